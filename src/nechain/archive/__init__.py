@@ -1,0 +1,1 @@
+"""The .nec container, and live transmission."""

@@ -1,0 +1,67 @@
+"""The ``nechain`` command. A command's module is imported only when it runs."""
+
+import os
+import sys
+from typing import NoReturn
+
+from cyclopts import App
+
+from nechain import __version__
+from nechain.support.errors import NechainError
+
+# Each command is the function of its name in the module of its name.
+_COMMANDS = {
+    "analyze": "Say how a network changes, how predictable it is, and when it was not.",
+    "info": "Say how a file is read and what it holds.",
+    "convert": "Rewrite a history in another format.",
+    "track": "Follow properties of the graph over time.",
+    "simulate": "Simulate a model.",
+    "entropy": "Compute a chain's entropy rate.",
+    "fit": "Fit chains to a history and rank their laws.",
+    "score": "Tabulate the surprise of each event, window or node.",
+    "predict": "Say what is likely to come next.",
+    "watch": "Raise alerts on a live stream or a folder of snapshots.",
+    "compress": "Store a history in a .nec archive.",
+    "decompress": "Restore a history from a .nec archive.",
+    "paper": "Rerun the paper's experiments.",
+}
+
+app = App(
+    name="nechain",
+    help="Measure how much of a network's change is news.",
+    version=__version__,
+    help_format="plaintext",
+    result_action="return_value",
+    suppress_keyboard_interrupt=False,
+)
+for _place, (_name, _summary) in enumerate(_COMMANDS.items()):
+    app.command(f"nechain.cli.{_name}:{_name}", name=_name, help=_summary, sort_key=_place)
+
+
+def run(arguments: list[str]) -> int:
+    """Run one command and return its exit status. Expected failures print one line."""
+    try:
+        app(arguments)
+        sys.stdout.flush()
+    except BrokenPipeError:
+        # Python would complain again when it flushes at exit.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return 141
+    except KeyboardInterrupt:
+        return 130
+    except NechainError as error:
+        return _failure(str(error))
+    except OSError as error:
+        cause = error.strerror or str(error)
+        return _failure(f"{error.filename}: {cause}" if error.filename else cause)
+    return 0
+
+
+def _failure(message: str) -> int:
+    print(f"nechain: error: {message}", file=sys.stderr)
+    return 1
+
+
+def main() -> NoReturn:
+    """The console script."""
+    sys.exit(run(sys.argv[1:]))

@@ -1,0 +1,1 @@
+"""Compiled building blocks: the channel, the range coder and a mutable graph."""

@@ -1,0 +1,1 @@
+"""History: the event table, its graphs and its tracked properties."""

@@ -1,0 +1,1 @@
+"""Fitting, model choice, goodness of fit, typicality and forecasts."""

@@ -1,0 +1,1 @@
+"""Chain and its laws, Adaptive, and model files."""

@@ -1,0 +1,1 @@
+"""The analysis as data, its plots and its HTML page."""

@@ -1,0 +1,44 @@
+"""Names for the array types that pass between layers."""
+
+from typing import Any, TypeAlias, TypeVar
+
+import numpy as np
+from numpy.typing import NDArray
+
+Bytes: TypeAlias = NDArray[np.uint8]
+Codes: TypeAlias = NDArray[np.int32]
+Ints: TypeAlias = NDArray[np.int64]
+Floats: TypeAlias = NDArray[np.float64]
+Flags: TypeAlias = NDArray[np.bool_]
+# NumPy's types cannot describe the fields of a record.
+Record: TypeAlias = Any
+Records: TypeAlias = Any
+
+_Array = TypeVar("_Array", bound=NDArray[Any])
+
+
+def record(fields: np.dtype[np.void], **values: object) -> Record:
+    """One record of scalars, zero unless given, whose fields a kernel can change in place."""
+    made = records(1, fields)[0]
+    for name, value in values.items():
+        made[name] = value
+    return made
+
+
+def records(length: int, fields: np.dtype[np.void]) -> Records:
+    """Zeroed records whose fields are attributes, with the compiler on or off."""
+    return np.zeros(length, np.dtype((np.record, fields)))
+
+
+def grown(array: _Array, length: int, used: int | None = None) -> _Array:
+    """The array if it has `length` rows, else a zero-padded copy of its first `used` rows.
+
+    The copy is at least twice as long. Its padding takes no memory until it is written.
+    """
+    if length <= len(array):
+        return array
+    larger: Any = np.zeros((max(length, 2 * len(array)), *array.shape[1:]), array.dtype)
+    kept = array[:used]
+    larger[: len(kept)] = kept
+    result: _Array = larger
+    return result

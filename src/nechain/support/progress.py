@@ -1,0 +1,22 @@
+"""Long work reports its progress here; it is shown only if a display has been installed."""
+
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager, contextmanager
+from contextvars import ContextVar
+from typing import TypeAlias
+
+Advance: TypeAlias = Callable[[float], None]
+Display: TypeAlias = Callable[[str, float | None], AbstractContextManager[Advance]]
+
+
+@contextmanager
+def _unseen(description: str, total: float | None) -> Iterator[Advance]:
+    yield lambda amount: None
+
+
+display: ContextVar[Display] = ContextVar("display", default=_unseen)
+
+
+def task(description: str, total: float | None = None) -> AbstractContextManager[Advance]:
+    """Open a piece of work. Call the value with each amount done."""
+    return display.get()(description, total)

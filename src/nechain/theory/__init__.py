@@ -1,0 +1,1 @@
+"""Stationary laws, entropy rates, property chains and continuous time."""
