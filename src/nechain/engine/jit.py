@@ -1,0 +1,86 @@
+"""The one place for compiler options.
+
+`kernel` and `allocating_kernel` are called from Python and cached on disk. `routine` and `inline`
+are called only from compiled code. All but `allocating_kernel` run without reference counts, which
+would otherwise cost more than the work; so they cannot create or return arrays.
+
+Nothing uses fastmath or parallel=True: results must not depend on the processor, and threads come
+from a pool outside.
+"""
+
+import hashlib
+import re
+from collections.abc import Callable
+from functools import cache
+from pathlib import Path
+from typing import Any, TypeVar, cast
+
+import numba
+
+_Function = TypeVar("_Function", bound=Callable[..., Any])
+
+_PACKAGE = Path(__file__).parent.parent
+_IMPORT = re.compile(rb"^from nechain\.([\w.]+) import (\([^)]*\)|.*)", re.MULTILINE)
+_ALWAYS = {"nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True}
+
+
+def kernel(function: _Function) -> _Function:
+    """Compile a function that Python calls and that fills the arrays it is given."""
+    return _cached(function, _nrt=False)
+
+
+def allocating_kernel(function: _Function) -> _Function:
+    """Compile a function that Python calls and that creates arrays."""
+    return _cached(function, _nrt=True)
+
+
+def routine(function: _Function) -> _Function:
+    """Compile a helper once, however many places call it."""
+    return _compiled(function, _nrt=False, no_cpython_wrapper=True)
+
+
+def inline(function: _Function) -> _Function:
+    """Compile a small, hot helper into each of its callers."""
+    return _compiled(function, _nrt=False, no_cpython_wrapper=True, forceinline=True)
+
+
+def _compiled(function: _Function, **options: bool) -> _Function:
+    compiler: Any = numba.njit
+    return cast("_Function", compiler(**_ALWAYS, **options)(function))
+
+
+def _cached(function: _Function, **options: bool) -> _Function:
+    dispatcher: Any = _compiled(function, **options)
+    if dispatcher is not function:
+        try:
+            dispatcher.enable_caching()
+        except RuntimeError:
+            pass  # No folder is writable, so each run compiles.
+        else:
+            # Numba's own stamp would miss an edit to a helper in another file.
+            stamp = _fingerprint(Path(function.__code__.co_filename))
+            dispatcher._cache._cache_file._source_stamp = stamp
+    return cast("_Function", dispatcher)
+
+
+@cache
+def _fingerprint(source: Path) -> str:
+    """A hash of a source file, of all that it imports from nechain, and of the bounds setting."""
+    digest = hashlib.sha256(repr(cast("Any", numba.config).BOUNDSCHECK).encode())
+    found = [source]
+    for path in found:
+        text, imported = _text_and_imports(path)
+        digest.update(text)
+        found.extend(other for other in imported if other not in found)
+    return digest.hexdigest()
+
+
+@cache
+def _text_and_imports(path: Path) -> tuple[bytes, list[Path]]:
+    text = path.read_bytes()
+    candidates = []
+    for module, names in _IMPORT.findall(text):
+        stem = _PACKAGE.joinpath(*module.decode().split("."))
+        candidates.append(stem.with_suffix(".py"))
+        candidates.extend(stem / f"{name}.py" for name in re.findall(r"\w+", names.decode()))
+    return text, [candidate for candidate in candidates if candidate.is_file()]
