@@ -1,0 +1,1 @@
+"""Benchmarks. Each module in `suites` has ``measure(data)``, which yields its figures."""

@@ -1,0 +1,57 @@
+"""What every benchmark shares: timing, peak memory, and one shape of result."""
+
+import subprocess
+import sys
+import tempfile
+import time
+from collections.abc import Callable
+from pathlib import Path
+from typing import NamedTuple
+
+
+class Figure(NamedTuple):
+    """One measurement, beside its peer's from the same run where there is one."""
+
+    job: str
+    value: float
+    unit: str
+    peer: str = ""
+    peer_value: float | None = None
+    target: str = ""
+    met: bool | None = None
+
+
+class Usage(NamedTuple):
+    """What a process took."""
+
+    seconds: float
+    megabytes: float
+    output: str
+
+
+def best_seconds(work: Callable[[], object], repeats: int = 3) -> float:
+    """The least CPU time of several runs. Warm the compiler up first."""
+    spent = []
+    for _ in range(repeats):
+        start = time.process_time()
+        work()
+        spent.append(time.process_time() - start)
+    return min(spent)
+
+
+def run_process(*command: object) -> Usage:
+    """Run a process to its end: wall time, peak memory and standard output."""
+    with tempfile.TemporaryDirectory() as folder:
+        record = Path(folder, "usage")
+        # A child of this process would inherit its peak memory; a child of GNU time does not.
+        timed = ["time", "--format=%e %M", f"--output={record}", *map(str, command)]
+        done = subprocess.run(timed, capture_output=True, text=True, check=False)
+        if done.returncode:
+            raise RuntimeError(f"{command} failed:\n{done.stderr}")
+        seconds, kilobytes = record.read_text().split()
+    return Usage(float(seconds), int(kilobytes) / 1024, done.stdout)
+
+
+def run_nechain(*arguments: object) -> Usage:
+    """Run a nechain command in a process of its own."""
+    return run_process(sys.executable, "-m", "nechain", *arguments)

@@ -1,0 +1,53 @@
+"""What every model offers to the archive, the watch and forecasts: a run that goes on in pieces."""
+
+from typing import NamedTuple, Protocol
+
+from nechain.history.table import EventTable
+from nechain.support.arrays import Codes, Floats, Ints
+
+
+class Steps(NamedTuple):
+    """Consecutive steps in net form, with their times as rising whole numbers."""
+
+    stamps: Ints
+    table: EventTable
+
+
+class Coded(NamedTuple):
+    """Steps as bytes."""
+
+    payload: bytes
+    # The caller's codes of the nodes first seen here, in the order in which `read` numbers them.
+    introduced: Codes
+
+
+class Process(Protocol):
+    """A model part-way through a history. Each call goes on from the last.
+
+    Steps are in net form (`History.net`). The caller's node codes must keep their meaning between
+    calls, in any order. A step's rows are a multiset: `read` returns them in net form, in an order
+    of the model's own, and numbers nodes 0, 1, 2... as they are introduced. The first step is coded
+    like any other, from an empty graph. How steps are cut into calls changes no probability.
+    """
+
+    def write(self, steps: Steps) -> Coded:
+        """Code the steps, and learn from them. The bytes decode without any later ones."""
+
+    def read(self, payload: bytes, step_count: int, event_count: int) -> Steps:
+        """Decode what one `write` gave. Damage raises ArchiveError or gives other valid steps."""
+
+
+class Surprise(NamedTuple):
+    """What some steps cost an adaptive model, in bits, beside what it expected beforehand."""
+
+    # By step. The three parts add up to the step's whole cost.
+    when: Floats
+    who: Floats
+    whom: Floats
+    expected: Floats
+    variance: Floats
+    # By step: the mean counts of additions (or contacts) and of removals, foreseen before the step.
+    expected_additions: Floats
+    expected_removals: Floats
+    # By row of the table, in its order: the row's share of (when, who, whom).
+    event_bits: Floats
