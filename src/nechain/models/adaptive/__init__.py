@@ -1,0 +1,1 @@
+"""The adaptive model, which has memory and learns as it reads."""

@@ -1,0 +1,244 @@
+"""Small neural networks that learn online, in portable float32 arithmetic.
+
+A network has one hidden layer of rectified units. It sees a *context*, shared by a whole decision,
+and scores *rows*, one for each alternative; a score is a binary logarithm of weight or odds.
+
+    hidden = max(0, bias + context @ context_weights + row @ row_weights)
+    score = hidden @ output_weights + row @ direct_weights
+
+All of a model's networks live in one array of cells. A network itself is a record of offsets into
+that array, so that a call passes two things. To use one: fill the cells from `network.context`,
+call `attend`, fill the rows from `row_start`, call `score_rows`, then put the loss's derivative by
+each score in the cells from `network.errors` and call `learn`. `choices` does the last steps.
+"""
+
+from collections.abc import Mapping, Sequence
+from typing import Annotated, NamedTuple
+
+import msgspec
+import numpy as np
+
+from nechain.engine.jit import inline, routine
+from nechain.engine.lanes import (
+    WIDTH,
+    Cells,
+    aligned_cells,
+    larger,
+    load,
+    spread,
+    spread_cell,
+    store,
+    total,
+    where_positive,
+)
+from nechain.engine.rough import inverse_root
+from nechain.support.arrays import Record, Records, records
+
+_Share = Annotated[float, msgspec.Meta(ge=0, le=1)]
+
+
+class Learning(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
+    """A network's size and how it learns (RMSProp).
+
+    After n updates the rate is ``final_rate + rate / sqrt(1 + n / patience)``. An update follows
+    every `batch` lessons. A row whose error is below `negligible` teaches only now and then.
+    """
+
+    hidden: Annotated[int, msgspec.Meta(ge=0, le=128, multiple_of=WIDTH)] = 32
+    rate: _Share = 0.02
+    final_rate: _Share = 0.0005
+    patience: Annotated[int, msgspec.Meta(ge=1, le=1 << 30)] = 100
+    batch: Annotated[int, msgspec.Meta(ge=1, le=1024)] = 4
+    negligible: _Share = 0.03
+
+
+class Shape(NamedTuple):
+    """What a network sees. `direct` gives the first weights of some of a row's inputs."""
+
+    learning: Learning
+    context_inputs: int = 0
+    row_inputs: int = 0
+    rows: int = 0
+    heads: int = 0
+    direct: Mapping[int, float] = {}
+
+
+# The weights lie together, from `row_weights`; their gradients and mean squares follow likewise.
+_WEIGHTS = ("row_weights", "context_weights", "bias", "output_weights", "direct_weights")
+_WORK = ("gradients", "squares", "head_weights", "context", "attended", "blame", "rows")
+_ROW_WORK = ("activations", "scores", "errors")
+_SIZES = ("hidden", "context_inputs", "row_inputs", "row_length", "weight_count", "batch")
+_RATES = ("rate", "final_rate", "patience", "negligible", "overlooked")
+_NETWORK = np.dtype(
+    [(name, np.int64) for name in (*_WEIGHTS, *_WORK, *_ROW_WORK, *_SIZES, "lessons", "updates")]
+    + [(name, np.float32) for name in _RATES]
+    + [("frozen", np.bool_)],
+    align=True,
+)
+_TOGETHER = 4  # Rows scored at once, to keep the processor's adders busy.
+_FORGETTING = 1 / 256
+_LEAST_SQUARE = 1e-6
+
+
+def build_networks(shapes: Sequence[Shape]) -> tuple[Records, Cells]:
+    """Untrained networks, and the cells that they share. Set `frozen` to stop one learning."""
+    networks, used = records(len(shapes), _NETWORK), 0
+    for network, shape in zip(networks, shapes, strict=True):
+        used = _lay_out(network, shape, used)
+    cells = aligned_cells(used)
+    for network, shape in zip(networks, shapes, strict=True):
+        inputs = max(shape.context_inputs + shape.row_inputs, 1)
+        for start, end, size in [
+            (network.row_weights, network.bias, 1.5 / np.sqrt(inputs)),
+            (network.output_weights, network.direct_weights, 0.25),
+        ]:
+            cells[start:end] = _noise(end - start) * size
+        for index, weight in shape.direct.items():
+            cells[network.direct_weights + index] = weight
+    return networks, cells
+
+
+def _lay_out(network: Record, shape: Shape, used: int) -> int:
+    for name, value in msgspec.structs.asdict(shape.learning).items():
+        network[name] = value
+    hidden, row_length, rows = shape.learning.hidden, _padded(shape.row_inputs), _padded(shape.rows)
+    weights = [shape.row_inputs * hidden, shape.context_inputs * hidden, hidden, hidden, row_length]
+    count, heads = sum(weights), shape.heads * (hidden + WIDTH)
+    work = [count, count, heads, _padded(shape.context_inputs), hidden, hidden, rows * row_length]
+    lengths = [*weights, *work, rows * hidden, rows, rows]
+    for name, length in zip((*_WEIGHTS, *_WORK, *_ROW_WORK), lengths, strict=True):
+        network[name] = used
+        used += length
+    network.context_inputs, network.row_inputs = shape.context_inputs, shape.row_inputs
+    network.row_length, network.weight_count = row_length, count
+    return used
+
+
+def _padded(count: int) -> int:
+    return -(-count // WIDTH) * WIDTH
+
+
+def _noise(count: int) -> Cells:
+    """Fixed numbers spread over [-1, 1). NumPy's generators may change between releases."""
+    words = np.arange(1, count + 1, dtype=np.uint64) * np.uint64(0x9E3779B97F4A7C15)
+    words = (words ^ (words >> np.uint64(30))) * np.uint64(0xBF58476D1CE4E5B9)
+    return ((words >> np.uint64(48)) / (1 << 15) - 1).astype(np.float32)
+
+
+@inline
+def row_start(network: Record, row: int) -> int:
+    """The first cell of a row's inputs."""
+    return int(network.rows + row * network.row_length)
+
+
+@routine
+def attend(network: Record, cells: Cells) -> None:
+    """Take in the context, for the rows that follow. Needed even if it has no inputs."""
+    hidden = network.hidden
+    for unit in range(0, hidden, WIDTH):
+        even, odd = load(cells, network.bias + unit), spread(0.0)
+        weight = network.context_weights + unit
+        for cell in range(network.context, network.context + network.context_inputs):
+            even, odd = odd, even + spread_cell(cells, cell) * load(cells, weight)
+            weight += hidden
+        store(cells, network.attended + unit, even + odd)
+
+
+@routine
+def score_rows(network: Record, cells: Cells, count: int) -> None:
+    """Put the scores of the first `count` rows in the cells from `network.scores`."""
+    hidden, length = network.hidden, network.row_length
+    for row in range(0, count, _TOGETHER):
+        start = row_start(network, row)
+        for unit in range(0, hidden, WIDTH):
+            first = second = third = fourth = load(cells, network.attended + unit)
+            weight = network.row_weights + unit
+            for cell in range(start, start + network.row_inputs):
+                weights = load(cells, weight)
+                first = first + spread_cell(cells, cell) * weights
+                second = second + spread_cell(cells, cell + length) * weights
+                third = third + spread_cell(cells, cell + 2 * length) * weights
+                fourth = fourth + spread_cell(cells, cell + 3 * length) * weights
+                weight += hidden
+            activation = network.activations + row * hidden + unit
+            store(cells, activation, larger(first, spread(0.0)))
+            store(cells, activation + hidden, larger(second, spread(0.0)))
+            store(cells, activation + 2 * hidden, larger(third, spread(0.0)))
+            store(cells, activation + 3 * hidden, larger(fourth, spread(0.0)))
+    for row in range(count):
+        terms, start = spread(0.0), row_start(network, row)
+        for unit in range(0, hidden, WIDTH):
+            active = load(cells, network.activations + row * hidden + unit)
+            terms = terms + active * load(cells, network.output_weights + unit)
+        for cell in range(0, length, WIDTH):
+            terms = terms + load(cells, start + cell) * load(cells, network.direct_weights + cell)
+        cells[network.scores + row] = total(terms)
+
+
+@routine
+def learn(network: Record, cells: Cells, count: int) -> None:
+    """Learn from the errors of the rows just scored."""
+    if network.frozen:
+        return
+    taught = False
+    for row in range(count):
+        error = cells[network.errors + row]
+        if abs(error) < network.negligible:
+            # Small errors are pooled, and the row that fills the pool answers for all of them.
+            network.overlooked += abs(error)
+            if network.overlooked < network.negligible:
+                continue
+            network.overlooked -= network.negligible
+            error = network.negligible if error > 0 else -network.negligible
+        _learn_from_row(network, cells, row, error)
+        taught = True
+    if taught:
+        finish_lesson(network, cells)
+
+
+@inline
+def _learn_from_row(network: Record, cells: Cells, row: int, error: np.float32) -> None:
+    start, to_gradient, errors = row_start(network, row), network.weight_count, spread(error)
+    for cell in range(0, network.row_length, WIDTH):
+        gradient = network.direct_weights + to_gradient + cell
+        store(cells, gradient, load(cells, gradient) + errors * load(cells, start + cell))
+    hidden = network.hidden
+    for unit in range(0, hidden, WIDTH):
+        active = load(cells, network.activations + row * hidden + unit)
+        blame = where_positive(active, errors * load(cells, network.output_weights + unit))
+        store(cells, network.blame + unit, load(cells, network.blame + unit) + blame)
+        gradient = network.output_weights + to_gradient + unit
+        store(cells, gradient, load(cells, gradient) + errors * active)
+        gradient = network.row_weights + to_gradient + unit
+        for cell in range(start, start + network.row_inputs):
+            store(cells, gradient, load(cells, gradient) + spread_cell(cells, cell) * blame)
+            gradient += hidden
+
+
+@routine
+def finish_lesson(network: Record, cells: Cells) -> None:
+    """Pass the hidden units' blame on to the context's weights, and update if a batch is full."""
+    hidden = network.hidden
+    for unit in range(0, hidden, WIDTH):
+        blame = load(cells, network.blame + unit)
+        store(cells, network.blame + unit, spread(0.0))
+        gradient = network.bias + network.weight_count + unit
+        store(cells, gradient, load(cells, gradient) + blame)
+        gradient = network.context_weights + network.weight_count + unit
+        for cell in range(network.context, network.context + network.context_inputs):
+            store(cells, gradient, load(cells, gradient) + spread_cell(cells, cell) * blame)
+            gradient += hidden
+    network.lessons += 1
+    if network.lessons < network.batch:
+        return
+    network.lessons = 0
+    network.updates += 1
+    age = spread(1.0) + spread(network.updates) / spread(network.patience)
+    rate = spread(network.final_rate) + spread(network.rate) * inverse_root(age)
+    share, count = spread(max(1.0 / network.updates, _FORGETTING)), network.weight_count
+    for weight in range(network.row_weights, network.row_weights + count, WIDTH):
+        slope, square = load(cells, weight + count), load(cells, weight + 2 * count)
+        square = square + share * (spread(_LEAST_SQUARE) + slope * slope - square)
+        store(cells, weight, load(cells, weight) - rate * slope * inverse_root(square))
+        store(cells, weight + count, spread(0.0))
+        store(cells, weight + 2 * count, square)

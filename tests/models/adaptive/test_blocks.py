@@ -1,0 +1,92 @@
+import numpy as np
+import pytest
+
+from nechain.engine import channel as channels
+from nechain.engine import lanes, rough
+from nechain.engine.jit import kernel
+from nechain.models.adaptive import pairs
+from nechain.models.adaptive.choices import choose_row, learnt_flag
+from nechain.models.adaptive.network import Learning, Shape, attend, build_networks, row_start
+from nechain.models.adaptive.numbers import BUCKETS, NUMBER_HEADS, learnt_number
+
+
+def every_operation(cells):
+    first, second = lanes.load(cells, 0), lanes.load(cells, 16)
+    mixed = lanes.larger(first * second, first / second) - lanes.smaller(first, second)
+    mixed = lanes.swap_halves(mixed) + lanes.where_positive(first, lanes.spread_cell(cells, 3))
+    lanes.store(cells, 0, lanes.from_bit_pattern(lanes.bit_pattern(mixed * mixed)))
+    cells[16] = lanes.total(mixed * lanes.spread(0.1)) + lanes.first_lane(mixed)
+
+
+def test_lanes_mean_the_same_compiled_or_not():
+    compiled = kernel(every_operation)
+    for cells in np.random.default_rng(1).normal(size=(50, 32)).astype(np.float32):
+        twin = cells.copy()
+        every_operation(cells)
+        compiled(twin)
+        assert cells.tobytes() == twin.tobytes()
+
+
+@kernel
+def rough_values(value):
+    root = lanes.first_lane(rough.inverse_root(lanes.spread(value)))
+    return rough.log2(value), rough.exp2(rough.log2(value)), root
+
+
+@pytest.mark.parametrize("value", [1e-9, 0.3, 1.0, 1.44, 77.0, 3e11])
+def test_rough_functions_are_near_the_true_ones(value):
+    logarithm, again, root = rough_values(value)
+    assert logarithm == pytest.approx(np.log2(value), abs=0.09)
+    assert again == pytest.approx(value, rel=1e-4)
+    assert root == pytest.approx(value**-0.5, rel=0.1)
+
+
+@kernel
+def put_then_find(table, first, second, number):
+    before = pairs.find_pair(table, first, second)
+    pairs.put_pair(table, first, second, number)
+    return before
+
+
+def test_pair_table_agrees_with_a_dict():
+    table, known = pairs.empty_pairs(), {}
+    nodes = [*range(30), 2**31 - 1]
+    for number, pair in enumerate(np.random.default_rng(2).choice(nodes, (2000, 2)).tolist()):
+        table = pairs.with_room_for(table, len(known) + 1)
+        assert put_then_find(table, *pair, number) == known.get(tuple(pair), pairs.ABSENT)
+        known[tuple(pair)] = number
+
+
+@kernel
+def code_examples(channel, networks, cells, latest, inputs, outcomes):
+    chooser, flagger, counter = networks[0], networks[1], networks[2]
+    for index in range(len(inputs)):
+        for row in range(inputs.shape[1]):
+            cells[row_start(chooser, row)] = cells[flagger.rows + row] = inputs[index, row]
+        attend(chooser, cells)
+        attend(flagger, cells)
+        outcome = outcomes[index]
+        outcome[0] = choose_row(channel, chooser, cells, inputs.shape[1], outcome[0])
+        outcome[1] = learnt_flag(channel, flagger, cells, outcome[1] == 1)
+        cells[counter.context] = inputs[index, 0]
+        outcome[2] = learnt_number(channel, counter, cells, latest, outcome[2])
+
+
+def run(channel, inputs, outcomes):
+    learning = Learning()
+    shapes = [Shape(learning, 0, 1, 5), Shape(learning, 0, 5, 1)]
+    networks, cells = build_networks([*shapes, Shape(learning, 1, heads=NUMBER_HEADS)])
+    code_examples(channel, networks, cells, np.zeros(BUCKETS, np.int64), inputs, outcomes)
+    return channel
+
+
+def test_networks_learn_curved_rules_and_decode_what_they_wrote():
+    inputs = np.random.default_rng(3).normal(size=(20_000, 5))
+    rules = [abs(inputs).argmin(1), inputs[:, 0] * inputs[:, 1] > 0, 86_400 * (inputs[:, 0] > 0)]
+    outcomes = np.column_stack(rules)
+    outcomes[:64, 2] = [2**place - 1 for place in range(64)]
+    payload = channels.payload(run(channels.writing(), inputs, outcomes))
+    assert 8 * len(payload) / len(inputs) < 1  # Without the inputs, 4.3 bits.
+    decoded = np.zeros_like(outcomes)
+    run(channels.reading(payload), inputs, decoded)
+    assert (decoded == outcomes).all()
