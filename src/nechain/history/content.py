@@ -1,0 +1,43 @@
+"""The arrays behind a history."""
+
+from dataclasses import dataclass
+from typing import Literal, Protocol, TypeAlias
+
+import polars as pl
+
+from nechain.history.table import EventTable
+from nechain.history.times import Times
+from nechain.support.arrays import Ints
+
+Kind: TypeAlias = Literal["contacts", "events", "spells", "snapshots"]
+
+
+class Content(Protocol):
+    """A history's arrays. A simulation holds them compactly, and builds each on demand.
+
+    Content whose table is in net form may say so with a true attribute `is_net`.
+    """
+
+    @property
+    def table(self) -> EventTable:
+        """The events."""
+
+    @property
+    def times(self) -> Times:
+        """The time of each step, strictly rising: int64, float64 or datetime64."""
+
+    @property
+    def labels(self) -> pl.Series:
+        """The label of each node code: distinct strings, or distinct integers. All are in use."""
+
+
+@dataclass(frozen=True, eq=False)
+class Stored:
+    """Content that is already built."""
+
+    table: EventTable
+    times: Times
+    labels: pl.Series
+    is_net: bool = False
+    # For content built from a frame of events: the frame's row behind each row of the table, or -1.
+    input_rows: Ints | None = None

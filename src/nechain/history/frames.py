@@ -1,0 +1,178 @@
+"""Between event tables and Polars frames of time, event, source and target."""
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+import numpy as np
+import polars as pl
+
+from nechain.history.content import Stored
+from nechain.history.labels import LabelCoder, in_order_seen
+from nechain.history.table import (
+    ADD_EDGE,
+    CONTACT,
+    EVENT_NAMES,
+    NO_NODE,
+    TICK_NAME,
+    EventTable,
+    run_starts,
+    stable_order,
+)
+from nechain.history.times import Times, from_series, to_series
+from nechain.support.arrays import Bytes, Codes, Ints
+from nechain.support.errors import InputError
+
+_NAMES = pl.Enum([*EVENT_NAMES, TICK_NAME])
+_TICK = len(EVENT_NAMES)
+_CONTRADICTIONS = (
+    "adds a node that is already there",
+    "removes a node that is not there",
+    "adds an edge that is already there",
+    "removes an edge that is not there",
+)
+
+
+class Parsed(NamedTuple):
+    """A frame's rows in order of time, not yet held against any state."""
+
+    table: EventTable
+    times: Times
+    zoned: bool
+    rows: Ints  # by row of the table: the row of the frame
+
+
+def row_name(frame: pl.DataFrame, index: int) -> str:
+    """How errors name a row: by the frame's `row` column, or else by its position from 1."""
+    return f"row {frame['row'][int(index)] if 'row' in frame.columns else index + 1}"
+
+
+def column(frame: pl.DataFrame, name: str, needed: pl.Series | bool = True) -> pl.Series:
+    """A column that must have a value in the rows where it is needed."""
+    if name not in frame.columns:
+        if needed is True:
+            raise InputError(f"the table needs a {name} column; it has {', '.join(frame.columns)}")
+        return column(frame.with_columns(pl.lit(None).alias(name)), name, needed)
+    if frame[name].has_nulls() and (empty := frame[name].is_null() & needed).any():
+        raise InputError(f"{row_name(frame, empty.arg_max() or 0)}: the {name} is empty")
+    return frame[name]
+
+
+def parse(frame: pl.DataFrame, code: Callable[[pl.Series], Codes]) -> Parsed:
+    """Check a frame, code its labels and sort it stably. Without an event column it is contacts."""
+    times, zoned = from_series(column(frame, "time"))
+    event = _events(frame)
+    has_source = pl.Series(event != _TICK)
+    has_target = has_source & pl.Series(event >= ADD_EDGE)
+    source = code(_only(column(frame, "source", has_source), has_source))
+    target = code(_only(column(frame, "target", has_target), has_target))
+    rows = _order(times, event)
+    if rows is None:
+        rows = np.arange(len(times))
+    else:
+        times, event, source, target = times[rows], event[rows], source[rows], target[rows]
+    starts = np.flatnonzero(run_starts(times))
+    table = EventTable(np.append(starts, len(times)), event, source, target)
+    if not has_source.all():
+        table, rows = table.where(event != _TICK), rows[event != _TICK]
+    return Parsed(table, times[starts], zoned, rows)
+
+
+def build(
+    frame: pl.DataFrame, *, directed: bool, multigraph: bool, strict: bool
+) -> tuple[Stored, bool, tuple[str, ...]]:
+    """The content that a frame describes, whether its times are zoned, and notes."""
+    coder = LabelCoder()
+    parsed = parse(frame, coder.codes)
+    table, rows = parsed.table, parsed.rows
+    notes: tuple[str, ...] = ()
+    if not table.only_contacts():
+        from nechain.history.state import LiveGraph  # Contacts alone need no compiler.
+
+        applied = LiveGraph(directed=directed, multigraph=multigraph).feed(table)
+        counts = count_contradictions(frame, parsed, applied.contradictions, strict=strict)
+        notes = contradiction_notes(counts)
+        table, given = applied.effective(table)
+        rows = np.where(given < 0, -1, rows[given])
+    table, labels = in_order_seen(table, coder.labels())
+    return Stored(table, parsed.times, labels, input_rows=rows), parsed.zoned, notes
+
+
+def count_contradictions(frame: pl.DataFrame, parsed: Parsed, rows: Ints, *, strict: bool) -> Ints:
+    """How many of these rows there are of each event; or, if strict, an error for the first."""
+    if strict and len(rows):
+        event, index = parsed.table.event[rows[0]], int(parsed.rows[rows[0]])
+        ends = ("source", "target") if event >= ADD_EDGE else ("source",)
+        names = ", ".join(repr(frame[end][index]) for end in ends)
+        raise InputError(f"{row_name(frame, index)}: {_CONTRADICTIONS[event]} ({names})")
+    return np.bincount(parsed.table.event[rows], minlength=len(_CONTRADICTIONS))
+
+
+def contradiction_notes(counts: Ints) -> tuple[str, ...]:
+    """The note on events that changed nothing, if there were any."""
+    kinds = (
+        ("add", "of a node that was there"),
+        ("removal", "of a node that was not"),
+        ("add", "of an edge that was there"),
+        ("removal", "of an edge that was not"),
+    )
+    parts = [
+        f"{counted(count, noun)} {rest}"
+        for count, (noun, rest) in zip(counts.tolist(), kinds, strict=True)
+        if count
+    ]
+    return (f"ignored what contradicts the state: {', '.join(parts)}",) if parts else ()
+
+
+def counted(count: int, noun: str) -> str:
+    """A count and its noun, as in "1 edge" or "2,000 edges"."""
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
+def to_frame(table: EventTable, times: Times, labels: pl.Series, zoned: bool) -> pl.DataFrame:
+    """A table's rows under their labels, with a tick row for each empty step."""
+    sizes = np.diff(table.offsets)
+    ticks = table.offsets[:-1][sizes == 0]
+    event = np.insert(table.event, ticks, _TICK)
+    return pl.DataFrame(
+        {
+            "time": to_series(np.repeat(times, np.maximum(sizes, 1)), zoned),
+            "event": _NAMES.categories.gather(event),
+            "source": labelled(np.insert(table.source, ticks, NO_NODE), labels),
+            "target": labelled(np.insert(table.target, ticks, NO_NODE), labels),
+        }
+    )
+
+
+def labelled(codes: Codes, labels: pl.Series) -> pl.Series:
+    """The label of each code, and null for NO_NODE."""
+    return labels.gather(pl.Series(codes).cast(pl.UInt32, strict=False))
+
+
+def _events(frame: pl.DataFrame) -> Bytes:
+    if "event" not in frame.columns:
+        return np.full(frame.height, CONTACT, np.uint8)
+    names = column(frame, "event").cast(pl.String)
+    events = names.cast(_NAMES, strict=False)
+    if events.has_nulls():
+        index, known = events.is_null().arg_max() or 0, ", ".join(_NAMES.categories)
+        raise InputError(f"{row_name(frame, index)}: {names[index]!r} is not one of {known}")
+    return events.to_physical().to_numpy().astype(np.uint8)
+
+
+def _only(labels: pl.Series, wanted: pl.Series) -> pl.Series:
+    if wanted.all():
+        return labels
+    return pl.select(pl.when(wanted).then(labels).alias(labels.name)).to_series()
+
+
+def _order(times: Times, event: Bytes) -> Ints | None:
+    """The rows by time, with each step's contacts last; or None if they are in that order."""
+    is_contact = event == CONTACT
+    in_step = (times[1:] == times[:-1]) & (is_contact[1:] >= is_contact[:-1])
+    if ((times[1:] > times[:-1]) | in_step).all():
+        return None
+    if is_contact.any() and not is_contact.all():
+        return np.lexsort((is_contact, times))
+    if times.dtype.kind == "f":
+        return np.argsort(times, kind="stable")
+    return stable_order(times.view(np.int64))

@@ -1,0 +1,121 @@
+"""Histories from snapshots: the whole graph at each time."""
+
+from collections.abc import Iterator
+
+import numpy as np
+import polars as pl
+
+from nechain.history.content import Stored
+from nechain.history.frames import column
+from nechain.history.history import History
+from nechain.history.labels import LabelCoder, in_order_seen
+from nechain.history.spans import Spans, chained, merged, merged_as_given, table_of
+from nechain.history.table import NO_NODE, run_starts
+from nechain.history.times import TimeLike, from_series, to_series
+from nechain.support.arrays import Codes, Ints
+from nechain.support.errors import InputError
+
+_ROWS_PER_MERGE = 1 << 18
+
+
+class SnapshotBuilder:
+    """Takes snapshots in any order, singly or in batches, and keeps eight bytes for each row.
+
+    With `directed` unknown, snapshots that list every pair both ways are undirected. Rows given
+    for the same time are one snapshot.
+    """
+
+    def __init__(self, *, directed: bool | None = None, multigraph: bool = False) -> None:
+        self._directed, self._multigraph = directed, multigraph
+        self._coder = LabelCoder()
+        # Rows come in runs that share a time.
+        self._times: list[pl.DataFrame] = []
+        self._lengths: list[Ints] = []
+        self._sources: list[Codes] = []
+        self._targets: list[Codes] = []
+
+    def add(self, time: TimeLike, edges: pl.DataFrame, nodes: pl.Series | None = None) -> None:
+        """Add one snapshot: edges (source, target), and nodes, which may have no edge."""
+        when = to_series(np.array([time])) if isinstance(time, np.generic) else pl.Series([time])
+        self._add(when, np.array([edges.height]), edges)
+        if nodes is not None:
+            self._add(when, np.array([len(nodes)]), nodes.to_frame("source"))
+
+    def add_frame(self, frame: pl.DataFrame) -> None:
+        """Add rows of time, source and target. A null target lists a node; two nulls, a time."""
+        column(frame, "time")
+        column(frame, "source", column(frame, "target", False).is_not_null())
+        for rows in frame.iter_slices(_ROWS_PER_MERGE):
+            starts = np.flatnonzero(run_starts(from_series(rows["time"])[0]))
+            self._add(rows["time"].gather(starts), np.diff(starts, append=rows.height), rows)
+
+    def build(self) -> History:
+        """The history, with one step for each snapshot."""
+        if not self._times:
+            raise InputError("there are no snapshots")
+        values, zoned = from_series(pl.concat(self._times, how="vertical_relaxed")["time"])
+        times, steps = np.unique(values, return_inverse=True)
+        node_parts, edge_parts = [], []
+        for rows in self._batches(steps):
+            edges = rows.take(rows.target != NO_NODE)
+            alone = rows.take((rows.target == NO_NODE) & (rows.source != NO_NODE))
+            node_parts.append(merged(alone._replace(target=alone.source)))
+            edge_parts.append(edges if self._multigraph else merged(edges))
+        edges = chained(*edge_parts)
+        union = merged(edges)
+        nodes = merged(chained(*node_parts, union.ends()))
+        both_ways = self._directed is None and not self._multigraph and _is_symmetric(union)
+        directed = not both_ways if self._directed is None else self._directed
+
+        codes, labels = self._coder.in_label_order()
+        nodes, edges = merged(nodes.recoded(codes)), edges.recoded(codes)
+        if not self._multigraph:
+            edges = merged_as_given(merged(edges), directed)
+        table, labels = in_order_seen(table_of(nodes, edges, len(times)), labels)
+        notes = ("every pair is listed both ways, so the graphs are undirected",) * both_ways
+        history = History(
+            Stored(table, times, labels),
+            "snapshots",
+            directed,
+            self._multigraph,
+            notes=notes,
+            zoned=zoned,
+        )
+        return history.net() if self._multigraph else history
+
+    def _add(self, times: pl.Series, lengths: Ints, rows: pl.DataFrame) -> None:
+        target = column(rows, "target", False)
+        self._sources.append(self._coder.codes(column(rows, "source", target.is_not_null())))
+        self._targets.append(self._coder.codes(target))
+        self._times.append(times.to_frame("time"))
+        self._lengths.append(lengths)
+
+    def _batches(self, steps: Ints) -> Iterator[Spans]:
+        """Every row as a span of one step, a few at a time."""
+        waiting: list[Spans] = []
+        rows = 0
+        run_steps = np.split(steps, np.cumsum([len(lengths) for lengths in self._lengths[:-1]]))
+        parts = zip(self._sources, self._targets, run_steps, self._lengths, strict=True)
+        for source, target, step, lengths in parts:
+            if rows >= _ROWS_PER_MERGE:
+                yield chained(*waiting)
+                waiting, rows = [], 0
+            start = np.repeat(step, lengths)
+            waiting.append(Spans(source, target, start, start + 1))
+            rows += len(start)
+        yield chained(*waiting)
+
+
+def from_snapshots(
+    frame: pl.DataFrame, *, directed: bool | None = None, multigraph: bool = False
+) -> History:
+    """A history from rows of time, source and target, as `SnapshotBuilder.add_frame` takes them."""
+    builder = SnapshotBuilder(directed=directed, multigraph=multigraph)
+    builder.add_frame(frame)
+    return builder.build()
+
+
+def _is_symmetric(union: Spans) -> bool:
+    mirrored = merged(union._replace(source=union.target, target=union.source))
+    alike = (np.array_equal(union[index], mirrored[index]) for index in range(len(union)))
+    return bool((union.source != union.target).any()) and all(alike)

@@ -1,0 +1,169 @@
+"""Spans: the runs of steps through which nodes and edges are there, and the table they imply."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from nechain.history.table import (
+    ADD_EDGE,
+    ADD_NODE,
+    CONTACT,
+    NO_NODE,
+    REMOVE_EDGE,
+    REMOVE_NODE,
+    EventTable,
+    oriented,
+    stable_order,
+)
+from nechain.support.arrays import Codes, Flags, Ints
+
+
+class Spans(NamedTuple):
+    """Each pair is there after the steps from `start` to before `end`.
+
+    A span that never ends has the number of steps as its end. A node is paired with itself.
+    """
+
+    source: Codes
+    target: Codes
+    start: Ints
+    end: Ints
+
+    def take(self, index: Flags | Ints) -> "Spans":
+        """Some of the spans."""
+        rows = np.flatnonzero(index) if index.dtype == np.bool_ else index
+        return Spans(self.source[rows], self.target[rows], self.start[rows], self.end[rows])
+
+    def lasting(self) -> "Spans":
+        """The spans that cover at least one step."""
+        kept = self.start < self.end
+        return self if kept.all() else self.take(kept)
+
+    def oriented(self, directed: bool) -> "Spans":
+        """The spans with their pairs in the fixed orientation."""
+        return Spans(*oriented(self.source, self.target, directed), self.start, self.end)
+
+    def recoded(self, codes: Codes) -> "Spans":
+        """The spans under new codes, given by old code."""
+        return Spans(codes[self.source], codes[self.target], self.start, self.end)
+
+    def ends(self) -> "Spans":
+        """The spans of the nodes at both ends of these edges."""
+        nodes = np.concatenate([self.source, self.target])
+        return Spans(nodes, nodes, np.tile(self.start, 2), np.tile(self.end, 2))
+
+    def counts(self, step_count: int) -> Ints:
+        """How many spans cover each step."""
+        change = np.bincount(self.start, minlength=step_count + 1)
+        change -= np.bincount(self.end, minlength=step_count + 1)
+        return change[:-1].cumsum()
+
+
+def chained(*parts: Spans) -> Spans:
+    """All the spans of the parts."""
+    filled = [part for part in parts if len(part.start)] or [parts[0]]
+    if len(filled) == 1:
+        return filled[0]
+    return Spans._make(np.concatenate(columns) for columns in zip(*filled, strict=True))
+
+
+def pair_keys(source: Codes, target: Codes, node_bits: int = 32) -> Ints:
+    """One integer for each ordered pair of codes below ``2 ** node_bits``."""
+    keys = source.astype(np.int64)
+    keys <<= node_bits
+    keys |= target
+    return keys
+
+
+def node_bits(source: Codes, target: Codes) -> int:
+    """The bits that the highest code needs."""
+    return int(max(source.max(initial=0), target.max(initial=0))).bit_length()
+
+
+def merged(spans: Spans) -> Spans:
+    """The union of each ordered pair's spans, sorted by pair and start. Spans that touch join."""
+    spans = spans.lasting()
+    bits, step_bits = (
+        node_bits(spans.source, spans.target),
+        int(spans.end.max(initial=0)).bit_length(),
+    )
+    keys, pairs = pair_keys(spans.source, spans.target, bits), None
+    if 2 * bits + step_bits > 63:
+        pairs, keys = np.unique(keys, return_inverse=True)
+    keys <<= step_bits
+    # With starts and ends sorted apart, a gap lies wherever a start is past the end before it.
+    starts, ends = keys | spans.start, keys
+    ends |= spans.end
+    starts.sort()
+    ends.sort()
+    gap = np.ones(len(starts) + 1, np.bool_)
+    np.greater(starts[1:], ends[:-1], out=gap[1:-1])
+    starts, ends = starts[gap[:-1]], ends[gap[1:]]
+    keys = starts >> step_bits if pairs is None else pairs[starts >> step_bits]
+    starts &= (1 << step_bits) - 1
+    ends &= (1 << step_bits) - 1
+    source, target = (keys >> bits).astype(np.int32), (keys & (1 << bits) - 1).astype(np.int32)
+    return Spans(source, target, starts, ends)
+
+
+def merged_as_given(spans: Spans, directed: bool) -> Spans:
+    """Like `merged`, for edges. An undirected pair keeps the orientation it was first given in."""
+    union = merged(spans.oriented(directed))
+    if directed:
+        return union
+    keys = pair_keys(*oriented(spans.source, spans.target, False))
+    pairs, first = np.unique(keys, return_index=True)
+    given = first[np.searchsorted(pairs, pair_keys(union.source, union.target))]
+    return Spans(spans.source[given], spans.target[given], union.start, union.end)
+
+
+def clipped(edges: Spans, nodes: Spans) -> tuple[Spans, Ints]:
+    """The parts of edge spans within the merged spans of both ends, and the edge of each part."""
+    origin = np.arange(len(edges.start))
+    starts, ends = (_node_steps(nodes.source, steps) for steps in (nodes.start, nodes.end))
+    for side in ("source", "target"):
+        node = getattr(edges, side)
+        first = np.searchsorted(ends, _node_steps(node, edges.start), side="right")
+        counts = np.maximum(np.searchsorted(starts, _node_steps(node, edges.end)) - first, 0)
+        edge = np.repeat(np.arange(len(counts)), counts)
+        stay = np.arange(len(edge)) + (first - counts.cumsum() + counts)[edge]
+        edges, origin = edges.take(edge), origin[edge]
+        np.maximum(edges.start, nodes.start[stay], out=edges.start)
+        np.minimum(edges.end, nodes.end[stay], out=edges.end)
+    return edges, origin
+
+
+def table_of(
+    nodes: Spans, edges: Spans, step_count: int, contacts: Spans | None = None
+) -> EventTable:
+    """The events that give merged node spans, edge spans within them, and contacts at their starts.
+
+    Each step's rows come in the order of net form.
+    """
+    leaving, dropped = nodes.take(nodes.end < step_count), edges.take(edges.end < step_count)
+    if len(leaving.end):
+        departures = _node_steps(leaving.source, leaving.end)
+        with_source = np.isin(_node_steps(dropped.source, dropped.end), departures)
+        with_target = np.isin(_node_steps(dropped.target, dropped.end), departures)
+        dropped = dropped.take(~(with_source | with_target))
+    parts = [
+        (REMOVE_EDGE, dropped.end, dropped.source, dropped.target),
+        (REMOVE_NODE, leaving.end, leaving.source, np.full_like(leaving.source, NO_NODE)),
+        (ADD_NODE, nodes.start, nodes.source, np.full_like(nodes.source, NO_NODE)),
+        (ADD_EDGE, edges.start, edges.source, edges.target),
+    ]
+    if contacts is not None:
+        parts.append((CONTACT, contacts.start, contacts.source, contacts.target))
+    events, steps, sources, targets = zip(*parts, strict=True)
+    step = np.concatenate(steps)
+    order = stable_order(step)
+    return EventTable(
+        np.append(0, np.bincount(step, minlength=step_count).cumsum()),
+        np.repeat(np.array(events, np.uint8), [len(part) for part in steps])[order],
+        np.concatenate(sources)[order],
+        np.concatenate(targets)[order],
+    )
+
+
+def _node_steps(nodes: Codes, steps: Ints) -> Ints:
+    return nodes.astype(np.int64) << 32 | steps
