@@ -1,5 +1,6 @@
 """Names for the array types that pass between layers."""
 
+from functools import cache
 from typing import Any, TypeAlias, TypeVar
 
 import numpy as np
@@ -27,7 +28,13 @@ def record(fields: np.dtype[np.void], **values: object) -> Record:
 
 def records(length: int, fields: np.dtype[np.void]) -> Records:
     """Zeroed records whose fields are attributes, with the compiler on or off."""
-    return np.zeros(length, np.dtype((np.record, fields)))
+    return np.zeros(length, _with_attributes(fields))
+
+
+@cache
+def _with_attributes(fields: np.dtype[np.void]) -> np.dtype[np.void]:
+    # Numba recognises a record type quickly only if it is the very same object.
+    return np.dtype((np.record, fields))
 
 
 def grown(array: _Array, length: int, used: int | None = None) -> _Array:

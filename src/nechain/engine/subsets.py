@@ -1,0 +1,165 @@
+"""Decisions whose outcome is a set of equally placed members.
+
+Each takes the first `size` of `members`, with `places` giving each member's index (needed only to
+write). The observed set is the first `count` of `chosen`, in any order. On return `chosen` holds
+the set, in the same order for a writer and its reader.
+"""
+
+import math
+
+import numpy as np
+
+from nechain.engine.channel import DRAW, SCORE, WRITE, Channel
+from nechain.engine.decisions import add_flag_moments, flag
+from nechain.engine.jit import inline, routine
+from nechain.engine.portable import whole_power
+from nechain.engine.random import uniform
+from nechain.support.arrays import Codes, Record
+
+# Above this chance a flag for each member is quicker than skipping to the next one chosen.
+_DENSE = 0.2
+
+ODDS_FIELDS = [(name, np.float64) for name in ("chance", "skip_scale", "in_bits", "out_bits")]
+
+
+def odds_values(chance: float) -> tuple[float, float, float, float]:
+    """The ODDS_FIELDS of a chance in (0, 1)."""
+    log_miss = math.log1p(-chance)
+    return chance, 1.0 / log_miss, -math.log2(chance), -log_miss / math.log(2.0)
+
+
+@inline
+def bernoulli_subset(
+    channel: Channel,
+    odds: Record,
+    members: Codes,
+    places: Codes,
+    size: int,
+    chosen: Codes,
+    count: int,
+) -> int:
+    """Each member independently, with ``odds.chance``. Returns how many were chosen."""
+    state, chance = channel.state, odds.chance
+    if state.mode == SCORE:
+        state.bits += count * odds.in_bits + (size - count) * odds.out_bits
+        if state.with_moments:
+            add_flag_moments(state, chance, float(size))
+        return count
+    if state.mode != DRAW:
+        return _code_bernoulli_subset(channel, chance, members, places, size, chosen, count)
+    count = 0
+    if chance > _DENSE:
+        for place in range(size):
+            chosen[np.uint64(count)] = members[np.uint64(place)]
+            count += uniform(state) < chance
+        return count
+    place, skip_scale = -1, odds.skip_scale
+    while True:
+        place += 1 + int(min(math.log(1.0 - uniform(state)) * skip_scale, 4e9))
+        if place >= size:
+            return count
+        chosen[np.uint64(count)] = members[np.uint64(place)]
+        count += 1
+
+
+@routine
+def _code_bernoulli_subset(
+    channel: Channel,
+    chance: float,
+    members: Codes,
+    places: Codes,
+    size: int,
+    chosen: Codes,
+    count: int,
+) -> int:
+    if channel.state.mode == WRITE:
+        _to_sorted_places(chosen, count, places)
+    done, place, miss = 0, 0, 1.0 - chance
+    while place < size:
+        observed = chosen[done] if done < count else size
+        if chance > _DENSE:
+            if not flag(channel, chance, observed == place):
+                place += 1
+                continue
+        else:
+            if flag(channel, whole_power(miss, size - place), observed == size):
+                break
+            end = size
+            while end - place > 1:
+                middle = (place + end) >> 1
+                early = 1.0 - whole_power(miss, middle - place)
+                anywhere = max(1.0 - whole_power(miss, end - place), 1e-300)
+                if flag(channel, early / anywhere, observed < middle):
+                    end = middle
+                else:
+                    place = middle
+        chosen[done] = members[place]
+        done += 1
+        place += 1
+    return done
+
+
+@routine
+def uniform_subset(
+    channel: Channel, members: Codes, places: Codes, size: int, chosen: Codes, count: int
+) -> None:
+    """Exactly `count` members, every such set being equally likely."""
+    state = channel.state
+    if state.mode == SCORE:
+        ways = math.lgamma(size + 1.0) - math.lgamma(count + 1.0) - math.lgamma(size - count + 1.0)
+        state.bits += ways / math.log(2.0)
+        state.expected += ways / math.log(2.0)
+    elif state.mode == DRAW:
+        # Shuffle the front of the members, then undo the swaps.
+        for place in range(count):
+            other = chosen[place] = place + int(uniform(state) * (size - place))
+            members[place], members[other] = members[other], members[place]
+        for place in range(count - 1, -1, -1):
+            other = chosen[place]
+            chosen[place] = members[place]
+            members[place], members[other] = members[other], members[place]
+    else:
+        if state.mode == WRITE:
+            _to_sorted_places(chosen, count, places)
+        for left in range(count, 0, -1):
+            size = _last_place(channel, size, left, chosen[left - 1])
+            chosen[left - 1] = members[size]
+
+
+@inline
+def _last_place(channel: Channel, size: int, count: int, observed: int) -> int:
+    """The largest of `count` distinct places below `size`, by bisection."""
+    start, end = count - 1, size
+    while end - start > 1:
+        middle = (start + end) >> 1
+        all_before_middle, all_before_start = 1.0, 1.0
+        for taken in range(count):
+            all_before_middle *= (middle - taken) / (end - taken)
+            all_before_start *= (start - taken) / (end - taken)
+        late = (1.0 - all_before_middle) / (1.0 - all_before_start)
+        if flag(channel, late, observed >= middle):
+            start = middle
+        else:
+            end = middle
+    return start
+
+
+@inline
+def _to_sorted_places(chosen: Codes, count: int, places: Codes) -> None:
+    for index in range(count):
+        chosen[index] = places[chosen[index]]
+    sort_front(chosen, count)
+
+
+@routine
+def sort_front(values: Codes, count: int) -> None:
+    """Shell-sort the first `count` values; Numba's own sort allocates."""
+    stride = count
+    while stride > 1:
+        stride = max(stride * 5 // 11, 1)
+        for index in range(stride, count):
+            value, hole = values[index], index
+            while hole >= stride and values[hole - stride] > value:
+                values[hole] = values[hole - stride]
+                hole -= stride
+            values[hole] = value
