@@ -1,0 +1,95 @@
+"""A property's entropy rate, by running the exact filter over simulated sequences.
+
+Each run starts in the stationary law, so runs are independent whatever the autocorrelation. Two
+things cut the noise. A run averages the entropy of the filter's forecasts, not the cost of what
+then happened. And it is regressed on functions of the belief whose stationary means are known.
+"""
+
+from concurrent.futures import Executor
+from dataclasses import replace
+from functools import partial
+from typing import NamedTuple
+
+import numpy as np
+
+from nechain.support import progress
+from nechain.support.arrays import Floats, Ints
+from nechain.support.parallel import run_each
+from nechain.support.seeds import split_seed
+from nechain.theory.averaging import Information, mean_of
+from nechain.theory.numerics import entropy_terms, sum_by
+from nechain.theory.properties.hidden import HiddenChain
+from nechain.theory.small.space import matrix_of, row_numbers
+
+_RUNS_PER_TASK, _FIRST_TASKS, _MOST_TASKS = 25, 8, 400
+_MOST_ENTRIES = 3e10
+
+
+class _Plan(NamedTuple):
+    hidden: HiddenChain
+    controls: Floats  # by state; each column has stationary mean zero
+    settling: int
+    length: int
+
+
+def filtered_information(
+    hidden: HiddenChain, relaxation: float, tolerance: float, seed: int, executor: Executor | None
+) -> Information:
+    """Add runs until the rate's interval is `tolerance` wide, or about a minute's work is done."""
+    settling = int(np.clip(10 * relaxation, 50, 2000))
+    plan = _Plan(hidden, _controls(hidden), settling, 6 * settling)
+    entries = sum_by(hidden.symbols, np.diff(hidden.transitions.indptr))[hidden.symbols]
+    work = _RUNS_PER_TASK * 8 * settling * float(hidden.stationary @ entries)
+    seeds = split_seed(seed, int(np.clip(_MOST_ENTRIES / work, 2, _MOST_TASKS)))
+    done: list[Floats] = []
+    wanted = _FIRST_TASKS
+    with progress.task("Filtering") as advance:
+        while True:
+            for runs in run_each(partial(_runs, plan), seeds[len(done) : wanted], executor):
+                done.append(runs)
+                advance(1)
+            entropies, bits, unsettled, *controls = np.concatenate(done).T
+            mean = mean_of(entropies, np.column_stack(controls))
+            if 2 * mean.margin <= tolerance or len(done) == len(seeds):
+                break
+            wanted = 1 + int(1.1 * len(done) * min(2 * mean.margin / tolerance, 1e3) ** 2)
+    rate = mean.as_estimate("filter", seed)
+    rate = replace(rate, lower=max(rate.lower - float(unsettled.mean()), 0.0))
+    return Information(rate, float(bits.var(ddof=1)) / plan.length, len(bits) - 1)
+
+
+def _controls(hidden: HiddenChain) -> Floats:
+    """The size, and the next symbol's entropy given the state, its size and symbol, or either."""
+    sizes, symbols = hidden.graphs.sizes, hidden.symbols
+    groupings = [np.arange(len(sizes)), sizes * len(hidden.values) + symbols, sizes, symbols]
+    columns = np.column_stack([sizes, *(_entropy_given(hidden, groups) for groups in groupings)])
+    centred: Floats = columns - hidden.stationary @ columns
+    return centred
+
+
+def _entropy_given(hidden: HiddenChain, groups: Ints) -> Floats:
+    shares = hidden.stationary / sum_by(groups, hidden.stationary)[groups]
+    shape = (int(groups.max()) + 1, len(groups))
+    forecasts = matrix_of(shares, groups, np.arange(len(groups)), shape) @ hidden.next_symbol
+    return sum_by(row_numbers(forecasts), entropy_terms(forecasts.data), shape[0])[groups]
+
+
+def _runs(plan: _Plan, seed: int) -> Floats:
+    generator = np.random.default_rng(seed)
+    return np.array([_run(plan, generator) for _ in range(_RUNS_PER_TASK)])
+
+
+def _run(plan: _Plan, generator: np.random.Generator) -> Floats:
+    """The mean entropy, the total bits, a bound on the bias, and the mean of each control."""
+    hidden = plan.hidden
+    path = hidden.walk(plan.settling + plan.length + 1, generator)
+    early, later = hidden.symbols[path[: plan.settling + 1]], hidden.symbols[path[plan.settling :]]
+    settled = hidden.forward(early, hidden.given(early[0]), with_entropy=True)
+    # A filter told the first state errs low as this one errs high, so their gap bounds the bias.
+    told = hidden.forward(
+        early, 1.0 * (np.arange(len(hidden.symbols)) == path[0]), with_entropy=True
+    )
+    unsettled = np.abs(settled.expected - told.expected)[-plan.settling // 4 :].mean()
+    run = hidden.forward(later, settled.belief, with_entropy=True)
+    controls = run.occupancy @ plan.controls / plan.length
+    return np.concatenate([[run.expected.mean(), run.bits.sum(), unsettled], controls])
