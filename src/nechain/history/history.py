@@ -2,21 +2,38 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import polars as pl
 
-from nechain.history import contacts, frames
+from nechain.history import contacts, display, frames, graphs, relabelling, retiming
 from nechain.history.comparison import same_content
 from nechain.history.content import Content as Content
 from nechain.history.content import Kind as Kind
 from nechain.history.content import Stored as Stored
 from nechain.history.lifespans import Lifespans, lifespans
-from nechain.history.table import CONTACT, EventTable, oriented
-from nechain.history.times import FOREVER, Times, format_time
+from nechain.history.table import CONTACT, EventTable
+from nechain.history.times import (
+    FOREVER,
+    DurationLike,
+    TimeLike,
+    Times,
+    format_time,
+    parse_duration,
+    steps_before,
+    steps_until,
+    to_series,
+)
+from nechain.history.tracking.properties import PROPERTIES, Property, track
 from nechain.support.arrays import Ints
+from nechain.support.errors import InputError
+
+if TYPE_CHECKING:
+    import networkx as nx
+    from numpy.typing import NDArray
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -33,6 +50,8 @@ class History:
     zoned: bool = False
     # How long a contact lasts as an edge, if that was given: see `with_lifetime`.
     lifetime: Any = None
+    # The sampling interval of the history that this one was shaped from, if that had one.
+    known_interval: Any = None
 
     @classmethod
     def from_frame(
@@ -102,8 +121,8 @@ class History:
     @cached_property
     def sampling_interval(self) -> Any:
         """The interval at which contacts were sampled, or None if they do not look sampled."""
-        if not self.has_contacts:
-            return None
+        if self.known_interval is not None or not self.has_contacts:
+            return self.known_interval
         return contacts.sampling_interval(self.table, self.times, self.directed)
 
     @property
@@ -153,7 +172,75 @@ class History:
             multigraph=self.multigraph,
         )
         content = Stored(table, times, self.labels, is_net=not self.multigraph)
-        return replace(self, content=content, kind="events", lifetime=None)
+        return replace(self, content=content, kind="events", lifetime=None, known_interval=None)
+
+    def at(self, time: TimeLike) -> nx.Graph[Any]:
+        """The graph after the events up to and at a time. A date takes in its whole day."""
+        return graphs.at(self, time)
+
+    def diff(self, first: TimeLike, second: TimeLike) -> graphs.Diff:
+        """The nodes and edges that came and went between the graphs at two times."""
+        return graphs.diff(self, first, second)
+
+    def track(self, what: Property) -> NDArray[Any]:
+        """A named property, or a function of a read-only NetworkX graph, at each of `times`."""
+        return track(self, {"values": what})["values"]
+
+    def track_frame(self, *properties: Property, **named: Property) -> pl.DataFrame:
+        """A frame of the time and several properties; by default, all the named ones."""
+        columns = {getattr(what, "__name__", str(what)): what for what in properties}
+        if len(columns) < len(properties) or "time" in columns | named:
+            raise InputError("two columns would share a name; name them, as in size=len")
+        values = track(self, columns | named or {name: name for name in PROPERTIES})
+        return pl.DataFrame({"time": to_series(self.times, self.zoned), **values})
+
+    def between(self, start: TimeLike | None = None, end: TimeLike | None = None) -> History:
+        """The part from one time to another, both included. It opens with the state at `start`."""
+        retiming.check_order(self.times, start, end)
+        stop = len(self.times) if end is None else steps_until(self.times, end)
+        return retiming.between(self, start, stop)
+
+    def exclude(self, *stretches: retiming.Stretch) -> History:
+        """This history without the steps in some stretches: "FROM..TO" or pairs, ends included.
+
+        The net change across a hole lands on the next step, and the contacts in it are dropped.
+        """
+        return retiming.without_steps(self, retiming.inside(self.times, stretches))
+
+    def resample(self, every: DurationLike) -> History:
+        """One step for each window, such as "1d": its contacts, and its net change of state."""
+        return retiming.resample(self, every)
+
+    def subset(self, nodes: Iterable[Any]) -> History:
+        """The history of some nodes and of the edges between them."""
+        return relabelling.subset(self, nodes)
+
+    def rename(self, names: Mapping[Any, Any] | str, replacement: str = "") -> History:
+        """New labels from a map, or by replacing a regular expression. Equal labels merge."""
+        return relabelling.rename(self, names, replacement)
+
+    def with_lifetime(self, lifetime: DurationLike | None) -> History:
+        """This history with contacts that last so long as edges: "20s", a number or "forever"."""
+        duration = None if lifetime is None else parse_duration(lifetime, self.times)
+        return replace(self, lifetime=duration)
+
+    def __getitem__(self, times: slice) -> History:
+        """The part from one time to just before another. It opens with the state at its start."""
+        if not isinstance(times, slice) or times.step is not None:
+            raise TypeError("write history[start:stop] for a part, or history.at(time) for a graph")
+        retiming.check_order(self.times, times.start, times.stop)
+        stop = len(self.times) if times.stop is None else steps_before(self.times, times.stop)
+        return retiming.between(self, times.start, stop)
+
+    def __iter__(self) -> Iterator[nx.Graph[Any]]:
+        """A new graph for each of `times`."""
+        return (graph.copy() for graph in graphs.evolving(self))
+
+    def __repr__(self) -> str:
+        return f"<History: {display.summary(self)}>"
+
+    def _repr_html_(self) -> str:
+        return display.as_html(self)
 
     def __eq__(self, other: object) -> bool:
         if not isinstance(other, History):
@@ -165,8 +252,7 @@ class History:
     def _net(self) -> History:
         table = self.table
         if table.only_contacts():
-            source, target = oriented(table.source, table.target, self.directed)
-            table = table._replace(source=source, target=target)
+            table = table.oriented(self.directed)
         else:
             from nechain.history.state import LiveGraph  # Contacts alone need no compiler.
 

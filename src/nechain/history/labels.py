@@ -63,7 +63,6 @@ def in_order_seen(table: EventTable, labels: pl.Series) -> tuple[EventTable, pl.
     """A table and its labels, with nodes numbered as they first appear and unused ones dropped."""
     first = first_rows(table.source, table.target, len(labels))
     order = np.argsort(first)[: np.count_nonzero(first < 2 * len(table.source))]
-    codes = np.full(len(labels) + 1, NO_NODE, np.int32)
+    codes = np.zeros(len(labels), np.int32)
     codes[order] = np.arange(len(order))
-    renumbered = table._replace(source=codes[table.source], target=codes[table.target])
-    return renumbered, labels.gather(order)
+    return table.recoded(codes), labels.gather(order)

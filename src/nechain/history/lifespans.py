@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from nechain.history.labels import first_rows
-from nechain.history.spans import Spans, chained, merged, node_bits, pair_keys
+from nechain.history.spans import Spans, chained, merged, pair_keys
 from nechain.history.table import (
     ADD_EDGE,
     ADD_NODE,
@@ -107,7 +107,7 @@ def _edges(table: EventTable, departures: _Departures, directed: bool) -> Spans:
     if not is_removal.any():
         return changes
     source, target = oriented(changes.source, changes.target, directed)
-    keys = pair_keys(source, target, node_bits(source, target))
+    keys = pair_keys(source, target, changes.node_count.bit_length())
     order = stable_order(keys)
     changes = changes.take(order)
     # While both ends of a pair stay, its k-th removal undoes its k-th addition.

@@ -29,6 +29,11 @@ class Spans(NamedTuple):
     start: Ints
     end: Ints
 
+    @property
+    def node_count(self) -> int:
+        """One more than the highest code."""
+        return 1 + int(max(self.source.max(initial=NO_NODE), self.target.max(initial=NO_NODE)))
+
     def take(self, index: Flags | Ints) -> "Spans":
         """Some of the spans."""
         rows = np.flatnonzero(index) if index.dtype == np.bool_ else index
@@ -38,6 +43,14 @@ class Spans(NamedTuple):
         """The spans that cover at least one step."""
         kept = self.start < self.end
         return self if kept.all() else self.take(kept)
+
+    def covering(self, step: int) -> "Spans":
+        """The spans that cover a step."""
+        return self.take((self.start <= step) & (step < self.end))
+
+    def as_one_step(self) -> "Spans":
+        """The same pairs, each covering just step 0."""
+        return self._replace(start=np.zeros_like(self.start), end=np.ones_like(self.end))
 
     def oriented(self, directed: bool) -> "Spans":
         """The spans with their pairs in the fixed orientation."""
@@ -75,16 +88,11 @@ def pair_keys(source: Codes, target: Codes, node_bits: int = 32) -> Ints:
     return keys
 
 
-def node_bits(source: Codes, target: Codes) -> int:
-    """The bits that the highest code needs."""
-    return int(max(source.max(initial=0), target.max(initial=0))).bit_length()
-
-
 def merged(spans: Spans) -> Spans:
     """The union of each ordered pair's spans, sorted by pair and start. Spans that touch join."""
     spans = spans.lasting()
     bits, step_bits = (
-        node_bits(spans.source, spans.target),
+        spans.node_count.bit_length(),
         int(spans.end.max(initial=0)).bit_length(),
     )
     keys, pairs = pair_keys(spans.source, spans.target, bits), None

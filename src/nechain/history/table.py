@@ -55,6 +55,20 @@ class EventTable(NamedTuple):
         offsets = np.searchsorted(rows, self.offsets)
         return EventTable(offsets, self.event[rows], self.source[rows], self.target[rows])
 
+    def recoded(self, codes: Codes) -> "EventTable":
+        """The same rows under new codes, given by old code."""
+        target = codes[self.target]
+        target[self.target == NO_NODE] = NO_NODE
+        return self._replace(source=codes[self.source], target=target)
+
+    def oriented(self, directed: bool) -> "EventTable":
+        """The same rows with their pairs in the fixed orientation."""
+        if directed:
+            return self
+        swapped = (self.source > self.target) & (self.target != NO_NODE)
+        source = np.where(swapped, self.target, self.source)
+        return self._replace(source=source, target=np.where(swapped, self.source, self.target))
+
     def pieces(self, rows: int) -> Iterator["EventTable"]:
         """Runs of whole steps, each of at most so many rows unless it is a single step."""
         first = 0

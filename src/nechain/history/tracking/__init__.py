@@ -1,0 +1,1 @@
+"""Properties of a history's graphs, followed from step to step."""
