@@ -119,3 +119,12 @@ def test_pairs_listed_both_ways_mean_undirected():
     assert history.to_frame().row(-1) == (dt.date(2024, 1, 5), "tick", None, None)
     builder.add(dt.date(2024, 1, 6), both_ways.head(1))
     assert builder.build().directed
+
+
+def test_times_and_direction_may_come_last():
+    builder = SnapshotBuilder()
+    for position, target in enumerate("bc"):
+        builder.add(position, pl.DataFrame({"source": ["a"], "target": [target]}))
+    history = builder.build(times=pl.Series([20, 10]), directed=False)
+    assert [set(graph) for graph in history] == [{"a", "c"}, {"a", "b"}]
+    assert (history.times.tolist(), history.directed) == ([10, 20], False)

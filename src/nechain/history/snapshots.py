@@ -21,8 +21,7 @@ _ROWS_PER_MERGE = 1 << 18
 class SnapshotBuilder:
     """Takes snapshots in any order, singly or in batches, and keeps eight bytes for each row.
 
-    With `directed` unknown, snapshots that list every pair both ways are undirected. Rows given
-    for the same time are one snapshot.
+    Rows given for the same time are one snapshot.
     """
 
     def __init__(self, *, directed: bool | None = None, multigraph: bool = False) -> None:
@@ -49,12 +48,17 @@ class SnapshotBuilder:
             starts = np.flatnonzero(run_starts(from_series(rows["time"])[0]))
             self._add(rows["time"].gather(starts), np.diff(starts, append=rows.height), rows)
 
-    def build(self) -> History:
-        """The history, with one step for each snapshot."""
+    def build(self, *, times: pl.Series | None = None, directed: bool | None = None) -> History:
+        """The history, with one step for each snapshot.
+
+        If `times` is given, the times so far were positions in it. If the direction is not given
+        here or before, snapshots that list every pair both ways are undirected.
+        """
         if not self._times:
             raise InputError("there are no snapshots")
-        values, zoned = from_series(pl.concat(self._times, how="vertical_relaxed")["time"])
-        times, steps = np.unique(values, return_inverse=True)
+        given = pl.concat(self._times, how="vertical_relaxed")["time"]
+        values, zoned = from_series(given if times is None else times.gather(given))
+        rising, steps = np.unique(values, return_inverse=True)
         node_parts, edge_parts = [], []
         for rows in self._batches(steps):
             edges = rows.take(rows.target != NO_NODE)
@@ -64,17 +68,18 @@ class SnapshotBuilder:
         edges = chained(*edge_parts)
         union = merged(edges)
         nodes = merged(chained(*node_parts, union.ends()))
-        both_ways = self._directed is None and not self._multigraph and _is_symmetric(union)
-        directed = not both_ways if self._directed is None else self._directed
+        directed = self._directed if directed is None else directed
+        both_ways = directed is None and not self._multigraph and _is_symmetric(union)
+        directed = not both_ways if directed is None else directed
 
         codes, labels = self._coder.in_label_order()
         nodes, edges = merged(nodes.recoded(codes)), edges.recoded(codes)
         if not self._multigraph:
             edges = merged_as_given(merged(edges), directed)
-        table, labels = in_order_seen(table_of(nodes, edges, len(times)), labels)
+        table, labels = in_order_seen(table_of(nodes, edges, len(rising)), labels)
         notes = ("every pair is listed both ways, so the graphs are undirected",) * both_ways
         history = History(
-            Stored(table, times, labels),
+            Stored(table, rising, labels),
             "snapshots",
             directed,
             self._multigraph,
