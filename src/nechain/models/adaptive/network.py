@@ -122,7 +122,7 @@ def _noise(count: int) -> Cells:
     """Fixed numbers spread over [-1, 1). NumPy's generators may change between releases."""
     words = np.arange(1, count + 1, dtype=np.uint64) * np.uint64(0x9E3779B97F4A7C15)
     words = (words ^ (words >> np.uint64(30))) * np.uint64(0xBF58476D1CE4E5B9)
-    return ((words >> np.uint64(48)) / (1 << 15) - 1).astype(np.float32)
+    return np.asarray((words >> np.uint64(48)) / (1 << 15) - 1, np.float32)
 
 
 @inline

@@ -1,0 +1,1 @@
+"""The adaptive model of message-like contacts: when, who, and with whom."""

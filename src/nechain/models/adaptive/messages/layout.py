@@ -1,0 +1,119 @@
+"""Where the model of messages keeps what it knows: records and flat arrays, for kernels."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from nechain.engine.lanes import WIDTH, Cells
+from nechain.models.adaptive.messages.settings import MOST_LISTED
+from nechain.models.adaptive.messages.traces import RULE_CELLS
+from nechain.models.adaptive.numbers import BUCKETS
+from nechain.support.arrays import Codes, Floats, Ints, Record, Records
+
+NONE = -1
+SOURCE, TARGET = range(2)
+# The networks. All but the first two come in twos: add the role, SOURCE or TARGET.
+GAP, COPIES = range(2)
+SIZE, CHOICE, MEMBER, POOL = range(2, 10, 2)
+RELATED = 10
+NUMBER_NETWORKS = 4
+
+# A row of a choice: the candidate's trace, its pair's, then these.
+PAIR_INPUTS = WIDTH
+(
+    IS_NEW,
+    IS_POOL,
+    RANK,
+    NODE_AGE,
+    IS_SELF,
+    IS_WAITING,
+    IS_LATER,
+    AFFINITY,
+    CHOICE_INPUTS,
+) = range(2 * WIDTH, 2 * WIDTH + 9)
+
+MOST_ROWS = 2 * MOST_LISTED + 3
+MOST_EXCLUDED = 2048
+QUEUE_LEVELS, QUEUE_LENGTH = 48, 1 << 13
+DAY_PARTS = 48
+
+
+def _fields(kind: type, names: str, *shape: int) -> list[tuple[str, type, tuple[int, ...]]]:
+    return [(name, kind, shape) for name in names.split()]
+
+
+def _in_cache_lines(*fields: tuple[str, type, tuple[int, ...]]) -> np.dtype[np.void]:
+    packed = np.dtype(list(fields))
+    padding = ("padding", np.uint8, (-packed.itemsize % 64 or 64,))
+    return np.dtype([*fields, padding] if packed.itemsize % 64 else list(fields), align=True)
+
+
+# `seconds` and `contacts` are the clocks when the trace was last stored.
+_TRACED = [
+    *_fields(np.float32, "lanes", WIDTH),
+    *_fields(np.float64, "seconds"),
+    *_fields(np.int64, "contacts"),
+]
+
+NODE = _in_cache_lines(
+    *_TRACED,
+    # The last selection that met it, and what that one knows of it; see `baskets`.
+    *_fields(np.int64, "met_in"),
+    *_fields(np.float32, "support shared cited best_share"),
+    *_fields(np.int32, "level best_basket"),
+    *_fields(np.int32, "latest_basket own_basket"),
+    # The list of nodes by recent activity, and the head of its own list of partners.
+    *_fields(np.int32, "newer older latest_half code"),
+    # The last selections that listed it, that settled it, and that are to pick it.
+    *_fields(np.int64, "listed_in settled_in wanted_in"),
+    *_fields(np.int64, "touched born"),
+    *_fields(np.int32, "row last_size"),
+    *_fields(np.bool_, "is_waiting"),
+)
+
+# Half 2 * pair + side is the pair as its node `ends[side]` sees it. Pair 0 stands for no pair.
+PAIR = _in_cache_lines(
+    *_TRACED,
+    *_fields(np.int32, "ends newer older copies", 2),
+)
+
+STATE = _in_cache_lines(
+    *_fields(np.float32, "node_rule pair_rule", RULE_CELLS),
+    *_fields(np.float32, "context", 3 * WIDTH),
+    *_fields(np.float32, "pulse", WIDTH),
+    *_fields(np.float32, "day_profile", DAY_PARTS),
+    *_fields(np.int64, "latest_numbers", NUMBER_NETWORKS, BUCKETS),
+    *_fields(np.int64, "largest_numbers", NUMBER_NETWORKS),
+    # Settings.
+    *_fields(np.int64, "recent_listed", 2),
+    *_fields(np.int64, "partners_listed baskets patience decoys directed week"),
+    *_fields(np.float64, "seconds_per_stamp"),
+    # The clocks, and how much is known.
+    *_fields(np.float64, "seconds mean_contacts"),
+    *_fields(np.int64, "in_week contacts steps node_count pair_count next_code log_used"),
+    *_fields(np.int64, "most_recent touches last_source step_sources"),
+    *_fields(np.int64, "weighed_until", 2),
+    *_fields(np.int64, "next_to_weigh"),
+    *_fields(np.uint64, "random"),
+    # The selection under way.
+    *_fields(np.int64, "selection listed unlisted excluded_count queue_used top_level"),
+    *_fields(np.int64, "pick_count remaining cursor misses rejections step_copies"),
+    *_fields(np.int32, "candidates", MOST_ROWS),
+    *_fields(np.int32, "weighing", WIDTH),
+    *_fields(np.int32, "excluded inside", MOST_EXCLUDED),
+    *_fields(np.int32, "queue_heads", QUEUE_LEVELS),
+    *_fields(np.int32, "queued queue_next", QUEUE_LENGTH),
+)
+
+
+class Memory(NamedTuple):
+    """All that the model has learnt and seen. Nodes are numbered as they are introduced."""
+
+    state: Record
+    networks: Records
+    cells: Cells
+    nodes: Records
+    pairs: Records
+    pair_table: Ints
+    pools: Floats  # by role: a sum tree of each node's weight as an escape
+    log: Codes  # the baskets

@@ -1,0 +1,163 @@
+"""Making the model's memory, and growing it. Kernels cannot allocate."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import msgspec
+import numpy as np
+from numpy.typing import NDArray
+
+from nechain.engine.lanes import WIDTH, aligned_cells
+from nechain.engine.sum_tree import resum
+from nechain.models.adaptive.messages import baskets, layout, members, pool
+from nechain.models.adaptive.messages.layout import NODE, NONE, PAIR, STATE, Memory
+from nechain.models.adaptive.messages.settings import MessageSettings, Reach
+from nechain.models.adaptive.messages.traces import INITIAL, TRACE_FEATURES, trace_rule
+from nechain.models.adaptive.network import Shape, build_networks
+from nechain.models.adaptive.numbers import NUMBER_HEADS
+from nechain.models.adaptive.pairs import empty_pairs, with_room_for
+from nechain.support.arrays import Records, grown, records
+from nechain.support.errors import ModelError
+
+_SECONDS_A_DAY = 86_400
+_MOST_STAMPS_A_DAY = 1 << 56
+
+
+def new_memory(settings: MessageSettings, reach: Reach, directed: bool, day: int) -> Memory:
+    """The memory of a model that has seen nothing. A day is `day` stamps, or 0 if unknown."""
+    if not 0 <= day <= _MOST_STAMPS_A_DAY:
+        raise ModelError(f"a day must be from 0 to 2**56 stamps long, not {day}")
+    state = _aligned_records(1, STATE)[0]
+    state.node_rule[:] = trace_rule(settings.node_features)
+    state.pair_rule[:] = trace_rule(settings.pair_features)
+    state.recent_listed[:] = reach.sources, reach.targets
+    state.partners_listed, state.directed = reach.partners, directed
+    state.baskets, state.patience = settings.baskets, settings.patience
+    state.decoys, state.week = settings.decoys, 7 * day
+    state.seconds_per_stamp = _SECONDS_A_DAY / day if day else 1
+    state.most_recent, state.pair_count, state.log_used = NONE, 1, baskets.FIRST_BASKET
+    nodes, pairs = _aligned_records(WIDTH, NODE), _aligned_records(WIDTH, PAIR)
+    nodes[0].lanes[:] = state.node_rule[INITIAL : INITIAL + WIDTH]
+    pairs[0].lanes[:] = state.pair_rule[INITIAL : INITIAL + WIDTH]
+    networks, cells = build_networks(_shapes(settings))
+    pools, log = np.zeros((2, 2 * WIDTH)), np.zeros(WIDTH, np.int32)
+    return Memory(state, networks, cells, nodes, pairs, empty_pairs(), pools, log)
+
+
+def _shapes(settings: MessageSettings) -> list[Shape]:
+    """The networks, in the order of their numbers. Each starts by favouring the active."""
+    context = settings.context * WIDTH
+    sent = _inputs_of(settings.node_features, {"count_10": 1.0})
+    received = {index + TRACE_FEATURES: weight for index, weight in sent.items()}
+    paired = _inputs_of(settings.pair_features, {"count": 1.0, "contacts_since": -1.0})
+    paired = {
+        layout.PAIR_INPUTS + side + index: weight
+        for index, weight in paired.items()
+        for side in (0, TRACE_FEATURES)
+    }
+    number = Shape(settings.numbers, context, heads=NUMBER_HEADS)
+    choice = Shape(settings.choices, context, layout.CHOICE_INPUTS, layout.MOST_ROWS)
+    member = Shape(settings.members, 0, members.MEMBER_INPUTS, 1, direct=members.FIRST_WEIGHTS)
+    escape = Shape(settings.pool, 0, pool.POOL_INPUTS, WIDTH)
+    degrees = _inputs_of(settings.node_features, {"count_14": 1.5, "contacts_since": -1.0})
+    return [
+        number,
+        number._replace(
+            learning=msgspec.structs.replace(settings.numbers, hidden=WIDTH if context else 0),
+            context_inputs=members.COPIES_INPUTS if context else 0,
+        ),
+        number,
+        number,
+        choice._replace(direct=sent),
+        choice._replace(direct=received | paired),
+        member,
+        member,
+        escape._replace(direct=degrees),
+        escape._replace(direct={index + TRACE_FEATURES: value for index, value in degrees.items()}),
+        member,
+    ]
+
+
+def _inputs_of(features: tuple[str, ...], weights: dict[str, float]) -> dict[int, float]:
+    return {index: weights[name] for index, name in enumerate(features) if name in weights}
+
+
+def with_room(memory: Memory, picks: int) -> Memory:
+    """The memory, able to take so many more nodes, pairs and members of baskets."""
+    state = memory.state
+    # The record after the last node's stands for a node not yet seen.
+    nodes, pairs = int(state.node_count) + picks + 1, int(state.pair_count) + picks
+    return memory._replace(
+        nodes=_grown_records(memory.nodes, nodes, NODE),
+        pairs=_grown_records(memory.pairs, pairs, PAIR),
+        pair_table=with_room_for(memory.pair_table, pairs),
+        pools=_grown_trees(memory.pools, nodes),
+        log=grown(memory.log, min(int(state.log_used) + baskets.LONGEST_ENTRY, baskets.LOG_LENGTH)),
+    )
+
+
+def _aligned_records(length: int, fields: np.dtype[np.void]) -> Records:
+    return aligned_cells(length * fields.itemsize // 4).view(records(0, fields).dtype)
+
+
+def _grown_records(old: Records, length: int, fields: np.dtype[np.void]) -> Records:
+    if length <= len(old):
+        return old
+    larger = _aligned_records(max(length, 2 * len(old)), fields)
+    larger[: len(old)].view(np.uint8)[:] = old.view(np.uint8)
+    return larger
+
+
+def _grown_trees(trees: NDArray[Any], leaves: int) -> NDArray[Any]:
+    capacity = trees.shape[1] // 2
+    if leaves <= capacity:
+        return trees
+    wider = 1 << (leaves - 1).bit_length()
+    larger = np.zeros((2, 2 * wider))
+    larger[:, wider : wider + capacity] = trees[:, capacity:]
+    resum(larger)
+    return larger
+
+
+def as_arrays(memory: Memory) -> dict[str, NDArray[Any]]:
+    """A copy of the memory, as named arrays of plain numbers."""
+    state, capacity = memory.state, memory.pools.shape[1] // 2
+    return {
+        "state": np.frombuffer(state.tobytes(), np.uint8),
+        "networks": memory.networks.view(np.uint8).copy(),
+        "cells": memory.cells.copy(),
+        "nodes": memory.nodes[: state.node_count + 1].view(np.uint8).copy(),
+        "pairs": memory.pairs[: state.pair_count].view(np.uint8).copy(),
+        "pair_table": memory.pair_table.copy(),
+        "pools": memory.pools[:, capacity : capacity + state.node_count].copy(),
+        "log": memory.log[: state.log_used].copy(),
+    }
+
+
+def from_arrays(like: Memory, arrays: Mapping[str, NDArray[Any]]) -> Memory:
+    """The memory that `as_arrays` gave, for a model with the same settings as `like`."""
+    if arrays["cells"].shape != like.cells.shape or arrays["state"].shape != (STATE.itemsize,):
+        raise ModelError("the saved state is that of a model with other settings")
+    cells = aligned_cells(len(like.cells))
+    cells[:] = arrays["cells"]
+    nodes = _records_from(arrays["nodes"], NODE)
+    capacity = 1 << len(nodes).bit_length()
+    pools = np.zeros((2, 2 * capacity))
+    pools[:, capacity : capacity + len(nodes) - 1] = arrays["pools"]
+    resum(pools)
+    return Memory(
+        _records_from(arrays["state"], STATE)[0],
+        arrays["networks"].copy().view(like.networks.dtype),
+        cells,
+        nodes,
+        _records_from(arrays["pairs"], PAIR),
+        arrays["pair_table"].copy(),
+        pools,
+        arrays["log"].copy(),
+    )
+
+
+def _records_from(stored: NDArray[Any], fields: np.dtype[np.void]) -> Records:
+    made = _aligned_records(len(stored) // fields.itemsize, fields)
+    made.view(np.uint8)[:] = stored
+    return made

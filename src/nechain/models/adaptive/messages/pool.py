@@ -1,0 +1,144 @@
+"""The pool: the known nodes that a selection did not list.
+
+Each has a whole-number weight in a sum tree, which a network gave it when it was last looked at:
+on leaving the list of recent nodes, or when drawn as a decoy. Weights mostly fall with age, so
+drawing decoys by weight renews the stalest first. The network learns to tell real picks from
+decoys (noise-contrastive estimation), which keeps old and new weights on one scale.
+"""
+
+import numpy as np
+
+from nechain.engine.channel import Channel
+from nechain.engine.decisions import flag
+from nechain.engine.jit import inline, routine
+from nechain.engine.lanes import WIDTH, store
+from nechain.engine.portable import whole_power
+from nechain.engine.random import uniform
+from nechain.engine.rough import exp2, log2, logistic
+from nechain.engine.sum_tree import set_weight, weight_below, weight_of
+from nechain.models.adaptive.messages.candidates import node_age, node_features
+from nechain.models.adaptive.messages.layout import NONE, POOL, Memory
+from nechain.models.adaptive.network import attend, learn, row_start, score_rows
+from nechain.support.arrays import Floats, Record
+
+_AGE, _STANDING, POOL_INPUTS = range(WIDTH, WIDTH + 3)
+# A node of average probability weighs 2**8. Sums of weights stay exact in a float64.
+_USUAL_EXPONENT, _LARGEST_EXPONENT = 8.0, 26.0
+
+
+@routine
+def renew_pool(memory: Memory, role: int) -> None:
+    """Weigh the nodes that have left the list of recent ones since this was last done."""
+    state, nodes = memory.state, memory.nodes
+    number, count, until = state.unlisted, 0, state.weighed_until[role]
+    if number != NONE:
+        state.weighed_until[role] = max(until, nodes[number].touched)
+    while number != NONE and nodes[number].touched > until:
+        state.weighing[count] = number
+        count += 1
+        number = nodes[number].older
+        if count == WIDTH or number == NONE or nodes[number].touched <= until:
+            _weigh(memory, role, count, False)
+            count = 0
+
+
+@routine
+def learn_from_pick(memory: Memory, role: int, picked: int) -> None:
+    """Learn that a selection picked this unlisted node, and not some decoys."""
+    state, tree = memory.state, memory.pools[role]
+    # One more node in turn gets a fresh weight, in case its old one is far too low.
+    state.next_to_weigh = (state.next_to_weigh + 1) % (2 * state.node_count)
+    state.weighing[0], state.weighing[1] = state.next_to_weigh >> 1, picked
+    for row in range(2, 2 + state.decoys):
+        branch, point = 1, uniform(state) * tree[1]
+        while branch < len(tree) >> 1:
+            is_right = point >= tree[2 * branch]
+            point -= tree[2 * branch] * is_right
+            branch = 2 * branch + is_right
+        state.weighing[row] = min(branch - (len(tree) >> 1), state.node_count - 1)
+    _weigh(memory, role, 2 + state.decoys, True)
+
+
+@routine
+def _weigh(memory: Memory, role: int, count: int, is_lesson: bool) -> None:
+    state, cells, tree = memory.state, memory.cells, memory.pools[role]
+    network = memory.networks[POOL + role]
+    for row in range(count):
+        node, start = memory.nodes[state.weighing[row]], row_start(network, row)
+        store(cells, start, node_features(state, node))
+        cells[start + _AGE] = node_age(state, node)
+        cells[start + _STANDING] = 2.0 * state.weighing[row] / state.node_count - 1.0
+    attend(network, cells)
+    score_rows(network, cells, count)
+    if is_lesson:
+        cells[network.errors] = 0.0
+        for row in range(1, count):
+            number = state.weighing[row]
+            expected = state.decoys * state.node_count * weight_of(tree, number) / tree[1]
+            belief = logistic(cells[network.scores + row] - log2(expected))
+            is_listed = memory.nodes[number].listed_in == state.selection
+            cells[network.errors + row] = 0.0 if is_listed else belief - (row == 1)
+        learn(network, cells, count)
+    for row in range(count):
+        exponent = np.float64(cells[network.scores + row]) + _USUAL_EXPONENT
+        weight = int(exp2(min(exponent, _LARGEST_EXPONENT))) + 1
+        set_weight(tree, state.weighing[row], float(weight))
+
+
+@routine
+def pool_weight(state: Record, tree: Floats) -> float:
+    """The weight of the nodes below the cursor that are not excluded."""
+    weight, kept = weight_below(tree, state.cursor), 0
+    for index in range(state.excluded_count):
+        number = state.excluded[index]
+        if number < state.cursor:
+            state.excluded[kept] = state.inside[kept] = number
+            kept += 1
+            weight -= weight_of(tree, number)
+    state.excluded_count = kept
+    return weight
+
+
+@routine
+def pick_from_pool(channel: Channel, state: Record, tree: Floats, observed: int) -> int:
+    """The highest-numbered of the remaining picks, taking each as a draw by weight; or NONE.
+
+    Only nodes below the cursor and not excluded can be picked. Coding the highest, and moving the
+    cursor there, spends nothing on the order of the picks.
+    """
+    whole = pool_weight(state, tree)
+    if whole <= 0.0:
+        return NONE
+    span, inside = 1, int(state.excluded_count)
+    while span < state.cursor:
+        span *= 2
+    # The pick is in [first, first + span). `below` and `above` are the weights before its ends.
+    first, below, above = 0, 0.0, whole
+    while span > 1:
+        span >>= 1
+        middle = below + tree[((len(tree) >> 1) + first) // span]
+        for index in range(inside):
+            number = state.inside[index]
+            middle -= weight_of(tree, number) * (number < first + span)
+        is_right = middle < above and first + span < state.cursor
+        if is_right and middle > below:
+            share = _share_below(below / above, middle / above, state.remaining)
+            is_right = not flag(channel, share, observed < first + span)
+        kept = 0
+        for index in range(inside):
+            state.inside[kept] = state.inside[index]
+            kept += (state.inside[index] >= first + span) == is_right
+        inside = kept
+        if is_right:
+            first, below = first + span, middle
+        else:
+            above = min(above, middle) if first + span < state.cursor else above
+    state.cursor = first
+    return first
+
+
+@inline
+def _share_below(low: float, middle: float, draws: int) -> float:
+    """The chance that the highest of some uniform draws is below `middle`, if above `low`."""
+    least = whole_power(low, draws)
+    return min(max((whole_power(middle, draws) - least) / (1.0 - least), 1e-9), 1.0 - 1e-9)

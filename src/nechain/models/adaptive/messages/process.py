@@ -1,0 +1,187 @@
+"""The model of messages part-way through a history: it scores, writes, reads and draws."""
+
+from collections.abc import Mapping
+from copy import copy
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+from nechain.engine import channel as channels
+from nechain.engine.channel import Channel
+from nechain.history.table import CONTACT, EventTable, oriented
+from nechain.models.adaptive.messages.batch import GUEST, PICK, PROGRESS, ROW, STEP, Batch
+from nechain.models.adaptive.messages.kernel import WHEN, WHO, WHOM, advance, most_bytes
+from nechain.models.adaptive.messages.layout import SOURCE, TARGET
+from nechain.models.adaptive.messages.memory import as_arrays, from_arrays, new_memory, with_room
+from nechain.models.adaptive.messages.settings import MessageSettings, checked
+from nechain.models.process import Coded, Steps, Surprise
+from nechain.support.arrays import Floats, Ints, grown, record, records
+from nechain.support.errors import ArchiveError, ModelError, TooLargeError
+from nechain.support.progress import task
+
+_STAMP_BYTES = 8
+_MOST_ROWS = 2**31 - 1
+_SPARE_PICKS = 1024
+
+
+class MessageProcess:
+    """Meets `nechain.models.process.Process`, for steps that hold only contacts.
+
+    A day is `day` stamps long, or 0 if there is no calendar. The networks learn nothing from steps
+    after the stamp `learn_until`.
+    """
+
+    def __init__(
+        self,
+        settings: MessageSettings,
+        *,
+        directed: bool,
+        day: int = 0,
+        learn_until: int | None = None,
+    ) -> None:
+        self._memory = new_memory(checked(settings), settings.reach, directed, day)
+        self._learn_until = learn_until
+        self._guests = records(0, GUEST)
+        self._last_stamp = 0
+
+    def write(self, steps: Steps) -> Coded:
+        """Code the steps, and learn from them."""
+        state, start = self._memory.state, b""
+        known = int(state.node_count)
+        if state.steps == 0 and len(steps.stamps):
+            start = int(steps.stamps[0]).to_bytes(_STAMP_BYTES, "little", signed=True)
+        channel, _ = self._observe(channels.writing(), steps)
+        introduced = self._memory.nodes["code"][known : state.node_count].copy()
+        return Coded(start + channels.payload(channel), introduced)
+
+    def read(self, payload: bytes, step_count: int, event_count: int) -> Steps:
+        """Decode what one `write` gave."""
+        if self._memory.state.steps == 0 and step_count:
+            self._last_stamp = int.from_bytes(payload[:_STAMP_BYTES], "little", signed=True)
+            payload = payload[_STAMP_BYTES:]
+        steps = self._produce(channels.reading(payload), step_count, event_count)
+        if len(steps.table.event) != event_count:
+            raise ArchiveError("the archive is damaged: it holds fewer contacts than it states")
+        return steps
+
+    def draw(self, step_count: int, seed: int) -> Steps:
+        """Simulate on. New nodes get the codes after the highest seen."""
+        return self._produce(channels.drawing(seed), step_count, _MOST_ROWS)
+
+    def score(self, steps: Steps) -> Surprise:
+        """What the steps cost, learning from them. The very first stamp is taken as given."""
+        _, batch = self._observe(channels.scoring(with_moments=True), steps)
+        by_step, bits = batch.steps, batch.steps["bits"]
+        return Surprise(
+            when=bits[:, WHEN].copy(),
+            who=bits[:, WHO].copy(),
+            whom=bits[:, WHOM].copy(),
+            expected=by_step["expected"].copy(),
+            variance=by_step["variance"].copy(),
+            expected_additions=by_step["foreseen"].copy(),
+            expected_removals=np.zeros(len(by_step)),
+            event_bits=_event_bits(steps.table, bits, batch.rows["bits"]),
+        )
+
+    def state(self) -> dict[str, NDArray[Any]]:
+        """A copy of all that the process knows, as named arrays of plain numbers."""
+        return as_arrays(self._memory) | {"last_stamp": np.array([self._last_stamp])}
+
+    def restore(self, state: Mapping[str, NDArray[Any]]) -> None:
+        """Go on from the `state` of a process with the same settings."""
+        self._memory = from_arrays(self._memory, state)
+        self._last_stamp = int(state["last_stamp"][0])
+        self._guests = records(0, GUEST)
+        self._admit_guests(0)
+
+    def copy(self) -> Self:
+        """A process at the same point, which goes on by itself."""
+        twin = copy(self)
+        twin.restore(self.state())
+        return twin
+
+    def _observe(self, channel: Channel, steps: Steps) -> tuple[Channel, Batch]:
+        table, stamps = steps.table, steps.stamps
+        if not table.only_contacts():
+            raise ModelError("the model of messages takes only contacts")
+        if len(table.event) > _MOST_ROWS:
+            raise TooLargeError(f"one call takes at most {_MOST_ROWS:,} contacts")
+        highest = max(table.source.max(initial=-1), table.target.max(initial=-1))
+        self._guests = grown(self._guests, int(highest) + 1)
+        widest = int(np.diff(table.offsets).max(initial=0))
+        batch = self._new_batch(len(stamps), len(table.event), len(table.event), widest)
+        batch.steps["gap"] = np.diff(stamps, prepend=self._last_stamp) - 1
+        batch.steps["end"] = table.offsets[1:]
+        batch.rows["ends"][:, SOURCE], batch.rows["ends"][:, TARGET] = table.source, table.target
+        if len(stamps):
+            self._last_stamp = int(stamps[-1])
+        if self._learn_until is not None:
+            last = int(np.searchsorted(stamps, self._learn_until, side="right"))
+            channel, batch = self._run(channel, batch, last)
+            self._memory.networks["frozen"] |= last < len(stamps)
+        return self._run(channel, batch, len(stamps))
+
+    def _produce(self, channel: Channel, step_count: int, most_events: int) -> Steps:
+        state = self._memory.state
+        known, is_first = int(state.node_count), state.steps == 0
+        _, batch = self._run(channel, self._new_batch(step_count, 0, most_events, 0), step_count)
+        self._admit_guests(known)
+        gaps = batch.steps["gap"] + 1
+        gaps[:1] -= is_first
+        stamps = gaps.cumsum() + self._last_stamp
+        earlier = np.append(self._last_stamp, stamps[:-1])
+        if (stamps <= earlier)[int(is_first) :].any():
+            raise ArchiveError("the times have run past the largest that can be stored")
+        if step_count:
+            self._last_stamp = int(stamps[-1])
+        rows = batch.rows[: batch.progress.row]
+        source, target = (np.repeat(rows["ends"][:, role], rows["copies"]) for role in range(2))
+        offsets = np.append(0, rows["copies"].cumsum())[np.append(0, batch.steps["end"])]
+        ends = oriented(source, target, bool(state.directed))
+        return Steps(stamps, EventTable(offsets, np.full(len(source), CONTACT, np.uint8), *ends))
+
+    def _new_batch(self, steps: int, rows: int, events: int, widest: int) -> Batch:
+        progress, wanted = record(PROGRESS, events_left=events), np.zeros(widest + 1, np.int64)
+        by_step, by_row = records(steps, STEP), records(rows, ROW)
+        return Batch(progress, by_step, by_row, self._guests, records(2, PICK), wanted)
+
+    def _run(self, channel: Channel, batch: Batch, stop: int) -> tuple[Channel, Batch]:
+        progress = batch.progress
+        with task("Modelling contacts", stop - int(progress.step)) as report:
+            while progress.step < stop:
+                before = int(progress.step)
+                channel, batch = self._with_room(channel, batch)
+                advance(channel, self._memory, batch, stop)
+                if channel.state.failed:
+                    raise ArchiveError("the archive is damaged: its contacts make no sense")
+                report(int(progress.step) - before)
+        return channel, batch
+
+    def _with_room(self, channel: Channel, batch: Batch) -> tuple[Channel, Batch]:
+        progress = batch.progress
+        size = int(progress.needs_room) + min(int(progress.events_left), _SPARE_PICKS)
+        self._memory = with_room(self._memory, size)
+        batch = batch._replace(picks=grown(batch.picks, int(progress.sources) + size))
+        if channel.state.mode in (channels.READ, channels.DRAW):
+            batch = batch._replace(rows=grown(batch.rows, int(progress.row) + size))
+        return channels.with_room(channel, most_bytes(size)), batch
+
+    def _admit_guests(self, first: int) -> None:
+        """Enter the nodes from this number on under their codes."""
+        state = self._memory.state
+        numbers: Ints = np.arange(first, state.node_count)
+        self._guests = grown(self._guests, int(state.next_code))
+        self._guests["number"][self._memory.nodes["code"][numbers]] = numbers + 1
+
+
+def _event_bits(table: EventTable, step_bits: Floats, row_bits: Floats) -> Floats:
+    """Each row's own bits, and an equal share of the rest of its step's."""
+    steps = table.row_steps()
+    bits = np.zeros((len(steps), 3))
+    bits[:, WHO:] = row_bits
+    sizes = np.maximum(np.diff(table.offsets), 1)
+    for part in (WHEN, WHO, WHOM):
+        rest = step_bits[:, part] - np.bincount(steps, bits[:, part], len(sizes))
+        bits[:, part] += (rest / sizes)[steps]
+    return bits

@@ -1,0 +1,163 @@
+import itertools
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from nechain.history.table import CONTACT, EventTable
+from nechain.models.adaptive.messages.process import MessageProcess
+from nechain.models.adaptive.messages.settings import FAST, MessageSettings, Reach
+from nechain.models.process import Steps
+from nechain.support.errors import ArchiveError, ModelError
+
+# Lists so short that small examples reach the pool and the baskets.
+NARROW = MessageSettings(reach=Reach(1, 1, 1), prediction_reach=Reach(2, 2, 2), patience=2)
+SETTINGS = [MessageSettings(), FAST, NARROW]
+
+
+def as_steps(contacts, stamps=None):
+    """Steps from a list of each step's (source, target) pairs."""
+    pairs = np.array([pair for step in contacts for pair in step], np.int32).reshape(-1, 2)
+    offsets = np.cumsum([0, *map(len, contacts)])
+    table = EventTable(offsets, np.full(len(pairs), CONTACT, np.uint8), *pairs.T.copy())
+    return Steps(np.arange(len(contacts)) if stamps is None else np.array(stamps, np.int64), table)
+
+
+def as_lists(steps, codes, directed):
+    pairs = np.column_stack([codes[steps.table.source], codes[steps.table.target]])
+    pairs = pairs if directed else np.sort(pairs)
+    return [sorted(step.tolist()) for step in np.split(pairs, steps.table.offsets[1:-1])]
+
+
+def part(steps, first, stop):
+    return Steps(steps.stamps[first:stop], steps.table.between(first, stop))
+
+
+def busy_stream(seed, step_count=300, nodes=200):
+    """Popular and rare nodes, single contacts and large sets."""
+    random = np.random.default_rng(seed)
+    contacts = []
+    for size in random.choice([0, 1, 1, 1, 2, 5, 40], step_count):
+        sources = random.choice(random.integers(nodes, size=3), size)
+        contacts.append(list(zip(sources, (nodes * random.random(size) ** 3), strict=True)))
+    return as_steps(contacts, np.cumsum(random.integers(1, 5000, step_count)))
+
+
+def assert_round_trip(steps, settings, directed, cuts):
+    writer, reader = (MessageProcess(settings, directed=directed, day=24) for _ in range(2))
+    introduced = np.zeros(0, np.int32)
+    edges = sorted({0, len(steps.stamps), *(cut % (len(steps.stamps) + 1) for cut in cuts)})
+    for first, stop in itertools.pairwise(edges):
+        given_part = part(steps, first, stop)
+        coded = writer.write(given_part)
+        introduced = np.append(introduced, coded.introduced)
+        decoded = reader.read(coded.payload, stop - first, len(given_part.table.event))
+        assert decoded.stamps.tolist() == given_part.stamps.tolist()
+        expected = as_lists(given_part, np.arange(100_000), directed)
+        assert as_lists(decoded, introduced, directed) == expected
+        reader = reader.copy()
+
+
+@st.composite
+def streams(draw):
+    node = st.integers(0, draw(st.sampled_from([1, 5, 40])))
+    contacts = draw(st.lists(st.lists(st.tuples(node, node), max_size=25), max_size=20))
+    stamp = st.integers(-(2**63), 2**63 - 1) | st.integers(0, 100)
+    stamps = draw(st.sets(stamp, min_size=len(contacts), max_size=len(contacts)))
+    return as_steps(contacts, sorted(stamps))
+
+
+@given(streams(), st.sampled_from(SETTINGS), st.booleans(), st.lists(st.integers(0, 20)))
+def test_any_stream_comes_back(steps, settings, directed, cuts):
+    assert_round_trip(steps, settings, directed, cuts)
+
+
+@pytest.mark.parametrize("settings", SETTINGS)
+@pytest.mark.parametrize("directed", [True, False])
+def test_a_busy_stream_comes_back(settings, directed):
+    assert_round_trip(busy_stream(1, 600, 2000), settings, directed, [7, 100, 101, 450])
+
+
+def test_a_hub_comes_back():
+    star = [(0, leaf) for leaf in range(1, 20_000)]
+    assert_round_trip(as_steps([star, star[::2], [pair[::-1] for pair in star]]), FAST, True, [])
+
+
+@pytest.mark.parametrize("settings", SETTINGS)
+def test_cuts_and_saved_state_change_no_score(settings):
+    steps = busy_stream(2)
+    whole = MessageProcess(settings, directed=True, learn_until=400_000).score(steps)
+    process, pieces = MessageProcess(settings, directed=True, learn_until=400_000), []
+    for first in range(0, 300, 23):
+        pieces.append(process.score(part(steps, first, min(first + 23, 300))))
+        state, process = (
+            process.state(),
+            MessageProcess(settings, directed=True, learn_until=400_000),
+        )
+        process.restore(state)
+    for field, values in whole._asdict().items():
+        assert np.array_equal(values, np.concatenate([getattr(piece, field) for piece in pieces]))
+
+
+def test_score_is_the_written_length_plus_the_naming_of_new_nodes():
+    steps = busy_stream(3)
+    surprise = MessageProcess(MessageSettings(), directed=True).score(steps)
+    coded = MessageProcess(MessageSettings(), directed=True).write(steps)
+    naming = np.log2(1 + np.arange(len(coded.introduced))).sum()
+    by_step = surprise.when + surprise.who + surprise.whom
+    assert by_step.sum() - naming == pytest.approx(8 * len(coded.payload) - 64, abs=16)
+    by_row = np.bincount(steps.table.row_steps(), surprise.event_bits.sum(axis=1), len(by_step))
+    has_rows = np.diff(steps.table.offsets) > 0
+    assert by_row[has_rows] == pytest.approx(by_step[has_rows])
+
+
+@pytest.mark.parametrize("directed", [True, False])
+def test_the_order_of_simultaneous_contacts_changes_nothing(directed):
+    steps = busy_stream(4)
+    table = steps.table
+    order = np.lexsort((np.random.default_rng(4).random(len(table.event)), table.row_steps()))
+    ends = table.source[order], table.target[order]
+    shuffled = EventTable(table.offsets, table.event, *(ends if directed else ends[::-1]))
+    first, second = (
+        MessageProcess(MessageSettings(), directed=directed).write(Steps(steps.stamps, rows))
+        for rows in (table, shuffled)
+    )
+    assert first.payload == second.payload
+
+
+@pytest.mark.parametrize("settings", SETTINGS)
+def test_any_bytes_give_valid_steps_or_an_archive_error(settings):
+    steps, random, refused = busy_stream(5, 60), np.random.default_rng(5), 0
+    payload = MessageProcess(settings, directed=True).write(steps).payload
+    for trial in range(150):
+        damaged = bytearray(random.bytes(trial) if trial % 3 == 0 else payload)
+        if damaged:
+            damaged[random.integers(len(damaged))] ^= 1 << random.integers(8)
+        reader = MessageProcess(settings, directed=True)
+        try:
+            decoded = reader.read(bytes(damaged), 60, len(steps.table.event))
+        except ArchiveError:
+            refused += 1
+        else:
+            assert decoded.table.offsets[-1] == len(steps.table.event)
+            assert (decoded.stamps[1:] > decoded.stamps[:-1]).all()
+    assert refused > 100
+
+
+def test_sizes_past_their_limits_are_refused():
+    with pytest.raises(ModelError, match="partners"):
+        MessageProcess(MessageSettings(reach=Reach(partners=10**9)), directed=True)
+    with pytest.raises(ModelError, match="unknown feature 'luck'"):
+        MessageSettings(node_features=("luck",) * 8)
+
+
+def test_drawing_goes_on_in_the_manner_of_the_past():
+    process = MessageProcess(MessageSettings(), directed=True)
+    past = [[(10, 20), (10, 30)], [(20, 10)], [(30, 10)]] * 1500
+    process.score(as_steps(past, 7 * np.arange(len(past))))
+    drawn = process.copy().draw(30, seed=1)
+    assert np.median(np.diff(drawn.stamps, prepend=7 * (len(past) - 1))) == 7
+    steps = as_lists(drawn, np.arange(1000), True)
+    assert sum([tuple(pair) for pair in step] in past[:3] for step in steps) >= 20
+    assert as_lists(process.draw(30, seed=1), np.arange(1000), True) == steps
