@@ -1,0 +1,1 @@
+"""The adaptive model of histories that move in ticks: changes of state, and sampled contacts."""

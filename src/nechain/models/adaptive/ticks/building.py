@@ -1,0 +1,105 @@
+"""Making a world, and making room in it."""
+
+import numpy as np
+
+from nechain.engine.lanes import WIDTH
+from nechain.engine.sum_tree import resum
+from nechain.models.adaptive.network import Shape, build_networks
+from nechain.models.adaptive.numbers import NUMBER_HEADS
+from nechain.models.adaptive.pairs import empty_pairs, with_room_for
+from nechain.models.adaptive.ticks import world as layout
+from nechain.models.adaptive.ticks.memory import AGE, CONSTANT
+from nechain.models.adaptive.ticks.settings import FEATURE_GROUPS, TickSettings
+from nechain.models.adaptive.ticks.world import World
+from nechain.support.arrays import Floats, grown, record, records
+
+# The binary log odds with which each question's answer starts.
+_FIRST_ODDS = {
+    layout.LEAVE: -5.0,
+    layout.RETURN: -4.0,
+    layout.BEGIN: -4.0,
+    layout.END: -5.0,
+    layout.CONTINUE: 0.0,
+    layout.RESUME: -4.0,
+    layout.RESTORE: 1.0,
+    layout.MORE: -2.0,
+    layout.PARTNER: 1.0,
+}
+_LONG_AGO = 10_000.0
+
+
+def new_world(settings: TickSettings, **fixed: object) -> World:
+    """A world without nodes. `fixed` gives the fields of its state that are not among the settings."""
+    sizes = {
+        name: getattr(settings, name)
+        for name in settings.__struct_fields__
+        if name in layout.STATE.fields  # type: ignore[operator]
+    }
+    groups = {name: name in settings.features for name in FEATURE_GROUPS}
+    state = record(
+        layout.STATE, node_count=1, item_count=layout.FIRST_ITEM, **sizes, **groups, **fixed
+    )
+    networks, cells = build_networks(_shapes(settings, WIDTH * sum(groups.values())))
+    items = records(int(layout.FIRST_ITEM), layout.ITEM)
+    items["memory"][:, AGE] = _LONG_AGO
+    items["memory"][layout.OTHER_NODE, CONSTANT] = 60.0
+    return World(
+        state,
+        records(1, layout.NODE),
+        items,
+        empty_pairs(),
+        np.zeros(0),
+        networks,
+        cells,
+        np.zeros((layout.QUEUES, 1), np.int32),
+        records(1, layout.ROW),
+    )
+
+
+def _shapes(settings: TickSettings, inputs: int) -> list[Shape]:
+    candidates = settings.former_candidates + settings.fan * (settings.fan + 1)
+    candidates += max(settings.recent_candidates, settings.sweep_candidates) + 2
+    questions = [
+        Shape(
+            settings.partners if question == layout.PARTNER else settings.flags,
+            row_inputs=inputs,
+            rows=candidates if question == layout.PARTNER else 1,
+            direct={CONSTANT: odds} if "history" in settings.features else {},
+        )
+        for question, odds in _FIRST_ODDS.items()
+    ]
+    number = Shape(settings.numbers, context_inputs=WIDTH, heads=NUMBER_HEADS)
+    return questions + [number] * layout.NUMBERS
+
+
+def with_step_room(world: World, room: int) -> World:
+    """The world, with room for a step that makes so many nodes and rows."""
+    state = world.state
+    state.room = room
+    nodes, items = int(state.node_count), int(state.item_count)
+    queues = world.queues
+    return world._replace(
+        nodes=grown(world.nodes, nodes + room + 1, nodes),
+        items=grown(world.items, items + 2 * room + 1, items),
+        pairs=with_room_for(world.pairs, items - 2 * nodes + room),
+        trees=_with_leaves(world, nodes + room + 1, items + 2 * room + 1),
+        queues=queues if room <= queues.shape[1] else np.zeros((layout.QUEUES, room), np.int32),
+    )
+
+
+def _with_leaves(world: World, nodes: int, items: int) -> Floats:
+    """The trees, with leaves for so many nodes and items. Their size changes no probability."""
+    state = world.state
+    if nodes <= state.node_leaves and items <= state.item_leaves:
+        return world.trees
+    state.node_leaves = max(state.node_leaves, 1 << (nodes - 1).bit_length())
+    state.item_leaves = max(state.item_leaves, 1 << (items - 1).bit_length())
+    leaves = np.where(np.arange(layout.TREES) == layout.END, state.item_leaves, state.node_leaves)
+    trees, starts = np.zeros(2 * leaves.sum()), np.append(0, 2 * leaves.cumsum())
+    olds = np.split(world.trees, state.tree_starts[1:-1])
+    for old, new in zip(olds, np.split(trees, starts[1:-1]), strict=True):
+        if len(old) and old[1] > 0:
+            new[len(new) // 2 :][: len(old) // 2] = old[len(old) // 2 :]
+            resum(new)
+    state.tree_starts[:] = starts
+    return trees

@@ -1,0 +1,139 @@
+"""What exactly happens to a node or a pair that changes, and the rows that say so."""
+
+import numpy as np
+
+from nechain.engine.channel import Channel, observes
+from nechain.engine.jit import inline, routine
+from nechain.history.table import ADD_EDGE, ADD_NODE, CONTACT, REMOVE_EDGE, REMOVE_NODE
+from nechain.models.adaptive.ticks.counting import (
+    LANE,
+    REMOVES,
+    SILENT,
+    counted_amount,
+    counted_flag,
+)
+from nechain.models.adaptive.ticks.graph import settle_pair, toggle_presence
+from nechain.models.adaptive.ticks.memory import HEAT
+from nechain.models.adaptive.ticks.world import LANES, SILENT_QUEUE, World
+from nechain.support.arrays import Record, Records
+
+_CONTACT_LANES = 2
+# A lane's context: the pair's last lanes and its edges; or for a new pair, which way its ends lean.
+_KNOWN_CONTEXTS, _LEANINGS = 64, 17
+_MOST_COPIES = 2**31 - 1
+
+
+@routine
+def add_row(channel: Channel, world: World, event: int, source: int, target: int) -> None:
+    """Count a row, and write it down unless it was given."""
+    state = world.state
+    state.counts[int(event == REMOVE_NODE or event == REMOVE_EDGE)] += 1.0
+    if not observes(channel):
+        row = world.rows[state.row_count]
+        row.event, row.source, row.target = event, source, target
+    state.row_count += 1
+
+
+@routine
+def credit(rows: Records, first: int, who: float, whom: float) -> None:
+    """Share some bits among a chain of rows."""
+    count, row = 0, first
+    while row:
+        count, row = count + 1, np.int64(rows[row].next)
+    while first:
+        rows[first].who, rows[first].whom = who / count, whom / count
+        first = np.int64(rows[first].next)
+
+
+@routine
+def change_presence(channel: Channel, world: World, index: int, is_new: bool) -> None:
+    """A node leaves or arrives. It arrives *silently*, without a row, if a contact brings it."""
+    state, item = world.state, world.items[index]
+    number = np.int64(item.ends[0])
+    state.budget -= 1
+    state.changes += 1
+    if not item.up and counted_flag(channel, state, SILENT + is_new, item.rows == 0):
+        world.nodes[number].silent, world.nodes[number].heard = True, False
+        world.queues[SILENT_QUEUE, state.silent_count] = number
+        state.silent_count += 1
+    else:
+        add_row(channel, world, np.int64(REMOVE_NODE if item.up else ADD_NODE), number, number * 0)
+    toggle_presence(world, index)
+
+
+@routine
+def change_pair(channel: Channel, world: World, index: int) -> None:
+    """Decide how many edges come or go, and how many contacts there are, in each direction."""
+    state, item = world.state, world.items[index]
+    first, second = world.nodes[item.ends[0]], world.nodes[item.ends[1]]
+    _count_given_rows(state, world.rows, item)
+    sides = 1 + (state.directed and item.ends[0] != item.ends[1])
+    context, lanes, gained = _lane_context(item, first, second, sides), 0, False
+    for lane in range(0 if state.stateful else _CONTACT_LANES, LANES):
+        side, observed = lane & 1, state.amounts[lane]
+        if side >= sides:
+            continue
+        is_forced = lanes == 0 and lane == _CONTACT_LANES + sides - 1
+        flag_context = LANE + (context * LANES + lane) * 2 + (lanes > 0)
+        if not is_forced and not counted_flag(channel, state, flag_context, observed != 0):
+            continue
+        lanes |= 1 << lane
+        amount = _amount(channel, state, item, lane, observed)
+        event = CONTACT if lane >= _CONTACT_LANES else ADD_EDGE if amount > 0 else REMOVE_EDGE
+        # An undirected pair has its earlier node first.
+        sender = side if state.directed else 1
+        source, target = np.int64(item.ends[sender]), np.int64(item.ends[1 - sender])
+        for _ in range(abs(amount)):
+            add_row(channel, world, np.int64(event), source, target)
+        if lane < _CONTACT_LANES:
+            item.copies[side] += amount
+        if item.lanes == 0:
+            world.nodes[source].sent += 1
+        gained |= amount > 0
+    is_contact = lanes >> _CONTACT_LANES > 0 and state.budget >= 0
+    first.heard |= is_contact
+    second.heard |= is_contact
+    item.lanes = lanes
+    state.changes += 1
+    state.loops |= item.ends[0] == item.ends[1]
+    settle_pair(world, index, gained)
+    state.momentum += np.float64(item.memory[HEAT])
+
+
+@inline
+def _count_given_rows(state: Record, rows: Records, item: Record) -> None:
+    for lane in range(LANES):
+        state.amounts[lane] = 0
+    link = np.int64(item.rows)
+    while link:
+        row = rows[link]
+        lane = _CONTACT_LANES * (row.event == CONTACT) + (state.directed and row.source < row.target)
+        state.amounts[lane] += -1 if row.event == REMOVE_EDGE else 1
+        link = np.int64(row.next)
+
+
+@inline
+def _lane_context(item: Record, first: Record, second: Record, sides: int) -> int:
+    if item.lanes > 0:
+        return int(np.int64(item.lanes) * 4 + (item.copies[0] > 0) * 2 + (item.copies[1] > 0))
+    if sides == 1:
+        return 0
+    # Each node's share of pairs that began with it as the source. `known` counts this one too.
+    leaning = (first.sent + 0.5) / first.known - (second.sent + 0.5) / second.known
+    return _KNOWN_CONTEXTS + int(min(max(8.5 + 16.0 * leaning, 0.0), _LEANINGS - 1.0))
+
+
+@inline
+def _amount(channel: Channel, state: Record, item: Record, lane: int, observed: int) -> int:
+    """The change in one lane, which is within the step's budget."""
+    copies = np.int64(item.copies[lane]) if lane < _CONTACT_LANES else 0
+    removes, size = copies > 0, 1
+    if state.multigraph and removes:
+        removes = counted_flag(channel, state, REMOVES + min(copies, 8), observed < 0)
+    if lane >= _CONTACT_LANES or (state.multigraph and not (removes and copies == 1)):
+        family = 2 if lane >= _CONTACT_LANES else int(removes)
+        size = counted_amount(channel, state, family, abs(observed))
+    size = min(size, copies if removes else _MOST_COPIES - copies, max(state.budget, 0))
+    # A lane that is cut down to nothing overdraws the budget, which ends the step.
+    state.budget -= max(size, 1)
+    return -size if removes else size

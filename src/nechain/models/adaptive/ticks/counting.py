@@ -1,0 +1,62 @@
+"""Small decisions, learnt by counting their outcomes in a context, and a tick's numbers."""
+
+import numpy as np
+
+from nechain.engine.channel import Channel
+from nechain.engine.decisions import flag, raw_bits
+from nechain.engine.jit import routine
+from nechain.engine.lanes import Cells
+from nechain.models.adaptive.numbers import learnt_number
+from nechain.models.adaptive.ticks.features import describe_pulse
+from nechain.support.arrays import Record
+
+# Where each family of contexts begins.
+LEAP, NEGATIVE, ODD, SILENT = 0, 1, 2, 4
+REMOVES, LENGTH, LANE = 8, 32, 288
+_LONGEST_AMOUNT = 31
+_PRIOR, _LONGEST_MEMORY = 0.1, 65536.0
+
+
+@routine
+def counted_flag(channel: Channel, state: Record, context: int, observed: bool) -> bool:
+    """Yes or no, by how often each has come in this context."""
+    yes, seen = state.contexts[context, 0], state.contexts[context, 1]
+    outcome = flag(channel, (yes + _PRIOR) / (seen + 2 * _PRIOR), observed)
+    if not state.frozen:
+        kept = 0.5 if seen >= _LONGEST_MEMORY else 1.0
+        state.contexts[context, 0] = yes * kept + outcome
+        state.contexts[context, 1] = seen * kept + 1.0
+    return outcome
+
+
+@routine
+def counted_amount(channel: Channel, state: Record, family: int, observed: int) -> int:
+    """A number from 1 up: its length in unary, then its other bits. There are eight families."""
+    place, contexts = 0, LENGTH + family * (_LONGEST_AMOUNT + 1)
+    while place < _LONGEST_AMOUNT and counted_flag(
+        channel, state, contexts + place, observed >> place > 1
+    ):
+        place += 1
+    if place == 0:
+        return 1
+    return (1 << place) | raw_bits(channel, place, observed & ((1 << place) - 1))
+
+
+@routine
+def tick_number(
+    channel: Channel,
+    state: Record,
+    network: Record,
+    cells: Cells,
+    number: int,
+    size: float,
+    observed: int,
+) -> int:
+    """One of a tick's numbers, such as its gap. `size` is that of the pool being counted."""
+    describe_pulse(state, cells, network.context, number, size)
+    outcome = learnt_number(channel, network, cells, state.latest_numbers[number], observed)
+    for scale in range(3):
+        usual = np.float64(state.usual_numbers[number, scale])
+        share = 1.0 / (1 << 3 * scale)
+        state.usual_numbers[number, scale] = max(usual + share * (outcome - usual), 1e-6)
+    return outcome

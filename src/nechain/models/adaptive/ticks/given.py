@@ -1,0 +1,52 @@
+"""Marking the items that a given step changes, so that each question can be answered at once."""
+
+import numpy as np
+
+from nechain.engine.jit import inline, routine
+from nechain.history.table import ADD_EDGE, CONTACT
+from nechain.models.adaptive.pairs import ABSENT, find_pair
+from nechain.models.adaptive.ticks.partners import outranks
+from nechain.models.adaptive.ticks.pools import pool_of
+from nechain.models.adaptive.ticks.world import PAIR, PRESENCE, World
+
+
+@routine
+def mark_given(world: World, kind: int, first: int, stop: int) -> None:
+    """Mark the items of one kind that some rows change, once the kinds before it are decided."""
+    state, nodes = world.state, world.nodes
+    for link in range(first, stop):
+        row = world.rows[link]
+        later, earlier = np.int64(max(row.source, row.target)), np.int64(min(row.source, row.target))
+        if kind == PRESENCE:
+            state.newcomers = max(state.newcomers, later + 1 - state.node_count)
+            if row.event < ADD_EDGE and later >= state.node_count:
+                nodes[later].rows = link
+            elif row.event < ADD_EDGE:
+                _want(world, np.int64(nodes[later].presence), link)
+            elif row.event == CONTACT and state.stateful:
+                for number in (later, earlier):
+                    if number < state.node_count and not nodes[number].present:
+                        _want(world, np.int64(nodes[number].presence), link * 0)
+        elif row.event < ADD_EDGE or row.placed:
+            continue
+        elif kind == PAIR:
+            index = find_pair(world.pairs, later, earlier)
+            if index != ABSENT and (world.items[index].up or world.items[index].watched):
+                row.placed = True
+                _want(world, index, link)
+        else:
+            senior = later if outranks(state, nodes, later, earlier) else earlier
+            _want(world, np.int64(nodes[senior].presence) + 1, link)
+
+
+@inline
+def _want(world: World, index: int, link: int) -> None:
+    """Add a row, if there is one, to an item's chain. An item in a pool joins that pool's queue."""
+    state, item = world.state, world.items[index]
+    if link:
+        world.rows[link].next, item.rows = item.rows, link
+    if not item.wanted and not item.watched:
+        pool = pool_of(item)
+        world.queues[pool, state.queued[pool]] = index if item.kind == PAIR else item.ends[0]
+        state.queued[pool] += 1
+    item.wanted = True

@@ -1,0 +1,182 @@
+"""The model of ticks part-way through a history."""
+
+from collections.abc import Iterator, Mapping
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+from nechain.engine import channel as channels
+from nechain.engine.channel import Channel
+from nechain.history.table import ADD_EDGE, ADD_NODE, CONTACT, REMOVE_EDGE, EventTable
+from nechain.history.table import joined, oriented, stable_order
+from nechain.models.adaptive.numbering import Numbering
+from nechain.models.adaptive.ticks.building import new_world, with_step_room
+from nechain.models.adaptive.ticks.kernel import run_steps
+from nechain.models.adaptive.ticks.settings import TickSettings
+from nechain.models.adaptive.ticks.world import BYTES_PER_ITEM, ROW, STEP, World
+from nechain.models.process import Coded, Steps, Surprise
+from nechain.support import progress
+from nechain.support.arrays import Records, grown, records
+from nechain.support.errors import ArchiveError, InputError, ModelError
+
+_PIECE = 1 << 17
+# Bytes that hold more events than this begin with the size of their largest step.
+_FEW_EVENTS = 256
+_LEAST_DRAWN_ROOM = 256
+# The place of each event in a step in net form.
+_NET_ORDER = np.array([2, 1, 3, 0, 4])
+
+
+class TickProcess:
+    """Meets `Process`. Unless `stateful`, its steps may only add nodes and hold contacts."""
+
+    def __init__(
+        self,
+        settings: TickSettings,
+        *,
+        directed: bool,
+        multigraph: bool,
+        stateful: bool,
+        interval: int,
+        learn_until: int | None,
+    ) -> None:
+        self._numbering = Numbering()
+        self._world = new_world(
+            settings,
+            directed=directed,
+            multigraph=multigraph,
+            stateful=stateful,
+            interval=interval,
+            learn_until=np.iinfo(np.int64).max if learn_until is None else learn_until,
+        )
+
+    def write(self, steps: Steps) -> Coded:
+        """Code the steps, and learn from them."""
+        known, self._channel = self._numbering.count, channels.writing()
+        for _ in self._observe(steps):
+            pass
+        room = _room_for(steps.table) if len(steps.table.event) > _FEW_EVENTS else 0
+        prefix = bytes([room.bit_length()]) if room else b""
+        return Coded(prefix + channels.payload(self._channel), self._numbering.codes[known:].copy())
+
+    def read(self, payload: bytes, step_count: int, event_count: int) -> Steps:
+        """Decode what one `write` gave."""
+        room = 3 * event_count + 1
+        if event_count > _FEW_EVENTS:
+            room, payload = min(room, 1 << min(payload[0], 40) if payload else 1), payload[1:]
+        self._channel = channels.reading(payload)
+        steps = self._produce(step_count, room, event_count)
+        if self._channel.state.failed or len(steps.table.event) != event_count:
+            raise ArchiveError("the coded steps are damaged")
+        return steps
+
+    def score(self, steps: Steps) -> Surprise:
+        """What the steps cost. The process learns from them as `write` would."""
+        self._channel = channels.scoring(with_moments=True)
+        pieces = [_surprise(done, rows) for done, rows in self._observe(steps)]
+        pieces = pieces or [_surprise(records(0, STEP), records(1, ROW))]
+        return Surprise(*(np.concatenate(parts) for parts in zip(*pieces, strict=True)))
+
+    def draw(self, step_count: int, seed: int) -> Steps:
+        """Simulate on. The weights do not learn from what they draw."""
+        self._channel = channels.drawing(seed)
+        state, networks = self._world.state, self._world.networks
+        was_frozen, state.frozen, networks["frozen"] = state.frozen, True, True
+        try:
+            steps = self._produce(step_count, max(2 * int(state.largest), _LEAST_DRAWN_ROOM), None)
+        finally:
+            state.frozen = networks["frozen"] = was_frozen
+        if self._channel.state.failed:
+            raise ModelError("the simulation ran past the last time that can be held")
+        return steps
+
+    def _observe(self, steps: Steps) -> Iterator[tuple[Records, Records]]:
+        """Run through given steps, a piece at a time, and yield each piece's steps and rows."""
+        self._check(steps)
+        first, state = 0, self._world.state
+        with progress.task("Modelling", len(steps.table.event)) as advance:
+            for table in steps.table.pieces(_PIECE):
+                source, target = self._numbering.numbered(table)
+                rows, piece = records(len(source) + 1, ROW), records(table.step_count, STEP)
+                rows["event"][1:], rows["source"][1:] = table.event, source + 1
+                rows["target"][1:] = target + 1
+                piece["stamp"] = steps.stamps[first : first + len(piece)]
+                piece["end"] = table.offsets[1:] + 1
+                self._world, state.row_count = self._world._replace(rows=rows), 1
+                self._run(piece, _room_for(table), None)
+                if self._channel.state.failed:
+                    raise InputError("the steps are not in net form, or contradict those before")
+                first += len(piece)
+                advance(len(source))
+                yield piece, rows
+
+    def _check(self, steps: Steps) -> None:
+        state, stamps, event = self._world.state, steps.stamps, steps.table.event
+        if (stamps[1:] <= stamps[:-1]).any() or (state.step and (stamps[:1] <= state.stamp).any()):
+            raise InputError("each step must come after the one before it")
+        if not state.stateful and ((event != CONTACT) & (event != ADD_NODE)).any():
+            raise ModelError('a model of samples takes only contacts; set stream="states"')
+
+    def _produce(self, step_count: int, room: int, most_rows: int | None) -> Steps:
+        stamps, tables, state = [np.zeros(0, np.int64)], [], self._world.state
+        with progress.task("Modelling", step_count) as advance:
+            for first in range(0, step_count, _PIECE):
+                piece = records(min(_PIECE, step_count - first), STEP)
+                self._world, state.row_count = self._world._replace(rows=records(1, ROW)), 1
+                self._run(piece, room, most_rows)
+                if self._channel.state.failed:
+                    break
+                stamps.append(piece["stamp"])
+                tables.append(self._table(piece))
+                if most_rows is not None:
+                    most_rows -= len(tables[-1].event)
+                advance(len(piece))
+        return Steps(np.concatenate(stamps), joined(tables))
+
+    def _run(self, piece: Records, room: int, most_rows: int | None) -> None:
+        done, tally = 0, self._channel.state
+        while done < len(piece) and not tally.failed:
+            world = with_step_room(self._world, room)
+            state = world.state
+            if tally.mode in (channels.READ, channels.DRAW):
+                used = int(state.row_count)
+                world = world._replace(rows=grown(world.rows, used + room, used))
+            tape = BYTES_PER_ITEM * (int(state.item_count) + 2 * room)
+            self._world, self._channel = world, channels.with_room(self._channel, tape)
+            done = run_steps(self._channel, world, piece, done)
+            if most_rows is not None and state.row_count - 1 > most_rows:
+                tally.failed = True
+
+    def _table(self, piece: Records) -> EventTable:
+        """The rows that were just read or drawn, in net form and the caller's codes."""
+        state = self._world.state
+        rows = self._world.rows[1 : state.row_count]
+        table = EventTable(np.append(0, piece["end"] - 1), rows["event"].copy(), *[rows["source"]] * 2)
+        if not table.only_contacts():
+            rows = rows[stable_order(table.row_steps() * len(_NET_ORDER) + _NET_ORDER[table.event])]
+        source, target = (self._numbering.coded(rows[end] - 1) for end in ("source", "target"))
+        if not state.directed:
+            is_swapped = (source > target) & (target >= 0)
+            source, target = np.where(is_swapped, target, source), np.where(is_swapped, source, target)
+        return EventTable(table.offsets, rows["event"].copy(), source, target)
+
+
+def _room_for(table: EventTable) -> int:
+    """More than the rows of any step, and the nodes that its contacts may bring."""
+    largest = int(np.diff(table.offsets).max(initial=0))
+    return (3 if table.event.max(initial=0) == CONTACT else 1) * largest + 1
+
+
+def _surprise(steps: Records, rows: Records) -> Surprise:
+    """A row has the bits of its own decisions, and an even share of the rest of its step's."""
+    ends = steps["end"] - 1
+    sizes = np.diff(ends, prepend=0)
+    step_of = np.repeat(np.arange(len(steps)), sizes)
+    event_bits = np.zeros((len(step_of), 3))
+    for column, part in enumerate(("when", "who", "whom")):
+        own = event_bits[:, column] if part == "when" else rows[part][1:]
+        rest = steps[part] - np.bincount(step_of, own, len(steps))
+        event_bits[:, column] = own + (rest / np.maximum(sizes, 1))[step_of]
+    parts = (steps[name] for name in ("when", "who", "whom", "expected", "variance"))
+    return Surprise(*parts, steps["foreseen"][:, 0], steps["foreseen"][:, 1], event_bits)

@@ -1,0 +1,182 @@
+"""Finding which items of a kind change: a count and picks from each pool, then a flag for each
+watched item.
+"""
+
+import numpy as np
+
+from nechain.engine.channel import READ, Channel
+from nechain.engine.jit import inline, routine
+from nechain.engine.rough import logistic
+from nechain.engine.subsets import sort_front
+from nechain.models.adaptive.choices import learnt_flag
+from nechain.models.adaptive.ticks.changes import change_pair, change_presence, credit
+from nechain.models.adaptive.ticks.counting import tick_number
+from nechain.models.adaptive.ticks.features import describe, tally
+from nechain.models.adaptive.ticks.graph import far_node, latest_end
+from nechain.models.adaptive.ticks.memory import (
+    GAINS_EXPECTED,
+    LOSSES_EXPECTED,
+    note_change,
+    note_loss,
+    refresh_node,
+)
+from nechain.models.adaptive.ticks.partners import begin_pairs
+from nechain.models.adaptive.ticks.pools import pick, pool_of, reweigh, watch
+from nechain.models.adaptive.ticks.world import (
+    BEGIN,
+    CONTINUE,
+    END,
+    PAIR,
+    PRESENCE,
+    QUESTIONS,
+    RESTORE,
+    RESUME,
+    START,
+    World,
+)
+from nechain.support.arrays import Record
+
+
+@routine
+def pick_from_pool(channel: Channel, world: World, pool: int) -> None:
+    """Decide which of a pool's items change, and watch them so that they get their turn."""
+    state = world.state
+    tree = world.trees[state.tree_starts[pool] : state.tree_starts[pool + 1]]
+    count, state.queued[pool] = state.queued[pool], 0
+    if tree[1] <= 0.0:
+        return
+    sort_front(world.queues[pool], count)
+    network, given = world.networks[QUESTIONS + pool], count
+    count = tick_number(channel, state, network, world.cells, pool, tree[1], count)
+    channel.state.failed |= channel.state.mode == READ and count > state.budget
+    limit = state.item_count if pool == END else state.node_count
+    for left in range(min(count, state.budget), 0, -1):
+        spent = channel.state.bits
+        observed = np.int64(world.queues[pool, left - 1]) if given else 0
+        limit = pick(channel, tree, limit, left, observed)
+        if limit == 0:
+            break
+        index = limit if pool == END else np.int64(world.nodes[limit].presence) + (pool == BEGIN)
+        world.items[index].picked, world.items[index].debt = True, channel.state.bits - spent
+        watch(world, index)
+
+
+@routine
+def ask_watched(channel: Channel, world: World, kind: int) -> None:
+    """Give each watched item its turn. Those that change go to the front; the stale are dropped."""
+    state, items = world.state, world.items
+    index, state.watched[kind] = state.watched[kind], 0
+    first_kept, last_kept, remaining = 0, 0, state.watched_count[kind]
+    horizon = state.pair_horizon if kind == PAIR else state.node_horizon
+    while index:
+        item = items[index]
+        following, chance, spent = np.int64(item.next_watched), 0.0, channel.state.bits
+        changes, item.picked = item.picked, False
+        remaining -= 1
+        if state.budget > 0 and can_change(world, item):
+            item.asked = state.step
+            changes |= kind == START and _must_begin(state, world.nodes[item.ends[0]])
+            if not changes:
+                changes, chance = _ask(channel, world, item, remaining)
+            if changes:
+                _change(channel, world, index, spent - np.float64(item.debt))
+                item.woken, chance = state.tick, 1.0
+        item.wanted, item.debt = False, 0
+        is_stale = state.tick - item.woken >= horizon or chance < state.least_chance
+        if is_stale and not state.sweeping:
+            item.watched = False
+            state.watched_count[kind] -= 1
+            if item.up or kind != PAIR:
+                reweigh(world, index)
+        elif changes:
+            item.next_watched, state.watched[kind] = state.watched[kind], index
+        else:
+            items[last_kept].next_watched, item.next_watched = index, 0
+            first_kept, last_kept = first_kept or index, index
+        state.work += 1
+        index = following
+    _append(state, world, kind, first_kept)
+
+
+@inline
+def _append(state: Record, world: World, kind: int, index: int) -> None:
+    last = state.watched[kind]
+    if last == 0:
+        state.watched[kind] = index
+        return
+    while world.items[last].next_watched:
+        last = np.int64(world.items[last].next_watched)
+    world.items[last].next_watched = index
+
+
+@inline
+def can_change(world: World, item: Record) -> bool:
+    """Whether an item could change: pairs and starts need their nodes."""
+    if item.kind == PRESENCE:
+        return bool(world.state.stateful)
+    return bool(world.nodes[item.ends[0]].present and world.nodes[item.ends[1]].present)
+
+
+@inline
+def _must_begin(state: Record, node: Record) -> bool:
+    # Newcomers take their turns latest first, so all who outrank this one have had theirs.
+    return bool(node.silent and not node.heard and not state.stateful)
+
+
+@inline
+def frame_question(world: World, item: Record, hint: int) -> tuple[int, int, int]:
+    """Describe an item to its network. Returns the question and the two nodes that it is about."""
+    state, nodes = world.state, world.nodes
+    question, first, second = pool_of(item), np.int64(item.ends[0]), np.int64(item.ends[1])
+    if item.kind != PAIR:
+        second = far_node(world.items, latest_end(world.items, nodes[first]))
+    else:
+        if not item.up:
+            just_changed = item.updated == state.tick - 1
+            question = int(RESTORE if item.cut else CONTINUE if just_changed else RESUME)
+        if not state.stateful and nodes[first].met < nodes[second].met:
+            first, second = second, first
+    cell = world.networks[question].rows
+    describe(state, world.cells, cell, question, item, nodes[first], nodes[second], hint)
+    return question, int(first), int(second)
+
+
+@inline
+def _ask(channel: Channel, world: World, item: Record, remaining: int) -> tuple[bool, float]:
+    state = world.state
+    question, first, second = frame_question(world, item, remaining)
+    network = world.networks[question]
+    changes = learnt_flag(channel, network, world.cells, item.wanted)
+    chance = logistic(world.cells[network.scores])
+    if state.surroundings:
+        tally(state, question, item, chance, changes)
+    if item.kind != START and (state.first_end or state.second_end):
+        breaks_off = question == CONTINUE and not changes and not state.stateful
+        for number in (first, second):
+            node = world.nodes[number]
+            if number:
+                refresh_node(node, state.tick)
+                node.memory[LOSSES_EXPECTED if item.up else GAINS_EXPECTED] += np.float32(chance)
+                if breaks_off:
+                    note_loss(node, state.tick)
+    if item.cut and not changes:
+        item.cut = False
+        note_change(item, state.tick)
+    return changes, chance
+
+
+@inline
+def _change(channel: Channel, world: World, index: int, spent: float) -> None:
+    item = world.items[index]
+    if item.kind == START:
+        begin_pairs(channel, world, np.int64(item.ends[0]), channel.state.bits - spent)
+        return
+    if item.kind == PRESENCE:
+        change_presence(channel, world, index, item.kind != PRESENCE)
+    else:
+        change_pair(channel, world, index)
+        for side in range(2):
+            world.nodes[item.ends[side]].standing = world.state.tick
+    bits, is_pair = channel.state.bits - spent, item.kind == PAIR
+    credit(world.rows, np.int64(item.rows), bits * (not is_pair), bits * is_pair)
+    item.rows = 0
