@@ -1,3 +1,7 @@
+from .formats.memory import to_cube as to_cube
+from .formats.memory import to_sparse as to_sparse
+from .formats.reading import read as read
+from .formats.writing import write as write
 from .history.history import History as History
 from .support.errors import InputError as InputError
 from .support.errors import ModelError as ModelError

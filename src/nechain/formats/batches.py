@@ -1,0 +1,112 @@
+"""A table read a piece at a time: from a pipe as rows arrive, or from a file too big to hold."""
+
+from __future__ import annotations
+
+import io
+import os
+import re
+from collections.abc import Iterator
+from typing import cast
+
+import polars as pl
+
+from nechain.formats import files, limits
+from nechain.formats.delimited import Cells, parse_cells
+from nechain.formats.dialect import Dialect, find_dialect
+from nechain.formats.guessing import AmbiguousColumnsError
+from nechain.formats.options import ReadOptions
+from nechain.formats.source import Rows
+from nechain.formats.table import Table
+from nechain.formats.tables import is_json, json_cells, table_of
+from nechain.support.errors import InputError
+
+BATCH_BYTES = 4 * 2**20
+_ROWS_TO_SETTLE = 100
+_WHOLE_ROWS = re.compile(rb'(?:(?:(?<![^\s,;|])"(?:[^"]++|"")*+"|(?<=[^\s,;|])"|[^"\n]++)*+\n)*+')
+
+
+def read_batches(
+    path: str | os.PathLike[str], options: ReadOptions, *, batch_bytes: int = BATCH_BYTES
+) -> Iterator[Table]:
+    """Delimited text or JSON Lines, perhaps compressed, as tables with the first one's layout.
+
+    From a pipe each table holds the rows that have arrived, so none waits for the next. Times that
+    began as whole numbers or as dates may be decimals or datetimes in a later table.
+    """
+    name = files.display_name(path)
+    pieces = _pieces(path, name, batch_bytes)
+    first, row = _first_table(name, pieces, options)
+    yield first
+    for piece in pieces:
+        text = files.checked_text(name, piece, row)
+        if first.dialect is None:
+            cells = _like(json_cells(text, Rows(name, row)), first.frame)
+        else:
+            cells = parse_cells(text, first.dialect, Rows(name, row))
+        row += text.count(b"\n")
+        if not cells.frame.is_empty():
+            yield table_of(cells, first.dialect, options, first.layout)
+
+
+def _first_table(name: str, pieces: Iterator[bytes], options: ReadOptions) -> tuple[Table, int]:
+    """The first rows that settle a layout, and the number of the row after them."""
+    opening = b""
+    for piece in pieces:
+        opening += piece
+        cells, dialect = _opening_cells(name, opening)
+        if _awaits_rows(cells):
+            continue
+        try:
+            return table_of(cells, dialect, options), opening.count(b"\n") + 1
+        except AmbiguousColumnsError:
+            if len(cells.frame) >= _ROWS_TO_SETTLE:
+                raise
+    return table_of(*_opening_cells(name, opening), options), 0
+
+
+def _awaits_rows(cells: Cells) -> bool:
+    """Whether all that has come may be a title or a header: no row holds a digit."""
+    if len(cells.frame) >= _ROWS_TO_SETTLE:
+        return False
+    texts = (column.cast(pl.String) for column in cells.frame)
+    return cells.frame.width < 2 or not any(t.str.contains(r"^\W*\d").any() for t in texts)
+
+
+def _opening_cells(name: str, data: bytes) -> tuple[Cells, Dialect | None]:
+    text = files.checked_text(name, data)
+    if is_json(text):
+        return json_cells(text, Rows(name)), None
+    dialect, offset, row = find_dialect(name, text)
+    return parse_cells(text[offset:], dialect, Rows(name, row)), dialect
+
+
+def _like(cells: Cells, first: pl.DataFrame) -> Cells:
+    """JSON rows may leave out keys that the first rows had."""
+    absent = [name for name in first.columns if name not in cells.frame.columns]
+    if cells.frame.is_empty():
+        return cells
+    return cells._replace(frame=cells.frame.with_columns(pl.lit(None).alias(n) for n in absent))
+
+
+def _pieces(path: str | os.PathLike[str], name: str, size: int) -> Iterator[bytes]:
+    """Runs of whole rows."""
+    with files.open_bytes(path) as raw, files.reporting_damage(name):
+        buffered = raw if hasattr(raw, "peek") else io.BufferedReader(raw)
+        stream = cast("io.BufferedReader", files.decompressed(buffered, buffered.peek(1)))
+        take = stream.read if raw.seekable() else stream.read1
+        rest = b""
+        row = 1
+        while chunk := take(size):
+            data = rest + chunk
+            whole = _WHOLE_ROWS.match(data) if b'"' in data else None
+            end = whole.end() if whole else data.rfind(b"\n") + 1
+            rest = data[end:]
+            row += data.count(b"\n", 0, end)
+            if len(rest) > limits.LINE_BYTES:
+                if b"\n" in rest:
+                    raise InputError(f"{name}, row {row}: a quote is never closed")
+                raise files.line_too_long(name, row)
+            if end:
+                yield data[:end]
+        if rest:
+            yield rest

@@ -1,0 +1,122 @@
+"""The meaning of cells: labels, event names and numbers."""
+
+from __future__ import annotations
+
+import polars as pl
+
+from nechain.formats.source import Rows, quoted
+from nechain.history.table import EVENT_NAMES, TICK_NAME
+from nechain.support.errors import InputError
+
+EVENT_TYPE = pl.Enum([*EVENT_NAMES, TICK_NAME])
+NUMBER = r"[+-]?([0-9]+\.?[0-9]*|\.[0-9]+)([eE][+-]?[0-9]+)?"
+
+# "add" and "remove" are of an edge if the row has a target, and else of a node.
+_VERBS = {
+    "add": ("add", "added", "insert", "create", "up", "+", "+1", "1"),
+    "remove": ("remove", "removed", "delete", "deleted", "del", "down", "-", "-1"),
+}
+_EVENT_WORDS = {
+    spelling: meaning
+    for verb, synonyms in _VERBS.items()
+    for word in synonyms
+    for spelling, meaning in [
+        (word, verb),
+        *((word + noun, f"{verb}_{noun}") for noun in ("node", "edge")),
+        *((noun + word, f"{verb}_{noun}") for noun in ("node", "edge")),
+    ]
+} | {name: name for name in ("contact", TICK_NAME)}
+_FORMULA = r"^'*[=+\-@\t\r]"
+_SIGNED_NUMBER = rf"^'*{NUMBER}$"
+
+
+def guarded(cells: pl.Series) -> pl.Series:
+    """Text that a spreadsheet would run, with an apostrophe before it. Numbers stay plain."""
+    risky = _is_risky(cells)
+    return ("'" + cells).zip_with(risky, cells).alias(cells.name) if risky.any() else cells
+
+
+def unguarded(cells: pl.Series) -> pl.Series:
+    """The inverse of `guarded`."""
+    marked = cells.str.starts_with("'")
+    if not marked.any():
+        return cells
+    return cells.str.slice(1).zip_with(marked & _is_risky(cells), cells)
+
+
+def _is_risky(cells: pl.Series) -> pl.Series:
+    risky = cells.str.contains(_FORMULA).fill_null(False)
+    return risky & ~cells.str.contains(_SIGNED_NUMBER).fill_null(False) if risky.any() else risky
+
+
+def as_labels(cells: pl.Series, name: str) -> pl.Series:
+    """Labels as integers or as text, with null for an empty cell."""
+    if cells.dtype.is_float():
+        # Data frames turn whole numbers into floats when one is missing.
+        cells = cells.fill_nan(None)
+        whole = cells.cast(pl.Int64, strict=False)
+        if whole.null_count() == cells.null_count() and (whole == cells).all():
+            return whole
+    if cells.dtype.is_integer():
+        narrow = cells.cast(pl.Int64, strict=False)
+        if narrow.null_count() == cells.null_count():
+            return narrow
+    try:
+        text = cells.cast(pl.String)
+    except pl.exceptions.PolarsError:
+        raise InputError(
+            f"{name}: the column {quoted(cells.name)} holds {cells.dtype}, which cannot name nodes"
+        ) from None
+    return text.replace("", None) if (text == "").any() else text
+
+
+def event_meanings(cells: pl.Series) -> dict[str, str | None]:
+    """What each distinct cell says happened, or None if it is not the name of an event."""
+    distinct = cells.cast(pl.String).drop_nulls().unique()
+    spellings = distinct.str.to_lowercase().str.replace_all(r"([a-z])[ _-]([a-z])", "$1$2")
+    return dict(zip(distinct, map(_EVENT_WORDS.get, spellings.str.strip_chars()), strict=True))
+
+
+def as_events(cells: pl.Series, has_target: pl.Series, rows: Rows) -> pl.Series:
+    """The event of each row."""
+    text = cells.cast(pl.String)
+    meanings = event_meanings(text)
+
+    def named(noun: str) -> pl.Series:
+        full = {
+            cell: f"{word}_{noun}" if word in _VERBS else word for cell, word in meanings.items()
+        }
+        return text.replace_strict(full, default=None, return_dtype=EVENT_TYPE).cast(EVENT_TYPE)
+
+    events = named("edge")
+    if _VERBS.keys() & meanings.values():
+        events = events.zip_with(has_target, named("node"))
+    known = ", ".join((*EVENT_NAMES, *_VERBS))
+    rows.refuse(events.is_null(), f"{{}} is not an event; use one of {known}", cells)
+    return events
+
+
+def as_numbers(cells: pl.Series) -> pl.Series:
+    """Floats, with null for what is not a finite number. A decimal comma is read as a point."""
+    numbers = cells.cast(pl.Float64, strict=False)
+    if cells.dtype == pl.String and numbers.null_count() > cells.null_count():
+        numbers = cells.str.strip_chars().str.replace(",", ".").cast(pl.Float64, strict=False)
+    return numbers if numbers.is_finite().all() else numbers.set(~numbers.is_finite(), None)
+
+
+def refuse_grouped_digits(cells: pl.Series, rows: Rows) -> None:
+    """Refuse 1,234 unless the column shows elsewhere that its comma is a decimal one."""
+    if cells.dtype != pl.String or not (commas := cells.str.contains(",", literal=True)).any():
+        return
+    doubtful = cells.str.contains(r"^\s*[+-]?[1-9][0-9]{0,2},[0-9]{3}\s*$")
+    if (doubtful == commas).all() or cells.str.contains(".", literal=True).any():
+        cause = "the comma in {} may mark thousands or decimals; write decimals with a point"
+        rows.refuse(commas, cause, cells)
+
+
+def as_weights(cells: pl.Series, rows: Rows) -> pl.Series:
+    """The weight of each row, with null for an empty cell."""
+    refuse_grouped_digits(cells, rows)
+    weights = as_numbers(cells)
+    rows.refuse(weights.is_null() & cells.is_not_null(), "the weight {} is not a number", cells)
+    return weights

@@ -1,0 +1,157 @@
+"""Delimited text as a frame of strings."""
+
+from __future__ import annotations
+
+import csv
+import io
+import re
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import polars as pl
+
+from nechain.formats.dialect import SPACES, Dialect, is_comment
+from nechain.formats.source import Rows, first_line, quoted
+
+_QUOTED = r'"(?:[^"]|"")*"'
+
+
+class Cells(NamedTuple):
+    """A table's cells, with null for an empty one.
+
+    `padded` has the same cells with the spaces that stood round them, if any did.
+    """
+
+    frame: pl.DataFrame
+    rows: Rows
+    padded: pl.DataFrame | None = None
+    comments: int = 0
+
+
+def column_names(header: Sequence[str] | None, width: int) -> list[str]:
+    """A distinct name for each column."""
+    names: dict[str, None] = {}
+    for place, typed in enumerate(header or [""] * width, 1):
+        name = typed.strip() or f"column_{place}"
+        while name in names:
+            name += f"_{place}"
+        names[name] = None
+    return list(names)
+
+
+def parse_cells(text: bytes, dialect: Dialect, rows: Rows, *, ragged: bool = False) -> Cells:
+    """Parse the lines below the header. With `ragged`, cells past the last column are dropped."""
+    text, comments = _without_comments(text, dialect)
+    trimmed = _trimmed(text, dialect.separator)
+    frame = _parse(trimmed, dialect, rows, ragged=ragged)
+    padded = None
+    if trimmed is not text and dialect.separator != SPACES:
+        try:
+            padded = _parse_quickly(text, dialect, ragged=ragged)
+        except pl.exceptions.PolarsError:
+            padded = None  # Spaces before a quote are no part of any value.
+    if padded is not None and len(padded) != len(frame):
+        padded = None
+    return without_blank_rows(Cells(frame, rows, padded, comments))
+
+
+def without_blank_rows(cells: Cells) -> Cells:
+    """Drop the rows that hold nothing."""
+    if not all(column.has_nulls() for column in cells.frame):
+        return cells
+    kept = cells.frame.select(pl.any_horizontal(pl.all().is_not_null())).to_series()
+    if kept.all():
+        return cells
+    padded = None if cells.padded is None else cells.padded.filter(kept)
+    return Cells(cells.frame.filter(kept), cells.rows.where(kept), padded, cells.comments)
+
+
+def _without_comments(text: bytes, dialect: Dialect) -> tuple[bytes, int]:
+    """Blank the comments, so that the rows keep their numbers."""
+    marks = [mark for mark in (b"#", b"%") if mark in text]
+    if not any(text.startswith(mark) or b"\n" + mark in text for mark in marks):
+        return text, 0
+    count = 0
+
+    def blanked(found: re.Match[bytes]) -> bytes:
+        nonlocal count
+        if found[1] and is_comment(found[1].decode(), dialect.separator, dialect.width):
+            count += 1
+            return b""
+        return found[0]
+
+    # A quoted cell is matched too, so that a line inside one is left alone.
+    quoted_cell = rb'(?<![^\n %b])"(?:[^"]++|"")*+"' % re.escape(dialect.separator).encode()
+    return re.sub(rb"(?m)(^[#%][^\n]*)|" + quoted_cell, blanked, text), count
+
+
+def _trimmed(text: bytes, separator: str) -> bytes:
+    """The text without spaces round its cells. What is inside quotes stays."""
+    if b" " not in text and (separator == "\t" or b"\t" not in text):
+        return text
+    gap = " " if separator == "\t" else r"[ \t]"
+    # Each match of `cell` is one cell, and the separator or the line end after it.
+    if separator == SPACES:
+        untidy = r"\t|  |(?m:^ | \r?$)"
+        cell = rf"{gap}*({_QUOTED}|[^ \t\n]*?)(?:{gap}*\r?(\n|\z)|({gap}){gap}*)"
+    else:
+        edge = rf"[{separator}\n]"
+        untidy = rf"{gap}(\r?{edge}|\z)|(\A|{edge}){gap}"
+        cell = rf"{gap}*({_QUOTED}|[^{separator}\n]*?){gap}*\r?({edge}|\z)"
+    whole = pl.Series([text.decode()])
+    if not whole.str.contains(untidy).item():
+        return text
+    if separator == SPACES:
+        whole = whole.str.replace_all("\t", " ", literal=True)
+    whole = whole.str.replace_all(cell, "$1$2$3")
+    return str(whole.item()).encode()
+
+
+def _parse(text: bytes, dialect: Dialect, rows: Rows, *, ragged: bool) -> pl.DataFrame:
+    try:
+        return _parse_quickly(text, dialect, ragged=ragged)
+    except pl.exceptions.PolarsError:
+        return _parse_carefully(text, dialect, rows, ragged=ragged)
+
+
+def _schema(dialect: Dialect) -> dict[str, type[pl.String]]:
+    return dict.fromkeys(column_names(dialect.names, dialect.width), pl.String)
+
+
+def _parse_quickly(text: bytes, dialect: Dialect, *, ragged: bool) -> pl.DataFrame:
+    frame = pl.read_csv(
+        text,
+        has_header=False,
+        separator=dialect.separator,
+        schema=_schema(dialect),
+        missing_columns="insert",
+        extra_columns="ignore" if ragged else "raise",
+        truncate_ragged_lines=ragged,
+        raise_if_empty=False,
+    )
+    return frame.select(pl.all().replace("", None)) if b'""' in text else frame
+
+
+def _parse_carefully(text: bytes, dialect: Dialect, rows: Rows, *, ragged: bool) -> pl.DataFrame:
+    """Python's parser allows a quote inside a cell, and can say in which row a fault lies."""
+    reader = csv.reader(
+        io.StringIO(text.decode(), newline=""), delimiter=dialect.separator, strict=True
+    )
+    width = dialect.width
+    records: list[list[str | None]] = []
+    try:
+        for record in reader:
+            if any(record[width:]) and not ragged:
+                raise rows.error(
+                    len(records),
+                    f"has {len(record)} cells where the table has {width} columns: "
+                    f"{quoted(dialect.separator.join(record))}; put quotes round a value that "
+                    "holds the separator",
+                )
+            records.append(
+                [cell or None for cell in record[:width]] + [None] * (width - len(record))
+            )
+    except csv.Error as error:
+        cause = f"a quote is misplaced or never closed ({first_line(error)})"
+        raise rows.error(len(records), cause) from None
+    return pl.DataFrame(records, schema=_schema(dialect), orient="row")

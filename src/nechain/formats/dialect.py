@@ -1,0 +1,192 @@
+"""How a text table is laid out: its separator, its header, and what stands above them."""
+
+from __future__ import annotations
+
+import csv
+import re
+from collections import Counter
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import msgspec
+
+from nechain.formats import limits
+from nechain.formats.roles import node_column, roles_by_name, time_roles
+from nechain.formats.time_cells import TIME_LIKE
+from nechain.support.errors import InputError, TooLargeError
+
+SPACES = " "
+SEPARATOR_NAMES = {"\t": "tab", ";": "semicolon", ",": "comma", "|": "bar", SPACES: "space"}
+_SAMPLE_LINES = 60
+_SAMPLE_LINE_CHARACTERS = 100_000
+_TITLE_ROWS = 30
+_AGREEMENT = 0.6
+_PLAIN_COMMENTS = re.compile(rb"(?:[ \t\r]*+(?:[#%](?![^\s#%])[^\n]*+)?+\n)*+")
+_SAMPLE = re.compile(rb"(?:[^\n]*+\n?){%d}" % _SAMPLE_LINES)
+_TIME_LIKE = re.compile(TIME_LIKE)
+
+
+class Dialect(msgspec.Struct, frozen=True):
+    """`names` is the header as typed, and `preamble` holds the lines above the table."""
+
+    separator: str
+    width: int
+    names: tuple[str, ...] | None = None
+    preamble: tuple[str, ...] = ()
+
+    def commented_names(self) -> list[str]:
+        """The names in a last comment such as "# source target time", if it has any."""
+        comment = self.preamble[-1].lstrip("#% \t") if self.preamble else ""
+        for names in (comment.split(self.separator), comment.split()):
+            if len(names) == self.width and "source" in roles_by_name(names):
+                return [name.strip() for name in names]
+        return []
+
+
+class Start(NamedTuple):
+    """A table's dialect, and the byte and the row at which its data begins."""
+
+    dialect: Dialect
+    offset: int
+    row: int
+
+
+class _Record(NamedTuple):
+    cells: list[str]
+    first_line: int
+    next_line: int
+
+
+def find_dialect(name: str, text: bytes, *, least_width: int = 3) -> Start:
+    """Work out the dialect from the first lines."""
+    skipped = _matched(_PLAIN_COMMENTS, text, 0)
+    lines = _matched(_SAMPLE, text, len(skipped)).decode().split("\n")
+    if any("\0" in line for line in lines[:1]):
+        raise InputError(f"{name}: is not UTF-8 text, nor another format that nechain reads")
+    separator, records = _best_split(lines, least_width)
+    width = _usual_width(records)
+    records = [r for r in records if not is_comment(lines[r.first_line], separator, width)]
+    header = header_row([record.cells for record in records])
+    names = None
+    if header is not None:
+        first, after = records[header].first_line, records[header].next_line
+        names = tuple(records[header].cells)
+        width = len(names)
+    else:
+        first = after = records[0].first_line if records else len(lines) - (not lines[-1])
+        width = max((len(record.cells) for record in records), default=0)
+    if width > limits.COLUMNS:
+        raise TooLargeError(f"{name}: has more than the limit of {limits.COLUMNS:,} columns")
+    above = [*skipped.decode().split("\n")[:-1], *lines[:first]]
+    offset = len(skipped) + sum(len(line.encode()) + 1 for line in lines[:after])
+    dialect = Dialect(separator, width, names, tuple(line.rstrip("\r") for line in above))
+    return Start(dialect, offset, len(above) + 1 + (names is not None))
+
+
+def is_comment(line: str, separator: str, width: int) -> bool:
+    """Whether a line is a comment. A row whose first label is #tag or %50 is not."""
+    line = line.strip()
+    if not line.startswith(("#", "%")):
+        return False
+    if not re.match(r".[^\s#%]", line):
+        return True
+    cells = next(iter(_records([line], separator))).cells
+    struck_out = separator == SPACES and _TIME_LIKE.match(cells[0][1:])
+    return len(cells) != width or bool(struck_out)
+
+
+def header_row(rows: Sequence[Sequence[str]]) -> int | None:
+    """Which of a table's first rows holds the names of its columns, if any."""
+    width = max(map(_filled, rows[-3:]), default=0)
+    for index, row in enumerate(rows[:_TITLE_ROWS]):
+        if _is_named(row) and (index + 1 == len(rows) or 2 * len(row) > width):
+            below = rows[index + 1 : index + 2]
+            # A title such as "Mail from Ann to Bob" stands above the real header.
+            if not any(map(_is_named, below)):
+                return index
+    data = next((i for i, row in enumerate(rows) if _filled(row) > 1 and _has_time(row)), 0)
+    if not 0 < data <= _TITLE_ROWS or _filled(rows[data - 1]) < 2:
+        return None
+    values = {cell.strip() for row in rows[data:] for cell in row} - {""}
+    return data - 1 if values.isdisjoint(cell.strip() for cell in rows[data - 1]) else None
+
+
+def _matched(pattern: re.Pattern[bytes], text: bytes, start: int) -> bytes:
+    found = pattern.match(text, start)
+    return found[0] if found else b""
+
+
+def _filled(row: Sequence[str]) -> int:
+    return sum(bool(cell.strip()) for cell in row)
+
+
+def _has_time(row: Sequence[str]) -> bool:
+    return any(_TIME_LIKE.match(cell) for cell in row)
+
+
+def _is_named(row: Sequence[str]) -> bool:
+    if not re.search(r"[^\W\d]", "".join(row)):
+        return False
+    roles = roles_by_name(row)
+    if _has_time(row):
+        return {"source", "time"} <= roles.keys() and not _has_time(list(roles.values()))
+    if "source" in roles:
+        # "a,b" and "host1,host2" are likelier an edge than a header, unless a time is named too.
+        return len(roles) > 2 or not re.search(r"(\d|(?<![a-z])a)\W*$", roles["source"].lower())
+    return bool(node_column(row) and time_roles(row))
+
+
+def _best_split(lines: list[str], least_width: int) -> tuple[str, list[_Record]]:
+    """The first separator that gives rows of one width, enough to hold a table."""
+    best: tuple[tuple[bool, ...], str, list[_Record]] | None = None
+    for separator in SEPARATOR_NAMES:
+        if separator != SPACES and not any(separator in line for line in lines):
+            continue
+        records = _records(lines, separator)
+        plain = [r for r in records if not r.cells[0].startswith(("#", "%"))] or records
+        width = _usual_width(plain)
+        agreeing = sum(len(record.cells) == width for record in plain)
+        named = any(_is_named(r.cells) for r in plain[:_TITLE_ROWS] if len(r.cells) >= width > 1)
+        merit = (
+            width >= least_width and (named or agreeing >= _AGREEMENT * len(plain)),
+            named,
+            any(len(record.cells) > 1 for record in plain),
+        )
+        if merit[0] and not _mixes_spaces(separator, plain):
+            return separator, records
+        if best is None or merit > best[0]:
+            best = merit, separator, records
+    assert best is not None
+    return best[1], best[2]
+
+
+def _mixes_spaces(separator: str, records: list[_Record]) -> bool:
+    """Whether a tab-separated row begins with two numbers that only a space divides."""
+    return separator == "\t" and all(re.fullmatch(r"\d+ \d+", r.cells[0]) for r in records)
+
+
+def _usual_width(records: list[_Record]) -> int:
+    counts = Counter(len(record.cells) for record in records)
+    return max(counts, key=lambda width: (counts[width], width), default=0)
+
+
+def _records(lines: list[str], separator: str) -> list[_Record]:
+    """The rows that hold anything."""
+    clipped = [line[:_SAMPLE_LINE_CHARACTERS].rstrip("\r").replace("\r", " ") for line in lines]
+    if separator == SPACES:
+        clipped = [line.replace("\t", " ").strip(" ") for line in clipped]
+    # A quote in a comment opens nothing.
+    clipped = [line.replace('"', "") if line.startswith(("# ", "% ")) else line for line in clipped]
+    reader = csv.reader(
+        (f"{line}\n" for line in clipped), delimiter=separator, skipinitialspace=True
+    )
+    records = []
+    first_line = 0
+    try:
+        for cells in reader:
+            if _filled(cells):
+                records.append(_Record(cells, first_line, reader.line_num))
+            first_line = reader.line_num
+    except csv.Error:
+        pass  # An overlong cell ends the sample; the parser of the whole table will judge it.
+    return records

@@ -1,0 +1,195 @@
+"""Roles from the values, where the names of the columns do not give them.
+
+Source and target draw on one pool of labels. A time is a date, a count of seconds since 1970, or
+a number that rises down the table. Each reading gets points for both; the best must win clearly.
+"""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from itertools import combinations, pairwise
+
+import polars as pl
+
+from nechain.formats.cells import as_numbers, event_meanings
+from nechain.formats.roles import SKIP
+from nechain.formats.time_cells import DATE_LIKE, TIME_LIKE
+from nechain.support.errors import InputError
+
+_SAMPLE_ROWS = 20_000
+_CONSIDERED_COLUMNS = 16
+_MOSTLY = 0.5
+_FAIR_SHARE = 0.25
+_ROWS_TO_TRUST_ORDER = 6
+_UNIX_TIMES_FROM = 1e8
+_YEARS = (1800, 2100)
+
+_POOL_POINTS = 2.0
+_DATE_POINTS = 3.0
+_UNIX_POINTS = 1.0
+_ORDER_POINTS = 1.0
+_YEAR_POINTS = 0.5
+_APART_PENALTY = 0.25
+_UNFIT_PENALTY = 1.0
+_CLEAR_LEAD = 0.4
+
+
+class AmbiguousColumnsError(InputError):
+    """Two readings of a table are about equally good; more rows might settle it."""
+
+
+@dataclass(frozen=True, eq=False)
+class _Column:
+    name: str
+    place: int
+    pool: frozenset[str]
+    numbers: pl.Series | None
+    is_dates: bool
+
+    @property
+    def is_timed(self) -> bool:
+        return self.is_dates or self.numbers is not None
+
+
+def guess_roles(frame: pl.DataFrame, known: dict[str, str]) -> dict[str, str]:
+    """Add the source, the target and the time to the roles that are known."""
+    sample = frame.gather_every(max(1, len(frame) // _SAMPLE_ROWS))
+    free = [
+        _column(cells, place)
+        for place, cells in enumerate(sample)
+        if cells.name not in known.values() and not cells.dtype.is_nested()
+        if cells.dtype not in (pl.Object, pl.Binary) and cells.null_count() < len(cells)
+    ][:_CONSIDERED_COLUMNS]
+    readings = sorted(_readings(free, known), key=lambda reading: -reading[0])
+    # Beside named endpoints, a column of numbers with no sign of being a time is likelier a cost.
+    if not readings or ("source" in known and readings[0][0] <= 0):
+        lacking = "time" if "source" in known or len(free) > 1 else "source and target"
+        raise InputError(
+            f"no column seems to hold the {lacking}; a table needs a source, a target and a time "
+            "(--columns says which is which, and --time-format how times are written)"
+        )
+    points, best = readings[0]
+    rival = _as_spells(free, best) if "time" not in known else None
+    if len(readings) > 1 and points - readings[1][0] < _CLEAR_LEAD:
+        rival = rival or readings[1][1]
+    if rival:
+        first, second = (as_option(frame.columns, known | roles) for roles in (best, rival))
+        raise AmbiguousColumnsError(
+            f"its columns can be read in more than one way; say which, with --columns {first} "
+            f"or --columns {second}"
+        )
+    return known | best
+
+
+def holds_events(cells: pl.Series) -> bool:
+    """Whether a column's values are all names of events, and not mere numbers."""
+    if cells.dtype not in (pl.String, pl.Categorical, pl.Enum):
+        return False
+    meanings = event_meanings(cells.head(_SAMPLE_ROWS))
+    return all(meanings.values()) and not meanings.keys() <= {"1", "-1", "-"}
+
+
+def as_option(names: list[str], roles: dict[str, str]) -> str:
+    """Roles as --columns takes them."""
+    role_of = {name: role for role, name in roles.items()}
+    return ",".join(role_of.get(name, SKIP) for name in names).rstrip(f",{SKIP}")
+
+
+def _column(cells: pl.Series, place: int) -> _Column:
+    text = cells.cast(pl.String)
+    filled = text.drop_nulls()
+    is_dates = filled.str.contains(DATE_LIKE).sum() > _MOSTLY * len(filled)
+    is_timed = filled.str.contains(TIME_LIKE).sum() >= _MOSTLY * len(filled)
+    numbers = as_numbers(text) if is_timed and not is_dates else None
+    if numbers is not None and numbers.null_count() == len(numbers):
+        numbers = None
+    return _Column(cells.name, place, frozenset(filled.unique()), numbers, is_dates)
+
+
+def _readings(free: list[_Column], known: dict[str, str]) -> list[tuple[float, dict[str, str]]]:
+    times: list[tuple[float, dict[str, str]]] = [(0.0, {})]
+    if not known.keys() & {"time", "start"}:
+        times = [
+            (_time_points(column), {"time": column.name}) for column in free if column.is_timed
+        ]
+    pairs: list[tuple[float, dict[str, str]]] = [(0.0, {})]
+    if "source" not in known:
+        pairs = _pair_readings(free)
+    return [
+        (time_points + pair_points, pair | time)
+        for time_points, time in times
+        for pair_points, pair in pairs
+        if time.get("time") not in pair.values()
+    ]
+
+
+def _pair_readings(free: list[_Column]) -> list[tuple[float, dict[str, str]]]:
+    overlaps = {pair: _overlap(*pair) for pair in combinations(free, 2)}
+    largest = max([1.0, *overlaps.values()])
+    return [
+        (
+            _POOL_POINTS * overlap / largest
+            - _APART_PENALTY * (second.place - first.place > 1)
+            - _UNFIT_PENALTY * (_is_unfit_for_labels(first) + _is_unfit_for_labels(second)),
+            {"source": first.name, "target": second.name},
+        )
+        for (first, second), overlap in overlaps.items()
+    ]
+
+
+def _overlap(first: _Column, second: _Column) -> float:
+    """The count of shared values times their share.
+
+    The count alone favours small whole-number times, and the share alone favours categories.
+    """
+    shared = len(first.pool & second.pool)
+    return shared * shared / (len(first.pool) + len(second.pool) - shared)
+
+
+def _is_unfit_for_labels(column: _Column) -> bool:
+    return column.is_dates or (column.numbers is not None and (column.numbers % 1 != 0).any())
+
+
+def _time_points(column: _Column) -> float:
+    if column.numbers is None:
+        return _DATE_POINTS
+    values = column.numbers.drop_nulls()
+    points = _UNIX_POINTS * (values >= _UNIX_TIMES_FROM).all()
+    if len(column.pool) == 1:
+        return points - _UNFIT_PENALTY * (len(values) > 1 and not points)
+    points += _YEAR_POINTS * values.is_between(*_YEARS).all()
+    if values.is_sorted() or values.is_sorted(descending=True):
+        # Row numbers rise too, but always by the same amount.
+        is_counter = values.diff().drop_nulls().n_unique() == 1
+        trust = min(1.0, (len(values) - 1) / _ROWS_TO_TRUST_ORDER)
+        points += _ORDER_POINTS * trust / (2 if is_counter else 1)
+    return points
+
+
+def _as_spells(free: list[_Column], best: dict[str, str]) -> dict[str, str] | None:
+    """The reading as spells, if the best reading uses columns that look like a start and an end."""
+    endpoints = {best.get("source"), best.get("target")}
+    for start, end in pairwise(free):
+        if not _is_interval(start, end):
+            continue
+        bounds = {"start": start.name, "end": end.name}
+        if best.get("time") in bounds.values() and endpoints.isdisjoint(bounds.values()):
+            return {role: name for role, name in best.items() if role != "time"} | bounds
+        others = [column for column in free if column not in (start, end)]
+        if endpoints == {start.name, end.name} and len(others) > 1:
+            source, target = others[:2]
+            pooled = _overlap(source, target) > _FAIR_SHARE * min(
+                len(source.pool), len(target.pool)
+            )
+            if pooled and best.get("time") in (source.name, target.name):
+                return {"source": source.name, "target": target.name} | bounds
+    return None
+
+
+def _is_interval(start: _Column, end: _Column) -> bool:
+    if start.numbers is None or end.numbers is None:
+        return start.is_dates and end.is_dates
+    starts, ends = start.numbers.drop_nulls().to_numpy(), end.numbers.drop_nulls().to_numpy()
+    # A small weight before a time is also always the lesser, but spans much less.
+    spans_alike = starts.max() - starts.min() >= _FAIR_SHARE * (ends.max() - starts.min())
+    return bool((end.numbers >= start.numbers).all() and spans_alike)

@@ -1,0 +1,43 @@
+"""What a caller can say about a source that the source does not say itself."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any, get_args
+
+from nechain.history.history import Kind
+from nechain.support.errors import InputError
+
+KINDS: tuple[Kind, ...] = get_args(Kind)
+
+
+@dataclass(frozen=True, kw_only=True)
+class ReadOptions:
+    """The options of `read` that decide how a source becomes a history."""
+
+    kind: Kind | None = None
+    columns: str | Sequence[str] | Mapping[str, str] | None = None
+    directed: bool | None = None
+    multigraph: bool | None = None
+    strict: bool = False
+    time_format: str | None = None
+    min_weight: float | None = None
+    node_table: Any = None
+    node_key: str | None = None
+    name_pattern: str | None = None
+    sheet: str | None = None
+    times: Any = None
+    labels: Any = None
+
+    def __post_init__(self) -> None:
+        if self.kind is not None and self.kind not in KINDS:
+            raise InputError(f"kind must be one of {', '.join(KINDS)}, not {self.kind!r}")
+        if self.min_weight is not None and math.isnan(self.min_weight):
+            raise InputError("--min-weight must be a number")
+
+    def require_kind(self, name: str, *possible: Kind) -> None:
+        """Refuse a kind that the source cannot be read as."""
+        if self.kind not in (None, *possible):
+            raise InputError(f"{name}: holds {possible[0]}, and cannot be read as {self.kind}")

@@ -1,0 +1,123 @@
+"""`read`: from any source to a history."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Mapping, Sequence
+from itertools import chain, islice
+from typing import Any
+
+import polars as pl
+
+from nechain.formats import files, snapshots, tables
+from nechain.formats.delimited import Cells
+from nechain.formats.dgs import is_dgs, read_dgs
+from nechain.formats.dialect import Dialect
+from nechain.formats.files import File
+from nechain.formats.gexf import read_gexf
+from nechain.formats.markup import xml_format
+from nechain.formats.memory import is_graph, read_graphs
+from nechain.formats.options import ReadOptions
+from nechain.formats.snapshot import is_graph_file
+from nechain.formats.source import Source
+from nechain.formats.table import Table
+from nechain.history.history import History, Kind
+from nechain.history.shaping import Shaping
+from nechain.support.errors import InputError
+
+_SHAPING_OPTIONS = Shaping.__dataclass_fields__.keys()
+
+
+def read(
+    source: Any,
+    *,
+    kind: Kind | None = None,
+    columns: str | Sequence[str] | Mapping[str, str] | None = None,
+    directed: bool | None = None,
+    **options: Any,
+) -> History:
+    """Read a history from a file, a folder, "-" (standard input), a data frame or some graphs.
+
+    The first of the result's `notes` says how the source was read. Where it does not say:
+
+    kind: "contacts", "events", "spells" or "snapshots".
+    columns: a role for each column, as "time,source,target" ("_" skips one), or {role: name}.
+    directed, multigraph: whether edges have a direction, and whether parallel ones are kept.
+    time_format: a strptime pattern, or "unix" (also "unix_ms", "unix_us" and "unix_ns").
+    node_table: a path or a frame of node, start and end, to go with a table of spells.
+    node_key: the attribute that identifies a node in a graph file, or "id".
+    name_pattern: where the time is in a snapshot's name, such as "net-%d.%m.%Y" or "step{}".
+    sheet: the sheet of a workbook.
+    times, labels: the time of each graph or matrix, and the label of each row of a matrix.
+    strict: make an event that contradicts the state an error.
+
+    To shape the history on its way in: min_weight, start, end, exclude, every, nodes, rename and
+    lifetime.
+    """
+    reading, shaping = split_options(kind=kind, columns=columns, directed=directed, **options)
+    return shaping.apply(parse(source, reading).history())
+
+
+def split_options(**options: Any) -> tuple[ReadOptions, Shaping]:
+    """The keywords of `read`, as those that decide the reading and those that shape the result."""
+    known = ReadOptions.__dataclass_fields__.keys() | _SHAPING_OPTIONS
+    if unknown := sorted(options.keys() - known):
+        raise TypeError(f"read() got an unexpected keyword argument {unknown[0]!r}")
+    shaping = {name: options.pop(name) for name in options.keys() & _SHAPING_OPTIONS}
+    return ReadOptions(**options), Shaping(**shaping)
+
+
+def parse(source: Any, options: ReadOptions) -> Source:
+    """A source as it is, before anything is left out of it."""
+    parsed: Source
+    if isinstance(source, str | os.PathLike):
+        parsed = _parse_path(source, options)
+    elif _is_frame(source):
+        parsed = tables.table_of(tables.frame_cells(source, "the frame"), None, options)
+    else:
+        parsed = read_graphs(source, options)
+    if options.node_table is None:
+        return parsed
+    if not isinstance(parsed, Table):
+        raise InputError(f"{parsed.name}: is not a table of spells, which --node-table goes with")
+    return tables.with_node_spells(parsed, *_node_cells(options.node_table))
+
+
+def _is_frame(source: Any) -> bool:
+    if isinstance(source, Mapping):
+        return not any(map(is_graph, source.values()))
+    is_arrow = hasattr(source, "__arrow_c_stream__") or hasattr(source, "__arrow_c_array__")
+    return is_arrow or isinstance(source, pl.LazyFrame)
+
+
+def _parse_path(path: str | os.PathLike[str], options: ReadOptions) -> Source:
+    name = files.display_name(path)
+    found = snapshots.picked(files.files_in(path), options.name_pattern)
+    opening = list(islice(found, 2))
+    if not opening:
+        matching = " that match --name-pattern" if options.name_pattern else ""
+        raise InputError(f"{name}: holds no files{matching}")
+    if len(opening) > 1 or os.path.isdir(path) or options.name_pattern:  # noqa: PTH112
+        return snapshots.read_snapshots(name, chain(opening, found), options)
+    return _parse_file(opening.pop(), options)
+
+
+def _parse_file(file: File, options: ReadOptions) -> Source:
+    if is_graph_file(file):
+        raise InputError(
+            f"{file.name}: is one graph, not a history; give a folder or an archive of such files, "
+            "each named for its time"
+        )
+    if markup := xml_format(file):
+        if markup != "gexf":
+            raise InputError(f"{file.name}: is neither GEXF nor GraphML")
+        return read_gexf(file, options)
+    if is_dgs(file):
+        return read_dgs(file, options)
+    return tables.table_of(*tables.cells_of(file, options), options)
+
+
+def _node_cells(table: Any) -> tuple[Cells, Dialect | None]:
+    if not isinstance(table, str | os.PathLike):
+        return tables.frame_cells(table, "the node table"), None
+    return tables.cells_of(files.read_file(table), ReadOptions(), least_width=2)

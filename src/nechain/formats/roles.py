@@ -1,0 +1,209 @@
+"""What each column of a table means, from its name or from the caller."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterable, Mapping, Sequence
+
+import msgspec
+
+from nechain.formats.source import listed, quoted
+from nechain.support.errors import InputError
+
+SKIP = "_"
+
+
+class Roles(msgspec.Struct, frozen=True, omit_defaults=True):
+    """The column that plays each role. `clock` is a time of day beside a column of dates."""
+
+    time: str | None = None
+    source: str | None = None
+    target: str | None = None
+    event: str | None = None
+    start: str | None = None
+    end: str | None = None
+    weight: str | None = None
+    clock: str | None = None
+
+    def columns(self) -> dict[str, str]:
+        """The column of each role that has one."""
+        return {role: name for role, name in msgspec.structs.asdict(self).items() if name}
+
+
+ROLE_NAMES: tuple[str, ...] = Roles.__struct_fields__
+
+# Usual names, the surest first.
+_ENDPOINTS = (
+    ("source", "target"),
+    ("src", "dst"),
+    ("src", "dest"),
+    ("src", "tgt"),
+    ("src", "trg"),
+    ("source", "destination"),
+    ("source", "dest"),
+    ("origin", "destination"),
+    ("sender", "receiver"),
+    ("sender", "recipient"),
+    ("caller", "callee"),
+    ("citing", "cited"),
+    ("client", "server"),
+    ("parent", "child"),
+    ("ego", "alter"),
+    ("tail", "head"),
+    ("u", "v"),
+    ("i", "j"),
+    ("from", "to"),
+)
+_NUMBERED_ENDPOINTS = (("1", "2"), ("a", "b"))
+_BOUNDS = (
+    ("start", "end"),
+    ("onset", "terminus"),
+    ("begin", "end"),
+    ("start", "stop"),
+    ("started", "ended"),
+    ("since", "until"),
+    ("from", "until"),
+    ("from", "to"),
+)
+_TIMES = ("time", "timestamp", "datetime", "t", "ts", "unixts", "unixtime", "date", "when")
+_PERIODS = ("snapshot", "year", "month", "week", "day", "hour", "minute", "step", "period", "epoch")
+_STARTS = ("start", "onset", "begin")
+EVENTS = ("event", "op", "operation", "eventtype", "action", "change", "type")
+_SINGLES = {
+    "event": EVENTS,
+    "weight": ("weight", "w", "weights", "strength", "count", "rating", "value"),
+}
+NODES = ("node", "vertex", "nodeid", "vertexid", "id", "name", "label")
+
+
+def words(name: str) -> tuple[str, ...]:
+    """The words of a column's name, in lower case: FromNodeId, from_node_id, "From node ID"."""
+    spaced = re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name).lower()
+    return tuple(re.findall(r"[^\W\d_]+|\d+", spaced))
+
+
+def called(names: Iterable[str], usual: Sequence[str]) -> list[str]:
+    """The columns that have one of the usual names, the surest first."""
+    keys = {name: "".join(words(name)) for name in names}
+    found = [name for name, key in keys.items() if key in usual]
+    return sorted(found, key=lambda name: usual.index(keys[name]))
+
+
+def roles_by_name(names: Sequence[str]) -> dict[str, str]:
+    """The roles that the names make plain. The rest are left to the values."""
+    roles: dict[str, str] = {}
+
+    def free() -> list[str]:
+        return [name for name in names if name not in roles.values()]
+
+    if endpoints := _endpoints(names):
+        roles["source"], roles["target"] = endpoints
+    roles |= time_roles(free())
+    for role, usual in _SINGLES.items():
+        if found := called(free(), usual):
+            roles[role] = found[0]
+    return roles
+
+
+def time_roles(names: Sequence[str]) -> dict[str, str]:
+    """The columns that say when: a start and an end, or one time."""
+    if bounds := _paired(names, _BOUNDS):
+        return dict(zip(("start", "end"), bounds, strict=True))
+    if exact := called(names, _TIMES):
+        return {"time": exact[0]}
+    for usual in (_PERIODS, _STARTS, (*_TIMES, "at"), _PERIODS):
+        found = called(names, usual) or [name for name in names if set(words(name)) & set(usual)]
+        if len(found) == 1:
+            return {"time": found[0]}
+    return {}
+
+
+def rival_times(names: Sequence[str]) -> list[str]:
+    """Columns such as year, month and day, none of which is the time by itself."""
+    return called(names, _PERIODS)
+
+
+def node_column(names: Sequence[str]) -> str | None:
+    """The column that names the node in a table of nodes."""
+    return next(iter(called(names, NODES)), None)
+
+
+def roles_as_given(
+    columns: str | Sequence[str] | Mapping[str, str], names: Sequence[str]
+) -> dict[str, str]:
+    """Roles from the caller: one for each column in order, or role=name for some of them."""
+    if isinstance(columns, Mapping):
+        items = [f"{role}={name}" for role, name in columns.items()]
+    else:
+        items = columns.split(",") if isinstance(columns, str) else list(columns)
+    items = [item.strip() for item in items]
+    if all("=" in item for item in items):
+        pairs = [(role, _find(name, names)) for role, name in (i.split("=", 1) for i in items)]
+    elif len(items) > len(names):
+        raise InputError(f"--columns lists {len(items)} columns, but the table has {len(names)}")
+    else:
+        pairs = [pair for pair in zip(items, names, strict=False) if pair[0] != SKIP]
+    roles = {_role(word): name for word, name in pairs}
+    if len(set(roles.values())) < len(pairs):
+        raise InputError("--columns gives a role or a column twice")
+    return roles
+
+
+def is_by_position(columns: str | Sequence[str] | Mapping[str, str]) -> bool:
+    """Whether the caller's roles describe the whole table."""
+    return not isinstance(columns, Mapping) and "=" not in "".join(columns)
+
+
+def _role(word: str) -> str:
+    synonyms = {
+        "source": [pair[0] for pair in _ENDPOINTS],
+        "target": [pair[1] for pair in _ENDPOINTS],
+        "time": [*_TIMES, *_PERIODS],
+        "start": list(_STARTS),
+        "end": [pair[1] for pair in _BOUNDS],
+        "clock": ["clock"],
+    }
+    for role, usual in {**synonyms, **_SINGLES}.items():
+        if word.strip().lower() in usual:
+            return role
+    raise InputError(
+        f"--columns: {quoted(word)} is not a role; list one of {', '.join(ROLE_NAMES)} or {SKIP} "
+        "for each column in order, or give role=name pairs such as time=sent"
+    )
+
+
+def _find(wanted: str, names: Sequence[str]) -> str:
+    alike = [name for name in names if name.strip().lower() == wanted.strip().lower()]
+    if wanted in names or alike:
+        return wanted if wanted in names else alike[0]
+    raise InputError(f"has no column {quoted(wanted)}; its columns are {listed(names)}")
+
+
+def _endpoints(names: Sequence[str]) -> tuple[str, str] | None:
+    if pair := _paired(names, _ENDPOINTS, exact=True):
+        return pair
+    sources, targets = (called(names, side) for side in zip(*_ENDPOINTS, strict=True))
+    if sources and targets:
+        return sources[0], targets[0]
+    # from_date and to_date are not nodes.
+    untimed = [name for name in names if not set(words(name)) & {*_TIMES[:3], "date", "valid"}]
+    return _paired(untimed, (*_ENDPOINTS, *_NUMBERED_ENDPOINTS))
+
+
+def _paired(
+    names: Sequence[str], usual: Sequence[tuple[str, str]], *, exact: bool = False
+) -> tuple[str, str] | None:
+    """The two columns whose names differ only by a usual pair of words, if there are just two."""
+    by_words = {words(name): name for name in reversed(names)}
+    for first, second in usual:
+        if (first,) in by_words and (second,) in by_words:
+            return by_words[(first,)], by_words[(second,)]
+    if exact:
+        return None
+    found = [
+        (name, by_words[other])
+        for first, second in usual
+        for key, name in by_words.items()
+        if first in key and (other := tuple(second if w == first else w for w in key)) in by_words
+    ]
+    return found[0] if len(found) == 1 else None

@@ -1,0 +1,111 @@
+"""A history from a run of snapshots: the files of a folder or an archive, or graphs in memory."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
+from pathlib import Path, PurePosixPath
+
+import polars as pl
+
+from nechain.formats import snapshot_names
+from nechain.formats.files import File, display_name, read_file
+from nechain.formats.layout import first_given
+from nechain.formats.options import ReadOptions
+from nechain.formats.snapshot import Snapshot, parse_snapshot
+from nechain.formats.source import Built, listed, naming, quoted
+from nechain.history.frames import counted
+from nechain.history.snapshots import SnapshotBuilder
+from nechain.support import progress
+from nechain.support.errors import InputError
+
+
+class Run:
+    """Snapshots gathered one at a time. Their times are needed only at the end."""
+
+    def __init__(self, name: str, options: ReadOptions) -> None:
+        options.require_kind(name, "snapshots")
+        self._name, self._options = name, options
+        self._held: list[Snapshot] = []
+        self._formats: set[str] = set()
+        self._directions: set[bool] = set()
+        self._omitted: set[str] = set()
+        self._merged = self._empty = self.count = 0
+        self._is_multigraph = False
+        self.node_key = options.node_key
+
+    def add(self, snapshot: Snapshot) -> None:
+        """Take the next snapshot."""
+        self._held.append(snapshot)
+        self.count += 1
+        self.node_key = self.node_key or snapshot.node_key
+        self._formats.add(snapshot.format)
+        self._omitted |= snapshot.omitted
+        self._merged += snapshot.merged
+        self._is_multigraph |= snapshot.multigraph
+        self._empty += snapshot.edges.is_empty() and (
+            snapshot.nodes is None or snapshot.nodes.is_empty()
+        )
+        if snapshot.directed is not None:
+            self._directions.add(snapshot.directed)
+
+    def built(self, times: pl.Series, notes: Sequence[str] = ()) -> Built:
+        """The history, given the time of each snapshot in the order that they were added."""
+        if len(self._directions) > 1 and self._options.directed is None:
+            raise InputError(
+                f"{self._name}: some snapshots are directed and others are not; "
+                "give --directed or --undirected"
+            )
+        directed = first_given(self._options.directed, *self._directions)
+        builder = SnapshotBuilder(
+            directed=directed, multigraph=first_given(self._options.multigraph, self._is_multigraph)
+        )
+        with naming(self._name):
+            for time, snapshot in zip(times, self._held, strict=True):
+                builder.add(time, snapshot.edges, snapshot.nodes)
+            history = builder.build()
+        how = f"{self.count:,} of them ({', '.join(sorted(self._formats))})"
+        if self.node_key is not None:
+            how += f", nodes matched by {quoted(self.node_key)}"
+        omitted = (f"the data in {listed(sorted(self._omitted))}",) if self._omitted else ()
+        notes = [*notes]
+        if self._merged:
+            notes.append(f"merged {counted(self._merged, 'node')} whose key repeats in a snapshot")
+        if self._empty:
+            notes.append(f"took {counted(self._empty, 'snapshot')} with no node for an empty graph")
+        return Built(self._name, history, how, omitted, tuple(notes))
+
+
+def read_snapshot(
+    path: str | os.PathLike[str], options: ReadOptions
+) -> tuple[snapshot_names.NameTime, Snapshot]:
+    """The time that one snapshot file's name gives, and its graph."""
+    with naming(display_name(path)):
+        time = snapshot_names.time_of_name(Path(path).name, options.name_pattern)
+    return time, parse_snapshot(read_file(path), options)
+
+
+def read_snapshots(name: str, files: Iterable[File], options: ReadOptions) -> Built:
+    """The history of files that are each named for their time. A missing time is a gap."""
+    run = Run(name, options)
+    paths: list[PurePosixPath] = []
+    with progress.task(f"Reading {name}") as advance:
+        for file in files:
+            run.add(parse_snapshot(file, replace(options, node_key=run.node_key)))
+            paths.append(file.path)
+            advance(1)
+    with naming(name):
+        times = pl.Series(snapshot_names.times_of_names(paths, options.name_pattern))
+        if (repeats := times.is_duplicated()).any():
+            first, second, *_ = (times == times.filter(repeats)[0]).arg_true()
+            raise InputError(
+                f"{quoted(paths[first])} and {quoted(paths[second])} have the same time, "
+                f"{times[first]}; --name-pattern says which files to read and where their time is"
+            )
+    return run.built(times)
+
+
+def picked(files: Iterable[File], pattern: str | None) -> Iterator[File]:
+    """The files whose names match the pattern, if there is one."""
+    return (file for file in files if not pattern or snapshot_names.matches(file.path, pattern))

@@ -1,0 +1,193 @@
+"""Frames to files: delimited text, JSON Lines, Parquet and workbooks."""
+
+from __future__ import annotations
+
+import io
+import os
+import sys
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from pathlib import Path
+from typing import Any, BinaryIO
+
+import polars as pl
+
+from nechain.formats import files
+from nechain.formats.cells import guarded
+from nechain.formats.dialect import SPACES, Dialect
+from nechain.formats.source import first_line
+from nechain.formats.time_cells import as_text
+from nechain.support.atomic import atomic_write
+from nechain.support.errors import InputError, TooLargeError
+
+SEPARATORS = {".csv": ",", ".tsv": "\t", ".txt": "\t", "": ","}
+JSON_LINES = (".jsonl", ".ndjson")
+PARQUET, WORKBOOK = ".parquet", ".xlsx"
+TABLE_SUFFIXES = (*SEPARATORS, *JSON_LINES, PARQUET, WORKBOOK)
+_SHEET_ROWS = 1_048_575
+_SHEET_CELL_CHARACTERS = 32_767
+_SHEET_DIGITS = 15
+
+
+class TableWriter:
+    """Takes frames with the same columns, one after another. Make one with `table_writer`."""
+
+    def __init__(self, stream: BinaryIO, name: str, suffix: str, dialect: Dialect | None) -> None:
+        self._stream, self._name, self._suffix, self._dialect = stream, name, suffix, dialect
+        self._is_started = False
+        self._held: list[pl.DataFrame] = []
+        self._parquet: Any = None
+        self.closing = ExitStack()
+
+    def write(self, frame: pl.DataFrame) -> None:
+        """Append rows. Text formats pass them on at once, so that a pipe sees them."""
+        try:
+            if self._suffix == PARQUET:
+                self._write_parquet(frame)
+            elif self._suffix == WORKBOOK:
+                self._hold(frame)
+            elif self._suffix in JSON_LINES:
+                self._pass_on(_with_text_dates(frame).write_ndjson())
+            else:
+                self._pass_on(self._delimited(frame))
+        except pl.exceptions.PolarsError as error:
+            raise InputError(
+                f"{self._name}: cannot hold this table ({first_line(error)})"
+            ) from None
+        self._is_started = True
+
+    def finish(self) -> None:
+        """Write what has to wait for the last row."""
+        if self._held:
+            self._stream.write(_workbook(pl.concat(self._held, how="vertical_relaxed"), self._name))
+
+    def _pass_on(self, text: str) -> None:
+        self._stream.write(text.encode())
+        if self._stream is getattr(sys.stdout, "buffer", None):
+            self._stream.flush()
+
+    def _delimited(self, frame: pl.DataFrame) -> str:
+        dialect = self._dialect or Dialect(
+            SEPARATORS.get(self._suffix, ","), frame.width, tuple(frame.columns)
+        )
+        separator = dialect.separator
+        text = _lines(frame, separator, guard=self._dialect is None)
+        if self._is_started:
+            return text
+        opening = "".join(f"{line}\n" for line in dialect.preamble)
+        if dialect.names is not None:
+            names = pl.DataFrame([[name or None for name in dialect.names]], orient="row").cast(
+                pl.String
+            )
+            opening += _lines(names, separator, guard=self._dialect is None)
+        return opening + text
+
+    def _write_parquet(self, frame: pl.DataFrame) -> None:
+        from pyarrow.parquet import ParquetWriter
+
+        rows = frame.to_arrow()
+        if self._parquet is None:
+            writer = ParquetWriter(self._stream, rows.schema, compression="zstd")
+            self._parquet = self.closing.enter_context(writer)
+        self._parquet.write_table(rows)
+
+    def _hold(self, frame: pl.DataFrame) -> None:
+        self._held.append(frame)
+        if sum(map(len, self._held)) > _SHEET_ROWS:
+            raise TooLargeError(
+                f"{self._name}: a sheet holds at most {_SHEET_ROWS:,} rows; use .csv or .parquet"
+            )
+
+
+@contextmanager
+def output(path: str | os.PathLike[str], *, overwrite: bool = True) -> Iterator[BinaryIO]:
+    """Standard output for "-", or a file that appears whole, compressed if its name says so."""
+    if path == files.STANDARD_STREAM:
+        sys.stdout.flush()
+        yield sys.stdout.buffer
+        return
+    with ExitStack() as stack:
+        stream = stack.enter_context(atomic_write(path, overwrite=overwrite))
+        suffix = Path(path).suffix.lower()
+        if suffix == ".gz":
+            # Otherwise gzip would record the draft's name and the time of writing.
+            yield stack.enter_context(files.CODECS[suffix].GzipFile("", "wb", 6, stream, mtime=0))
+        elif suffix in files.CODECS:
+            yield stack.enter_context(files.CODECS[suffix].open(stream, "wb"))
+        else:
+            yield stream
+
+
+@contextmanager
+def table_writer(
+    path: str | os.PathLike[str], *, overwrite: bool = True, dialect: Dialect | None = None
+) -> Iterator[TableWriter]:
+    """Write a table in pieces, in the format that its name gives; "-" is CSV on standard output.
+
+    Text that a spreadsheet would run gets an apostrophe. With the `dialect` of a table that was
+    read, its cells go back as they came, under its own header and comments.
+    """
+    suffix = files.format_suffix(path)
+    if suffix not in TABLE_SUFFIXES and dialect is None:
+        known = ", ".join(filter(None, TABLE_SUFFIXES))
+        raise InputError(f"{path}: the name of a table must end in one of {known}")
+    with output(path, overwrite=overwrite) as stream:
+        writer = TableWriter(stream, os.fspath(path), suffix, dialect)
+        with writer.closing:
+            yield writer
+            writer.finish()
+
+
+def _with_text_dates(frame: pl.DataFrame) -> pl.DataFrame:
+    return frame.with_columns(as_text(c) for c in frame if isinstance(c.dtype, pl.Datetime))
+
+
+def _lines(frame: pl.DataFrame, separator: str, *, guard: bool) -> str:
+    """Rows of text. Quotes also protect outer spaces, and a first cell that starts with #."""
+    needs_quotes = rf'["\r\n{separator}]|^[ \t]|[ \t]$' + (r"|\t" if separator == SPACES else "")
+    columns = []
+    for place, column in enumerate(_with_text_dates(frame)):
+        if column.dtype in (pl.String, pl.Categorical):
+            column = column.cast(pl.String)
+            column = guarded(column) if guard else column
+            risky = column.str.contains(needs_quotes + ("|^[#%]" if place == 0 else "")).fill_null(
+                False
+            )
+            if risky.any():
+                column = (
+                    ('"' + column.str.replace_all('"', '""') + '"')
+                    .zip_with(risky, column)
+                    .alias(column.name)
+                )
+        elif (
+            isinstance(column.dtype, pl.Enum) and column.dtype.categories.str.contains(r"\W").any()
+        ):
+            return _lines(frame.cast({column.name: pl.String}), separator, guard=guard)
+        columns.append(column)
+    empty = '""' if separator == SPACES else ""
+    return pl.DataFrame(columns).write_csv(
+        include_header=False, separator=separator, quote_style="never", null_value=empty
+    )
+
+
+def _workbook(frame: pl.DataFrame, name: str) -> bytes:
+    """One sheet. Whatever a spreadsheet's own types would round is written as text."""
+    import xlsxwriter
+
+    content = io.BytesIO()
+    with xlsxwriter.Workbook(content, {"in_memory": True}) as workbook:
+        sheet = workbook.add_worksheet()
+        for place, column in enumerate(_with_text_dates(frame)):
+            text = column.cast(pl.String)
+            if (text.str.len_chars() > _SHEET_CELL_CHARACTERS).any():
+                raise TooLargeError(
+                    f"{name}: a cell holds at most {_SHEET_CELL_CHARACTERS:,} characters"
+                )
+            is_exact = column.dtype.is_numeric() and (text.str.len_bytes() <= _SHEET_DIGITS).all()
+            is_exact = is_exact and column.is_finite().all()
+            put = sheet.write_number if is_exact else sheet.write_string
+            sheet.write_string(0, place, column.name)
+            for row, value in enumerate(column if is_exact else text, 1):
+                if value is not None:
+                    put(row, place, value)
+    return content.getvalue()

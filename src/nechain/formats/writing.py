@@ -1,0 +1,106 @@
+"""`write`: a history to a file that reads back equal, with no options."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Callable, Iterable
+from itertools import chain
+from typing import BinaryIO
+
+import msgspec
+import polars as pl
+
+from nechain.formats import files
+from nechain.formats.dgs import write_dgs
+from nechain.formats.gexf_writing import write_gexf
+from nechain.formats.layout import LIFETIME_COLUMN
+from nechain.formats.source import naming
+from nechain.formats.table import Table
+from nechain.formats.table_writing import SEPARATORS, TABLE_SUFFIXES, output, table_writer
+from nechain.history.frames import to_frame
+from nechain.history.history import History
+from nechain.history.times import format_duration
+from nechain.support.errors import InputError
+
+_GRAPH_WRITERS: dict[str, Callable[[History, BinaryIO], None]] = {
+    ".gexf": write_gexf,
+    ".dgs": write_dgs,
+}
+_ROWS_PER_PIECE = 1 << 19
+
+
+def write(history: History, path: str | os.PathLike[str], *, overwrite: bool = True) -> None:
+    """Write a history in the format that the name gives, or as CSV to "-" (standard output).
+
+    The formats are .csv, .tsv, .jsonl, .parquet, .xlsx, .gexf and .dgs; add .gz, .bz2 or .xz to
+    compress. The file appears whole or not at all.
+    """
+    suffix = check_name(path)
+    if not len(history.times):
+        raise InputError(f"{path}: the history has no steps, so there is nothing to write")
+    if (history.labels.cast(pl.String) == "").any():
+        raise InputError(f"{path}: a node's label is empty, which no format can hold")
+    if suffix in _GRAPH_WRITERS:
+        with output(path, overwrite=overwrite) as stream, naming(os.fspath(path)):
+            _GRAPH_WRITERS[suffix](history, stream)
+    else:
+        write_pieces([history], path, overwrite=overwrite)
+
+
+def check_name(path: str | os.PathLike[str]) -> str:
+    """The extension of a name that `write` accepts. Call it to fail before long work."""
+    suffix = files.format_suffix(path)
+    if suffix not in (*TABLE_SUFFIXES, *_GRAPH_WRITERS):
+        known = ", ".join(filter(None, (*TABLE_SUFFIXES, *_GRAPH_WRITERS)))
+        raise InputError(f"{path}: the name must end in one of {known}")
+    return suffix
+
+
+def write_pieces(
+    pieces: Iterable[History], path: str | os.PathLike[str], *, overwrite: bool = True
+) -> None:
+    """Write the events of histories that follow one another as one table, holding one at a time."""
+    markers = None
+    with table_writer(path, overwrite=overwrite) as writer:
+        for history in pieces:
+            markers = marker_columns(history) if markers is None else markers
+            step = 0
+            for table in history.table.pieces(_ROWS_PER_PIECE):
+                times = history.times[step : step + table.step_count]
+                step += table.step_count
+                writer.write(
+                    to_frame(table, times, history.labels, history.zoned).with_columns(markers)
+                )
+
+
+def marker_columns(history: History) -> list[pl.Expr]:
+    """Constant columns for what a reader would not assume from the events alone."""
+    is_contacts = history.has_contacts and history.table.only_contacts()
+    markers: dict[str, object] = {}
+    if history.kind != ("contacts" if is_contacts else "events"):
+        markers["kind"] = history.kind
+    if not history.directed:
+        markers["directed"] = False
+    if history.multigraph:
+        markers["multigraph"] = True
+    if history.lifetime is not None:
+        markers[LIFETIME_COLUMN] = str(format_duration(history.lifetime))
+    return [pl.lit(value).alias(name) for name, value in markers.items()]
+
+
+def write_tables(
+    tables: Iterable[Table], path: str | os.PathLike[str], *, overwrite: bool = True
+) -> None:
+    """Write back the pieces of a table that was read, with every row, column and value.
+
+    Delimited text keeps its header and comments. It keeps its separator too, unless the name ends
+    in .csv or .tsv.
+    """
+    pieces = iter(tables)
+    first = next(pieces)
+    dialect, suffix = first.dialect, files.format_suffix(path)
+    if dialect is not None and suffix in (".csv", ".tsv"):
+        dialect = msgspec.structs.replace(dialect, separator=SEPARATORS[suffix])
+    with table_writer(path, overwrite=overwrite, dialect=dialect) as writer:
+        for table in chain([first], pieces):
+            writer.write(table.frame)
