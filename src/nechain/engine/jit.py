@@ -17,16 +17,19 @@ from typing import Any, TypeVar, cast
 
 import numba
 
+from nechain.engine.linking import HelperPipeline, KernelPipeline
+
 _Function = TypeVar("_Function", bound=Callable[..., Any])
 
 _PACKAGE = Path(__file__).parent.parent
 _IMPORT = re.compile(rb"^from nechain\.([\w.]+) import (\([^)]*\)|.*)", re.MULTILINE)
 _ALWAYS = {"nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True}
+_HELPER = {"_nrt": False, "no_cpython_wrapper": True, "pipeline_class": HelperPipeline}
 
 
 def kernel(function: _Function) -> _Function:
     """Compile a function that Python calls and that fills the arrays it is given."""
-    return _cached(function, _nrt=False)
+    return _cached(function, _nrt=False, pipeline_class=KernelPipeline)
 
 
 def allocating_kernel(function: _Function) -> _Function:
@@ -36,20 +39,21 @@ def allocating_kernel(function: _Function) -> _Function:
 
 def routine(function: _Function) -> _Function:
     """Compile a helper once, however many places call it."""
-    return _compiled(function, _nrt=False, no_cpython_wrapper=True)
+    # Left unset, forceinline would be inherited from whichever caller is compiled first.
+    return _compiled(function, **_HELPER, forceinline=False)
 
 
 def inline(function: _Function) -> _Function:
     """Compile a small, hot helper into each of its callers."""
-    return _compiled(function, _nrt=False, no_cpython_wrapper=True, forceinline=True)
+    return _compiled(function, **_HELPER, forceinline=True)
 
 
-def _compiled(function: _Function, **options: bool) -> _Function:
+def _compiled(function: _Function, **options: object) -> _Function:
     compiler: Any = numba.njit
     return cast("_Function", compiler(**_ALWAYS, **options)(function))
 
 
-def _cached(function: _Function, **options: bool) -> _Function:
+def _cached(function: _Function, **options: object) -> _Function:
     dispatcher: Any = _compiled(function, **options)
     if dispatcher is not function:
         try:
