@@ -28,14 +28,20 @@ from nechain.models.adaptive.messages.layout import (
     Memory,
 )
 from nechain.models.adaptive.messages.members import describe_copies
-from nechain.models.adaptive.messages.recording import find_half, pass_time, record_contact, touch
+from nechain.models.adaptive.messages.recording import (
+    LONGEST_FELT_GAP,
+    find_half,
+    note_gap,
+    pass_time,
+    record_contact,
+    touch,
+)
 from nechain.models.adaptive.messages.selection import select
 from nechain.models.adaptive.numbers import learnt_number
 from nechain.support.arrays import Record, Records
 
 WHEN, WHO, WHOM = range(3)
 _LOW_BITS = (1 << 63) - 1
-_LONGEST_FELT_GAP = 1 << 62
 _PICKS_A_CALL = 1 << 14
 
 
@@ -100,7 +106,9 @@ def _begin_step(channel: Channel, memory: Memory, batch: Batch) -> None:
         show_context(state, memory.networks[GAP], memory.cells)
         gap = _number(channel, memory, GAP, int(step.gap & _LOW_BITS))
         step.gap = gap | ~_LOW_BITS if is_huge else gap
-        pass_time(state, min(gap, _LONGEST_FELT_GAP) + 1)
+        gap = min(gap, LONGEST_FELT_GAP) + 1
+        note_gap(state, gap)
+        pass_time(state, gap)
     step.bits[WHEN] = channel.state.bits - bits
 
 

@@ -35,6 +35,7 @@ def new_memory(settings: MessageSettings, reach: Reach, directed: bool, day: int
     state.baskets, state.patience = settings.baskets, settings.patience
     state.decoys, state.week = settings.decoys, 7 * day
     state.seconds_per_stamp = _SECONDS_A_DAY / day if day else 1
+    state.step_sources = 1
     state.most_recent, state.pair_count, state.log_used = NONE, 1, baskets.FIRST_BASKET
     nodes, pairs = _aligned_records(WIDTH, NODE), _aligned_records(WIDTH, PAIR)
     nodes[0].lanes[:] = state.node_rule[INITIAL : INITIAL + WIDTH]

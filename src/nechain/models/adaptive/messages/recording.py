@@ -16,6 +16,7 @@ from nechain.models.adaptive.messages.traces import (
 from nechain.models.adaptive.pairs import find_pair, put_pair
 from nechain.support.arrays import Ints, Record, Records
 
+LONGEST_FELT_GAP = 1 << 62
 # The pulse is what every network knows of the stream as a whole.
 (
     LAST_GAP,
@@ -42,18 +43,30 @@ def pass_time(state: Record, gap: int) -> None:
     """Move the clocks on by so many stamps, and the pulse with them."""
     pulse, seconds = state.pulse, np.float64(gap) * state.seconds_per_stamp
     state.seconds += seconds
-    length = (np.float64(log2(seconds + 1.0)) - 6.0) * 0.3
+    length = _felt_length(seconds)
     pulse[EARLIER_GAP], pulse[LAST_GAP] = pulse[LAST_GAP], length
     _follow(pulse, RECENT_GAPS, length, 1 / 6)
     _follow(pulse, USUAL_GAPS, length, 1 / 48)
     pulse[KNOWN_NODES] = (np.float64(log2(state.node_count + 1)) - 8.0) * 0.3
     if state.week > 0:
-        _follow(state.day_profile, _day_part(state), length, 1 / 64)
         state.in_week = (state.in_week + gap % state.week) % state.week
         weeks = state.in_week / state.week
         pulse[GAPS_AT_THIS_HOUR] = state.day_profile[_day_part(state)]
         pulse[DAY_WAVE], pulse[LATE_DAY_WAVE] = _wave(7.0 * weeks), _wave(7.0 * weeks + 0.25)
         pulse[WEEK_WAVE], pulse[LATE_WEEK_WAVE] = _wave(weeks), _wave(weeks + 0.25)
+
+
+@inline
+def note_gap(state: Record, gap: int) -> None:
+    """Learn how long gaps are at this time of day. Call it before the time passes."""
+    if state.week > 0:
+        length = _felt_length(np.float64(gap) * state.seconds_per_stamp)
+        _follow(state.day_profile, _day_part(state), length, 1 / 64)
+
+
+@inline
+def _felt_length(seconds: float) -> float:
+    return (float(log2(seconds + 1.0)) - 6.0) * 0.3
 
 
 @inline
