@@ -5,9 +5,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from nechain import InputError
-from nechain.history.tracking import arrivals, triangles
+from nechain.history.tracking import arrivals, timeline, triangles
 from nechain.history.tracking.properties import PROPERTIES
-from tests.history.reference import any_rows, graph_at, history_of
+from tests.history.reference import any_rows, graph_at, history_of, rows_of
 
 
 def simple(graph):
@@ -40,6 +40,15 @@ def test_properties_match_networkx(rows, directed, multigraph, lifetime):
     history = history_of(rows, directed, multigraph).with_lifetime(lifetime)
     graphs = [graph_at(rows, time, directed, multigraph, lifetime) for time in history.times]
     assert_tracks(history, graphs)
+
+
+@given(rows_of(["contact"]), st.booleans(), st.sampled_from([1, 4, 12]))
+def test_windows_match_networkx(rows, directed, width):
+    history = history_of(rows, directed).resample(width)
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(timeline, "_WORTH_A_KERNEL", 0)
+        assert timeline.Timeline(history).window_counts is not None
+        assert_tracks(history, list(history), ["edges", "triangles", "isolated_nodes"])
 
 
 @pytest.mark.parametrize("seed", range(2))

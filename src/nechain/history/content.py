@@ -41,3 +41,5 @@ class Stored:
     is_net: bool = False
     # For content built from a frame of events: the frame's row behind each row of the table, or -1.
     input_rows: Ints | None = None
+    # The table in net form, where building it found that too.
+    net_table: EventTable | None = None

@@ -7,7 +7,7 @@ import numpy as np
 import polars as pl
 
 from nechain.history.content import Stored
-from nechain.history.labels import LabelCoder, in_order_seen
+from nechain.history.labels import LabelCoder, order_seen
 from nechain.history.table import (
     ADD_EDGE,
     CONTACT,
@@ -85,6 +85,7 @@ def build(
     parsed = parse(frame, coder.codes)
     table, rows = parsed.table, parsed.rows
     notes: tuple[str, ...] = ()
+    net = None
     if not table.only_contacts():
         from nechain.history.state import LiveGraph  # Contacts alone need no compiler.
 
@@ -92,9 +93,12 @@ def build(
         counts = count_contradictions(frame, parsed, applied.contradictions, strict=strict)
         notes = contradiction_notes(counts)
         table, given = applied.effective(table)
-        rows = np.where(given < 0, -1, rows[given])
-    table, labels = in_order_seen(table, coder.labels())
-    return Stored(table, parsed.times, labels, input_rows=rows), parsed.zoned, notes
+        net, rows = applied.net, np.where(given < 0, -1, rows[given])
+    labels = coder.labels()
+    seen, codes = order_seen(table, len(labels))
+    net = None if net is None else net.recoded(codes).oriented(directed)
+    content = Stored(table.recoded(codes), parsed.times, labels.gather(seen), False, rows, net)
+    return content, parsed.zoned, notes
 
 
 def count_contradictions(frame: pl.DataFrame, parsed: Parsed, rows: Ints, *, strict: bool) -> Ints:

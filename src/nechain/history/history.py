@@ -23,8 +23,6 @@ from nechain.history.times import (
     Times,
     format_time,
     parse_duration,
-    steps_before,
-    steps_until,
     to_series,
 )
 from nechain.history.tracking.properties import PROPERTIES, Property, track
@@ -196,9 +194,7 @@ class History:
 
     def between(self, start: TimeLike | None = None, end: TimeLike | None = None) -> History:
         """The part from one time to another, both included. It opens with the state at `start`."""
-        retiming.check_order(self.times, start, end)
-        stop = len(self.times) if end is None else steps_until(self.times, end)
-        return retiming.between(self, start, stop)
+        return retiming.between(self, start, end, with_end=True)
 
     def exclude(self, *stretches: retiming.Stretch) -> History:
         """This history without the steps in some stretches: "FROM..TO" or pairs, ends included.
@@ -228,9 +224,7 @@ class History:
         """The part from one time to just before another. It opens with the state at its start."""
         if not isinstance(times, slice) or times.step is not None:
             raise TypeError("write history[start:stop] for a part, or history.at(time) for a graph")
-        retiming.check_order(self.times, times.start, times.stop)
-        stop = len(self.times) if times.stop is None else steps_before(self.times, times.stop)
-        return retiming.between(self, times.start, stop)
+        return retiming.between(self, times.start, times.stop, with_end=False)
 
     def __iter__(self) -> Iterator[nx.Graph[Any]]:
         """A new graph for each of `times`."""
@@ -250,11 +244,12 @@ class History:
 
     @cached_property
     def _net(self) -> History:
-        table = self.table
-        if table.only_contacts():
-            table = table.oriented(self.directed)
-        else:
+        table = getattr(self.content, "net_table", None)
+        if table is None and self.table.only_contacts():
+            table = self.table.oriented(self.directed)
+        elif table is None:
             from nechain.history.state import LiveGraph  # Contacts alone need no compiler.
 
-            table = LiveGraph(directed=self.directed, multigraph=self.multigraph).feed(table).net
+            graph = LiveGraph(directed=self.directed, multigraph=self.multigraph)
+            table = graph.feed(self.table).net
         return replace(self, content=Stored(table, self.times, self.labels, is_net=True))

@@ -109,14 +109,16 @@ def _edges(table: EventTable, departures: _Departures, directed: bool) -> Spans:
     source, target = oriented(changes.source, changes.target, directed)
     keys = pair_keys(source, target, changes.node_count.bit_length())
     order = stable_order(keys)
-    changes = changes.take(order)
     # While both ends of a pair stay, its k-th removal undoes its k-th addition.
-    opens_stay = run_starts(keys[order]) | run_starts(changes.end)
-    removes = is_removal[changes.start]
-    removals = np.flatnonzero(removes)
+    opens_stay = run_starts(keys[order])
+    if departures.any:
+        opens_stay |= run_starts(changes.end[order])
+    removes = is_removal[rows]
+    sorted_removes = removes[order]
+    removals = np.flatnonzero(sorted_removes)
     stay = np.flatnonzero(opens_stay)[opens_stay.cumsum()[removals] - 1]
-    removals_before_stay = removes.cumsum()[stay]
+    removals_before_stay = sorted_removes.cumsum()[stay]
     rank = np.arange(len(removals)) - removals_before_stay
-    edges = changes.take(~removes)
-    edges.end[stay - removals_before_stay + rank] = changes.start[removals]
-    return edges
+    undone = order[~sorted_removes][stay - removals_before_stay + rank]
+    changes.end[undone] = rows[order[removals]]
+    return changes.take(~removes)

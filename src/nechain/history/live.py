@@ -6,7 +6,7 @@ import numpy as np
 import polars as pl
 
 from nechain.history import frames
-from nechain.history.labels import LabelCoder, in_order_seen
+from nechain.history.labels import LabelCoder, in_order_seen, order_seen
 from nechain.history.state import LiveGraph
 from nechain.history.table import CONTACT, NO_NODE, EventTable
 from nechain.history.times import Times, format_time
@@ -70,8 +70,8 @@ class LiveHistory:
         )
         # A label that only contradictions name is no node.
         effective, _ = applied.effective(local)
-        _, used = in_order_seen(effective, pl.Series(np.arange(len(labels))))
-        new = used.to_numpy()[self._codes[slots[used.to_numpy()]] == NO_NODE]
+        used, _ = order_seen(effective, len(labels))
+        new = used[self._codes[slots[used]] == NO_NODE]
         self._codes[slots[new]] = self.code_count + np.arange(len(new))
         self.code_count += len(new)
         codes = self._codes[slots]

@@ -1,7 +1,8 @@
 """The kernel that applies events to a state: it judges each row, and finds each step's net change.
 
-Pairs are found through a chained hash table and listed at both their ends, so every event costs
-O(1) and a node's removal O(its degree). Pairs are numbered from 1, so that zero can mean "none".
+Pairs are numbered from 1 as they are opened, and found through a chained hash table. A node that
+leaves just notes the latest number, which makes all its pairs stale; the caller sweeps them out now
+and then. Only a node that returns within the same step has to go through the list of its pairs.
 """
 
 from typing import NamedTuple
@@ -24,28 +25,27 @@ from nechain.support.arrays import Bytes, Codes, Record, Records
 CONTRADICTS, BRINGS_SOURCE, BRINGS_TARGET = 1, 2, 4
 
 TOTALS = np.dtype(
-    [(name, np.int64) for name in ("pairs_used", "free_pair", "edges", "rows_out")]
-    + [(name, np.int64) for name in ("touched_nodes", "touched_pairs")]
-    + [("directed", np.bool_), ("multigraph", np.bool_)]
+    [(name, np.int64) for name in ("pairs_used", "rows_out", "touched_nodes", "touched_pairs")]
+    + [(name, np.bool_) for name in ("directed", "multigraph")]
 )
 # `before` is the value at the start of the step; `touched` says that the step has listed the entry.
 NODE = np.dtype(
-    [("first_end", np.int32), ("present", np.bool_), ("before", np.bool_), ("touched", np.bool_)],
+    [(name, np.int32) for name in ("first_pair", "stale_up_to")]
+    + [(name, np.bool_) for name in ("present", "before", "touched")],
     align=True,
 )
 PAIR = np.dtype(
-    [(name, np.int32) for name in ("source", "target", "copies", "before", "chain", "touched")]
+    [(name, np.int32) for name in ("source", "target", "copies", "before", "touched")]
+    + [(name, np.int32) for name in ("next_in_bucket", "next_of_source", "next_of_target")]
 )
-END = np.dtype([("following", np.int32), ("preceding", np.int32)])
 
 
 class State(NamedTuple):
-    """A graph between two steps. A pair's ends are numbered ``2 * pair`` and ``2 * pair + 1``."""
+    """A graph between two steps."""
 
     totals: Record
     nodes: Records
     pairs: Records
-    ends: Records
     buckets: Codes
     touched_nodes: Codes
     touched_pairs: Codes
@@ -70,76 +70,126 @@ def replay(state: State, table: EventTable, verdicts: Bytes, net: EventTable) ->
 
 
 @kernel
-def rehash(pairs: Records, buckets: Codes) -> None:
-    """Enter the pairs in use into empty buckets."""
-    for pair in range(len(pairs)):
-        entry = pairs[pair]
-        if entry.copies:
-            bucket = _bucket(buckets, entry.source, entry.target)
-            entry.chain, buckets[bucket] = buckets[bucket], pair
+def link_pairs(state: State) -> None:
+    """Enter the pairs in use into empty buckets and lists."""
+    for pair in range(1, state.totals.pairs_used + 1):
+        _link(state, pair)
 
 
 @inline
 def _apply(state: State, event: int, source: int, target: int) -> int:
-    if event == CONTACT:
-        for node in (source, target):
-            # A node that is brought in needs no row, and one that has just left stays after all.
-            entry = state.nodes[node]
-            if not entry.present:
-                entry.present = entry.before = True
-        return 0
-    if event == ADD_NODE:
-        return 0 if _set_present(state, source, True) else CONTRADICTS
     if event == REMOVE_NODE:
-        end = state.nodes[source].first_end
-        while end:
-            _set_copies(state, end >> 1, 0)
-            end = state.ends[end].following
-        return 0 if _set_present(state, source, False) else CONTRADICTS
-    low, high = _oriented(state.totals, source, target)
-    bucket = _bucket(state.buckets, low, high)
-    pair = np.int64(state.buckets[bucket])
-    while pair and (state.pairs[pair].source != low or state.pairs[pair].target != high):
-        pair = np.int64(state.pairs[pair].chain)
-    copies = state.pairs[pair].copies
-    if event == REMOVE_EDGE:
-        if copies == 0:
+        if not state.nodes[source].present:
             return CONTRADICTS
-        _set_copies(state, int(pair), copies - 1)
+        _set_present(state, source, False)
         return 0
-    if copies and not state.totals.multigraph:
+    verdict = 0
+    for side in range(1 if event == ADD_NODE else 2):
+        node = target if side else source
+        if not state.nodes[node].present:
+            if event == REMOVE_EDGE:
+                return CONTRADICTS
+            _bring(state, node)
+            verdict += BRINGS_TARGET if side else BRINGS_SOURCE
+            # A node that a contact brings in needs no row, and one that has just left stays.
+            state.nodes[node].before |= event == CONTACT
+    if event in (ADD_NODE, CONTACT):
+        return 0 if verdict or event == CONTACT else CONTRADICTS
+    low, high = _oriented(state.totals, source, target)
+    pair = _find(state, low, high)
+    copies = state.pairs[pair].copies
+    if copies == 0 if event == REMOVE_EDGE else copies > 0 and not state.totals.multigraph:
         return CONTRADICTS
-    _set_copies(state, int(pair) or _open_pair(state, bucket, low, high), copies + 1)
-    verdict = BRINGS_SOURCE * _set_present(state, source, True)
-    return verdict + BRINGS_TARGET * _set_present(state, target, True)
+    if pair == 0:
+        pair = state.totals.pairs_used = state.totals.pairs_used + 1
+        state.pairs[pair].source, state.pairs[pair].target = low, high
+        _link(state, pair)
+    _set_copies(state, pair, copies + (1 if event == ADD_EDGE else -1))
+    return verdict
 
 
 @routine
 def _settle(state: State, net: EventTable) -> None:
-    """Write the step's net changes, and release the pairs that it left without an edge."""
+    """Write the step's net changes, and make them the state."""
     totals = state.totals
     for index in range(totals.touched_pairs):
         pair = state.pairs[state.touched_pairs[index]]
-        if state.nodes[pair.source].present and state.nodes[pair.target].present:
-            for _ in range(pair.before - pair.copies):
-                _emit(totals, net, REMOVE_EDGE, pair.source, pair.target)
-    for arriving in range(2):
-        for index in range(totals.touched_nodes):
-            node = state.nodes[state.touched_nodes[index]]
-            if node.present != node.before and node.present == arriving:
-                event = ADD_NODE if arriving else REMOVE_NODE
-                _emit(totals, net, event, state.touched_nodes[index], NO_NODE)
-                node.before = node.present
-            node.touched = False
+        if not (state.nodes[pair.source].present and state.nodes[pair.target].present):
+            pair.before = pair.copies = 0
+        for _ in range(pair.before - pair.copies):
+            _emit(totals, net, REMOVE_EDGE, pair.source, pair.target)
+    for index in range(totals.touched_nodes):
+        node = state.nodes[state.touched_nodes[index]]
+        if not node.present:
+            node.first_pair, node.stale_up_to = 0, totals.pairs_used
+            if node.before:
+                _emit(totals, net, REMOVE_NODE, state.touched_nodes[index], NO_NODE)
+    for index in range(totals.touched_nodes):
+        node = state.nodes[state.touched_nodes[index]]
+        if node.present and not node.before:
+            _emit(totals, net, ADD_NODE, state.touched_nodes[index], NO_NODE)
+        node.before, node.touched = node.present, False
     for index in range(totals.touched_pairs):
         pair = state.pairs[state.touched_pairs[index]]
         for _ in range(pair.copies - pair.before):
             _emit(totals, net, ADD_EDGE, pair.source, pair.target)
-        totals.edges += pair.copies - pair.before
         pair.before, pair.touched = pair.copies, 0
-        if pair.copies == 0:
-            _release_pair(state, state.touched_pairs[index])
     totals.touched_nodes = totals.touched_pairs = 0
+
+
+@routine
+def _bring(state: State, node: int) -> None:
+    """Make an absent node present, without any edge that it had earlier in the step."""
+    _set_present(state, node, True)
+    pair, state.nodes[node].first_pair = state.nodes[node].first_pair, 0
+    while pair:
+        entry = state.pairs[pair]
+        following = entry.next_of_source if entry.source == node else entry.next_of_target
+        if not _is_stale(state, pair):
+            _set_copies(state, pair, 0)
+            _list(state, pair, node)
+        pair = following
+
+
+@inline
+def _find(state: State, source: int, target: int) -> int:
+    """The number of a pair, or 0. A stale one is taken out of its bucket."""
+    bucket = _bucket(state.buckets, source, target)
+    earlier, pair = 0, state.buckets[bucket]
+    while pair and (state.pairs[pair].source != source or state.pairs[pair].target != target):
+        earlier, pair = pair, state.pairs[pair].next_in_bucket
+    if pair == 0 or not _is_stale(state, pair):
+        return int(pair)
+    if earlier:
+        state.pairs[earlier].next_in_bucket = state.pairs[pair].next_in_bucket
+    else:
+        state.buckets[bucket] = state.pairs[pair].next_in_bucket
+    return 0
+
+
+@inline
+def _is_stale(state: State, pair: int) -> bool:
+    source, target = state.nodes[state.pairs[pair].source], state.nodes[state.pairs[pair].target]
+    return bool(pair <= max(source.stale_up_to, target.stale_up_to))
+
+
+@inline
+def _link(state: State, pair: int) -> None:
+    entry = state.pairs[pair]
+    bucket = _bucket(state.buckets, entry.source, entry.target)
+    entry.next_in_bucket, state.buckets[bucket] = state.buckets[bucket], pair
+    _list(state, pair, entry.source)
+    if entry.target != entry.source:
+        _list(state, pair, entry.target)
+
+
+@inline
+def _list(state: State, pair: int, node: int) -> None:
+    if state.pairs[pair].source == node:
+        state.pairs[pair].next_of_source = state.nodes[node].first_pair
+    else:
+        state.pairs[pair].next_of_target = state.nodes[node].first_pair
+    state.nodes[node].first_pair = pair
 
 
 @inline
@@ -162,17 +212,13 @@ def _emit(totals: Record, net: EventTable, event: int, source: int, target: int)
 
 
 @inline
-def _set_present(state: State, node: int, present: bool) -> bool:
-    """Returns whether that was a change."""
+def _set_present(state: State, node: int, present: bool) -> None:
     entry = state.nodes[node]
-    if entry.present == present:
-        return False
     entry.present = present
     if not entry.touched:
         entry.touched = True
         state.touched_nodes[state.totals.touched_nodes] = node
         state.totals.touched_nodes += 1
-    return True
 
 
 @inline
@@ -183,44 +229,3 @@ def _set_copies(state: State, pair: int, copies: int) -> None:
         entry.touched = 1
         state.touched_pairs[state.totals.touched_pairs] = pair
         state.totals.touched_pairs += 1
-
-
-@inline
-def _open_pair(state: State, bucket: int, source: int, target: int) -> int:
-    totals = state.totals
-    pair = int(totals.free_pair)
-    if pair:
-        totals.free_pair = state.pairs[pair].chain
-    else:
-        totals.pairs_used += 1
-        pair = totals.pairs_used
-    entry = state.pairs[pair]
-    entry.source, entry.target = source, target
-    entry.chain, state.buckets[bucket] = state.buckets[bucket], pair
-    for side in range(2):
-        node, end = state.nodes[target if side else source], 2 * pair + side
-        state.ends[end].following, state.ends[end].preceding = node.first_end, 0
-        state.ends[node.first_end].preceding = end
-        node.first_end = end
-    return pair
-
-
-@inline
-def _release_pair(state: State, pair: int) -> None:
-    entry = state.pairs[pair]
-    for side in range(2):
-        end = state.ends[2 * pair + side]
-        state.ends[end.following].preceding = end.preceding
-        if end.preceding:
-            state.ends[end.preceding].following = end.following
-        else:
-            state.nodes[entry.target if side else entry.source].first_end = end.following
-    bucket = _bucket(state.buckets, entry.source, entry.target)
-    earlier = state.buckets[bucket]
-    if earlier == pair:
-        state.buckets[bucket] = entry.chain
-    else:
-        while state.pairs[earlier].chain != pair:
-            earlier = state.pairs[earlier].chain
-        state.pairs[earlier].chain = entry.chain
-    entry.chain, state.totals.free_pair = state.totals.free_pair, pair

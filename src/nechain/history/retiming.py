@@ -10,7 +10,7 @@ import numpy as np
 
 from nechain.history.deriving import derived, respanned
 from nechain.history.spans import table_of
-from nechain.history.table import EventTable, distinct, joined
+from nechain.history.table import EventTable, joined
 from nechain.history.times import (
     FOREVER,
     DurationLike,
@@ -35,16 +35,22 @@ MOST_WINDOWS = 50_000_000
 _A_MONDAY = np.datetime64("1970-01-05")
 
 
-def between(history: History, start: TimeLike | None, stop: int) -> History:
-    """The steps from a time to before the step `stop`, opening with the state at that time."""
+def between(
+    history: History, start: TimeLike | None, end: TimeLike | None, *, with_end: bool
+) -> History:
+    """The steps from one time to another, opening with the state at the first."""
+    _check_order(history.times, start, end)
     first = 0 if start is None else steps_before(history.times, start)
-    table, times = history.table.between(first, max(first, stop)), history.times[first:stop]
-    if start is None or not 0 < first <= stop or history.table.only_contacts():
+    steps_to = steps_until if with_end else steps_before
+    stop = len(history.times) if end is None else max(first, steps_to(history.times, end))
+    table, times = history.table.between(first, stop), history.times[first:stop]
+    if start is None or first == 0 or history.table.only_contacts():
         return derived(history, table, times)
     opening = parse_time(start, history.times)
+    is_in_range = end is None or steps_to(np.array([opening]), end) == 1
     if len(times) and (times[0] == opening or history.kind == "snapshots"):
         table = joined([_restated(history, first, True), table.between(1, len(times))])
-    elif history.kind != "snapshots" and first < len(history.times):
+    elif history.kind != "snapshots" and first < len(history.times) and is_in_range:
         table = joined([_restated(history, first - 1, False), table])
         times = np.append(opening, times)
     return derived(history, table, times)
@@ -63,14 +69,13 @@ def inside(times: Times, stretches: Sequence[Stretch]) -> Flags:
     flags = np.zeros(len(times), np.bool_)
     for stretch in stretches:
         start, end = _ends(stretch) if isinstance(stretch, str) else stretch
-        check_order(times, start, end)
+        _check_order(times, start, end)
         first = 0 if start is None else steps_before(times, start)
         flags[first : None if end is None else steps_until(times, end)] = True
     return flags
 
 
-def check_order(times: Times, start: TimeLike | None, end: TimeLike | None) -> None:
-    """Refuse a range that runs backwards."""
+def _check_order(times: Times, start: TimeLike | None, end: TimeLike | None) -> None:
     if start is not None and end is not None:
         earliest, latest = parse_time(start, times), parse_time(end, times, last=True)
         if earliest > latest and earliest > parse_time(end, times):
@@ -86,12 +91,12 @@ def resample(history: History, every: DurationLike) -> History:
         return history
     grid, windows = _windows(history.times, width)
     if history.kind == "snapshots":
-        kept = distinct(windows)  # A window without a snapshot is a gap.
+        kept, steps = np.unique(windows, return_inverse=True)  # An empty window is a gap.
     elif (count := int(windows[-1]) - int(windows[0]) + 1) > MOST_WINDOWS:
         raise TooLargeError(f"every {every} makes {count:,} windows; the most is {MOST_WINDOWS:,}")
     else:
-        kept = np.arange(windows[0], windows[-1] + 1)
-    steps = np.append(np.searchsorted(kept, windows), len(kept))
+        kept, steps = np.arange(windows[0], windows[-1] + 1), windows - windows[0]
+    steps = np.append(steps, len(kept))
     coarse = _regrouped(history, steps, grid.times(kept), np.zeros(len(windows), np.bool_))
     # A contact lasts at least for its window, and the windows are the samples now.
     lifetime = history.lifetime

@@ -13,6 +13,7 @@ from nechain.history.table import (
     REMOVE_NODE,
     EventTable,
     oriented,
+    run_starts,
     stable_order,
 )
 from nechain.support.arrays import Codes, Flags, Ints
@@ -36,13 +37,14 @@ class Spans(NamedTuple):
 
     def take(self, index: Flags | Ints) -> "Spans":
         """Some of the spans."""
+        if index.dtype == np.bool_ and index.all():
+            return self
         rows = np.flatnonzero(index) if index.dtype == np.bool_ else index
         return Spans(self.source[rows], self.target[rows], self.start[rows], self.end[rows])
 
     def lasting(self) -> "Spans":
         """The spans that cover at least one step."""
-        kept = self.start < self.end
-        return self if kept.all() else self.take(kept)
+        return self.take(self.start < self.end)
 
     def covering(self, step: int) -> "Spans":
         """The spans that cover a step."""
@@ -80,7 +82,7 @@ def chained(*parts: Spans) -> Spans:
     return Spans._make(np.concatenate(columns) for columns in zip(*filled, strict=True))
 
 
-def pair_keys(source: Codes, target: Codes, node_bits: int = 32) -> Ints:
+def pair_keys(source: Codes, target: Codes, node_bits: int) -> Ints:
     """One integer for each ordered pair of codes below ``2 ** node_bits``."""
     keys = source.astype(np.int64)
     keys <<= node_bits
@@ -97,7 +99,10 @@ def merged(spans: Spans) -> Spans:
     )
     keys, pairs = pair_keys(spans.source, spans.target, bits), None
     if 2 * bits + step_bits > 63:
-        pairs, keys = np.unique(keys, return_inverse=True)
+        order = stable_order(keys)
+        pairs = keys[order]
+        opens = run_starts(pairs)
+        pairs, keys[order] = pairs[opens], opens.cumsum() - 1
     keys <<= step_bits
     # With starts and ends sorted apart, a gap lies wherever a start is past the end before it.
     starts, ends = keys | spans.start, keys
@@ -119,10 +124,18 @@ def merged_as_given(spans: Spans, directed: bool) -> Spans:
     union = merged(spans.oriented(directed))
     if directed:
         return union
-    keys = pair_keys(*oriented(spans.source, spans.target, False))
-    pairs, first = np.unique(keys, return_index=True)
-    given = first[np.searchsorted(pairs, pair_keys(union.source, union.target))]
+    bits = spans.node_count.bit_length()
+    keys = pair_keys(*oriented(spans.source, spans.target, False), bits)
+    order = stable_order(keys)
+    given = order[np.searchsorted(keys[order], pair_keys(union.source, union.target, bits))]
     return Spans(spans.source[given], spans.target[given], union.start, union.end)
+
+
+def in_time_order(spans: Spans, step_count: int) -> tuple[Ints, Ints]:
+    """The spans' ends (numbered first) and starts by step, and each step's offset among them."""
+    steps = np.concatenate([spans.end, spans.start])
+    sizes = np.bincount(steps, minlength=step_count)[:step_count]
+    return stable_order(steps), np.append(0, sizes.cumsum())
 
 
 def clipped(edges: Spans, nodes: Spans) -> tuple[Spans, Ints]:

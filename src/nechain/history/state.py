@@ -6,9 +6,10 @@ import numpy as np
 
 from nechain.history import replay
 from nechain.history.table import ADD_EDGE, ADD_NODE, NO_NODE, EventTable, joined
-from nechain.support.arrays import Bytes, Codes, Flags, Ints, grown, record, records
+from nechain.support.arrays import Bytes, Codes, Flags, Ints, Records, grown, record, records
 
 _ROWS_PER_CALL = 1 << 16
+_LEAST_PAIRS = 1 << 10
 
 
 class Applied(NamedTuple):
@@ -56,11 +57,11 @@ class LiveGraph:
             record(replay.TOTALS, directed=directed, multigraph=multigraph),
             records(0, replay.NODE),
             records(0, replay.PAIR),
-            records(0, replay.END),
             buckets=none,
             touched_nodes=none,
             touched_pairs=none,
         )
+        self._most_edges = 0
 
     def feed(self, table: EventTable) -> Applied:
         """Apply steps whose rows may contradict the state, or name nodes that are absent."""
@@ -76,7 +77,7 @@ class LiveGraph:
     def restated(self) -> EventTable:
         """One step that builds this graph from nothing."""
         nodes = np.flatnonzero(self._state.nodes["present"]).astype(np.int32)
-        pairs = self._state.pairs[: self._state.totals.pairs_used + 1]
+        pairs = self._live_pairs()
         edges = np.repeat(pairs, pairs["copies"])
         return EventTable(
             np.array([0, len(nodes) + len(edges)]),
@@ -88,7 +89,7 @@ class LiveGraph:
     def _feed_piece(self, piece: EventTable) -> Applied:
         self._reserve(piece)
         # An edge may bring two nodes, and a node that leaves and returns may lose every edge.
-        room = 3 * len(piece.event) + int(self._state.totals.edges)
+        room = 3 * len(piece.event) + self._most_edges
         offsets, verdicts = np.zeros(len(piece.offsets), np.int64), np.empty_like(piece.event)
         event = np.empty(room, np.uint8)
         source, target = np.empty(room, np.int32), np.empty(room, np.int32)
@@ -99,17 +100,31 @@ class LiveGraph:
         return Applied(EventTable._make([offsets, *columns]), verdicts)
 
     def _reserve(self, piece: EventTable) -> None:
-        old = self._state
+        state, additions = self._state, int(np.count_nonzero(piece.event == ADD_EDGE))
         nodes = 1 + int(max(piece.source.max(initial=0), piece.target.max(initial=0)))
-        pairs = 1 + int(old.totals.pairs_used) + int(np.count_nonzero(piece.event == ADD_EDGE))
-        new = old._replace(
-            nodes=grown(old.nodes, nodes),
-            pairs=grown(old.pairs, pairs),
-            ends=grown(old.ends, 2 * pairs),
-            buckets=grown(old.buckets, 2 * pairs, 0),
-            touched_nodes=grown(old.touched_nodes, nodes, 0),
-            touched_pairs=grown(old.touched_pairs, pairs, 0),
+        self._state = state._replace(
+            nodes=grown(state.nodes, nodes), touched_nodes=grown(state.touched_nodes, nodes, 0)
         )
-        if new.buckets is not old.buckets and old.totals.pairs_used:
-            replay.rehash(new.pairs[: old.totals.pairs_used + 1], new.buckets)
-        self._state = new
+        if state.totals.pairs_used + additions >= len(state.pairs):
+            self._sweep(additions)
+        self._most_edges += additions
+
+    def _sweep(self, additions: int) -> None:
+        """Keep only the pairs with an edge, and leave room enough to pay for the next sweep."""
+        live, nodes = self._live_pairs(), self._state.nodes
+        pairs = records(_LEAST_PAIRS + 3 * len(live) + 2 * additions + len(nodes) // 8, replay.PAIR)
+        pairs[1 : len(live) + 1] = live
+        nodes["first_pair"] = nodes["stale_up_to"] = 0
+        self._state.totals.pairs_used, self._most_edges = len(live), int(live["copies"].sum())
+        self._state = self._state._replace(
+            pairs=pairs,
+            buckets=np.zeros(2 * len(pairs), np.int32),
+            touched_pairs=np.zeros(len(pairs), np.int32),
+        )
+        replay.link_pairs(self._state)
+
+    def _live_pairs(self) -> Records:
+        pairs = self._state.pairs[: self._state.totals.pairs_used + 1]
+        stale_up_to = self._state.nodes["stale_up_to"]
+        stale = np.maximum(stale_up_to[pairs["source"]], stale_up_to[pairs["target"]])
+        return pairs.take(np.flatnonzero((np.arange(len(pairs)) > stale) & (pairs["copies"] > 0)))

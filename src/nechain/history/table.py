@@ -101,9 +101,12 @@ def oriented(source: Codes, target: Codes, directed: bool) -> tuple[Codes, Codes
 
 def stable_order(keys: Ints) -> Ints:
     """The stable sorting order of some integers."""
+    if (keys[1:] >= keys[:-1]).all():
+        return np.arange(len(keys))
     row_bits = len(keys).bit_length()
-    if len(keys) == 0 or (int(keys.max()) - int(keys.min())).bit_length() + row_bits > 63:
-        return np.argsort(keys, kind="stable")
+    if (int(keys.max()) - int(keys.min())).bit_length() + row_bits > 63:
+        by_low_bits = stable_order(keys & (1 << 63 - row_bits) - 1)
+        return by_low_bits[stable_order(keys[by_low_bits] >> 63 - row_bits)]
     # Sorting values is several times faster than sorting positions, so each carries its position.
     packed: Ints = np.subtract(keys, keys.min(), dtype=np.int64)
     packed <<= row_bits

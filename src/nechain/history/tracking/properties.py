@@ -1,4 +1,7 @@
-"""The named properties. To add one, write a function of a Timeline and list it in PROPERTIES."""
+"""The named properties. To add one, write a function of a Timeline and list it in PROPERTIES.
+
+Kernels are imported where they are used, so that plain counts do not load the compiler.
+"""
 
 from __future__ import annotations
 
@@ -9,8 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from nechain.history.graphs import evolving
-from nechain.history.spans import Spans, merged
-from nechain.history.tracking.timeline import Timeline, degree_changes
+from nechain.history.tracking.timeline import Timeline
 from nechain.support import progress
 from nechain.support.arrays import Floats, Ints
 from nechain.support.errors import InputError
@@ -27,36 +29,27 @@ def _density(timeline: Timeline) -> Floats:
 
 
 def _clustering(timeline: Timeline) -> Floats:
-    from nechain.history.tracking import triangles  # This loads the compiler.
+    from nechain.history.tracking import triangles
 
     total = triangles.sum_clustering(timeline.links, timeline.step_count)
     return _ratio(total, timeline.node_counts)
 
 
 def _transitivity(timeline: Timeline) -> Floats:
-    changes = degree_changes(timeline.links)
-    wedges = np.zeros(timeline.step_count + 1, np.int64)
-    np.add.at(wedges, changes.rise_steps, changes.rise_levels - 1)
-    np.subtract.at(wedges, changes.fall_steps, changes.fall_levels - 1)
-    return _ratio(3 * timeline.triangle_counts, wedges[:-1].cumsum())
+    from nechain.history.tracking import degrees
+
+    wedges = degrees.follow(timeline.links, timeline.step_count).wedges
+    return _ratio(3 * timeline.triangle_counts, wedges)
 
 
 def _max_degree(timeline: Timeline) -> Ints:
-    """The number of levels that some degree has reached."""
-    changes = degree_changes(timeline.edges)
-    rises = np.sort(changes.rise_levels << 32 | changes.rise_steps)
-    falls = np.sort(changes.fall_levels << 32 | changes.fall_steps)
-    levels = (rises >> 32).astype(np.int32)
-    reached = merged(Spans(levels, levels, rises & 0xFFFFFFFF, falls & 0xFFFFFFFF))
-    return reached.counts(timeline.step_count)
+    from nechain.history.tracking import degrees
 
-
-def _active_nodes(timeline: Timeline) -> Ints:
-    return merged(timeline.edges.ends()).counts(timeline.step_count)
+    return degrees.follow(timeline.edges, timeline.step_count).highest
 
 
 def _components(timeline: Timeline) -> Ints:
-    from nechain.history.tracking import forest  # This loads the compiler.
+    from nechain.history.tracking import forest
 
     return timeline.node_counts - forest.count_edges(timeline.links, timeline.step_count)
 
@@ -69,8 +62,8 @@ PROPERTIES: Mapping[str, Callable[[Timeline], NDArray[Any]]] = {
     "clustering": _clustering,
     "transitivity": _transitivity,
     "max_degree": _max_degree,
-    "isolated_nodes": lambda timeline: timeline.node_counts - _active_nodes(timeline),
-    "active_nodes": _active_nodes,
+    "isolated_nodes": lambda timeline: timeline.node_counts - timeline.active_counts,
+    "active_nodes": lambda timeline: timeline.active_counts,
     "components": _components,
 }
 _OTHER_NAMES = {

@@ -3,26 +3,22 @@
 from __future__ import annotations
 
 from functools import cached_property
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING
 
 import numpy as np
 
 from nechain.history.graphs import edge_spans
 from nechain.history.spans import Spans, merged
-from nechain.history.table import stable_order
-from nechain.support.arrays import Ints
+from nechain.history.table import ADD_EDGE, ADD_NODE, REMOVE_EDGE, REMOVE_NODE, stable_order
+from nechain.history.times import FOREVER, shifted
+from nechain.support.arrays import Ints, Records
 
 if TYPE_CHECKING:
     from nechain.history.history import History
 
 
-class DegreeChanges(NamedTuple):
-    """Each time that a degree rises to a level, or falls from it."""
-
-    rise_steps: Ints
-    rise_levels: Ints
-    fall_steps: Ints
-    fall_levels: Ints
+# Fewer contacts than this are counted before the compiler has loaded.
+_WORTH_A_KERNEL = 200_000
 
 
 class Timeline:
@@ -43,36 +39,60 @@ class Timeline:
         links = self.edges.take(self.edges.source != self.edges.target)
         if self.history.directed or self.history.multigraph:
             links = merged(links.oriented(False))
-        return links.take(stable_order(links.start))
+        in_order = (links.start[1:] >= links.start[:-1]).all()
+        return links if in_order else links.take(stable_order(links.start))
+
+    @cached_property
+    def window_counts(self) -> Records | None:
+        """The counts of `windows`, for many contacts of which none outlasts its step."""
+        history = self.history
+        if history.events < _WORTH_A_KERNEL or history.multigraph:
+            return None
+        if not history.table.only_contacts() or history.contact_lifetime == FOREVER:
+            return None
+        if (shifted(history.times[:-1], history.contact_lifetime) > history.times[1:]).any():
+            return None
+        from nechain.history.tracking import windows
+
+        return windows.count(history.table, history.nodes, history.directed)
+
+    @cached_property
+    def active_counts(self) -> Ints:
+        """The number of nodes with an edge after each step."""
+        if self.window_counts is not None:
+            return np.array(self.window_counts["active_nodes"])
+        return merged(self.edges.ends()).counts(self.step_count)
 
     @cached_property
     def node_counts(self) -> Ints:
         """The number of nodes after each step."""
-        return self.history.lifespans.nodes.counts(self.step_count)
+        if self.history.has_contacts:
+            return self.history.lifespans.nodes.counts(self.step_count)
+        return self._balance(ADD_NODE, REMOVE_NODE)
 
     @cached_property
     def edge_counts(self) -> Ints:
         """The number of edges after each step."""
-        return self.edges.counts(self.step_count)
+        if self.window_counts is not None:
+            return np.array(self.window_counts["edges"])
+        if self.history.has_contacts or (self.history.table.event == REMOVE_NODE).any():
+            return self.edges.counts(self.step_count)
+        return self._balance(ADD_EDGE, REMOVE_EDGE)
 
     @cached_property
     def triangle_counts(self) -> Ints:
         """The number of triangles of links after each step."""
-        from nechain.history.tracking import arrivals, triangles  # These load the compiler.
+        if self.window_counts is not None:
+            return np.array(self.window_counts["triangles"])
+        from nechain.history.tracking import arrivals, triangles
 
         history, counts = self.history, None
         if not history.directed and not history.multigraph:
             counts = arrivals.count_triangles(history.table)
         return triangles.count(self.links, self.step_count) if counts is None else counts
 
-
-def degree_changes(edges: Spans) -> DegreeChanges:
-    """How some edges move the degrees of their ends. In a step, a node's falls come first."""
-    ends = edges.ends()
-    node = ends.source.astype(np.int64) << 33
-    keys = np.concatenate([node | ends.end << 1, node | ends.start << 1 | 1])
-    keys.sort()
-    rises, steps = (keys & 1).astype(np.bool_), keys >> 1 & 0xFFFFFFFF
-    # Every span has an end, so the running sum is back at zero after each node.
-    degrees = np.where(rises, 1, -1).cumsum()
-    return DegreeChanges(steps[rises], degrees[rises], steps[~rises], degrees[~rises] + 1)
+    def _balance(self, addition: int, removal: int) -> Ints:
+        table = self.history.table
+        running = np.zeros(len(table.event) + 1, np.int32)
+        np.subtract(table.event == addition, table.event == removal, running[1:], dtype=np.int32)
+        return running.cumsum(out=running)[table.offsets[1:]].astype(np.int64)

@@ -10,8 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from nechain.engine.jit import inline, kernel, routine
-from nechain.history.spans import Spans
-from nechain.history.table import stable_order
+from nechain.history.spans import Spans, in_time_order
 from nechain.support import progress
 from nechain.support.arrays import Floats, Ints, Record, Records, record, records
 
@@ -23,6 +22,7 @@ _NODE = np.dtype(
         ("room", np.int32),
         ("length", np.int32),
         ("hashed", np.int32),
+        ("last_until", np.int32),
         ("marked_by", np.int32),
         ("marked_until", np.int32),
     ],
@@ -50,12 +50,10 @@ def count(links: Spans, step_count: int) -> Ints:
 
 def sum_clustering(links: Spans, step_count: int) -> Floats:
     """The sum of the nodes' clustering coefficients after each step."""
-    link_count = len(links.start)
-    steps = np.concatenate([links.end, links.start])
-    order = stable_order(steps)
+    order, offsets = in_time_order(links, step_count)
     moments = np.empty_like(order)
     moments[order] = np.arange(len(order))
-    order = order[: np.count_nonzero(steps < step_count)] % max(link_count, 1)
+    order = order[: offsets[-1]] % max(len(links.start), 1)
     # Each start and end has a moment of its own; an end is a link that lasts until that moment.
     changes = Spans(links.source[order], links.target[order], np.arange(len(order)), moments[order])
     lists, local = _empty_lists(links), records(links.node_count, _LOCAL)
@@ -63,7 +61,7 @@ def sum_clustering(links: Spans, step_count: int) -> Floats:
     scale = 2.0 ** min(52, 62 - links.node_count.bit_length())
     sums = np.zeros(len(order) + 1, np.int64)
     _run(len(order), lambda first: _follow_clustering(lists, changes, first, local, scale, sums))
-    totals: Floats = sums[np.bincount(steps, minlength=step_count)[:step_count].cumsum()] / scale
+    totals: Floats = sums[offsets[1:]] / scale
     return totals
 
 
@@ -131,6 +129,8 @@ def _adjust(node: Record, triangles: int, degree: int, scale: float) -> int:
 def _meet(lists: _Lists, source: int, target: int, now: int, until: int) -> int:
     """Find the common neighbours of two nodes, then link the two until then. Returns how many."""
     totals, nodes = lists.totals, lists.nodes
+    for node in (source, target):
+        nodes[node].length *= nodes[node].last_until > now
     if nodes[source].length > nodes[target].length:
         few, many = target, source
     else:
@@ -154,7 +154,7 @@ def _meet(lists: _Lists, source: int, target: int, now: int, until: int) -> int:
         near, far = (target, source) if side else (source, target)
         entry = nodes[near]
         _put(lists.listed[entry.start + entry.length], far, until)
-        entry.length += 1
+        entry.length, entry.last_until = entry.length + 1, max(entry.last_until, until)
         if entry.hashed:
             _put(lists.hashed[_slot(lists, entry, far)], far, until)
         if totals.marked == near:
