@@ -2,19 +2,24 @@
 
 from __future__ import annotations
 
+import codecs
 import io
 import os
 import re
 from collections.abc import Iterator
+from pathlib import Path, PurePosixPath
 from typing import cast
 
 import polars as pl
 
 from nechain.formats import files, limits
 from nechain.formats.delimited import Cells, parse_cells
+from nechain.formats.dgs import is_dgs
 from nechain.formats.dialect import Dialect, find_dialect
 from nechain.formats.guessing import AmbiguousColumnsError
+from nechain.formats.markup import xml_format
 from nechain.formats.options import ReadOptions
+from nechain.formats.snapshot import is_graph_file
 from nechain.formats.source import Rows
 from nechain.formats.table import Table
 from nechain.formats.tables import is_json, json_cells, table_of
@@ -25,13 +30,25 @@ _ROWS_TO_SETTLE = 100
 _WHOLE_ROWS = re.compile(rb'(?:(?:(?<![^\s,;|])"(?:[^"]++|"")*+"|(?<=[^\s,;|])"|[^"\n]++)*+\n)*+')
 
 
+def is_delimited(path: str | os.PathLike[str]) -> bool:
+    """Whether a path, or "-", is one table of delimited text. Nothing of a pipe is consumed."""
+    if path != files.STANDARD_STREAM and not Path(path).is_file():
+        return False
+    with files.open_bytes(path) as raw:
+        head = files.opening_bytes(raw)
+    file = files.File("", PurePosixPath(Path(path).name), head.removeprefix(codecs.BOM_UTF8))
+    is_other = xml_format(file) or is_dgs(file) or is_graph_file(file) or is_json(file.data)
+    return bool(head) and not is_other and files.is_text(head)
+
+
 def read_batches(
     path: str | os.PathLike[str], options: ReadOptions, *, batch_bytes: int = BATCH_BYTES
 ) -> Iterator[Table]:
     """Delimited text or JSON Lines, perhaps compressed, as tables with the first one's layout.
 
     From a pipe each table holds the rows that have arrived, so none waits for the next. Times that
-    began as whole numbers or as dates may be decimals or datetimes in a later table.
+    began as whole numbers or as dates may be decimals or datetimes in a later table, and a later
+    table may hold comments but no rows.
     """
     name = files.display_name(path)
     pieces = _pieces(path, name, batch_bytes)
@@ -43,8 +60,8 @@ def read_batches(
             cells = _like(json_cells(text, Rows(name, row)), first.frame)
         else:
             cells = parse_cells(text, first.dialect, Rows(name, row))
-        row += text.count(b"\n")
-        if not cells.frame.is_empty():
+        row = cells.next_row
+        if cells.comments or not cells.frame.is_empty():
             yield table_of(cells, first.dialect, options, first.layout)
 
 
@@ -57,7 +74,7 @@ def _first_table(name: str, pieces: Iterator[bytes], options: ReadOptions) -> tu
         if _awaits_rows(cells):
             continue
         try:
-            return table_of(cells, dialect, options), opening.count(b"\n") + 1
+            return table_of(cells, dialect, options), cells.next_row
         except AmbiguousColumnsError:
             if len(cells.frame) >= _ROWS_TO_SETTLE:
                 raise
@@ -98,6 +115,8 @@ def _pieces(path: str | os.PathLike[str], name: str, size: int) -> Iterator[byte
         row = 1
         while chunk := take(size):
             data = rest + chunk
+            if data.find(b"\n") > limits.LINE_BYTES:
+                raise files.line_too_long(name, row)
             whole = _WHOLE_ROWS.match(data) if b'"' in data else None
             end = whole.end() if whole else data.rfind(b"\n") + 1
             rest = data[end:]

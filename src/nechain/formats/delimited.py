@@ -6,7 +6,7 @@ import csv
 import io
 import re
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import NamedTuple, TypeAlias
 
 import polars as pl
 
@@ -14,6 +14,9 @@ from nechain.formats.dialect import SPACES, Dialect, is_comment
 from nechain.formats.source import Rows, first_line, quoted
 
 _QUOTED = r'"(?:[^"]|"")*"'
+
+# Each comment line, and the index of the row that it stands before.
+Comments: TypeAlias = tuple[tuple[int, str], ...]
 
 
 class Cells(NamedTuple):
@@ -25,7 +28,8 @@ class Cells(NamedTuple):
     frame: pl.DataFrame
     rows: Rows
     padded: pl.DataFrame | None = None
-    comments: int = 0
+    comments: Comments = ()
+    next_row: int = 0
 
 
 def column_names(header: Sequence[str] | None, width: int) -> list[str]:
@@ -52,7 +56,7 @@ def parse_cells(text: bytes, dialect: Dialect, rows: Rows, *, ragged: bool = Fal
             padded = None  # Spaces before a quote are no part of any value.
     if padded is not None and len(padded) != len(frame):
         padded = None
-    return without_blank_rows(Cells(frame, rows, padded, comments))
+    return without_blank_rows(Cells(frame, rows, padded, comments, rows.first + len(frame)))
 
 
 def without_blank_rows(cells: Cells) -> Cells:
@@ -63,26 +67,33 @@ def without_blank_rows(cells: Cells) -> Cells:
     if kept.all():
         return cells
     padded = None if cells.padded is None else cells.padded.filter(kept)
-    return Cells(cells.frame.filter(kept), cells.rows.where(kept), padded, cells.comments)
+    places = kept.arg_true().search_sorted(
+        pl.Series([row for row, _ in cells.comments], dtype=pl.UInt32)
+    )
+    comments = tuple(zip(places, (line for _, line in cells.comments), strict=True))
+    return Cells(cells.frame.filter(kept), cells.rows.where(kept), padded, comments, cells.next_row)
 
 
-def _without_comments(text: bytes, dialect: Dialect) -> tuple[bytes, int]:
+def _without_comments(text: bytes, dialect: Dialect) -> tuple[bytes, Comments]:
     """Blank the comments, so that the rows keep their numbers."""
     marks = [mark for mark in (b"#", b"%") if mark in text]
     if not any(text.startswith(mark) or b"\n" + mark in text for mark in marks):
-        return text, 0
-    count = 0
+        return text, ()
+    comments = []
+    row = counted_to = 0
 
     def blanked(found: re.Match[bytes]) -> bytes:
-        nonlocal count
-        if found[1] and is_comment(found[1].decode(), dialect.separator, dialect.width):
-            count += 1
+        nonlocal row, counted_to
+        row += text.count(b"\n", counted_to, found.start())
+        counted_to = found.end()
+        if found[1] and is_comment(line := found[1].decode(), dialect.separator, dialect.width):
+            comments.append((row, line.rstrip("\r")))
             return b""
         return found[0]
 
     # A quoted cell is matched too, so that a line inside one is left alone.
     quoted_cell = rb'(?<![^\n %b])"(?:[^"]++|"")*+"' % re.escape(dialect.separator).encode()
-    return re.sub(rb"(?m)(^[#%][^\n]*)|" + quoted_cell, blanked, text), count
+    return re.sub(rb"(?m)(^[#%][^\n]*)|" + quoted_cell, blanked, text), tuple(comments)
 
 
 def _trimmed(text: bytes, separator: str) -> bytes:

@@ -99,16 +99,27 @@ def header_row(rows: Sequence[Sequence[str]]) -> int | None:
     """Which of a table's first rows holds the names of its columns, if any."""
     width = max(map(_filled, rows[-3:]), default=0)
     for index, row in enumerate(rows[:_TITLE_ROWS]):
+        if index and _filled(rows[index - 1]) == len(row) == width == 2:
+            break  # The rows of an edge list have begun.
         if _is_named(row) and (index + 1 == len(rows) or 2 * len(row) > width):
             below = rows[index + 1 : index + 2]
             # A title such as "Mail from Ann to Bob" stands above the real header.
-            if not any(map(_is_named, below)):
+            if not any(map(_is_named, below)) and not _is_an_edge(row, rows[index + 1 :]):
                 return index
     data = next((i for i, row in enumerate(rows) if _filled(row) > 1 and _has_time(row)), 0)
     if not 0 < data <= _TITLE_ROWS or _filled(rows[data - 1]) < 2:
         return None
-    values = {cell.strip() for row in rows[data:] for cell in row} - {""}
-    return data - 1 if values.isdisjoint(cell.strip() for cell in rows[data - 1]) else None
+    return None if _recurs(rows[data - 1], rows[data:]) else data - 1
+
+
+def _is_an_edge(row: Sequence[str], below: Sequence[Sequence[str]]) -> bool:
+    """Whether a pair of usual names, such as "client server", are labels like those below."""
+    return len(row) == 2 and _recurs(row, below)
+
+
+def _recurs(row: Sequence[str], below: Sequence[Sequence[str]]) -> bool:
+    values = {cell.strip() for other in below for cell in other} - {""}
+    return not values.isdisjoint(cell.strip() for cell in row)
 
 
 def _matched(pattern: re.Pattern[bytes], text: bytes, start: int) -> bytes:

@@ -100,6 +100,27 @@ def open_bytes(path: str | os.PathLike[str]) -> Any:
     return nullcontext(sys.stdin.buffer) if path == STANDARD_STREAM else Path(path).open("rb")
 
 
+def opening_bytes(raw: io.BufferedReader) -> bytes:
+    """The first bytes of a stream's content, if it can tell yet. The stream stays put."""
+    start = raw.tell() if raw.seekable() else None
+    packed = io.BytesIO(raw.peek(1)) if start is None else raw
+    try:
+        content = decompressed(packed, _head(packed))
+        return cast("io.BufferedReader", content).read1(io.DEFAULT_BUFFER_SIZE)
+    except (*_DAMAGE, OSError):
+        return b""
+    finally:
+        if start is not None:
+            raw.seek(start)
+
+
+def is_text(head: bytes) -> bool:
+    """Whether these first bytes may be those of a text file."""
+    return b"\0" not in head[: tarfile.BLOCKSIZE] and not head.startswith(
+        (ZIP_MAGIC, PARQUET_MAGIC)
+    )
+
+
 def decompressed(stream: IO[bytes], head: bytes) -> IO[bytes]:
     """The stream's content, if its first bytes show that it is compressed."""
     for suffix, magic in _CODEC_MAGICS.items():

@@ -91,7 +91,6 @@ class _Spells:
         self.format = _time_format(times)
         self.texts: list[str] = as_text(times).to_list()
         self._before: list[str] = as_text(next_after(times, -1)).to_list()
-        self.as_moments = history.has_contacts and history.table.only_contacts()
 
     def of(self, stays: list[_Stay]) -> str:
         return (
@@ -104,17 +103,17 @@ class _Spells:
         start = self.texts[stay.start]
         added = f'{OWN}added="{IMPLIED if stay.added is None else stay.added}"'
         if stay.is_contact:
-            when = f'timestamp="{start}"' if self.as_moments else f'start="{start}" end="{start}"'
-            return f'{when} {added} {OWN}event="contact"'
+            return f'start="{start}" end="{start}" {added} {OWN}event="contact"'
         if stay.end is None:
-            return f'start="{start}" {added}'
+            # NetworkX cannot read a spell without an end.
+            return f'start="{start}" end="{self.texts[-1]}" {added}'
         end = start if stay.end == stay.start else self._before[stay.end]
         removed = f' {OWN}removed="{stay.removed}" {OWN}until="{self.texts[stay.end]}"'
         return f'start="{start}" end="{end}" {added}{"" if stay.removed is None else removed}'
 
 
 def write_gexf(history: History, out: BinaryIO) -> None:
-    """Write a history. One of contacts alone uses timestamps, and any other uses intervals."""
+    """Write a history. A contact is a spell that starts and ends at its time."""
     for text in _document(history):
         out.write(text.encode())
 
@@ -125,8 +124,7 @@ def _document(history: History) -> Iterator[str]:
     yield _OPENING
     yield f"<graph {_graph_attributes(history, spells)}>\n<nodes>\n"
     for node, own in stays.nodes.items():
-        content = "" if spells.as_moments else spells.of(own)
-        yield f"<node id={labels[node]} label={labels[node]}>{content}</node>\n"
+        yield f"<node id={labels[node]} label={labels[node]}>{spells.of(own)}</node>\n"
     yield "</nodes>\n<edges>\n"
     count = 0
     for (source, target), own in stays.pairs.items():
@@ -144,7 +142,7 @@ def _graph_attributes(history: History, spells: _Spells) -> str:
         "mode": "dynamic",
         "defaultedgetype": "directed" if history.directed else "undirected",
         "timeformat": spells.format,
-        "timerepresentation": "timestamp" if spells.as_moments else "interval",
+        "timerepresentation": "interval",
         f"{OWN}kind": history.kind,
         f"{OWN}multigraph": "true" if history.multigraph else "",
         f"{OWN}lifetime": "" if history.lifetime is None else format_duration(history.lifetime),

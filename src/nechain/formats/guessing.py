@@ -192,4 +192,5 @@ def _is_interval(start: _Column, end: _Column) -> bool:
     starts, ends = start.numbers.drop_nulls().to_numpy(), end.numbers.drop_nulls().to_numpy()
     # A small weight before a time is also always the lesser, but spans much less.
     spans_alike = starts.max() - starts.min() >= _FAIR_SHARE * (ends.max() - starts.min())
-    return bool((end.numbers >= start.numbers).all() and spans_alike)
+    overlap = len(starts) == 1 or ends.min() <= starts.max()
+    return bool((end.numbers >= start.numbers).all() and spans_alike and overlap)

@@ -13,8 +13,8 @@ from nechain.formats.source import first_line
 from nechain.support.errors import InputError, TooLargeError
 
 _CHUNK_BYTES = 2**20
-_ROOT = re.compile(rb"<(?:\w+:)?(gexf|graphml)[\s>]")
-_STARTS_AS_XML = re.compile(rb"(\xef\xbb\xbf)?\s*<(\?xml|!|(\w+:)?(gexf|graphml)[\s>])")
+_ROOT = re.compile(rb"<(?:\w+:)?(gexf|graphml)[\s/>]")
+_STARTS_AS_XML = re.compile(rb"(\xef\xbb\xbf)?\s*<(\?xml|!|(\w+:)?(gexf|graphml)[\s/>])")
 
 
 class Element(NamedTuple):

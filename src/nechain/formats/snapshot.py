@@ -114,7 +114,8 @@ def _edge_list(file: File, options: ReadOptions) -> Snapshot:
         )
     used = {found["source"], found.get("target"), *markers}
     omitted = frozenset(c.name for c in frame if c.name not in used and _holds_data(c))
-    return Snapshot(edges, directed=directed, omitted=omitted)
+    form = "edge list with a header" if dialect and dialect.names else "edge list"
+    return Snapshot(edges, directed=directed, format=form, omitted=omitted)
 
 
 def _holds_data(column: pl.Series) -> bool:

@@ -27,23 +27,24 @@ class Run:
     def __init__(self, name: str, options: ReadOptions) -> None:
         options.require_kind(name, "snapshots")
         self._name, self._options = name, options
-        self._held: list[Snapshot] = []
+        self._builder = SnapshotBuilder(multigraph=bool(options.multigraph))
         self._formats: set[str] = set()
         self._directions: set[bool] = set()
         self._omitted: set[str] = set()
         self._merged = self._empty = self.count = 0
-        self._is_multigraph = False
         self.node_key = options.node_key
 
     def add(self, snapshot: Snapshot) -> None:
         """Take the next snapshot."""
-        self._held.append(snapshot)
+        if self.count == 0 and snapshot.multigraph and self._options.multigraph is None:
+            self._builder = SnapshotBuilder(multigraph=True)
+        with naming(self._name):
+            self._builder.add(self.count, snapshot.edges, snapshot.nodes)
         self.count += 1
         self.node_key = self.node_key or snapshot.node_key
         self._formats.add(snapshot.format)
         self._omitted |= snapshot.omitted
         self._merged += snapshot.merged
-        self._is_multigraph |= snapshot.multigraph
         self._empty += snapshot.edges.is_empty() and (
             snapshot.nodes is None or snapshot.nodes.is_empty()
         )
@@ -58,13 +59,7 @@ class Run:
                 "give --directed or --undirected"
             )
         directed = first_given(self._options.directed, *self._directions)
-        builder = SnapshotBuilder(
-            directed=directed, multigraph=first_given(self._options.multigraph, self._is_multigraph)
-        )
-        with naming(self._name):
-            for time, snapshot in zip(times, self._held, strict=True):
-                builder.add(time, snapshot.edges, snapshot.nodes)
-            history = builder.build()
+        history = self._builder.build(times=times, directed=directed)
         how = f"{self.count:,} of them ({', '.join(sorted(self._formats))})"
         if self.node_key is not None:
             how += f", nodes matched by {quoted(self.node_key)}"

@@ -9,6 +9,7 @@ import msgspec
 import polars as pl
 
 from nechain.formats import cells, time_cells
+from nechain.formats.delimited import Comments
 from nechain.formats.dialect import SEPARATOR_NAMES, Dialect
 from nechain.formats.guessing import as_option
 from nechain.formats.layout import Layout
@@ -28,7 +29,7 @@ class Table:
     """Every row and column of a table, in order, and what they mean.
 
     The cells of a text file are strings, with null for an empty one. `node_spells` has the columns
-    node, start and end, and `comments` counts the comment lines below the header.
+    node, start and end, and `comments` holds the comment lines among the rows.
     """
 
     name: str
@@ -37,7 +38,7 @@ class Table:
     dialect: Dialect | None = None
     places: Rows | None = None
     node_spells: pl.DataFrame | None = None
-    comments: int = 0
+    comments: Comments = ()
 
     @property
     def omitted(self) -> tuple[str, ...]:
@@ -198,7 +199,7 @@ class Table:
         if titles := sum(not line.startswith(("#", "%")) for line in preamble if line.strip()):
             notes.append(f"skipped {counted(titles, 'line')} above the header")
         if self.comments:
-            notes.append(f"skipped {counted(self.comments, 'comment line')} among the rows")
+            notes.append(f"skipped {counted(len(self.comments), 'comment line')} among the rows")
         if self.layout.bipartite:
             notes.append("each side has its own ids, so labels begin with left or right")
         if self.layout.roles.event is None and _may_be_snapshots(history):

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import io
 import os
 import sys
 from collections.abc import Iterator
@@ -17,6 +16,7 @@ from nechain.formats.cells import guarded
 from nechain.formats.dialect import SPACES, Dialect
 from nechain.formats.source import first_line
 from nechain.formats.time_cells import as_text
+from nechain.formats.workbook import SHEET_ROWS, as_workbook
 from nechain.support.atomic import atomic_write
 from nechain.support.errors import InputError, TooLargeError
 
@@ -24,9 +24,6 @@ SEPARATORS = {".csv": ",", ".tsv": "\t", ".txt": "\t", "": ","}
 JSON_LINES = (".jsonl", ".ndjson")
 PARQUET, WORKBOOK = ".parquet", ".xlsx"
 TABLE_SUFFIXES = (*SEPARATORS, *JSON_LINES, PARQUET, WORKBOOK)
-_SHEET_ROWS = 1_048_575
-_SHEET_CELL_CHARACTERS = 32_767
-_SHEET_DIGITS = 15
 
 
 class TableWriter:
@@ -56,10 +53,17 @@ class TableWriter:
             ) from None
         self._is_started = True
 
+    def comment(self, line: str) -> None:
+        """Append a comment line, if the format is delimited text."""
+        if self._suffix not in (*JSON_LINES, PARQUET, WORKBOOK):
+            self._pass_on(line + "\n")
+
     def finish(self) -> None:
         """Write what has to wait for the last row."""
         if self._held:
-            self._stream.write(_workbook(pl.concat(self._held, how="vertical_relaxed"), self._name))
+            self._stream.write(
+                as_workbook(pl.concat(self._held, how="vertical_relaxed"), self._name)
+            )
 
     def _pass_on(self, text: str) -> None:
         self._stream.write(text.encode())
@@ -92,10 +96,10 @@ class TableWriter:
         self._parquet.write_table(rows)
 
     def _hold(self, frame: pl.DataFrame) -> None:
-        self._held.append(frame)
-        if sum(map(len, self._held)) > _SHEET_ROWS:
+        self._held.append(_with_text_dates(frame))
+        if sum(map(len, self._held)) > SHEET_ROWS:
             raise TooLargeError(
-                f"{self._name}: a sheet holds at most {_SHEET_ROWS:,} rows; use .csv or .parquet"
+                f"{self._name}: a sheet holds at most {SHEET_ROWS:,} rows; use .csv or .parquet"
             )
 
 
@@ -168,26 +172,3 @@ def _lines(frame: pl.DataFrame, separator: str, *, guard: bool) -> str:
     return pl.DataFrame(columns).write_csv(
         include_header=False, separator=separator, quote_style="never", null_value=empty
     )
-
-
-def _workbook(frame: pl.DataFrame, name: str) -> bytes:
-    """One sheet. Whatever a spreadsheet's own types would round is written as text."""
-    import xlsxwriter
-
-    content = io.BytesIO()
-    with xlsxwriter.Workbook(content, {"in_memory": True}) as workbook:
-        sheet = workbook.add_worksheet()
-        for place, column in enumerate(_with_text_dates(frame)):
-            text = column.cast(pl.String)
-            if (text.str.len_chars() > _SHEET_CELL_CHARACTERS).any():
-                raise TooLargeError(
-                    f"{name}: a cell holds at most {_SHEET_CELL_CHARACTERS:,} characters"
-                )
-            is_exact = column.dtype.is_numeric() and (text.str.len_bytes() <= _SHEET_DIGITS).all()
-            is_exact = is_exact and column.is_finite().all()
-            put = sheet.write_number if is_exact else sheet.write_string
-            sheet.write_string(0, place, column.name)
-            for row, value in enumerate(column if is_exact else text, 1):
-                if value is not None:
-                    put(row, place, value)
-    return content.getvalue()

@@ -13,15 +13,15 @@ import polars as pl
 from nechain.formats import roles, time_cells
 from nechain.formats.cells import as_labels, unguarded
 from nechain.formats.delimited import Cells, column_names, parse_cells, without_blank_rows
-from nechain.formats.dialect import Dialect, find_dialect, header_row
+from nechain.formats.dialect import Dialect, find_dialect
 from nechain.formats.files import PARQUET_MAGIC, ZIP_MAGIC, File, checked_text
 from nechain.formats.layout import Layout, settle_layout
 from nechain.formats.options import ReadOptions
-from nechain.formats.source import Rows, first_line, listed, naming, quoted
+from nechain.formats.source import Rows, first_line, listed, naming
 from nechain.formats.table import Table, without_open_bounds
+from nechain.formats.workbook import read_workbook
 from nechain.support.errors import InputError
 
-_HEADER_SAMPLE_ROWS = 60
 _OLD_WORKBOOK_MAGIC = b"\xd0\xcf\x11\xe0"
 _JSON_LINES = re.compile(rb'\s*\{\s*"')
 _JSON_ARRAY = re.compile(rb"\s*\[\s*\{")
@@ -34,7 +34,7 @@ def cells_of(
     if file.data.startswith(PARQUET_MAGIC):
         return _parquet(file), None
     if file.data.startswith((ZIP_MAGIC, _OLD_WORKBOOK_MAGIC)):
-        return _workbook(file, options.sheet), None
+        return read_workbook(file, options.sheet), None
     text = checked_text(file.name, file.data)
     if is_json(text):
         return json_cells(text, Rows(file.name)), None
@@ -48,7 +48,7 @@ def table_of(
 ) -> Table:
     """A table from its cells. Without a layout, one is settled from them."""
     name, frame = cells.rows.name, cells.frame
-    if frame.is_empty():
+    if frame.is_empty() and layout is None:
         has_header = frame.width and (dialect is None or dialect.names)
         raise InputError(f"{name}: {'has a header but no rows' if has_header else 'is empty'}")
     with naming(name):
@@ -121,7 +121,9 @@ def json_cells(text: bytes, rows: Rows) -> Cells:
         columns = [_typed(key, [record.get(key) for record in records]) for key in keys]
     except (msgspec.MsgspecError, RecursionError) as error:
         raise InputError(f"{rows.name}: is not valid JSON ({first_line(error)})") from None
-    return without_blank_rows(Cells(pl.DataFrame(columns), rows))
+    return without_blank_rows(
+        Cells(pl.DataFrame(columns), rows, next_row=rows.first + text.count(b"\n"))
+    )
 
 
 def _json_lines(text: bytes, rows: Rows) -> list[dict[str, Any]]:
@@ -172,37 +174,3 @@ def _parquet(file: File) -> Cells:
         return Cells(pl.read_parquet(io.BytesIO(file.data)), Rows(file.name))
     except (pl.exceptions.PolarsError, pl.exceptions.PanicException, OSError) as error:
         raise InputError(f"{file.name}: is damaged Parquet ({first_line(error)})") from None
-
-
-def _workbook(file: File, sheet: str | None) -> Cells:
-    import fastexcel
-
-    try:
-        workbook = fastexcel.read_excel(file.data)
-        names = workbook.sheet_names
-        if sheet is None and len(names) > 1:
-            filled = [
-                name for name in names if workbook.load_sheet(name, header_row=None, n_rows=1).width
-            ]
-            if len(filled) > 1:
-                raise InputError(
-                    f"{file.name}: has the sheets {listed(filled)}; choose one with --sheet"
-                )
-            names = filled or names
-        if sheet is not None and sheet not in names:
-            raise InputError(f"{file.name}: has no sheet {quoted(sheet)}, only {listed(names)}")
-        chosen = sheet or names[0]
-        opening = workbook.load_sheet(
-            chosen, header_row=None, skip_rows=0, n_rows=_HEADER_SAMPLE_ROWS, dtypes="string"
-        )
-        sample = [[cell or "" for cell in row] for row in opening.to_polars().rows()]
-        filled_rows = [index for index, row in enumerate(sample) if any(row)]
-        header = header_row([sample[index] for index in filled_rows])
-        skipped = 0 if header is None else filled_rows[header] + 1
-        body = workbook.load_sheet(chosen, header_row=None, skip_rows=skipped, dtypes="string")
-        frame = body.to_polars()
-    except fastexcel.FastExcelError as error:
-        raise InputError(f"{file.name}: is not a readable workbook ({first_line(error)})") from None
-    frame.columns = column_names(sample[skipped - 1] if skipped else None, frame.width)
-    frame = frame.select(pl.all().str.strip_chars().replace("", None))
-    return without_blank_rows(Cells(frame, Rows(file.name, skipped + 1)))

@@ -173,7 +173,9 @@ def _since_epoch(numbers: pl.Series, time_format: str) -> pl.Series:
     unit: Literal["ns", "us"] = "ns" if time_format == "unix_ns" else "us"
     factor = _UNIX_UNITS[time_format]
     scaled = (
-        (numbers * factor).round() if numbers.dtype.is_float() else numbers.cast(pl.Int128) * factor
+        (numbers * factor).round()
+        if numbers.dtype.is_float()
+        else numbers.cast(pl.Int128) * pl.Series([factor], dtype=pl.Int128)
     )
     return scaled.cast(pl.Int64, strict=False).cast(pl.Datetime(unit, "UTC"))
 

@@ -103,4 +103,9 @@ def write_tables(
         dialect = msgspec.structs.replace(dialect, separator=SEPARATORS[suffix])
     with table_writer(path, overwrite=overwrite, dialect=dialect) as writer:
         for table in chain([first], pieces):
-            writer.write(table.frame)
+            written = 0
+            for row, comment in table.comments:
+                writer.write(table.frame[written:row])
+                writer.comment(comment)
+                written = row
+            writer.write(table.frame[written:])

@@ -1,0 +1,66 @@
+import gzip
+import io
+import os
+import sys
+
+import polars as pl
+import pytest
+
+import nechain as nc
+from nechain.formats.batches import is_delimited, read_batches
+from nechain.formats.options import ReadOptions
+from nechain.formats.reading import parse
+
+ROWS = [f'n{n},"say ""{n}""\nagain",{n}' for n in range(30)]
+TEXT = "\n".join(["# about", "source,target,time", *ROWS, "# more", '5" disk,b,31', "a,b,32"])
+
+
+@pytest.fixture
+def pipe(monkeypatch):
+    reading, writing = os.pipe()
+    with os.fdopen(reading) as source, os.fdopen(writing, "wb", buffering=0) as sink:
+        monkeypatch.setattr(sys, "stdin", source)
+        yield sink
+
+
+@pytest.mark.parametrize("size", [1, 7, 100, 10**6])
+@pytest.mark.parametrize("pack", [bytes, gzip.compress])
+def test_batches_add_up_to_the_whole(saved, size, pack):
+    path = saved(pack(TEXT.encode()))
+    whole, tables = (
+        parse(path, ReadOptions()),
+        list(read_batches(path, ReadOptions(), batch_bytes=size)),
+    )
+    assert {table.layout for table in tables} == {whole.layout}
+    assert pl.concat([table.events() for table in tables]).equals(whole.events())
+
+
+def test_a_pipe_gives_its_rows_as_they_come(pipe):
+    pipe.write(b"time,source,target\n1,a,b\n2,a")
+    assert is_delimited("-")
+    batches = read_batches("-", ReadOptions())
+    assert next(batches).timed().to_list() == [1]
+    pipe.write(b",c\n")
+    assert next(batches).events().rows() == [(2, "a", "c", 3)]
+    pipe.write(b"3,a,\n")
+    with pytest.raises(nc.InputError, match="standard input, row 4: the target is empty"):
+        next(batches).events()
+
+
+def test_json_lines_in_batches(saved):
+    path = saved('{"t":1,"op":"add","u":"a","v":"b"} / {"t":2,"op":"remove","u":"a"}')
+    tables = read_batches(path, ReadOptions(), batch_bytes=1)
+    assert [table.events()["event"].item() for table in tables] == ["add_edge", "remove_node"]
+
+
+def test_an_empty_stream_is_refused(monkeypatch):
+    monkeypatch.setattr(sys, "stdin", io.TextIOWrapper(io.BytesIO()))
+    with pytest.raises(nc.InputError, match="standard input: is empty"):
+        next(read_batches("-", ReadOptions()))
+
+
+@pytest.mark.parametrize("suffix", ["csv", "tsv.xz", "jsonl", "parquet", "xlsx", "gexf.gz", "dgs"])
+def test_delimited_text_is_told_from_the_rest(read, tmp_path, suffix):
+    nc.write(read("t,op,u,v / 1,add,a,b"), tmp_path / f"x.{suffix}")
+    assert is_delimited(tmp_path / f"x.{suffix}") is ("sv" in suffix)
+    assert not is_delimited(tmp_path)
