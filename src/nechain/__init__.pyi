@@ -8,6 +8,14 @@ from .support.errors import ModelError as ModelError
 from .support.errors import NechainError as NechainError
 from .support.errors import TooLargeError as TooLargeError
 
+from .models.chain import laws as laws
+from .models.chain.model import PhasedChain as PhasedChain
+from .models.chain.schedule import GraphSchedule as GraphSchedule
+from .models.chain.schedule import Schedule as Schedule
+from .theory.chain import Chain as Chain
+from .theory.chain import ErdosRenyiChain as ErdosRenyiChain
+from .theory.chain import load_model as load_model
+
 __version__: str
 from .history.graphs import Diff as Diff
 from .history.shaping import Shaping as Shaping

@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from nechain.engine import range_coder
-from nechain.engine.jit import inline
+from nechain.engine.jit import inline, kernel
 from nechain.support.arrays import Bytes, Record, grown, record
 
 DRAW, SCORE, WRITE, READ = range(4)
@@ -92,7 +92,7 @@ def observes(channel: Channel) -> bool:
     return bool(channel.state.mode == SCORE or channel.state.mode == WRITE)
 
 
-@inline
+@kernel
 def is_exhausted(channel: Channel) -> bool:
     """Whether reading has run past the end of its bytes, which only damaged input does."""
     return bool(channel.state.mode == READ and channel.state.position > len(channel.tape) + 6)

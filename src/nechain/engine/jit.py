@@ -50,7 +50,17 @@ def inline(function: _Function) -> _Function:
 
 def _compiled(function: _Function, **options: object) -> _Function:
     compiler: Any = numba.njit
-    return cast("_Function", compiler(**_ALWAYS, **options)(function))
+    dispatcher = compiler(**_ALWAYS, **options)(function)
+    if dispatcher is not function:
+        # Numba would compile a helper afresh for each constant and each integer width passed to it.
+        template = dispatcher.get_call_template
+        dispatcher.get_call_template = lambda given, named: template(tuple(map(_wide, given)), named)
+    return cast("_Function", dispatcher)
+
+
+def _wide(argument_type: object) -> object:
+    plain = numba.types.unliteral(argument_type)
+    return numba.types.int64 if plain == numba.types.int32 else plain
 
 
 def _cached(function: _Function, **options: object) -> _Function:

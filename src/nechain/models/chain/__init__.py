@@ -1,0 +1,1 @@
+"""Network Evolution Chains: their laws, and simulating, scoring and coding under them."""

@@ -1,0 +1,206 @@
+"""From laws to the tables that the kernel reads. Only portable arithmetic goes into them."""
+
+from dataclasses import dataclass, field
+from functools import lru_cache
+
+import numpy as np
+
+from nechain.engine.jit import kernel
+from nechain.engine.subsets import ODDS_FIELDS, odds_values
+from nechain.models.chain import laws
+from nechain.models.chain.definition import Definition
+from nechain.models.chain.kernel import rules, seating
+from nechain.models.chain.kernel.network import power_weight
+from nechain.models.chain.kernel.rules import Rules
+from nechain.models.chain.kernel.seating import Columns
+from nechain.models.chain.schedule import Schedule
+from nechain.support.arrays import Floats, Record, record, records
+
+_TABULATED_DEGREES = 4096
+_LONGEST_COUNT_TABLE = 1 << 18
+_EMPTY_GRAPH_STEPS = (0.5, 0.5, 0.0, 0.0, 0.0)
+_DEGREES = {"total": seating.TOTAL_DEGREE, "in": seating.IN_DEGREE, "out": seating.OUT_DEGREE}
+_BY_DEGREE = laws.Preferential(exponent=1.0, offset=0.0)
+
+
+@dataclass(frozen=True)
+class Column:
+    """A column of weights: a law's, or else 1 for each node without a loop."""
+
+    law: laws.Weight | None
+    needs_an_edge: bool = False
+
+
+@dataclass
+class ColumnList:
+    """The distinct columns that some chains need, so that phases can share one set of trees."""
+
+    columns: list[Column] = field(default_factory=list)
+
+    def index(self, column: Column) -> int:
+        """The number of a column, which is added if new."""
+        for needed in (Column(laws.Uniform()), column):
+            if needed not in self.columns:
+                self.columns.append(needed)
+        return self.columns.index(column)
+
+    def compiled(self) -> Columns:
+        """The columns, as arrays."""
+        specs = records(len(self.columns), seating.COLUMN)
+        tables = [_describe(column, spec) for column, spec in zip(self.columns, specs, strict=True)]
+        shape = len(tables), max(map(len, tables), default=1)
+        compiled = Columns(specs, np.ones(shape), np.zeros(shape, np.int64))
+        for row, (column, table) in enumerate(zip(self.columns, tables, strict=True)):
+            specs[row].length, compiled.tables[row, : len(table)] = len(table), table
+            if isinstance(column.law, laws.ByAge):
+                compiled.bin_ages[row, : len(table)] = column.law.ages
+        return compiled
+
+
+def compile_rules(
+    chains: list[Definition],
+) -> tuple[list[Rules], ColumnList, ColumnList]:
+    """Each chain's rules, and the columns of node and of edge weights that they share."""
+    of_nodes, of_edges = ColumnList(), ColumnList()
+    of_nodes.index(Column(laws.Uniform()))
+    compiled = [_rules(chain, of_nodes, of_edges) for chain in chains]
+    width = len(of_nodes.columns)
+    padded = [np.pad(each.shares, [(0, 0), (0, width - each.shares.shape[1])]) for each in compiled]
+    widened = [each._replace(shares=shares) for each, shares in zip(compiled, padded, strict=True)]
+    return widened, of_nodes, of_edges
+
+
+def step_rows(chances: Floats) -> Floats:
+    """Rows of `Rules.steps` from rows of a schedule's table."""
+    thresholds = np.cumsum(chances, axis=1)
+    # Rounding must not leave a sliver to the kinds after the last possible one.
+    thresholds[thresholds >= thresholds[:, -1:]] = 2.0
+    with np.errstate(divide="ignore"):
+        return np.hstack([chances, thresholds, 0.0 - np.log2(chances)])
+
+
+@lru_cache(maxsize=4)
+def _steps(schedule: Schedule) -> Floats:
+    beyond = schedule.table[-1:] if schedule.unbounded else np.eye(1, len(_EMPTY_GRAPH_STEPS))
+    return step_rows(np.vstack([_EMPTY_GRAPH_STEPS, schedule.table, beyond]))
+
+
+def _rules(chain: Definition, of_nodes: ColumnList, of_edges: ColumnList) -> Rules:
+    roles = records(rules.ROLE_COUNT, rules.ROLE)
+    choices = {
+        rules.LEAVER: chain.removal,
+        rules.SOURCE: chain.new_edge.source,
+        rules.TARGET: chain.new_edge.target,
+    }
+    stops = [np.ones(1), np.ones(1)]
+    for side, attachment in ((rules.OUTWARD, chain.attachment), (rules.INWARD, chain.incoming)):
+        _set_attachment(roles[side], attachment, of_nodes)
+        if isinstance(attachment, laws.Attach):
+            choices[side], stops[side] = attachment.to, _stop_chances(attachment.links)
+    _set_edge_removal(roles[rules.LOST_EDGE], chain.edge_removal, of_nodes, of_edges)
+    loops = chain.new_edge.loops
+    looped = Column(laws.Uniform() if chain.multigraph else None)
+    settings = record(
+        rules.SETTINGS,
+        directed=chain.directed,
+        multigraph=chain.multigraph,
+        returning=chain.returning,
+        loops=loops,
+        loopless_column=of_nodes.index(looped) if loops else 0,
+    )
+    mixed = {role: _set_choice(roles[role], law, of_nodes) for role, law in choices.items()}
+    shares = np.zeros((rules.ROLE_COUNT, len(of_nodes.columns)))
+    for role, parts in mixed.items():
+        for column, share in parts:
+            shares[role, column] += share
+    longest = max(map(len, stops))
+    padded = np.array([np.pad(table, (0, longest - len(table)), "edge") for table in stops])
+    if isinstance(chain.schedule, Schedule):
+        return Rules(settings, _steps(chain.schedule), roles, shares, padded)
+    return Rules(settings, step_rows(np.array([_EMPTY_GRAPH_STEPS])), roles, shares, padded)
+
+
+def _set_attachment(role: Record, law: laws.Attachment | None, of_nodes: ColumnList) -> None:
+    if isinstance(law, laws.Independent):
+        role.attachment = rules.INDEPENDENT
+        for (name, _), value in zip(ODDS_FIELDS, odds_values(law.q), strict=True):
+            role[name] = value
+    elif isinstance(law, laws.BarabasiAlbert):
+        role.attachment, role.links = rules.SEQUENTIAL, law.links
+        role.column = of_nodes.index(Column(_BY_DEGREE))
+    elif isinstance(law, laws.Attach):
+        role.attachment = rules.UNIFORM_SET if law.to == laws.Uniform() else rules.WEIGHTED_SET
+
+
+def _set_edge_removal(
+    role: Record, law: laws.EdgeRemoval, of_nodes: ColumnList, of_edges: ColumnList
+) -> None:
+    if isinstance(law, laws.Ageing | laws.ByAge):
+        role.picks_by, role.column = rules.BY_EDGE_WEIGHT, of_edges.index(Column(law))
+    elif not isinstance(law, laws.Uniform):
+        role.picks_by = rules.BY_NODE_WEIGHT
+        role.column = of_nodes.index(Column(law, needs_an_edge=True))
+
+
+def _set_choice(role: Record, law: laws.Choice, of_nodes: ColumnList) -> list[tuple[int, float]]:
+    """Fill in a role, and return the columns that it mixes with their shares."""
+    role.picks_by = rules.BY_NOTHING if law == laws.Uniform() else rules.BY_NODE_WEIGHT
+    mixture = law if isinstance(law, laws.Mixture) else laws.Mixture((law,), (1.0,))
+    parts = []
+    for part, share in zip(mixture.laws, mixture.shares, strict=True):
+        if isinstance(part, laws.Triadic | laws.Copying):
+            role.closure_share = min(share, 1 - 1e-12)
+            role.closure_follows_direction = isinstance(part, laws.Copying)
+        else:
+            parts.append((of_nodes.index(Column(part)), share))
+    return parts
+
+
+def _describe(column: Column, spec: Record) -> Floats:
+    """Fill in a column's record, and return its table."""
+    law, spec.needs_an_edge = column.law, column.needs_an_edge
+    if isinstance(law, laws.Preferential | laws.ByDegree):
+        spec.kind, spec.degree = seating.DEGREE, _DEGREES[law.degree]
+    if isinstance(law, laws.Preferential):
+        spec.is_power, spec.exponent, spec.offset = True, law.exponent, law.offset
+        table = np.empty(_TABULATED_DEGREES)
+        _tabulate_power(table, float(law.exponent), float(law.offset))
+        return table
+    if isinstance(law, laws.ByAge):
+        spec.kind = seating.AGE_BINS
+    elif isinstance(law, laws.Ageing):
+        spec.kind, spec.rate = seating.DECAY, 1.0 / law.half_life
+    elif isinstance(law, laws.OfGraph):
+        spec.kind = seating.GIVEN
+    elif law is None:
+        spec.kind = seating.LOOPLESS
+    return np.array(getattr(law, "weights", (1.0,)))
+
+
+@kernel
+def _tabulate_power(table: Floats, exponent: float, offset: float) -> None:
+    for degree in range(len(table)):
+        table[degree] = power_weight(degree, exponent, offset)
+
+
+def _stop_chances(law: laws.Count) -> Floats:
+    """P(count = k | count >= k) for each k."""
+    if isinstance(law, laws.Fixed):
+        return np.eye(1, law.links + 1, law.links)[0]
+    if isinstance(law, laws.Counts):
+        weights = np.trim_zeros(np.array(law.weights), "b")
+        stops: Floats = weights / np.cumsum(weights[::-1])[::-1]
+        return stops
+    if isinstance(law, laws.Poisson):
+        counts = np.arange(2 * int(law.mean) + 256)
+        ratios = law.mean / (counts + 1)
+    else:
+        length = 2 * law.mean + 40 * law.mean / law.shape + 256
+        counts = np.arange(int(min(length, _LONGEST_COUNT_TABLE)))
+        ratios = (counts + law.shape) / (counts + 1) * (law.mean / (law.mean + law.shape))
+    # From the far end, the tail over the term is 1 + P(k + 1) / P(k) times the next such ratio.
+    tail, tails = 1.0 / max(1.0 - float(ratios[-1]), 1e-12), []
+    for ratio in ratios[::-1].tolist():
+        tail = min(1.0 + ratio * tail, 1e300)
+        tails.append(tail)
+    return 1.0 / np.array(tails[::-1])

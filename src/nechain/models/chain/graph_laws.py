@@ -1,0 +1,72 @@
+"""Laws that are Python functions of the whole graph, consulted before every move."""
+
+import math
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import networkx as nx
+import numpy as np
+
+from nechain.engine.sum_tree import resum
+from nechain.models.chain.compiling import Column, step_rows
+from nechain.models.chain.definition import Definition
+from nechain.models.chain.kernel.network import Network
+from nechain.models.chain.kernel.rules import Rules
+from nechain.models.chain.laws import OfGraph
+from nechain.models.chain.moves import ADD_EDGE, ADD_NODE, REMOVE_EDGE, REMOVE_NODE, Moves
+from nechain.models.chain.schedule import GraphSchedule, step_probabilities
+from nechain.support.errors import ModelError
+
+
+class GraphLaws:
+    """A NetworkX twin of the running graph, and the functions that look at it."""
+
+    def __init__(
+        self, chains: Sequence[Definition], columns: list[Column], label_of: Callable[[int], Any]
+    ) -> None:
+        self._chains, self._columns, self._label_of = chains, columns, label_of
+        kinds = [[nx.Graph, nx.DiGraph], [nx.MultiGraph, nx.MultiDiGraph]]
+        self._graph: nx.Graph[Any] = kinds[chains[0].multigraph][chains[0].directed]()
+        self._view = self._graph.copy(as_view=True)
+
+    def consult(self, phase: int, rules: Rules, network: Network) -> Rules:
+        """Set the functions' weights in the network, and return the rules for the next move."""
+        seating, schedule = network.seating, self._chains[phase].schedule
+        seats = np.flatnonzero(seating.items[: seating.totals.used] >= 0)
+        if not len(seats):
+            return rules
+        for index, column in enumerate(self._columns):
+            if isinstance(column.law, OfGraph):
+                codes = network.nodes["code"][seating.items[seats]].tolist()
+                seating.trees[index, len(seating.items) + seats] = self._weights(column.law, codes)
+                resum(seating.trees[index])
+        if not isinstance(schedule, GraphSchedule):
+            return rules
+        chances = step_probabilities(schedule.function(self._view), None, np.array([len(seats)]))
+        return rules._replace(steps=step_rows(chances))
+
+    def follow(self, moves: Moves, move: int, link: int) -> None:
+        """Make one move in the twin. Its links begin at `link`."""
+        graph, kind, first = self._graph, moves.kind[move], int(moves.first[move])
+        if kind == ADD_NODE:
+            node = self._label_of(first)
+            graph.add_node(node)
+            for code in moves.links[link : link + moves.second[move]].tolist():
+                other = self._label_of(max(code, ~code))
+                graph.add_edge(*((node, other) if code >= 0 else (other, node)))
+        elif kind == REMOVE_NODE:
+            graph.remove_node(self._label_of(first))
+        elif kind in (ADD_EDGE, REMOVE_EDGE):
+            change = graph.add_edge if kind == ADD_EDGE else graph.remove_edge
+            change(self._label_of(first), self._label_of(int(moves.second[move])))
+
+    def _weights(self, law: OfGraph, codes: list[int]) -> list[float]:
+        given = dict(law.function(self._view))
+        labels = [self._label_of(code) for code in codes]
+        for label in labels:
+            if not 0 < given.get(label, 0) < math.inf:
+                raise ModelError(
+                    f"an OfGraph law must give every node a positive weight, but node {label!r} "
+                    f"got {given.get(label)!r}"
+                )
+        return [given[label] for label in labels]

@@ -1,0 +1,151 @@
+"""Whom a new node links to. Each law decides a set, which it leaves in `chosen`."""
+
+import math
+
+import numpy as np
+
+from nechain.engine.channel import SCORE, Channel, observes
+from nechain.engine.decisions import cost, flag, one_of
+from nechain.engine.jit import inline, routine
+from nechain.engine.subsets import bernoulli_subset, sort_front, uniform_subset
+from nechain.engine.sum_tree import weight_of
+from nechain.models.chain.kernel import choice
+from nechain.models.chain.kernel.closure import list_neighbours
+from nechain.models.chain.kernel.network import Network
+from nechain.models.chain.kernel.roster import Roster
+from nechain.models.chain.kernel.rules import (
+    INDEPENDENT,
+    NO_LINKS,
+    SEQUENTIAL,
+    UNIFORM_SET,
+    Rules,
+)
+from nechain.support.arrays import Codes, Floats, Record
+
+
+@inline
+def choose_links(
+    channel: Channel,
+    rules: Rules,
+    side: int,
+    roster: Roster,
+    network: Network | None,
+    urn: Codes | None,
+    chosen: Codes,
+    count: int,
+) -> int:
+    """The members that a new node sends links to, or receives them from. Returns how many."""
+    role, size = rules.roles[side], roster.totals.size
+    if role.attachment == INDEPENDENT:
+        return bernoulli_subset(channel, role, roster.members, roster.places, size, chosen, count)
+    if role.attachment == NO_LINKS or role.attachment == SEQUENTIAL:
+        due = min(role.links, size)
+        if observes(channel) and count != due:
+            refuse(channel)
+            return count
+        count = due
+    else:
+        count = _link_count(channel, rules.stops[side], size, count)
+    if count == size:
+        for place in range(0 if channel.state.mode == SCORE else size):
+            chosen[place] = roster.members[place]
+    elif role.attachment == UNIFORM_SET:
+        uniform_subset(channel, roster.members, roster.places, size, chosen, count)
+    elif count > 0:
+        if urn is not None:
+            _draw_from_urn(channel, urn, roster.totals.urn, chosen, count)
+        if network is not None:
+            if role.attachment == SEQUENTIAL:
+                _one_by_one(channel, network, role, chosen, count)
+            else:
+                _weighted_set(channel, network, role, rules.shares[side], chosen, count)
+    return count
+
+
+@inline
+def refuse(channel: Channel) -> None:
+    """Record that the observed move cannot happen under this chain."""
+    channel.state.bits = math.inf
+    channel.state.failed = True
+
+
+@routine
+def _link_count(channel: Channel, stops: Floats, size: int, observed: int) -> int:
+    count = 0
+    while count < size:
+        if flag(channel, stops[min(count, len(stops) - 1)], count == observed):
+            break
+        count += 1
+    return count
+
+
+@routine
+def _weighted_set(
+    channel: Channel, network: Network, role: Record, shares: Floats, chosen: Codes, count: int
+) -> None:
+    seating, picker = network.seating, network.picker
+    if observes(channel):
+        for link in range(count):
+            chosen[link] = seating.seat_of[chosen[link]]
+        sort_front(chosen, count)
+    choice.use_mixture(picker, seating.trees, shares, role.closure_share)
+    bound = seating.totals.used
+    for left in range(count, 0, -1):
+        observed = chosen[left - 1]
+        bound = choice.newest_seat(channel, picker, seating.trees, bound, left, observed)
+        slot = chosen[left - 1] = seating.items[bound]
+        if role.closure_share > 0.0 and left > 1:
+            list_neighbours(network, slot, role.closure_follows_direction, bound, -1)
+
+
+@routine
+def _one_by_one(
+    channel: Channel, network: Network, role: Record, chosen: Codes, count: int
+) -> None:
+    """Draws in proportion to weight, each among the nodes not yet drawn."""
+    seating, picker, state = network.seating, network.picker, channel.state
+    if state.mode == SCORE and count <= choice.MOST_SUMMED_LINKS:
+        tree = seating.trees[role.column]
+        bits = cost(_chance_in_any_order(picker.subsets, tree, seating.seat_of, chosen, count))
+        state.bits += bits
+        state.expected += bits
+        return
+    choice.use_column(picker, seating.trees, role.column)
+    for link in range(count):
+        observed = seating.seat_of[chosen[link]] if observes(channel) else 0
+        seat = choice.one_seat(channel, picker, seating.trees, observed)
+        chosen[link] = seating.items[seat]
+        choice.hide(picker, seating.trees, seat)
+    choice.reveal(picker, seating.trees)
+
+
+@inline
+def _chance_in_any_order(
+    subsets: Floats, tree: Floats, seat_of: Codes, chosen: Codes, count: int
+) -> float:
+    """Sum over the orders of the draws, through the chance of each subset being drawn first."""
+    chances, weights = subsets[0], subsets[1]
+    chances[0], weights[0] = 1.0, 0.0
+    for subset in range(1, 1 << count):
+        chances[subset] = 0.0
+        for last in range(count):
+            if subset >> last & 1:
+                rest, weight = subset ^ (1 << last), weight_of(tree, seat_of[chosen[last]])
+                weights[subset] = weights[rest] + weight
+                chances[subset] += chances[rest] * weight / (tree[1] - weights[rest])
+    return float(chances[(1 << count) - 1])
+
+
+@inline
+def _draw_from_urn(channel: Channel, urn: Codes, filled: int, chosen: Codes, count: int) -> None:
+    """The quick form of `_one_by_one` for pure growth: a node is in the urn once for each edge."""
+    # Drawing all before checking any lets the reads from memory overlap.
+    for link in range(count):
+        chosen[link] = urn[one_of(channel, filled, link)]
+    for link in range(1, count):
+        earlier = 0
+        while earlier < link:
+            if chosen[earlier] == chosen[link]:
+                chosen[link], earlier = urn[one_of(channel, filled, link)], 0
+            else:
+                earlier += 1

@@ -1,0 +1,183 @@
+"""The graph and the weights that follow it, for laws that look at more than the size.
+
+Nodes live in slots that are reused, so memory follows the live graph.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from nechain.engine import graph as graphs
+from nechain.engine import portable
+from nechain.engine.graph import Graph
+from nechain.engine.jit import inline, routine
+from nechain.engine.sum_tree import set_weight, weight_of
+from nechain.models.chain.kernel import seating as seats
+from nechain.models.chain.kernel.choice import Picker, empty_picker
+from nechain.models.chain.kernel.seating import Columns, Seating
+from nechain.support.arrays import Codes, Record, Records, grown, record, records
+
+_TOTALS = np.dtype(
+    [
+        ("directed", np.bool_),
+        ("loops", np.int64),
+        # At least any node's `partners`, so that full nodes need looking for only rarely.
+        ("most_partners", np.int64),
+        ("mark", np.int64),
+    ],
+    align=True,
+)
+_NODE = np.dtype(
+    [
+        ("mark", np.int64),
+        ("code", np.int32),
+        ("in_degree", np.int32),
+        ("partners", np.int32),  # edges to other nodes; in a directed graph, outward ones
+        ("loops", np.int32),
+    ]
+)
+
+
+class Network(NamedTuple):
+    """Everything is by slot, unless it says otherwise."""
+
+    totals: Record
+    graph: Graph
+    nodes: Records
+    seating: Seating
+    edge_seating: Seating  # without columns, unless edges leave by age
+    picker: Picker
+    slot_of: Codes  # by code; kept only while moves are observed
+    links: Codes  # working space for a list of slots
+
+
+def empty_network(node_columns: Columns, edge_columns: Columns, *, directed: bool) -> Network:
+    """A network without nodes, or room for any."""
+    none = np.zeros(0, np.int32)
+    return Network(
+        record(_TOTALS, directed=directed),
+        graphs.empty_graph(),
+        records(0, _NODE),
+        seats.empty_seating(node_columns),
+        seats.empty_seating(edge_columns),
+        empty_picker(max(len(node_columns.specs), len(edge_columns.specs))),
+        none,
+        none,
+    )
+
+
+def with_room(network: Network, size: int, slots: int, codes: int) -> Network:
+    """The network, ready for any one move from `size` nodes and usually for many more."""
+    seating, edge_seating = network.seating, network.edge_seating
+    graph = graphs.reserve(network.graph, slots, 2 * size + 1024)
+    edges = len(graph.end_nodes) // 2
+    seating = seating._replace(seat_of=grown(seating.seat_of, slots))
+    edge_seating = edge_seating._replace(seat_of=grown(edge_seating.seat_of, edges))
+    return network._replace(
+        graph=graph,
+        nodes=grown(network.nodes, slots),
+        seating=seats.with_seats(seating, 1),
+        edge_seating=seats.with_seats(edge_seating, 2 * size + 1),
+        picker=network.picker.with_room(slots, 2 * edges),
+        slot_of=grown(network.slot_of, codes),
+        links=grown(network.links, 2 * slots),
+    )
+
+
+@inline
+def has_room(network: Network, size: int) -> bool:
+    """Whether any one move can be made."""
+    return (
+        graphs.has_room(network.graph, 2 * size + 1)
+        and seats.has_seats(network.seating, 1)
+        and seats.has_seats(network.edge_seating, 2 * size + 1)
+    )
+
+
+@routine
+def add_node(network: Network, slot: int, code: int, clock: int) -> None:
+    """Bring in a node without edges."""
+    network.nodes[slot].code = code
+    seats.seat(network.seating, slot, clock)
+    _reweigh(network.seating, network.graph.nodes, network.nodes, slot)
+
+
+@routine
+def remove_node(network: Network, slot: int) -> None:
+    """Take out a node and its edges."""
+    seats.unseat(network.seating, slot)
+    while network.graph.nodes[slot].degree > 0:
+        remove_edge(network, graphs.last_edge_of(network.graph, slot))
+    graphs.release_block(network.graph, slot)
+
+
+@routine
+def add_edge(network: Network, source: int, target: int, clock: int) -> None:
+    """Join two slots."""
+    edge = graphs.add_edge(network.graph, source, target)
+    if len(network.edge_seating.trees):
+        seats.seat(network.edge_seating, edge, clock)
+    _count_edge(network, source, target, 1)
+
+
+@routine
+def remove_edge(network: Network, edge: int) -> None:
+    """Remove an edge, by its number in the graph."""
+    graph, edge_seating = network.graph, network.edge_seating
+    source, target = graph.end_nodes[2 * edge], graph.end_nodes[2 * edge + 1]
+    graphs.remove_edge(graph, edge)
+    if len(edge_seating.trees):
+        seats.unseat(edge_seating, edge)
+        if edge != graph.totals.edge_count:
+            place = edge_seating.seat_of[graph.totals.edge_count]
+            edge_seating.seat_of[edge], edge_seating.items[place] = place, edge
+    _count_edge(network, source, target, -1)
+
+
+@inline
+def _count_edge(network: Network, source: int, target: int, change: int) -> None:
+    totals, sender, receiver = network.totals, network.nodes[source], network.nodes[target]
+    receiver.in_degree += change
+    if source == target:
+        sender.loops += change
+        totals.loops += change
+    else:
+        sender.partners += change
+        if not totals.directed:
+            receiver.partners += change
+        totals.most_partners = max(totals.most_partners, sender.partners, receiver.partners)
+    if len(network.seating.trees) > 1:
+        _reweigh(network.seating, network.graph.nodes, network.nodes, source)
+        _reweigh(network.seating, network.graph.nodes, network.nodes, target)
+
+
+@routine
+def _reweigh(seating: Seating, graph_nodes: Records, nodes: Records, slot: int) -> None:
+    """Set the weights that follow a node's edges."""
+    place = seating.seat_of[slot]
+    if seating.items[place] < 0:
+        return
+    total, inward = graph_nodes[slot].degree, nodes[slot].in_degree
+    for column in range(1, len(seating.trees)):
+        spec = seating.columns.specs[column]
+        if spec.kind == seats.LOOPLESS:
+            weight = 1.0 if nodes[slot].loops == 0 else 0.0
+        elif spec.kind == seats.DEGREE:
+            degree = total if spec.degree == seats.TOTAL_DEGREE else inward
+            degree = total - inward if spec.degree == seats.OUT_DEGREE else degree
+            weight = seating.columns.tables[column, min(degree, spec.length - 1)]
+            if spec.is_power and degree >= spec.length:
+                weight = power_weight(degree, spec.exponent, spec.offset)
+            if spec.needs_an_edge and total == 0:
+                weight = 0.0
+        else:
+            continue
+        if weight != weight_of(seating.trees[column], place):
+            set_weight(seating.trees[column], place, weight)
+
+
+@inline
+def power_weight(degree: int, exponent: float, offset: float) -> float:
+    """(degree + offset) ** exponent, portably. Zero counts as 2 ** -20, so no node is ruled out."""
+    base = max(degree + offset, 2.0**-20)
+    return base if exponent == 1.0 else portable.exp2(exponent * portable.log2(base))

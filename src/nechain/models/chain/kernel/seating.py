@@ -1,0 +1,149 @@
+"""Nodes or edges seated in order of birth, with a sum tree for each column of weights.
+
+The order of birth is the canonical order in which a set is decided. Seats are never reused; when
+they run out, Python closes the gaps.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from nechain.engine import portable
+from nechain.engine.jit import kernel, routine
+from nechain.engine.sum_tree import resum, set_weight, weight_of
+from nechain.support.arrays import Codes, Floats, Ints, Record, Records, record
+
+# Column 0 is always ONES. The seating keeps the first three kinds; its owner sets the others.
+ONES, DECAY, AGE_BINS, DEGREE, LOOPLESS, GIVEN = range(6)
+TOTAL_DEGREE, IN_DEGREE, OUT_DEGREE = range(3)
+
+COLUMN = np.dtype(
+    [
+        ("kind", np.int64),
+        ("length", np.int64),  # of its table
+        ("degree", np.int64),
+        ("needs_an_edge", np.bool_),
+        # Past its table, a degree's weight is (degree + offset) ** exponent, or the last entry.
+        ("is_power", np.bool_),
+        ("exponent", np.float64),
+        ("offset", np.float64),
+        # A decaying weight is 2 ** (rate * (birth - epoch)).
+        ("rate", np.float64),
+        ("epoch", np.int64),
+    ],
+    align=True,
+)
+_TOTALS = np.dtype([("used", np.int64)])
+_LEAST_CAPACITY = 1024
+_WEIGHT_RANGE = 2.0**400
+
+
+class Columns(NamedTuple):
+    """What each column of weights means."""
+
+    specs: Records
+    tables: Floats  # by column: the weight of each degree, or of each bin of ages
+    bin_ages: Ints  # by column: the age at which each bin begins
+
+
+class Seating(NamedTuple):
+    """A vacant seat holds item -1 and weighs nothing."""
+
+    totals: Record
+    columns: Columns
+    trees: Floats
+    items: Codes
+    births: Ints
+    seat_of: Codes
+    cursors: Ints  # by column and bin: the first seat too young for it
+
+
+def empty_seating(columns: Columns) -> Seating:
+    """A seating without items, or room for any."""
+    own = columns._replace(specs=columns.specs.copy())
+    none, trees = np.zeros(0, np.int32), np.zeros((len(own.specs), 0))
+    cursors = np.zeros_like(own.bin_ages)
+    return Seating(record(_TOTALS), own, trees, none, np.zeros(0, np.int64), none, cursors)
+
+
+def with_seats(seating: Seating, needed: int) -> Seating:
+    """The seating if it can take so many items; else a roomier one, without vacant seats."""
+    if has_seats(seating, needed):
+        return seating
+    taken = np.flatnonzero(seating.items[: seating.totals.used] >= 0)
+    count = seating.totals.used = len(taken)
+    capacity = max(1 << (count * 3 // 2 + 2 * needed).bit_length(), _LEAST_CAPACITY)
+    trees = np.zeros((len(seating.trees), 2 * capacity))
+    trees[:, capacity : capacity + count] = seating.trees[:, len(seating.items) + taken]
+    resum(trees)
+    items, births = np.zeros(capacity, np.int32), np.zeros(capacity, np.int64)
+    items[:count], births[:count] = seating.items[taken], seating.births[taken]
+    seating.seat_of[items[:count]] = np.arange(count)
+    cursors = np.searchsorted(taken, seating.cursors).astype(np.int64)
+    return seating._replace(trees=trees, items=items, births=births, cursors=cursors)
+
+
+@kernel
+def has_seats(seating: Seating, count: int) -> bool:
+    """Whether so many items can be seated. One seat always stays free, as an upper bound."""
+    return len(seating.trees) == 0 or bool(seating.totals.used + count < len(seating.items))
+
+
+@routine
+def seat(seating: Seating, item: int, clock: int) -> None:
+    """Seat a new item."""
+    place = seating.totals.used
+    seating.totals.used += 1
+    seating.items[place], seating.births[place], seating.seat_of[item] = item, clock, place
+    for column in range(len(seating.trees)):
+        spec = seating.columns.specs[column]
+        if spec.kind <= AGE_BINS:
+            weight = seating.columns.tables[column, 0]
+            if spec.kind == DECAY:
+                weight = portable.exp2(spec.rate * (clock - spec.epoch))
+            set_weight(seating.trees[column], place, weight)
+    _keep_decay_in_range(seating)
+
+
+@routine
+def unseat(seating: Seating, item: int) -> None:
+    """Vacate an item's seat."""
+    place = seating.seat_of[item]
+    seating.items[place] = -1
+    for column in range(len(seating.trees)):
+        set_weight(seating.trees[column], place, 0.0)
+    _keep_decay_in_range(seating)
+
+
+@routine
+def grow_older(seating: Seating, clock: int) -> None:
+    """Move each item whose age has reached a new bin into it."""
+    specs, tables, bin_ages = seating.columns
+    for column in range(len(specs)):
+        for age_bin in range(1, specs[column].length if specs[column].kind == AGE_BINS else 0):
+            place, latest = seating.cursors[column, age_bin], clock - bin_ages[column, age_bin]
+            while place < seating.totals.used and seating.births[place] <= latest:
+                if seating.items[place] >= 0:
+                    set_weight(seating.trees[column], place, tables[column, age_bin])
+                place += 1
+            seating.cursors[column, age_bin] = place
+
+
+@routine
+def _keep_decay_in_range(seating: Seating) -> None:
+    """Only ratios matter, so move the epoch to the heaviest item before weights leave a double."""
+    used, capacity = seating.totals.used, len(seating.items)
+    for column in range(len(seating.trees)):
+        spec, tree = seating.columns.specs[column], seating.trees[column]
+        if spec.kind != DECAY or tree[1] == 0.0 or 1.0 / _WEIGHT_RANGE < tree[1] < _WEIGHT_RANGE:
+            continue
+        heaviest, direction = (used - 1, -1) if spec.rate > 0 else (0, 1)
+        while seating.items[heaviest] < 0:
+            heaviest += direction
+        spec.epoch = seating.births[heaviest]
+        for place in range(used):
+            if weight_of(tree, place) > 0.0:
+                age = seating.births[place] - spec.epoch
+                tree[capacity + place] = portable.exp2(spec.rate * age)
+        for node in range(capacity - 1, 0, -1):
+            tree[node] = tree[2 * node] + tree[2 * node + 1]

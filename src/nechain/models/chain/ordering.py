@@ -1,0 +1,155 @@
+"""From steps of net change to a chain's moves, one after another.
+
+The true order of a step's changes is unknown, and the file's order says nothing about it. They are
+shuffled by a hash of the step and of their nodes' ranks, so any order of the rows gives the same
+moves. A new node's edges to the nodes before it are its links, and new nodes arrive in rank order.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from nechain.engine.jit import inline, kernel
+from nechain.engine.random import scramble
+from nechain.history import table as events
+from nechain.history.table import EventTable, run_starts, stable_order
+from nechain.models.chain.moves import ADD_EDGE, ADD_NODE, SAME, Moves, blank_moves
+from nechain.support.arrays import Bytes, Codes, Flags, Ints
+
+
+class Ordered(NamedTuple):
+    """Step i is the moves ``offsets[i]:offsets[i + 1]``. An empty step is one `same` move."""
+
+    moves: Moves
+    offsets: Ints
+
+
+def to_moves(table: EventTable, ranks: Codes, *, directed: bool, multigraph: bool) -> Ordered:
+    """The moves of a table in net form without contacts. `ranks` orders the node codes."""
+    room = len(table.event) + table.step_count
+    moves, offsets = blank_moves(room, len(table.event)), np.zeros(table.step_count + 1, np.int64)
+    keys, owners = np.empty(room, np.int64), np.zeros(len(ranks), np.int64)
+    repeats = _repeats(table) if multigraph else np.zeros(len(table.event), np.bool_)
+    links = _split(table, ranks, directed, repeats, moves, offsets, keys, owners)
+    count = offsets[-1]
+    if not directed:
+        np.maximum(moves.links[:links], ~moves.links[:links], out=moves.links[:links])
+    moves = Moves(moves.kind[:count], moves.first[:count], moves.second[:count], moves.links[:links])
+    several = np.flatnonzero(np.diff(offsets) > 1)
+    if not len(several):
+        return Ordered(moves, offsets)
+    bounds = offsets[several[0] : several[-1] + 2]
+    rows, order = slice(bounds[0], bounds[-1]), np.arange(count)
+    steps = np.repeat(np.arange(len(bounds) - 1), np.diff(bounds))
+    order[rows] = bounds[0] + _shuffled(steps, keys[rows], moves.kind[rows], moves.first[rows], ranks)
+    return Ordered(moves.reordered(order), offsets)
+
+
+def _shuffled(steps: Ints, keys: Ints, kind: Bytes, first: Codes, ranks: Codes) -> Ints:
+    by_key = np.argsort(keys)
+    order = by_key[stable_order(steps[by_key])]
+    arrivals = np.flatnonzero(kind == ADD_NODE)
+    by_rank = stable_order(steps[arrivals] * len(ranks) + ranks[first[arrivals]])
+    order[kind[order] == ADD_NODE] = arrivals[by_rank]
+    return order
+
+
+def _repeats(table: EventTable) -> Flags:
+    """Whether each row is the same as an earlier one of its step."""
+    columns = (table.target, table.source, table.event, table.row_steps())
+    order, repeats = np.lexsort(columns), np.zeros(len(table.event), np.bool_)
+    repeats[order] = ~np.any([run_starts(column[order]) for column in columns], axis=0)
+    return repeats
+
+
+@kernel
+def _split(
+    table: EventTable,
+    ranks: Codes,
+    directed: bool,
+    repeats: Flags,
+    moves: Moves,
+    offsets: Ints,
+    keys: Ints,
+    owners: Ints,
+) -> int:
+    """Fill in moves in the table's order, with their keys. Returns the number of links.
+
+    `owners` holds, for each node, one more than the number of the move that last added it.
+    """
+    move, link = 0, 0
+    for step in range(len(table.offsets) - 1):
+        start, rows = move, range(table.offsets[step], table.offsets[step + 1])
+        for row in rows:
+            event, source, target = table.event[row], table.source[row], table.target[row]
+            owner = _owner(table, ranks, owners, start, row)
+            if owner >= 0 and source != target and not repeats[row]:
+                moves.second[owners[owner] - 1] += 1
+                continue
+            kind = moves.kind[move] = event - events.ADD_NODE + ADD_NODE
+            moves.first[move], moves.second[move] = source, max(target, 0)
+            rank, other_rank = ranks[source], ranks[target if kind >= ADD_EDGE else source]
+            if not directed and rank > other_rank:
+                rank, other_rank = other_rank, rank
+            # An edge that needs a node of this step, yet is no link, goes after all the rest.
+            keys[move] = _hash(step, kind, rank, other_rank) | (int(owner >= 0) << 62)
+            move += 1
+            if kind == ADD_NODE:
+                owners[source] = move
+        if move == start:
+            moves.kind[move], moves.first[move], moves.second[move], keys[move] = SAME, 0, 0, 0
+            move += 1
+        link = _gather_links(table, ranks, repeats, moves, owners, step, start, move, link)
+        offsets[step + 1] = move
+    return link
+
+
+@inline
+def _gather_links(
+    table: EventTable,
+    ranks: Codes,
+    repeats: Flags,
+    moves: Moves,
+    owners: Ints,
+    step: int,
+    start: int,
+    stop: int,
+    link: int,
+) -> int:
+    # Each new node's count becomes, for a while, the place of its next link.
+    end = link
+    for move in range(start, stop):
+        if moves.kind[move] == ADD_NODE:
+            moves.second[move], end = end - link, end + moves.second[move]
+    for inward in range(2 if end > link else 0):
+        for row in range(table.offsets[step], table.offsets[step + 1]):
+            source, target = table.source[row], table.target[row]
+            owner = _owner(table, ranks, owners, start, row)
+            if owner == (target if inward else source) and owner >= 0 and source != target and not repeats[row]:
+                moves.links[link + moves.second[owners[owner] - 1]] = ~source if inward else target
+                moves.second[owners[owner] - 1] += 1
+    filled = 0
+    for move in range(start, stop):
+        if moves.kind[move] == ADD_NODE:
+            moves.second[move], filled = moves.second[move] - filled, moves.second[move]
+    return end
+
+
+@inline
+def _owner(table: EventTable, ranks: Codes, owners: Ints, start: int, row: int) -> int:
+    """The end of an added edge that arrives last in this step, or -1 if both were there."""
+    if table.event[row] != events.ADD_EDGE:
+        return -1
+    source, target = table.source[row], table.target[row]
+    if owners[source] > start and (owners[target] <= start or ranks[source] > ranks[target]):
+        return int(source)
+    return int(target) if owners[target] > start else -1
+
+
+@inline
+def _hash(step: int, kind: int, rank: int, other_rank: int) -> int:
+    """A hash of 62 bits."""
+    word = np.uint64(step)
+    for part in (np.uint64(kind), np.uint64(rank), np.uint64(other_rank)):
+        word = scramble(scramble(word) ^ part)
+    return int(np.int64(word >> np.uint64(2)))

@@ -1,0 +1,171 @@
+"""A chain part-way through a run: it feeds the kernel in short turns and keeps it in room."""
+
+import time
+from collections.abc import Callable, Sequence
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from nechain.engine import channel as channels
+from nechain.engine.channel import Channel
+from nechain.models.chain import laws
+from nechain.models.chain.compiling import compile_rules
+from nechain.models.chain.definition import Definition
+from nechain.models.chain.kernel import network as networks
+from nechain.models.chain.kernel import roster as rosters
+from nechain.models.chain.kernel.loop import CURSOR, DECIDE, MAKE, Job, bytes_for_move, run_moves
+from nechain.models.chain.kernel.rules import COSTS, THRESHOLDS
+from nechain.models.chain.moves import ADD_NODE, Moves, blank_moves
+from nechain.support import progress
+from nechain.support.arrays import Bytes, Codes, Floats, Ints, grown, record
+
+if TYPE_CHECKING:
+    from nechain.models.chain.graph_laws import GraphLaws
+
+_TURN_SECONDS = 0.1
+_FIRST_TURN = 1024
+
+
+class Runner:
+    """The state of one run under some chains, any of which may decide any move."""
+
+    def __init__(
+        self, chains: Sequence[Definition], *, label_of: Callable[[int], Any] = int
+    ) -> None:
+        self.rules, of_nodes, of_edges = compile_rules(list(chains))
+        self.roster = rosters.empty_roster(keeps_departed=any(chain.returning for chain in chains))
+        self.network: networks.Network | None = None
+        self.urn: Codes | None = None
+        self._graph_laws: GraphLaws | None = None
+        self._codes, self._turn = 0, _FIRST_TURN
+        if len(of_nodes.columns) > 1 or any(_looks_at_edges(chain) for chain in chains):
+            columns = of_nodes.compiled(), of_edges.compiled()
+            self.network = networks.empty_network(*columns, directed=chains[0].directed)
+        if any(chain.calls_python for chain in chains):
+            from nechain.models.chain import graph_laws  # It needs NetworkX, which is slow to load.
+
+            self._graph_laws = graph_laws.GraphLaws(chains, of_nodes.columns, label_of)
+
+    @property
+    def size(self) -> int:
+        """The number of nodes present."""
+        return int(self.roster.totals.size)
+
+    def use_urn(self, ends: Codes) -> None:
+        """From here on only draw, and only grow by degree. `ends` lists both ends of every edge."""
+        totals = self.roster.totals
+        if self.network is not None:
+            self.roster.members[: self.size] = self.network.nodes["code"][: self.size]
+        self.network, self.urn, totals.urn = None, ends, len(ends)
+
+    def make(self, moves: Moves) -> None:
+        """Build a start graph: make the moves without deciding them, and without time passing."""
+        self.observe(channels.scoring(), moves, uses=np.array([MAKE], np.uint8), ages=False)
+
+    def observe(
+        self,
+        channel: Channel,
+        moves: Moves,
+        phases: Ints | int = 0,
+        *,
+        uses: Bytes | None = None,
+        bits: Floats | None = None,
+        parts: Floats | None = None,
+        ages: bool = True,
+    ) -> Channel:
+        """Score or write given moves. Returns the channel, which may have grown."""
+        self._codes = max(self._codes, int(moves.first.max(initial=-1)) + 1)
+        self.roster.totals.next_code = self._codes
+        job = _job(moves, uses, ages)
+        job = job._replace(bits=job.bits if bits is None else bits)
+        job = job._replace(parts=job.parts if parts is None else parts)
+        return self._run(channel, job, phases, None)[0]
+
+    def produce(
+        self,
+        channel: Channel,
+        count: int,
+        phases: Ints | int = 0,
+        *,
+        makes: bool = True,
+        ages: bool = True,
+        most_links: int | None = None,
+    ) -> Moves:
+        """Draw or read moves. Past `most_links`, or the end of its bytes, the channel fails."""
+        job = _job(blank_moves(count, 0), None if makes else np.array([DECIDE], np.uint8), ages)
+        job = self._run(channel, job, phases, most_links)[1]
+        return job.moves._replace(links=job.moves.links[: job.cursor.link])
+
+    def _run(
+        self, channel: Channel, job: Job, phases: Ints | int, most_links: int | None
+    ) -> tuple[Channel, Job]:
+        cursor, count = job.cursor, len(job.moves.kind)
+        with progress.task("running the chain", count) as advance:
+            for phase, stop in _stretches(phases, count):
+                while cursor.move < stop and not _has_failed(channel, cursor.link, most_links):
+                    start = int(cursor.move)
+                    channel, job = self._make_room(channel, job)
+                    self._take_turn(channel, job, phase, stop)
+                    advance(int(cursor.move) - start)
+        return channel, job
+
+    def _take_turn(self, channel: Channel, job: Job, phase: int, stop: int) -> None:
+        cursor, rules = job.cursor, self.rules[phase]
+        start, link, began = int(cursor.move), int(cursor.link), time.perf_counter()
+        use = job.uses[min(start, len(job.uses) - 1)]
+        cursor.stop = min(stop, start + (1 if self._graph_laws else self._turn))
+        if self._graph_laws and self.network and use & DECIDE:
+            rules = self._graph_laws.consult(phase, rules, self.network)
+        run_moves(channel, rules, self.roster, self.network, self.urn, job)
+        if self._graph_laws and use & MAKE and cursor.move > start:
+            self._graph_laws.follow(job.moves, start, link)
+        # Short turns let Ctrl-C and progress bars work. Their length changes no result.
+        pace = (int(cursor.move) - start) / (time.perf_counter() - began + 1e-6)
+        self._turn = int(min(max(pace * _TURN_SECONDS, 16), 8 * self._turn))
+
+    def _make_room(self, channel: Channel, job: Job) -> tuple[Channel, Job]:
+        self.roster = rosters.with_room(self.roster, self._codes)
+        size, cursor, moves = self.size, job.cursor, job.moves
+        if self.network is not None:
+            slots = len(self.roster.members)
+            self.network = networks.with_room(self.network, size, slots, self._codes)
+        if channel.state.mode == channels.WRITE:
+            links = int(moves.second[cursor.move]) if moves.kind[cursor.move] == ADD_NODE else 0
+            return channels.with_room(channel, bytes_for_move(size, links) + (1 << 16)), job
+        if channel.state.mode == channels.SCORE:
+            return channel, job
+        done, used = int(cursor.move), int(cursor.link)
+        if used + 2 * size + 1024 > len(moves.links):
+            # Guess the whole need from the moves so far, so that links are seldom copied.
+            expected = used * min(len(moves.kind) / max(done, 1), 1 + 2**26 / max(used, 1))
+            room = int(1.25 * expected) + 4 * size + 4096
+            job = job._replace(moves=moves._replace(links=grown(moves.links, room, used)))
+        if self.urn is not None:
+            filled = int(self.roster.totals.urn)
+            self.urn = grown(self.urn, filled + 2 * (len(job.moves.links) - used), filled)
+        return channel, job
+
+
+def _looks_at_edges(chain: Definition) -> bool:
+    return chain.has_edge_steps or any(isinstance(law, laws.Mixture) for law in chain.all_laws())
+
+
+def _job(moves: Moves, uses: Bytes | None, ages: bool) -> Job:
+    uses = np.array([DECIDE | MAKE], np.uint8) if uses is None else uses
+    chances = np.zeros(COSTS - THRESHOLDS)
+    return Job(record(CURSOR, tick=ages), moves, chances, uses, np.zeros(0), np.zeros((0, 0)))
+
+
+def _stretches(phases: Ints | int, count: int) -> list[tuple[int, int]]:
+    """Each run of moves under one phase: the phase, and where the run stops."""
+    if isinstance(phases, int):
+        return [(phases, count)]
+    stops = np.flatnonzero(np.diff(phases, append=-1)) + 1
+    return list(zip(phases[stops - 1].tolist(), stops.tolist(), strict=True))
+
+
+def _has_failed(channel: Channel, links: int, most_links: int | None) -> bool:
+    state = channel.state
+    if most_links is not None and (links > most_links or channels.is_exhausted(channel)):
+        state.failed = True
+    return bool(state.failed) and state.mode != channels.SCORE

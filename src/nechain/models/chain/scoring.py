@@ -1,0 +1,158 @@
+"""The exact cost of a history under a chain, in bits."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+import polars as pl
+
+from nechain.engine.channel import scoring
+from nechain.history.times import is_dated, to_series
+from nechain.models.chain import laws
+from nechain.models.chain.definition import Definition, Timeline
+from nechain.models.chain.kernel.choice import MOST_SUMMED_LINKS
+from nechain.models.chain.kernel.loop import DECIDE, MAKE, PART_NAMES
+from nechain.models.chain.moves import Moves
+from nechain.models.chain.replay import Replay
+from nechain.models.chain.runner import Runner
+from nechain.support.arrays import Flags, Floats
+from nechain.support.errors import ModelError
+
+
+def move_bits(
+    model: Definition | Timeline,
+    replay: Replay,
+    counted: Flags | None = None,
+    parts: Floats | None = None,
+) -> Floats:
+    """-log2 of each move's probability; 0 for one that is not `counted`, which is quicker.
+
+    `parts`, if given, gets a row for each move with the columns PART_NAMES.
+    """
+    history, timeline = replay.history, model.timeline
+    if history.directed != model.directed:
+        words = ("undirected", "directed")
+        raise ModelError(
+            f"the history is {words[history.directed]}, but the chain is {words[model.directed]}"
+        )
+    if history.multigraph > model.multigraph:
+        raise ModelError("the history is a multigraph, but the chain is not")
+    runner = Runner(timeline.phases, label_of=lambda code: history.labels[code])
+    runner.make(replay.opening)
+    bits = np.empty(len(replay.moves.kind))
+    runner.observe(
+        scoring(with_moments=parts is not None),
+        replay.moves,
+        timeline.phase_at(replay.times) if timeline.changes else 0,
+        uses=None if counted is None else counted * np.uint8(DECIDE) | np.uint8(MAKE),
+        bits=bits,
+        parts=parts,
+    )
+    return bits
+
+
+def candidate_bits(chain: Definition, moves: Moves, made: Flags) -> Floats:
+    """Follow the moves that are `made`, from an empty graph, and cost each other one as the next."""
+    bits, uses = np.empty(len(moves.kind)), np.where(made, MAKE, DECIDE).astype(np.uint8)
+    Runner([chain]).observe(scoring(), moves, uses=uses, bits=bits)
+    return bits
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class ChainScore:
+    """Bits for each step after the first, given the start graph. An impossible step costs inf.
+
+    ``bits = step + node + links - order``. The parts are worked out when first asked for.
+    """
+
+    model: Definition | Timeline
+    replay: Replay
+    bits: Floats
+
+    @classmethod
+    def of(cls, model: Definition | Timeline, replay: Replay) -> "ChainScore":
+        """Score a replay."""
+        bits = move_bits(model, replay)
+        if replay.is_net_change:
+            bits -= replay.order_bits
+        return cls(model, replay, replay.by_step(bits))
+
+    @property
+    def total(self) -> float:
+        """The bits of all steps."""
+        return float(self.bits.sum())
+
+    @property
+    def bits_per_event(self) -> float:
+        """The total over the history's number of events."""
+        return self.total / max(self.replay.history.events, 1)
+
+    @property
+    def is_exact(self) -> bool:
+        """False if a step holds several moves, or a law's many orders of links were not summed.
+
+        The first gives an estimate from one order, and the second an upper bound.
+        """
+        unsummed = any(
+            isinstance(law, laws.BarabasiAlbert) and law.links > MOST_SUMMED_LINKS
+            for phase in self.model.timeline.phases
+            for law in phase.all_laws()
+        )
+        return not (unsummed or self.replay.is_net_change)
+
+    @property
+    def step(self) -> Floats:
+        """The bits that say which kind of step it is."""
+        return self._parts["step"]
+
+    @property
+    def node(self) -> Floats:
+        """The bits that say which node leaves or returns."""
+        return self._parts["node"]
+
+    @property
+    def links(self) -> Floats:
+        """The bits that say which links a new node makes, or which edge comes or goes."""
+        return self._parts["links"]
+
+    @property
+    def order(self) -> Floats:
+        """The bits given back because the order of a step's moves is not information."""
+        return self.replay.by_step(self.replay.order_bits)
+
+    @property
+    def expected(self) -> Floats:
+        """What each step was expected to cost: the entropies of its decisions, summed."""
+        return self._parts["expected"] - self.order
+
+    @property
+    def variance(self) -> Floats:
+        """The variance of ``bits - expected``, if the chain is right."""
+        return self._parts["variance"]
+
+    @cached_property
+    def when(self) -> Floats:
+        """-log2 of the density of each wait, for a chain with a rate. It is not part of `bits`."""
+        chain, replay = self.model.timeline.phases[0], self.replay
+        if chain.rate is None:
+            return np.zeros(len(self.bits))
+        waits = np.diff(replay.times, prepend=replay.history.times[:1])
+        waits = waits / np.timedelta64(1, "s") if is_dated(replay.times) else waits
+        rates = chain.rate_at(replay.sizes)
+        return replay.by_step(rates * waits / np.log(2) - np.log2(rates))
+
+    def to_frame(self) -> pl.DataFrame:
+        """A row for each step after the first."""
+        history = self.replay.history
+        names = ("bits", "step", "node", "links", "order", "expected")
+        times = to_series(history.times[1:], history.zoned)
+        return pl.DataFrame({"time": times} | {name: getattr(self, name) for name in names})
+
+    @cached_property
+    def _parts(self) -> dict[str, Floats]:
+        parts = np.zeros((len(self.replay.moves.kind), len(PART_NAMES)))
+        move_bits(self.model, self.replay, parts=parts)
+        return {name: self.replay.by_step(part) for name, part in zip(PART_NAMES, parts.T, strict=True)}
+
+    def __repr__(self) -> str:
+        return f"ChainScore({self.total:,.1f} bits over {len(self.bits):,} steps)"
