@@ -3,15 +3,14 @@ from .formats.memory import to_sparse as to_sparse
 from .formats.reading import read as read
 from .formats.writing import write as write
 from .history.history import History as History
-from .support.errors import InputError as InputError
-from .support.errors import ModelError as ModelError
-from .support.errors import NechainError as NechainError
-from .support.errors import TooLargeError as TooLargeError
-
 from .models.chain import laws as laws
 from .models.chain.model import PhasedChain as PhasedChain
 from .models.chain.schedule import GraphSchedule as GraphSchedule
 from .models.chain.schedule import Schedule as Schedule
+from .support.errors import InputError as InputError
+from .support.errors import ModelError as ModelError
+from .support.errors import NechainError as NechainError
+from .support.errors import TooLargeError as TooLargeError
 from .theory.chain import Chain as Chain
 from .theory.chain import ErdosRenyiChain as ErdosRenyiChain
 from .theory.chain import load_model as load_model

@@ -54,7 +54,9 @@ def _compiled(function: _Function, **options: object) -> _Function:
     if dispatcher is not function:
         # Numba would compile a helper afresh for each constant and each integer width passed to it.
         template = dispatcher.get_call_template
-        dispatcher.get_call_template = lambda given, named: template(tuple(map(_wide, given)), named)
+        dispatcher.get_call_template = lambda given, named: template(
+            tuple(map(_wide, given)), named
+        )
     return cast("_Function", dispatcher)
 
 

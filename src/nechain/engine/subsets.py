@@ -22,10 +22,11 @@ _DENSE = 0.2
 ODDS_FIELDS = [(name, np.float64) for name in ("chance", "skip_scale", "in_bits", "out_bits")]
 
 
-def odds_values(chance: float) -> tuple[float, float, float, float]:
-    """The ODDS_FIELDS of a chance in (0, 1)."""
+def set_odds(odds: Record, chance: float) -> None:
+    """Fill in a record's ODDS_FIELDS for a chance in (0, 1)."""
     log_miss = math.log1p(-chance)
-    return chance, 1.0 / log_miss, -math.log2(chance), -log_miss / math.log(2.0)
+    odds.chance, odds.skip_scale = chance, 1.0 / log_miss
+    odds.in_bits, odds.out_bits = -math.log2(chance), -log_miss / math.log(2.0)
 
 
 @inline

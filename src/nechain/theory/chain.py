@@ -46,7 +46,11 @@ def as_public(model: Definition | Timeline) -> Chain | PhasedChain:
     if isinstance(model, Timeline):
         return PhasedChain(tuple(map(Chain.of, model.phases)), model.changes, model.period)
     schedule, attachment = model.schedule, model.attachment
-    if model.is_erdos_renyi and isinstance(schedule, Schedule) and isinstance(attachment, Independent):
+    if (
+        model.is_erdos_renyi
+        and isinstance(schedule, Schedule)
+        and isinstance(attachment, Independent)
+    ):
         return ErdosRenyiChain(schedule, q=attachment.q, rate=model.rate)
     return Chain.of(model)
 

@@ -16,7 +16,9 @@ CHAINS = {
     "uniform": Chain(NODES, laws.Attach(laws.NegativeBinomial(2.0, 1.5))),
     "preferential": Chain(NODES, laws.Attach(SOME, RICH), laws.Preferential(-1.0)),
     "barabasi_albert": Chain(NODES, laws.BarabasiAlbert(2)),
-    "tables": Chain(NODES, laws.Attach(laws.Counts((1, 0, 3, 2)), laws.ByDegree((1, 4, 2))), BINNED),
+    "tables": Chain(
+        NODES, laws.Attach(laws.Counts((1, 0, 3, 2)), laws.ByDegree((1, 4, 2))), BINNED
+    ),
     "mixture": Chain(
         NODES,
         laws.Attach(laws.Fixed(3), laws.Mixture((RICH, YOUNG, laws.Triadic()), (0.3, 0.3, 0.4))),
@@ -32,7 +34,9 @@ CHAINS = {
     "ageing_edges": Chain(EDGES, COIN, new_edge=laws.NewEdge(target=RICH), edge_removal=BINNED),
     "directed": Chain(
         EDGES,
-        laws.Attach(SOME, laws.Mixture((laws.Preferential(degree="in"), laws.Copying()), (0.6, 0.4))),
+        laws.Attach(
+            SOME, laws.Mixture((laws.Preferential(degree="in"), laws.Copying()), (0.6, 0.4))
+        ),
         incoming=laws.Independent(0.1),
         new_edge=laws.NewEdge(
             laws.Preferential(degree="out"), laws.Mixture((RICH, laws.Copying()), (0.5, 0.5)), 0.1

@@ -54,13 +54,17 @@ def successors(chain, history):
 def as_moves(rows):
     kind, first, second, links = zip(*rows, strict=True)
     flat = np.array(list(chained.from_iterable(links)), np.int32)
-    return Moves(np.array(kind, np.uint8), np.array(first, np.int32), np.array(second, np.int32), flat)
+    return Moves(
+        np.array(kind, np.uint8), np.array(first, np.int32), np.array(second, np.int32), flat
+    )
 
 
 def as_rows(moves, directed):
     links = np.split(moves.links, moves.link_offsets()[1:-1])
     columns = moves.kind.tolist(), moves.first.tolist(), moves.second.tolist()
-    return [canonical(*row, more.tolist(), directed) for *row, more in zip(*columns, links, strict=True)]
+    return [
+        canonical(*row, more.tolist(), directed) for *row, more in zip(*columns, links, strict=True)
+    ]
 
 
 @every_chain
@@ -77,7 +81,9 @@ def test_successors_sum_to_one_and_are_drawn_as_scored(chain, seed):
     drawn = Counter(as_rows(simulation.alternatives(draws), chain.directed))
     counts = np.array([drawn[row] for row in rows])
     assert counts.sum() == draws
-    tails = np.minimum(stats.binom.cdf(counts, draws, chances), stats.binom.sf(counts - 1, draws, chances))
+    tails = np.minimum(
+        stats.binom.cdf(counts, draws, chances), stats.binom.sf(counts - 1, draws, chances)
+    )
     assert tails.min() > 1e-6 / len(rows)
 
 
@@ -110,6 +116,6 @@ def test_reading_returns_what_was_written_in_any_pieces(name):
     times = np.concatenate([piece.stamps for piece in pieces])
     content = Stored(joined_tables([piece.table for piece in pieces]), times, history.labels)
     assert History(content, "events", chain.directed, chain.multigraph) == history
-    # The coder names one of the routes to a move, of which an edge step or a drawn link has several.
+    # The coder names one route to a move; an edge step or links drawn in turn have several.
     routes = 0.6 * 5000 if chain.has_edge_steps or name == "barabasi_albert" else 0
     assert 0 <= 8 * size - chain.score(history).total < 8 * 80 + routes

@@ -6,7 +6,7 @@ from functools import lru_cache
 import numpy as np
 
 from nechain.engine.jit import kernel
-from nechain.engine.subsets import ODDS_FIELDS, odds_values
+from nechain.engine.subsets import set_odds
 from nechain.models.chain import laws
 from nechain.models.chain.definition import Definition
 from nechain.models.chain.kernel import rules, seating
@@ -123,8 +123,7 @@ def _rules(chain: Definition, of_nodes: ColumnList, of_edges: ColumnList) -> Rul
 def _set_attachment(role: Record, law: laws.Attachment | None, of_nodes: ColumnList) -> None:
     if isinstance(law, laws.Independent):
         role.attachment = rules.INDEPENDENT
-        for (name, _), value in zip(ODDS_FIELDS, odds_values(law.q), strict=True):
-            role[name] = value
+        set_odds(role, law.q)
     elif isinstance(law, laws.BarabasiAlbert):
         role.attachment, role.links = rules.SEQUENTIAL, law.links
         role.column = of_nodes.index(Column(_BY_DEGREE))

@@ -155,7 +155,9 @@ class Timeline:
         if len({(phase.directed, phase.multigraph) for phase in self.phases}) > 1:
             raise ModelError("the phases must agree on directed and multigraph")
         if self.changes and any(phase.rate for phase in self.phases):
-            raise ModelError("a chain with phases runs in discrete time, so they cannot have a rate")
+            raise ModelError(
+                "a chain with phases runs in discrete time, so they cannot have a rate"
+            )
 
     @property
     def timeline(self) -> Timeline:

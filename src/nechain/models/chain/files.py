@@ -24,7 +24,15 @@ from nechain.support.errors import ModelError, NechainError, NewerVersionError, 
 FORMAT_VERSION = 1
 _LARGEST_FILE = 256 << 20
 _MOST_PHASES = 1024
-_SAME_NAMED = ("removal", "incoming", "new_edge", "edge_removal", "returning", "directed", "multigraph")
+_SAME_NAMED = (
+    "removal",
+    "incoming",
+    "new_edge",
+    "edge_removal",
+    "returning",
+    "directed",
+    "multigraph",
+)
 
 
 class ChainFile(msgspec.Struct, frozen=True, forbid_unknown_fields=True, omit_defaults=True):
@@ -66,7 +74,9 @@ def to_file(model: Definition | Timeline) -> ChainFile:
             "a chain with a function of the whole graph cannot be stored, as no file holds code"
         )
     given: dict[str, Any] = {name: getattr(model, name) for name in (*_SAME_NAMED, "rate")}
-    given |= {"q": attachment.q} if isinstance(attachment, Independent) else {"attachment": attachment}
+    given |= (
+        {"q": attachment.q} if isinstance(attachment, Independent) else {"attachment": attachment}
+    )
     given |= {"unbounded": schedule.unbounded, "may_empty": schedule.may_empty}
     for name, column in zip(STEP_NAMES[1:], schedule.entries.T[1:], strict=True):
         given |= {name: tuple(column.tolist())} if name == "add" or column.any() else {}
@@ -79,7 +89,9 @@ def to_file(model: Definition | Timeline) -> ChainFile:
 def from_file(file: ChainFile) -> Definition | Timeline:
     """The chain that some plain data describes, checked."""
     if file.phases:
-        shared = ChainFile(file.format, phases=file.phases, changes=file.changes, period=file.period)
+        shared = ChainFile(
+            file.format, phases=file.phases, changes=file.changes, period=file.period
+        )
         if file != shared or any(phase.phases for phase in file.phases):
             raise ModelError("with phases, each law belongs inside a phase, and phases do not nest")
         sizes = sum(max(phase.sizes or (0,)) for phase in file.phases)

@@ -34,14 +34,18 @@ def to_moves(table: EventTable, ranks: Codes, *, directed: bool, multigraph: boo
     count = offsets[-1]
     if not directed:
         np.maximum(moves.links[:links], ~moves.links[:links], out=moves.links[:links])
-    moves = Moves(moves.kind[:count], moves.first[:count], moves.second[:count], moves.links[:links])
+    moves = Moves(
+        moves.kind[:count], moves.first[:count], moves.second[:count], moves.links[:links]
+    )
     several = np.flatnonzero(np.diff(offsets) > 1)
     if not len(several):
         return Ordered(moves, offsets)
     bounds = offsets[several[0] : several[-1] + 2]
     rows, order = slice(bounds[0], bounds[-1]), np.arange(count)
     steps = np.repeat(np.arange(len(bounds) - 1), np.diff(bounds))
-    order[rows] = bounds[0] + _shuffled(steps, keys[rows], moves.kind[rows], moves.first[rows], ranks)
+    order[rows] = bounds[0] + _shuffled(
+        steps, keys[rows], moves.kind[rows], moves.first[rows], ranks
+    )
     return Ordered(moves.reordered(order), offsets)
 
 
@@ -125,7 +129,12 @@ def _gather_links(
         for row in range(table.offsets[step], table.offsets[step + 1]):
             source, target = table.source[row], table.target[row]
             owner = _owner(table, ranks, owners, start, row)
-            if owner == (target if inward else source) and owner >= 0 and source != target and not repeats[row]:
+            if (
+                owner == (target if inward else source)
+                and owner >= 0
+                and source != target
+                and not repeats[row]
+            ):
                 moves.links[link + moves.second[owners[owner] - 1]] = ~source if inward else target
                 moves.second[owners[owner] - 1] += 1
     filled = 0

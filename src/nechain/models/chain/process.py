@@ -12,9 +12,9 @@ import msgspec
 import numpy as np
 
 from nechain.engine import channel as channels
+from nechain.engine.subsets import set_odds
 from nechain.history import table as events
 from nechain.models.chain import laws
-from nechain.engine.subsets import set_odds
 from nechain.models.chain.definition import Definition, Timeline
 from nechain.models.chain.kernel.rules import INWARD, OUTWARD
 from nechain.models.chain.moves import ADD_NODE, Moves, count_events, grouped, to_table
@@ -44,7 +44,9 @@ class ChainProcess:
 
     def __init__(self, model: Definition | Timeline) -> None:
         if model.calls_python:
-            raise ModelError("a chain with a function of the whole graph cannot be used to compress")
+            raise ModelError(
+                "a chain with a function of the whole graph cannot be used to compress"
+            )
         self._timeline = model.timeline
         self._runner = Runner([*self._timeline.phases, _start_chain(self._timeline)])
         self._seen, self._has_started = np.zeros(0, np.bool_), False
@@ -79,7 +81,10 @@ class ChainProcess:
         """Decode what one `write` gave."""
         try:
             parts = msgspec.msgpack.decode(payload, type=_Payload)
-            gaps, counts = _unpacked(parts.gaps, step_count - 1), _unpacked(parts.counts, step_count)
+            gaps, counts = (
+                _unpacked(parts.gaps, step_count - 1),
+                _unpacked(parts.counts, step_count),
+            )
             stamps = np.cumsum(np.concatenate([np.array([parts.first_stamp], np.int64), gaps]))
         except (ValueError, OverflowError, msgspec.DecodeError, zlib.error) as error:
             raise ArchiveError(f"a chain's block is damaged: {error}") from None

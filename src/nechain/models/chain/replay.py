@@ -18,7 +18,7 @@ from nechain.support.errors import InputError
 
 @dataclass(frozen=True, eq=False)
 class Replay:
-    """The first step is the start graph. Contacts are edges that last for the history's lifetime."""
+    """The first step is the start graph. Contacts count as edges with a lifetime."""
 
     history: History
     opening: Moves

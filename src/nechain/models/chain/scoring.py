@@ -52,7 +52,7 @@ def move_bits(
 
 
 def candidate_bits(chain: Definition, moves: Moves, made: Flags) -> Floats:
-    """Follow the moves that are `made`, from an empty graph, and cost each other one as the next."""
+    """Follow the moves that are `made`, from an empty graph, and cost each other as the next."""
     bits, uses = np.empty(len(moves.kind)), np.where(made, MAKE, DECIDE).astype(np.uint8)
     Runner([chain]).observe(scoring(), moves, uses=uses, bits=bits)
     return bits
@@ -152,7 +152,9 @@ class ChainScore:
     def _parts(self) -> dict[str, Floats]:
         parts = np.zeros((len(self.replay.moves.kind), len(PART_NAMES)))
         move_bits(self.model, self.replay, parts=parts)
-        return {name: self.replay.by_step(part) for name, part in zip(PART_NAMES, parts.T, strict=True)}
+        return {
+            name: self.replay.by_step(part) for name, part in zip(PART_NAMES, parts.T, strict=True)
+        }
 
     def __repr__(self) -> str:
         return f"ChainScore({self.total:,.1f} bits over {len(self.bits):,} steps)"

@@ -2,8 +2,6 @@
 
 import math
 
-import numpy as np
-
 from nechain.engine.channel import SCORE, Channel, observes
 from nechain.engine.decisions import cost, flag, one_of
 from nechain.engine.jit import inline, routine

@@ -129,7 +129,9 @@ def newest_seat(
     edge, level = capacity + bound, 0
     while edge >> level > 1:
         node = edge >> level
-        partial[level + 1, 0] = partial[level, 0] + block_weight(blend, trees, node ^ 1) * (node & 1)
+        partial[level + 1, 0] = partial[level, 0] + block_weight(blend, trees, node ^ 1) * (
+            node & 1
+        )
         partial[level + 1, 1] = partial[level, 1] + trees[0, node ^ 1] * (node & 1)
         level += 1
     near_end, near_start = near_before(picker, bound), 0

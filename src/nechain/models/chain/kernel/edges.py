@@ -5,8 +5,6 @@ An edge can come about from either of its ends. Scoring sums the routes to it; t
 
 import math
 
-import numpy as np
-
 from nechain.engine import graph as graphs
 from nechain.engine.channel import SCORE, Channel, observes
 from nechain.engine.decisions import cost, flag, one_of
@@ -100,7 +98,12 @@ def _choose_source(
 def _choose_target(
     channel: Channel, rules: Rules, network: Network, size: int, source: int, observed: int
 ) -> int:
-    state, role, seating, picker = channel.state, rules.roles[TARGET], network.seating, network.picker
+    state, role, seating, picker = (
+        channel.state,
+        rules.roles[TARGET],
+        network.seating,
+        network.picker,
+    )
     trees, seat = seating.trees, seating.seat_of[observed]
     if state.mode == SCORE and role.picks_by == BY_NOTHING:
         taken = 0 if rules.settings.multigraph else network.nodes[source].partners
@@ -113,7 +116,9 @@ def _choose_target(
     if state.mode == SCORE and not state.with_moments:
         left = total = choice.block_weight(picker.blend, trees, 1)
         for excluded in network.links[:count]:
-            left -= choice.block_weight(picker.blend, trees, len(seating.items) + seating.seat_of[excluded])
+            left -= choice.block_weight(
+                picker.blend, trees, len(seating.items) + seating.seat_of[excluded]
+            )
         if left > _SAFE_REMAINDER * total:
             entries = picker.totals.near
             unit = choice.near_weight(picker, left, entries)
@@ -161,8 +166,15 @@ def choose_lost_edge(
     channel: Channel, rules: Rules, network: Network, source: int, target: int
 ) -> int:
     """The number of an edge to remove. There must be one."""
-    state, role, graph, picker = channel.state, rules.roles[LOST_EDGE], network.graph, network.picker
-    edge = graphs.find_edge(graph, source, target, rules.settings.directed) if observes(channel) else 0
+    state, role, graph, picker = (
+        channel.state,
+        rules.roles[LOST_EDGE],
+        network.graph,
+        network.picker,
+    )
+    edge = (
+        graphs.find_edge(graph, source, target, rules.settings.directed) if observes(channel) else 0
+    )
     earlier, expected = state.bits, state.expected
     if role.picks_by == BY_NOTHING:
         edge = one_of(channel, graph.totals.edge_count, edge)
@@ -182,7 +194,9 @@ def choose_lost_edge(
         seating = network.seating
         choice.use_column(picker, seating.trees, role.column)
         observed = seating.seat_of[graph.end_nodes[2 * edge]]
-        entry = graph.nodes[seating.items[choice.one_seat(channel, picker, seating.trees, observed)]]
+        entry = graph.nodes[
+            seating.items[choice.one_seat(channel, picker, seating.trees, observed)]
+        ]
         place = one_of(channel, entry.degree, graph.end_places[2 * edge])
         edge = int(graph.near_ends[entry.start + place] >> 1)
     if state.mode == SCORE and rules.settings.multigraph:

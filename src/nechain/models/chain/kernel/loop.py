@@ -79,14 +79,17 @@ def run_moves(
             first = _choose_newcomer(channel, rules, roster, decides, makes, first)
             node_bits = state.bits
             links = moves.links[link:]
-            second = _add_node(channel, rules, roster, network, urn, decides, makes, first, links, second)
+            second = _add_node(
+                channel, rules, roster, network, urn, decides, makes, first, links, second
+            )
             link += second
         elif kind == REMOVE_NODE:
             first = _remove_node(channel, rules, roster, network, decides, makes, first)
             node_bits = state.bits
-        elif network is not None:
-            if kind != SAME:
-                first, second = _change_edge(channel, rules, roster, network, decides, makes, kind, first, second)
+        elif network is not None and kind != SAME:
+            first, second = _change_edge(
+                channel, rules, roster, network, decides, makes, kind, first, second
+            )
         if not given:
             moves.kind[row], moves.first[row], moves.second[row] = kind, first, second
         elif len(job.bits):
@@ -224,7 +227,9 @@ def _add_node(
         for side in range(1 + rules.settings.directed):
             if side == INWARD:
                 sent, observed = count, received
-            count += choose_links(channel, rules, side, roster, network, urn, chosen[count:], observed)
+            count += choose_links(
+                channel, rules, side, roster, network, urn, chosen[count:], observed
+            )
         sent = sent if rules.settings.directed else count
     if not given:
         if network is not None:
@@ -249,7 +254,10 @@ def _add_node(
         roster.places[np.uint64(code)] = totals.size
     if urn is not None:
         for link in range(count):
-            urn[totals.urn], urn[totals.urn + 1] = code, links[link] if link < sent else ~links[link]
+            urn[totals.urn], urn[totals.urn + 1] = (
+                code,
+                links[link] if link < sent else ~links[link],
+            )
             totals.urn += 2
     roster.members[np.uint64(totals.size)] = member
     totals.size += 1
@@ -273,12 +281,11 @@ def _remove_node(
     place = roster.places[np.uint64(member)] if given else 0
     if decides and rules.roles[LEAVER].picks_by == BY_NOTHING:
         place = one_of(channel, totals.size, place)
-    elif network is not None:
-        if decides:
-            seating, picker = network.seating, network.picker
-            choice.use_mixture(picker, seating.trees, rules.shares[LEAVER], 0.0)
-            seat = choice.one_seat(channel, picker, seating.trees, seating.seat_of[member])
-            place = roster.places[seating.items[seat]]
+    elif network is not None and decides:
+        seating, picker = network.seating, network.picker
+        choice.use_mixture(picker, seating.trees, rules.shares[LEAVER], 0.0)
+        seat = choice.one_seat(channel, picker, seating.trees, seating.seat_of[member])
+        place = roster.places[seating.items[seat]]
     code = member = roster.members[np.uint64(place)]
     if network is not None:
         code = network.nodes[member].code
@@ -318,7 +325,9 @@ def _change_edge(
     if kind == ADD_EDGE:
         if decides:
             size = roster.totals.size
-            source, target = edges.choose_new_edge(channel, rules, network, roster.members, size, source, target)
+            source, target = edges.choose_new_edge(
+                channel, rules, network, roster.members, size, source, target
+            )
         if makes:
             networks.add_edge(network, source, target, roster.totals.clock)
     else:
