@@ -185,7 +185,7 @@ def _tabulate_power(table: Floats, exponent: float, offset: float) -> None:
 def _stop_chances(law: laws.Count) -> Floats:
     """P(count = k | count >= k) for each k."""
     if isinstance(law, laws.Fixed):
-        return np.eye(1, law.links + 1, law.links)[0]
+        return np.append(np.zeros(law.links), 1.0)
     if isinstance(law, laws.Counts):
         weights = np.trim_zeros(np.array(law.weights), "b")
         stops: Floats = weights / np.cumsum(weights[::-1])[::-1]
@@ -202,4 +202,4 @@ def _stop_chances(law: laws.Count) -> Floats:
     for ratio in ratios[::-1].tolist():
         tail = min(1.0 + ratio * tail, 1e300)
         tails.append(tail)
-    return 1.0 / np.array(tails[::-1])
+    return np.reciprocal(np.array(tails[::-1], np.float64))

@@ -25,7 +25,7 @@ class GraphLaws:
         self, chains: Sequence[Definition], columns: list[Column], label_of: Callable[[int], Any]
     ) -> None:
         self._chains, self._columns, self._label_of = chains, columns, label_of
-        kinds = [[nx.Graph, nx.DiGraph], [nx.MultiGraph, nx.MultiDiGraph]]
+        kinds: Any = [[nx.Graph, nx.DiGraph], [nx.MultiGraph, nx.MultiDiGraph]]
         self._graph: nx.Graph[Any] = kinds[chains[0].multigraph][chains[0].directed]()
         self._view = self._graph.copy(as_view=True)
 

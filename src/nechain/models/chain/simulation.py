@@ -1,6 +1,7 @@
 """Drawing histories from a chain."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 from numbers import Integral
 from typing import TYPE_CHECKING, Any, TypeAlias
 
@@ -47,7 +48,7 @@ class Simulation:
         phases = self._timeline.phases
         if isinstance(start, Integral):
             self.naming, size = Naming(), _checked_size(int(start), phases[0])
-            growth = Definition(**phases[0].settings() | {"schedule": _GROWTH, "rate": None})
+            growth = replace(Definition(**phases[0].settings()), schedule=_GROWTH, rate=None)
             self._runner = Runner([*phases, growth], label_of=self.naming.label)
             # An empty graph would gain its first node only at even odds.
             first = _lone_node()
@@ -161,7 +162,7 @@ def _opening(start: Any, timeline: Timeline) -> tuple[Moves, Naming]:
     if graph.is_directed() != timeline.directed or graph.is_multigraph() > timeline.multigraph:
         raise ModelError("the start graph and the chain must agree on directed and multigraph")
     name = int if all(isinstance(node, Integral) for node in graph) else str
-    rows = [("add_node", name(node), None) for node in graph]
+    rows: list[tuple[str, Any, Any]] = [("add_node", name(node), None) for node in graph]
     rows += [("add_edge", name(source), name(target)) for source, target in graph.edges()]
     schema = {"event": str, "source": name, "target": name}
     frame = pl.DataFrame(rows or [("tick", None, None)], schema, orient="row").with_columns(time=0)

@@ -163,7 +163,7 @@ def newest_seat(
             near_start = near_middle
         else:
             near_end = near_middle
-    return node - capacity
+    return int(node - capacity)
 
 
 @inline

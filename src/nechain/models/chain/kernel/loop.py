@@ -189,7 +189,7 @@ def _choose_newcomer(
                 last = roster.departed[place] = roster.departed[totals.departed]
                 if given:
                     roster.departed_places[last], roster.departed_places[code] = place + 1, 0
-            return code
+            return int(code)
     if not given:
         code = totals.next_code
         totals.next_code += makes
@@ -290,7 +290,7 @@ def _remove_node(
     if network is not None:
         code = network.nodes[member].code
     if not makes:
-        return code
+        return int(code)
     totals.size -= 1
     last = roster.members[np.uint64(place)] = roster.members[np.uint64(totals.size)]
     if network is not None:
@@ -303,7 +303,7 @@ def _remove_node(
         totals.departed += 1
         if given:
             roster.departed_places[code] = totals.departed
-    return code
+    return int(code)
 
 
 @inline
