@@ -9,6 +9,8 @@ from cyclopts import App
 from nechain import __version__
 from nechain.support.errors import NechainError
 
+_INTERRUPTED = 130
+
 # Each command is the function of its name in the module of its name.
 _COMMANDS = {
     "analyze": "Say how a network changes, how predictable it is, and when it was not.",
@@ -48,7 +50,7 @@ def run(arguments: list[str]) -> int:
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         return 141
     except KeyboardInterrupt:
-        return 130
+        return _INTERRUPTED
     except NechainError as error:
         return _failure(str(error))
     except OSError as error:
@@ -64,4 +66,7 @@ def _failure(message: str) -> int:
 
 def main() -> NoReturn:
     """The console script."""
-    sys.exit(run(sys.argv[1:]))
+    status = run(sys.argv[1:])
+    if status == _INTERRUPTED:
+        os._exit(status)  # An ordinary exit would wait for the threads that are still at work.
+    sys.exit(status)

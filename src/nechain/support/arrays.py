@@ -33,6 +33,8 @@ def records(length: int, fields: np.dtype[np.void]) -> Records:
 
 @cache
 def _with_attributes(fields: np.dtype[np.void]) -> np.dtype[np.void]:
+    if shadowed := [name for name in fields.names or () if hasattr(np.record, name)]:
+        raise TypeError(f"NumPy's own attributes would hide the fields {shadowed}")
     # Numba recognises a record type quickly only if it is the very same object.
     return np.dtype((np.record, fields))
 

@@ -183,5 +183,7 @@ class Timeline:
         """The phase in force at each time."""
         if times.dtype.kind == "M":
             times = (times - np.datetime64(0, "s")) / np.timedelta64(1, "s")
-        phases: Ints = np.searchsorted(self.changes, times % self.period if self.period else times, "right")
+        phases: Ints = np.searchsorted(
+            self.changes, times % self.period if self.period else times, "right"
+        )
         return phases

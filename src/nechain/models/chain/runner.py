@@ -49,7 +49,7 @@ class Runner:
     @property
     def size(self) -> int:
         """The number of nodes present."""
-        return int(self.roster.totals.size)
+        return int(self.roster.totals.present)
 
     def use_urn(self, ends: Codes) -> None:
         """From here on only draw, and only grow by degree. `ends` lists both ends of every edge."""

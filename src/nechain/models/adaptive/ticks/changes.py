@@ -107,7 +107,9 @@ def _count_given_rows(state: Record, rows: Records, item: Record) -> None:
     link = np.int64(item.rows)
     while link:
         row = rows[link]
-        lane = _CONTACT_LANES * (row.event == CONTACT) + (state.directed and row.source < row.target)
+        lane = _CONTACT_LANES * (row.event == CONTACT) + (
+            state.directed and row.source < row.target
+        )
         state.amounts[lane] += -1 if row.event == REMOVE_EDGE else 1
         link = np.int64(row.next)
 

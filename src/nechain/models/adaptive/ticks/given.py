@@ -16,7 +16,10 @@ def mark_given(world: World, kind: int, first: int, stop: int) -> None:
     state, nodes = world.state, world.nodes
     for link in range(first, stop):
         row = world.rows[link]
-        later, earlier = np.int64(max(row.source, row.target)), np.int64(min(row.source, row.target))
+        later, earlier = (
+            np.int64(max(row.source, row.target)),
+            np.int64(min(row.source, row.target)),
+        )
         if kind == PRESENCE:
             state.newcomers = max(state.newcomers, later + 1 - state.node_count)
             if row.event < ADD_EDGE and later >= state.node_count:

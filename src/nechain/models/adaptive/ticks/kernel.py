@@ -64,7 +64,10 @@ def _has_room(channel: Channel, world: World) -> bool:
         and items < min(len(world.items), state.item_leaves)
         and 4 * (state.item_count - 2 * state.node_count + state.room) <= len(world.pairs)
         and (observes(channel) or state.row_count + state.room <= len(world.rows))
-        and (channel.state.mode != WRITE or channel.state.position + BYTES_PER_ITEM * items <= len(channel.tape))
+        and (
+            channel.state.mode != WRITE
+            or channel.state.position + BYTES_PER_ITEM * items <= len(channel.tape)
+        )
     )
 
 
@@ -200,7 +203,10 @@ def _foresee(state: Record, step: Record) -> None:
         for forecaster in range(FORECASTERS):
             miss = state.misses[sign, forecaster] + 1e-3
             weight = 1.0 / (miss * miss * miss * miss)
-            weighted, weights = weighted + weight * state.averages[sign, forecaster], weights + weight
+            weighted, weights = (
+                weighted + weight * state.averages[sign, forecaster],
+                weights + weight,
+            )
         step.foreseen[sign] = state.foreseen[sign] = weighted / weights
 
 
@@ -215,6 +221,8 @@ def _review(state: Record, steps_seen: int) -> None:
             average = state.averages[sign, forecaster]
             miss = np.sqrt(count) - np.sqrt(average)
             if steps_seen > 2:
-                state.misses[sign, forecaster] += (miss * miss - state.misses[sign, forecaster]) / 64
+                state.misses[sign, forecaster] += (
+                    miss * miss - state.misses[sign, forecaster]
+                ) / 64
             share = max(_FORECAST_SHARES[forecaster], 1.0 / max(steps_seen - 1, 1))
             state.averages[sign, forecaster] = max(average + share * (count - average), 1e-6)

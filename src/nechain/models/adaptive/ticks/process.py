@@ -152,13 +152,18 @@ class TickProcess:
         """The rows that were just read or drawn, in net form and the caller's codes."""
         state = self._world.state
         rows = self._world.rows[1 : state.row_count]
-        table = EventTable(np.append(0, piece["end"] - 1), rows["event"].copy(), *[rows["source"]] * 2)
+        table = EventTable(
+            np.append(0, piece["end"] - 1), rows["event"].copy(), *[rows["source"]] * 2
+        )
         if not table.only_contacts():
             rows = rows[stable_order(table.row_steps() * len(_NET_ORDER) + _NET_ORDER[table.event])]
         source, target = (self._numbering.coded(rows[end] - 1) for end in ("source", "target"))
         if not state.directed:
             is_swapped = (source > target) & (target >= 0)
-            source, target = np.where(is_swapped, target, source), np.where(is_swapped, source, target)
+            source, target = (
+                np.where(is_swapped, target, source),
+                np.where(is_swapped, source, target),
+            )
         return EventTable(table.offsets, rows["event"].copy(), source, target)
 
 

@@ -94,7 +94,9 @@ STATE = np.dtype(
         *_fields(np.int64, "room", "budget", "row_count", "work", "newcomers", "silent_count"),
         *_fields(np.int64, "interval", "learn_until", "pair_horizon", "node_horizon"),
         *_fields(np.int64, "sweep_ratio", "former_candidates", "fan", "recent_candidates"),
-        *_fields(np.int64, "sweep_candidates", "recent_before", "largest", "node_leaves", "item_leaves"),
+        *_fields(
+            np.int64, "sweep_candidates", "recent_before", "largest", "node_leaves", "item_leaves"
+        ),
         *_fields(np.float64, "least_chance", "whom_bits", "typical_changes", "momentum"),
         *_fields(np.bool_, "directed", "multigraph", "stateful", "sweeping", "frozen", "loops"),
         *_fields(np.bool_, "history", "first_end", "second_end", "surroundings"),

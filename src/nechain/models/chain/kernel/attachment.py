@@ -33,7 +33,7 @@ def choose_links(
     count: int,
 ) -> int:
     """The members that a new node sends links to, or receives them from. Returns how many."""
-    role, size = rules.roles[side], roster.totals.size
+    role, size = rules.roles[side], roster.totals.present
     if role.attachment == INDEPENDENT:
         return bernoulli_subset(channel, role, roster.members, roster.places, size, chosen, count)
     if role.attachment == NO_LINKS or role.attachment == SEQUENTIAL:

@@ -121,18 +121,20 @@ def _has_room(
     link: int,
 ) -> bool:
     state, totals = channel.state, roster.totals
-    if totals.size >= len(roster.members) or totals.departed >= len(roster.departed):
+    if totals.present >= len(roster.members) or totals.departed >= len(roster.departed):
         return False
     if state.mode == WRITE:
         links = moves.second[move] if moves.kind[move] == ADD_NODE else 0
-        if state.failed or state.position + bytes_for_move(totals.size, links) > len(channel.tape):
+        if state.failed or state.position + bytes_for_move(totals.present, links) > len(
+            channel.tape
+        ):
             return False
-    elif state.mode != SCORE and link + 2 * totals.size > len(moves.links):
+    elif state.mode != SCORE and link + 2 * totals.present > len(moves.links):
         return False
     if urn is not None:
-        return bool(totals.urn + 2 * totals.size <= len(urn))
+        return bool(totals.urn + 2 * totals.present <= len(urn))
     if network is not None:
-        return networks.has_room(network, totals.size)
+        return networks.has_room(network, totals.present)
     return True
 
 
@@ -145,7 +147,7 @@ def _choose_kind(
     chances: Floats,
     observed: int,
 ) -> int:
-    state, size = channel.state, roster.totals.size
+    state, size = channel.state, roster.totals.present
     steps = rules.steps[np.uint64(min(size, len(rules.steps) - 1))]
     if network is None:
         if state.mode == DRAW:
@@ -241,8 +243,8 @@ def _add_node(
         return count
     member = code
     if network is not None:
-        member = roster.members[totals.size]
-        roster.places[member] = totals.size
+        member = roster.members[totals.present]
+        roster.places[member] = totals.present
         if given:
             network.slot_of[code] = member
         networks.add_node(network, member, code, totals.clock)
@@ -251,7 +253,7 @@ def _add_node(
             source, target = (member, other) if link < sent else (other, member)
             networks.add_edge(network, source, target, totals.clock)
     elif given:
-        roster.places[np.uint64(code)] = totals.size
+        roster.places[np.uint64(code)] = totals.present
     if urn is not None:
         for link in range(count):
             urn[totals.urn], urn[totals.urn + 1] = (
@@ -259,8 +261,8 @@ def _add_node(
                 links[link] if link < sent else ~links[link],
             )
             totals.urn += 2
-    roster.members[np.uint64(totals.size)] = member
-    totals.size += 1
+    roster.members[np.uint64(totals.present)] = member
+    totals.present += 1
     return count
 
 
@@ -280,7 +282,7 @@ def _remove_node(
         member = network.slot_of[code] if given else 0
     place = roster.places[np.uint64(member)] if given else 0
     if decides and rules.roles[LEAVER].picks_by == BY_NOTHING:
-        place = one_of(channel, totals.size, place)
+        place = one_of(channel, totals.present, place)
     elif network is not None and decides:
         seating, picker = network.seating, network.picker
         choice.use_mixture(picker, seating.trees, rules.shares[LEAVER], 0.0)
@@ -291,10 +293,10 @@ def _remove_node(
         code = network.nodes[member].code
     if not makes:
         return int(code)
-    totals.size -= 1
-    last = roster.members[np.uint64(place)] = roster.members[np.uint64(totals.size)]
+    totals.present -= 1
+    last = roster.members[np.uint64(place)] = roster.members[np.uint64(totals.present)]
     if network is not None:
-        roster.members[totals.size], roster.places[last] = member, place
+        roster.members[totals.present], roster.places[last] = member, place
         networks.remove_node(network, member)
     elif given:
         roster.places[np.uint64(last)] = place
@@ -324,7 +326,7 @@ def _change_edge(
         source, target = network.slot_of[first], network.slot_of[second]
     if kind == ADD_EDGE:
         if decides:
-            size = roster.totals.size
+            size = roster.totals.present
             source, target = edges.choose_new_edge(
                 channel, rules, network, roster.members, size, source, target
             )

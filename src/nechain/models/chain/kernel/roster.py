@@ -11,7 +11,7 @@ from nechain.support.arrays import Codes, Record, grown, record
 
 _TOTALS = np.dtype(
     [
-        ("size", np.int64),
+        ("present", np.int64),
         ("clock", np.int64),
         ("next_code", np.int64),
         ("keeps_departed", np.bool_),
@@ -23,7 +23,7 @@ _TOTALS = np.dtype(
 
 
 class Roster(NamedTuple):
-    """The first `size` members are present; with a network, the rest are its free slots."""
+    """The first ``totals.present`` members are here; with a network, the rest are its free slots."""
 
     totals: Record
     members: Codes
@@ -42,7 +42,7 @@ def empty_roster(*, keeps_departed: bool) -> Roster:
 def with_room(roster: Roster, codes: int) -> Roster:
     """The roster, with room for more members and for observed codes below `codes`."""
     totals, known = roster.totals, len(roster.members)
-    members = grown(roster.members, int(totals.size) + 1024)
+    members = grown(roster.members, int(totals.present) + 1024)
     members[known:] = np.arange(known, len(members))
     return roster._replace(
         members=members,
