@@ -20,3 +20,4 @@ from .history.graphs import Diff as Diff
 from .history.shaping import Shaping as Shaping
 from .history.snapshots import from_snapshots as from_snapshots
 from .history.spells import from_spells as from_spells
+from .models.adaptive.model import Adaptive as Adaptive

@@ -29,7 +29,7 @@ _LONG_AGO = 10_000.0
 
 
 def new_world(settings: TickSettings, **fixed: object) -> World:
-    """A world without nodes. `fixed` gives the fields of its state that are not among the settings."""
+    """A world without nodes. `fixed` gives the other fields of its state."""
     sizes = {
         name: getattr(settings, name)
         for name in settings.__struct_fields__
@@ -40,7 +40,7 @@ def new_world(settings: TickSettings, **fixed: object) -> World:
         layout.STATE, node_count=1, item_count=layout.FIRST_ITEM, **sizes, **groups, **fixed
     )
     networks, cells = build_networks(_shapes(settings, WIDTH * sum(groups.values())))
-    items = records(int(layout.FIRST_ITEM), layout.ITEM)
+    items = records(layout.FIRST_ITEM, layout.ITEM)
     items["memory"][:, AGE] = _LONG_AGO
     items["memory"][layout.OTHER_NODE, CONSTANT] = 60.0
     return World(

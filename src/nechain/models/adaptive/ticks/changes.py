@@ -27,7 +27,7 @@ _MOST_COPIES = 2**31 - 1
 def add_row(channel: Channel, world: World, event: int, source: int, target: int) -> None:
     """Count a row, and write it down unless it was given."""
     state = world.state
-    state.counts[int(event == REMOVE_NODE or event == REMOVE_EDGE)] += 1.0
+    state.counts[(event == REMOVE_NODE) + (event == REMOVE_EDGE)] += 1.0
     if not observes(channel):
         row = world.rows[state.row_count]
         row.event, row.source, row.target = event, source, target
@@ -39,17 +39,17 @@ def credit(rows: Records, first: int, who: float, whom: float) -> None:
     """Share some bits among a chain of rows."""
     count, row = 0, first
     while row:
-        count, row = count + 1, np.int64(rows[row].next)
+        count, row = count + 1, int(rows[row].next)
     while first:
         rows[first].who, rows[first].whom = who / count, whom / count
-        first = np.int64(rows[first].next)
+        first = int(rows[first].next)
 
 
 @routine
 def change_presence(channel: Channel, world: World, index: int, is_new: bool) -> None:
     """A node leaves or arrives. It arrives *silently*, without a row, if a contact brings it."""
     state, item = world.state, world.items[index]
-    number = np.int64(item.ends[0])
+    number = int(item.ends[0])
     state.budget -= 1
     state.changes += 1
     if not item.up and counted_flag(channel, state, SILENT + is_new, item.rows == 0):
@@ -57,7 +57,7 @@ def change_presence(channel: Channel, world: World, index: int, is_new: bool) ->
         world.queues[SILENT_QUEUE, state.silent_count] = number
         state.silent_count += 1
     else:
-        add_row(channel, world, np.int64(REMOVE_NODE if item.up else ADD_NODE), number, number * 0)
+        add_row(channel, world, REMOVE_NODE if item.up else ADD_NODE, number, 0)
     toggle_presence(world, index)
 
 
@@ -82,9 +82,9 @@ def change_pair(channel: Channel, world: World, index: int) -> None:
         event = CONTACT if lane >= _CONTACT_LANES else ADD_EDGE if amount > 0 else REMOVE_EDGE
         # An undirected pair has its earlier node first.
         sender = side if state.directed else 1
-        source, target = np.int64(item.ends[sender]), np.int64(item.ends[1 - sender])
+        source, target = int(item.ends[sender]), int(item.ends[1 - sender])
         for _ in range(abs(amount)):
-            add_row(channel, world, np.int64(event), source, target)
+            add_row(channel, world, event, source, target)
         if lane < _CONTACT_LANES:
             item.copies[side] += amount
         if item.lanes == 0:
@@ -93,7 +93,7 @@ def change_pair(channel: Channel, world: World, index: int) -> None:
     is_contact = lanes >> _CONTACT_LANES > 0 and state.budget >= 0
     first.heard |= is_contact
     second.heard |= is_contact
-    item.lanes = lanes
+    item.lanes, state.owes_contact = lanes, False
     state.changes += 1
     state.loops |= item.ends[0] == item.ends[1]
     settle_pair(world, index, gained)
@@ -104,20 +104,20 @@ def change_pair(channel: Channel, world: World, index: int) -> None:
 def _count_given_rows(state: Record, rows: Records, item: Record) -> None:
     for lane in range(LANES):
         state.amounts[lane] = 0
-    link = np.int64(item.rows)
+    link = int(item.rows)
     while link:
         row = rows[link]
         lane = _CONTACT_LANES * (row.event == CONTACT) + (
             state.directed and row.source < row.target
         )
         state.amounts[lane] += -1 if row.event == REMOVE_EDGE else 1
-        link = np.int64(row.next)
+        link = int(row.next)
 
 
 @inline
 def _lane_context(item: Record, first: Record, second: Record, sides: int) -> int:
     if item.lanes > 0:
-        return int(np.int64(item.lanes) * 4 + (item.copies[0] > 0) * 2 + (item.copies[1] > 0))
+        return int(int(item.lanes) * 4 + (item.copies[0] > 0) * 2 + (item.copies[1] > 0))
     if sides == 1:
         return 0
     # Each node's share of pairs that began with it as the source. `known` counts this one too.
@@ -128,7 +128,7 @@ def _lane_context(item: Record, first: Record, second: Record, sides: int) -> in
 @inline
 def _amount(channel: Channel, state: Record, item: Record, lane: int, observed: int) -> int:
     """The change in one lane, which is within the step's budget."""
-    copies = np.int64(item.copies[lane]) if lane < _CONTACT_LANES else 0
+    copies = int(item.copies[lane]) if lane < _CONTACT_LANES else 0
     removes, size = copies > 0, 1
     if state.multigraph and removes:
         removes = counted_flag(channel, state, REMOVES + min(copies, 8), observed < 0)

@@ -11,7 +11,7 @@ from nechain.models.adaptive.ticks.features import describe_pulse
 from nechain.support.arrays import Record
 
 # Where each family of contexts begins.
-LEAP, NEGATIVE, ODD, SILENT = 0, 1, 2, 4
+LEAP, NEGATIVE, ODD, EMPTY, SILENT = range(5)
 REMOVES, LENGTH, LANE = 8, 32, 288
 _LONGEST_AMOUNT = 31
 _PRIOR, _LONGEST_MEMORY = 0.1, 65536.0

@@ -68,7 +68,7 @@ def describe(
 def _survey(
     state: Record, question: int, item: Record, first: Record, second: Record, hint: int
 ) -> None:
-    """Common partners; how the item's cohorts and its question have fared in this tick; the tick."""
+    """Common partners, how the item's cohorts and its question have fared, and the tick."""
     raw, tick = state.scratch, state.tick
     first_now = first.company if first.met == tick else 0
     second_now = second.company if second.met == tick else 0

@@ -1,13 +1,18 @@
 """Marking the items that a given step changes, so that each question can be answered at once."""
 
-import numpy as np
-
 from nechain.engine.jit import inline, routine
 from nechain.history.table import ADD_EDGE, CONTACT
 from nechain.models.adaptive.pairs import ABSENT, find_pair
 from nechain.models.adaptive.ticks.partners import outranks
 from nechain.models.adaptive.ticks.pools import pool_of
 from nechain.models.adaptive.ticks.world import PAIR, PRESENCE, World
+from nechain.support.arrays import Records
+
+
+@inline
+def holds_contact(rows: Records, first: int, stop: int) -> bool:
+    """Whether a given step has a contact. In net form, contacts come last."""
+    return bool(stop > first and rows[stop - 1].event == CONTACT)
 
 
 @routine
@@ -17,19 +22,19 @@ def mark_given(world: World, kind: int, first: int, stop: int) -> None:
     for link in range(first, stop):
         row = world.rows[link]
         later, earlier = (
-            np.int64(max(row.source, row.target)),
-            np.int64(min(row.source, row.target)),
+            int(max(row.source, row.target)),
+            int(min(row.source, row.target)),
         )
         if kind == PRESENCE:
             state.newcomers = max(state.newcomers, later + 1 - state.node_count)
             if row.event < ADD_EDGE and later >= state.node_count:
                 nodes[later].rows = link
             elif row.event < ADD_EDGE:
-                _want(world, np.int64(nodes[later].presence), link)
+                _want(world, int(nodes[later].presence), link)
             elif row.event == CONTACT and state.stateful:
                 for number in (later, earlier):
                     if number < state.node_count and not nodes[number].present:
-                        _want(world, np.int64(nodes[number].presence), link * 0)
+                        _want(world, int(nodes[number].presence), 0)
         elif row.event < ADD_EDGE or row.placed:
             continue
         elif kind == PAIR:
@@ -39,7 +44,7 @@ def mark_given(world: World, kind: int, first: int, stop: int) -> None:
                 _want(world, index, link)
         else:
             senior = later if outranks(state, nodes, later, earlier) else earlier
-            _want(world, np.int64(nodes[senior].presence) + 1, link)
+            _want(world, int(nodes[senior].presence) + 1, link)
 
 
 @inline

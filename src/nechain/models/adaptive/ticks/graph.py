@@ -1,7 +1,5 @@
 """Nodes and pairs as they come, go and change. Nothing here is a decision."""
 
-import numpy as np
-
 from nechain.engine.jit import inline, routine
 from nechain.models.adaptive.pairs import put_pair
 from nechain.models.adaptive.ticks.memory import (
@@ -24,25 +22,25 @@ _EXTRA_RESTORED = 16
 @inline
 def far_node(items: Records, end: int) -> int:
     """The node at the other end of a pair."""
-    return int(np.int64(items[end >> 1].ends[1 - (end & 1)]))
+    return int(items[end >> 1].ends[1 - (end & 1)])
 
 
 @inline
 def after(items: Records, end: int) -> int:
     """The next end in a node's ring."""
-    return int(np.int64(items[end >> 1].following[end & 1]))
+    return int(items[end >> 1].following[end & 1])
 
 
 @inline
 def before(items: Records, end: int) -> int:
     """The previous end in a node's ring."""
-    return int(np.int64(items[end >> 1].preceding[end & 1]))
+    return int(items[end >> 1].preceding[end & 1])
 
 
 @inline
 def latest_end(items: Records, node: Record) -> int:
     """A node's end of its newest pair that is up, or else of its latest pair; 0 if it has none."""
-    ring = int(np.int64(node.ring))
+    ring = int(node.ring)
     return ring if node.degree > 0 or ring == 0 else before(items, ring)
 
 
@@ -62,15 +60,15 @@ def new_node(world: World) -> int:
     number = int(world.state.node_count)
     world.state.node_count += 1
     node = world.nodes[number]
-    node.presence, node.updated = _new_item(world, int(PRESENCE), number, number), world.state.tick
-    _new_item(world, int(START), number, number)
-    return int(np.int64(node.presence))
+    node.presence, node.updated = _new_item(world, PRESENCE, number, number), world.state.tick
+    _new_item(world, START, number, number)
+    return int(node.presence)
 
 
 @inline
 def new_pair(world: World, first: int, second: int) -> int:
     """Make a pair that is down, and return its item. The first node is the later one."""
-    index = _new_item(world, int(PAIR), first, second)
+    index = _new_item(world, PAIR, first, second)
     put_pair(world.pairs, first, second, index)
     for side in range(1 + (first != second)):
         number = second if side else first
@@ -78,7 +76,7 @@ def new_pair(world: World, first: int, second: int) -> int:
         node.known += 1
         node.memory[KNOWN] = node.known
         weigh(world, PARTNER_TREE, number, 1.0 + node.known)
-        reweigh(world, np.int64(node.presence) + 1)
+        reweigh(world, int(node.presence) + 1)
     return index
 
 
@@ -92,7 +90,7 @@ def relink(items: Records, node: Record, end: int, to_front: bool) -> None:
         items[following >> 1].preceding[following & 1] = preceding
         if node.ring == end:
             node.ring = 0 if following == end else following
-    following = int(np.int64(node.ring)) or end
+    following = int(node.ring) or end
     preceding = end if following == end else before(items, following)
     item.following[side], item.preceding[side] = following, preceding
     items[preceding >> 1].following[preceding & 1] = end
@@ -119,7 +117,7 @@ def settle_pair(world: World, index: int, gained: bool) -> None:
             note_loss(node, state.tick)
         node.memory[DEGREE] = node.degree
         if state.node_horizon > 0:
-            wake(world, np.int64(node.presence) + 1)
+            wake(world, int(node.presence) + 1)
     if item.up != is_up:
         item.up = is_up
         reweigh(world, index)
@@ -129,7 +127,7 @@ def settle_pair(world: World, index: int, gained: bool) -> None:
 def toggle_presence(world: World, index: int) -> None:
     """A node arrives, or leaves with its edges. Its item is being watched."""
     state, item = world.state, world.items[index]
-    number = np.int64(item.ends[0])
+    number = int(item.ends[0])
     node = world.nodes[number]
     note_change(item, state.tick)
     node.present = item.up = not item.up
@@ -138,14 +136,14 @@ def toggle_presence(world: World, index: int) -> None:
     if not node.present:
         node.cut_pairs = node.degree
         while node.degree > 0:
-            pair = np.int64(node.ring) >> 1
+            pair = int(node.ring) >> 1
             world.items[pair].copies[0] = world.items[pair].copies[1] = 0
             world.items[pair].cut = True
             settle_pair(world, pair, node.present)
         return
     refresh_node(node, state.tick)
     node.memory[SINCE_ARRIVAL], node.standing = 0, state.tick
-    end = int(np.int64(node.ring))
+    end = int(node.ring)
     for _ in range(min(node.known, node.cut_pairs + _EXTRA_RESTORED)):
         end = before(world.items, end)
         if world.items[end >> 1].cut:

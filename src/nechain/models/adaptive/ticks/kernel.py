@@ -6,8 +6,15 @@ from nechain.engine.channel import DRAW, READ, WRITE, Channel, is_exhausted, obs
 from nechain.engine.jit import inline, kernel, routine
 from nechain.history.table import ADD_NODE
 from nechain.models.adaptive.ticks.changes import add_row, change_presence, credit
-from nechain.models.adaptive.ticks.counting import LEAP, NEGATIVE, ODD, counted_flag, tick_number
-from nechain.models.adaptive.ticks.given import mark_given
+from nechain.models.adaptive.ticks.counting import (
+    EMPTY,
+    LEAP,
+    NEGATIVE,
+    ODD,
+    counted_flag,
+    tick_number,
+)
+from nechain.models.adaptive.ticks.given import holds_contact, mark_given
 from nechain.models.adaptive.ticks.graph import new_node
 from nechain.models.adaptive.ticks.pools import wake, watch
 from nechain.models.adaptive.ticks.questions import ask_watched, pick_from_pool
@@ -79,6 +86,10 @@ def _step(channel: Channel, world: World, step: Record) -> None:
     step.stamp = _advance_clock(channel, world, step.stamp)
     step.when, first_row = tally.bits, state.row_count
     _open_tick(channel, world, step.stamp)
+    # A step of samples is there because of a contact, but for the odd one that is empty.
+    state.owes_contact = not state.stateful and not counted_flag(
+        channel, state, EMPTY, not holds_contact(world.rows, first_row, step.end)
+    )
     for kind in range(3):
         spent = tally.bits
         if observes(channel):
@@ -108,15 +119,13 @@ def _advance_clock(channel: Channel, world: World, observed: int) -> int:
     longest = _LARGEST_STAMP - max(last, 0)
     is_leap = state.step == 0
     if not is_leap and last < 0 and channel.state.mode != DRAW:
-        is_leap = counted_flag(channel, state, np.int64(LEAP), observed > _LARGEST_STAMP + last)
+        is_leap = counted_flag(channel, state, LEAP, observed > _LARGEST_STAMP + last)
     if is_leap:
-        is_negative = counted_flag(channel, state, np.int64(NEGATIVE), observed < 0)
+        is_negative = counted_flag(channel, state, NEGATIVE, observed < 0)
         number, unit, given = ODD_GAP, 0, ~observed if observed < 0 else observed
     else:
         is_negative, gap = False, observed - last if observes(channel) else 1
-        is_odd = state.interval > 1 and counted_flag(
-            channel, state, np.int64(ODD), gap % state.interval != 0
-        )
+        is_odd = state.interval > 1 and counted_flag(channel, state, ODD, gap % state.interval != 0)
         number, unit = ODD_GAP if is_odd else WHOLE_GAP, 1 if is_odd else state.interval
         given = gap // unit - 1
     network = world.networks[QUESTIONS + number]
@@ -169,7 +178,7 @@ def _welcome_newcomers(channel: Channel, world: World) -> None:
         if state.stateful:
             wake(world, index)
         change_presence(channel, world, index, count > 0)
-        credit(world.rows, np.int64(item.rows), channel.state.bits - spent, 0.0)
+        credit(world.rows, int(item.rows), channel.state.bits - spent, 0.0)
         item.rows = 0
 
 
@@ -177,15 +186,15 @@ def _welcome_newcomers(channel: Channel, world: World) -> None:
 def _close_tick(channel: Channel, world: World) -> None:
     state = world.state
     for place in range(state.silent_count):
-        number = np.int64(world.queues[SILENT_QUEUE, place])
+        number = int(world.queues[SILENT_QUEUE, place])
         node = world.nodes[number]
         # Only a draw, or damage, leaves a node that no contact has brought, or that needs a row.
         if not node.heard or node.degree > 0:
-            add_row(channel, world, np.int64(ADD_NODE), number, number * 0)
+            add_row(channel, world, ADD_NODE, number, 0)
         node.silent = False
     state.silent_count = 0
     for back in range(1, min(state.recent_count - state.recent_before, len(state.recent)) + 1):
-        number = np.int64(state.recent[(state.recent_count - back) % len(state.recent)])
+        number = int(state.recent[(state.recent_count - back) % len(state.recent)])
         world.nodes[number].standing = state.tick
     state.recent_before = state.recent_count
     state.typical_changes += (state.changes - state.typical_changes) / min(state.step, 16)

@@ -1,4 +1,4 @@
-"""What is remembered of an item and of a node: sixteen numbers each, which fade or grow by the tick.
+"""What is remembered of an item and of a node: sixteen numbers each, which fade or grow.
 
 They are brought up to date only when needed, so whatever does not change costs nothing.
 """
@@ -95,7 +95,7 @@ def note_change(item: Record, tick: int) -> bool:
     gap = memory[AGE]
     memory[AGE], memory[GAP], memory[EARLIER_GAP] = 0, gap, memory[GAP]
     # Items that last changed together, or did so twice running, tend to do so again.
-    item.cohorts[1] = (np.int64(item.cohorts[0]) * 61 + tick) % COHORTS
+    item.cohorts[1] = (int(item.cohorts[0]) * 61 + tick) % COHORTS
     item.cohorts[0] = tick * 16 % (COHORTS - 3)
     if 0.5 < gap < 1.5:
         memory[RUN] += np.float32(1)

@@ -31,7 +31,7 @@ from nechain.support.arrays import Record, Records
 # In a sweep, so many of a tick's choices get the long list of candidates.
 WIDE_CHOICES = 256
 # How a candidate was found, as the network is told.
-_FORMER, _NEARBY, _RECENT, _ITSELF = np.array([0, 2, 8, 64])
+_FORMER, _NEARBY, _RECENT, _ITSELF = 0, 2, 8, 64
 
 
 @inline
@@ -56,7 +56,7 @@ def begin_pairs(channel: Channel, world: World, number: int, who: float) -> None
     while state.budget > 0:
         spent = channel.state.bits
         left -= 1
-        observed = np.int64(world.queues[PARTNER_QUEUE, left]) if left >= 0 else 0
+        observed = int(world.queues[PARTNER_QUEUE, left]) if left >= 0 else 0
         limit = _choose_partner(channel, world, number, limit, observed)
         if limit == 0:
             break
@@ -66,7 +66,7 @@ def begin_pairs(channel: Channel, world: World, number: int, who: float) -> None
         describe(state, world.cells, network.rows, MORE, start, node, world.nodes[limit], chosen)
         has_more = learnt_flag(channel, network, world.cells, left > 0)
         state.whom_bits += channel.state.bits - spent
-        credit(world.rows, np.int64(world.items[index].rows), who, channel.state.bits - spent)
+        credit(world.rows, int(world.items[index].rows), who, channel.state.bits - spent)
         world.items[index].rows = 0
         if not has_more:
             break
@@ -76,14 +76,14 @@ def begin_pairs(channel: Channel, world: World, number: int, who: float) -> None
 @inline
 def _list_given_partners(world: World, start: Record, number: int) -> int:
     """Move the rows that a node begins to its partners, and list those in rising order."""
-    count, link, start.rows = 0, np.int64(start.rows), 0
+    count, link, start.rows = 0, int(start.rows), 0
     while link:
         row = world.rows[link]
         other = row.target if row.source == number else row.source
         if world.nodes[other].rows == 0:
             world.queues[PARTNER_QUEUE, count] = other
             count += 1
-        link, row.next, world.nodes[other].rows = np.int64(row.next), world.nodes[other].rows, link
+        link, row.next, world.nodes[other].rows = int(row.next), world.nodes[other].rows, link
     sort_front(world.queues[PARTNER_QUEUE], count)
     return count
 
@@ -100,7 +100,7 @@ def _join(channel: Channel, world: World, number: int, other: int) -> int:
         # The pair has had its turn. No writer chooses it, though a draw may.
         channel.state.failed |= channel.state.mode == READ
         state.budget -= 1
-        return int(UNSEEN_PAIR)
+        return UNSEEN_PAIR
     item.asked = state.step
     item.rows, world.nodes[other].rows = world.nodes[other].rows, 0
     change_pair(channel, world, index)
@@ -126,9 +126,9 @@ def _choose_partner(channel: Channel, world: World, number: int, limit: int, obs
         row = choose_row(channel, network, world.cells, count, row)
     state.work += count
     if row > 0:
-        return int(np.int64(state.candidates[row]))
+        return int(state.candidates[row])
     tree = world.trees[state.tree_starts[PARTNER_TREE] :]
-    return pick(channel, tree, limit, np.int64(1), observed)
+    return pick(channel, tree, limit, 1, observed)
 
 
 @routine
@@ -139,10 +139,10 @@ def list_candidates(world: World, number: int, limit: int) -> int:
     state.offers += 1
     other = items[OTHER_NODE]
     describe(state, world.cells, network.rows, PARTNER, other, node, world.nodes[0], limit)
-    count = np.int64(1)
+    count = 1
     if state.loops:
         count = _offer(world, number, number, limit, count, _ITSELF)
-    end, enough = np.int64(node.ring), count + state.former_candidates
+    end, enough = int(node.ring), count + state.former_candidates
     for _ in range(min(node.known - node.degree, 2 * state.former_candidates)):
         end = before(items, end)
         if count < enough:
@@ -162,7 +162,7 @@ def list_candidates(world: World, number: int, limit: int) -> int:
     enough = count + length
     for back in range(1, min(4 * length, state.recent_count) + 1):
         if count < enough:
-            recent = np.int64(state.recent[(state.recent_count - back) % RING])
+            recent = int(state.recent[(state.recent_count - back) % RING])
             count = _offer(world, number, recent, limit, count, _RECENT)
     return int(count)
 

@@ -4,8 +4,6 @@ An item is *watched* for a while after something happens to it. Otherwise it lie
 weight, and costs nothing until it is picked.
 """
 
-import numpy as np
-
 from nechain.engine.channel import Channel
 from nechain.engine.decisions import flag
 from nechain.engine.jit import inline, routine
@@ -30,8 +28,8 @@ _LEAST_CHANCE = 1e-6
 def pool_of(item: Record) -> int:
     """The pool of an item. A pair that is down is in none: one of its nodes must begin it."""
     if item.kind == PRESENCE:
-        return int(LEAVE if item.up else RETURN)
-    return int(END if item.kind == PAIR else BEGIN)
+        return LEAVE if item.up else RETURN
+    return END if item.kind == PAIR else BEGIN
 
 
 @inline
@@ -51,7 +49,7 @@ def reweigh(world: World, index: int) -> None:
         weight = 0.0
     elif item.kind == START:
         weight = node.present * (1.0 if world.state.stateful else 1.0 + node.known)
-    weigh(world, pool_of(item), index if item.kind == PAIR else np.int64(item.ends[0]), weight)
+    weigh(world, pool_of(item), index if item.kind == PAIR else int(item.ends[0]), weight)
 
 
 @routine

@@ -1,20 +1,26 @@
 """The model of ticks part-way through a history."""
 
 from collections.abc import Iterator, Mapping
+from copy import copy
 from typing import Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
 
 from nechain.engine import channel as channels
-from nechain.engine.channel import Channel
-from nechain.history.table import ADD_EDGE, ADD_NODE, CONTACT, REMOVE_EDGE, EventTable
-from nechain.history.table import joined, oriented, stable_order
+from nechain.history.table import (
+    ADD_NODE,
+    CONTACT,
+    EventTable,
+    joined,
+    stable_order,
+)
 from nechain.models.adaptive.numbering import Numbering
 from nechain.models.adaptive.ticks.building import new_world, with_step_room
 from nechain.models.adaptive.ticks.kernel import run_steps
+from nechain.models.adaptive.ticks.saving import as_arrays, from_arrays
 from nechain.models.adaptive.ticks.settings import TickSettings
-from nechain.models.adaptive.ticks.world import BYTES_PER_ITEM, ROW, STEP, World
+from nechain.models.adaptive.ticks.world import BYTES_PER_ITEM, ROW, STEP
 from nechain.models.process import Coded, Steps, Surprise
 from nechain.support import progress
 from nechain.support.arrays import Records, grown, records
@@ -90,6 +96,23 @@ class TickProcess:
         if self._channel.state.failed:
             raise ModelError("the simulation ran past the last time that can be held")
         return steps
+
+    def state(self) -> dict[str, NDArray[Any]]:
+        """A copy of all that the process knows, as named arrays of plain numbers."""
+        return {name: array.copy() for name, array in self._arrays().items()}
+
+    def restore(self, state: Mapping[str, NDArray[Any]]) -> None:
+        """Go on from the `state` of a process with the same settings."""
+        self._world, self._numbering = from_arrays(self._world, state), Numbering(state["codes"])
+
+    def copy(self) -> Self:
+        """A process at the same point, which goes on by itself."""
+        twin = copy(self)
+        twin.restore(self._arrays())
+        return twin
+
+    def _arrays(self) -> dict[str, NDArray[Any]]:
+        return as_arrays(self._world) | {"codes": self._numbering.codes}
 
     def _observe(self, steps: Steps) -> Iterator[tuple[Records, Records]]:
         """Run through given steps, a piece at a time, and yield each piece's steps and rows."""
@@ -183,5 +206,9 @@ def _surprise(steps: Records, rows: Records) -> Surprise:
         own = event_bits[:, column] if part == "when" else rows[part][1:]
         rest = steps[part] - np.bincount(step_of, own, len(steps))
         event_bits[:, column] = own + (rest / np.maximum(sizes, 1))[step_of]
-    parts = (steps[name] for name in ("when", "who", "whom", "expected", "variance"))
-    return Surprise(*parts, steps["foreseen"][:, 0], steps["foreseen"][:, 1], event_bits)
+    return Surprise(
+        **{name: steps[name] for name in ("when", "who", "whom", "expected", "variance")},
+        expected_additions=steps["foreseen"][:, 0],
+        expected_removals=steps["foreseen"][:, 1],
+        event_bits=event_bits,
+    )

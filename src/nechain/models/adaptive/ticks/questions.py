@@ -47,16 +47,17 @@ def pick_from_pool(channel: Channel, world: World, pool: int) -> None:
         return
     sort_front(world.queues[pool], count)
     network, given = world.networks[QUESTIONS + pool], count
-    count = tick_number(channel, state, network, world.cells, pool, tree[1], count)
+    least = int(state.owes_contact and state.watched_count[START] == 0)
+    count = least + tick_number(channel, state, network, world.cells, pool, tree[1], count - least)
     channel.state.failed |= channel.state.mode == READ and count > state.budget
     limit = state.item_count if pool == END else state.node_count
     for left in range(min(count, state.budget), 0, -1):
         spent = channel.state.bits
-        observed = np.int64(world.queues[pool, left - 1]) if given else 0
+        observed = int(world.queues[pool, left - 1]) if given else 0
         limit = pick(channel, tree, limit, left, observed)
         if limit == 0:
             break
-        index = limit if pool == END else np.int64(world.nodes[limit].presence) + (pool == BEGIN)
+        index = limit if pool == END else int(world.nodes[limit].presence) + (pool == BEGIN)
         world.items[index].picked, world.items[index].debt = True, channel.state.bits - spent
         watch(world, index)
 
@@ -70,12 +71,12 @@ def ask_watched(channel: Channel, world: World, kind: int) -> None:
     horizon = state.pair_horizon if kind == PAIR else state.node_horizon
     while index:
         item = items[index]
-        following, chance, spent = np.int64(item.next_watched), 0.0, channel.state.bits
+        following, chance, spent = int(item.next_watched), 0.0, channel.state.bits
         changes, item.picked = item.picked, False
         remaining -= 1
         if state.budget > 0 and can_change(world, item):
             item.asked = state.step
-            changes |= kind == START and _must_begin(state, world.nodes[item.ends[0]])
+            changes |= kind == START and _must_begin(state, world.nodes[item.ends[0]], remaining)
             if not changes:
                 changes, chance = _ask(channel, world, item, remaining)
             if changes:
@@ -105,7 +106,7 @@ def _append(state: Record, world: World, kind: int, index: int) -> None:
         state.watched[kind] = index
         return
     while world.items[last].next_watched:
-        last = np.int64(world.items[last].next_watched)
+        last = int(world.items[last].next_watched)
     world.items[last].next_watched = index
 
 
@@ -118,7 +119,9 @@ def can_change(world: World, item: Record) -> bool:
 
 
 @inline
-def _must_begin(state: Record, node: Record) -> bool:
+def _must_begin(state: Record, node: Record, remaining: int) -> bool:
+    if state.owes_contact and remaining == 0:
+        return True
     # Newcomers take their turns latest first, so all who outrank this one have had theirs.
     return bool(node.silent and not node.heard and not state.stateful)
 
@@ -127,13 +130,13 @@ def _must_begin(state: Record, node: Record) -> bool:
 def frame_question(world: World, item: Record, hint: int) -> tuple[int, int, int]:
     """Describe an item to its network. Returns the question and the two nodes that it is about."""
     state, nodes = world.state, world.nodes
-    question, first, second = pool_of(item), np.int64(item.ends[0]), np.int64(item.ends[1])
+    question, first, second = pool_of(item), int(item.ends[0]), int(item.ends[1])
     if item.kind != PAIR:
         second = far_node(world.items, latest_end(world.items, nodes[first]))
     else:
         if not item.up:
             just_changed = item.updated == state.tick - 1
-            question = int(RESTORE if item.cut else CONTINUE if just_changed else RESUME)
+            question = RESTORE if item.cut else CONTINUE if just_changed else RESUME
         if not state.stateful and nodes[first].met < nodes[second].met:
             first, second = second, first
     cell = world.networks[question].rows
@@ -169,7 +172,7 @@ def _ask(channel: Channel, world: World, item: Record, remaining: int) -> tuple[
 def _change(channel: Channel, world: World, index: int, spent: float) -> None:
     item = world.items[index]
     if item.kind == START:
-        begin_pairs(channel, world, np.int64(item.ends[0]), channel.state.bits - spent)
+        begin_pairs(channel, world, int(item.ends[0]), channel.state.bits - spent)
         return
     if item.kind == PRESENCE:
         change_presence(channel, world, index, item.kind != PRESENCE)
@@ -178,5 +181,5 @@ def _change(channel: Channel, world: World, index: int, spent: float) -> None:
         for side in range(2):
             world.nodes[item.ends[side]].standing = world.state.tick
     bits, is_pair = channel.state.bits - spent, item.kind == PAIR
-    credit(world.rows, np.int64(item.rows), bits * (not is_pair), bits * is_pair)
+    credit(world.rows, int(item.rows), bits * (not is_pair), bits * is_pair)
     item.rows = 0

@@ -14,18 +14,18 @@ from nechain.models.adaptive.numbers import BUCKETS
 from nechain.support.arrays import Codes, Floats, Ints, Record, Records
 
 # Kinds of item, in the order in which a tick decides them.
-PRESENCE, PAIR, START = np.arange(3)
+PRESENCE, PAIR, START = range(3)
 # Two items stand in for a pair never seen, and for "none of the candidates".
-UNSEEN_PAIR, OTHER_NODE, FIRST_ITEM = np.arange(3)
+UNSEEN_PAIR, OTHER_NODE, FIRST_ITEM = range(3)
 
 # Questions, each with its network. The first four also name the pools of unwatched items.
-LEAVE, RETURN, BEGIN, END, CONTINUE, RESUME, RESTORE, MORE, PARTNER = np.arange(9)
+LEAVE, RETURN, BEGIN, END, CONTINUE, RESUME, RESTORE, MORE, PARTNER = range(9)
 POOLS, QUESTIONS = 4, 9
 # Numbers, each with its network too. The first four count each pool's changes.
-NEWCOMERS, WHOLE_GAP, ODD_GAP = np.arange(POOLS, POOLS + 3)
+NEWCOMERS, WHOLE_GAP, ODD_GAP = range(POOLS, POOLS + 3)
 NUMBERS = POOLS + 3
 # Each pool has a tree of weights, and one more weighs the nodes as partners.
-PARTNER_TREE, TREES = np.int64(POOLS), POOLS + 1
+PARTNER_TREE, TREES = POOLS, POOLS + 1
 
 # A pair changes in up to four lanes: edges or contacts, from its first end or to it.
 LANES = 4
@@ -99,6 +99,7 @@ STATE = np.dtype(
         ),
         *_fields(np.float64, "least_chance", "whom_bits", "typical_changes", "momentum"),
         *_fields(np.bool_, "directed", "multigraph", "stateful", "sweeping", "frozen", "loops"),
+        ("owes_contact", np.bool_),
         *_fields(np.bool_, "history", "first_end", "second_end", "surroundings"),
         ("watched", np.int64, (3,)),
         ("watched_count", np.int64, (3,)),
@@ -124,7 +125,7 @@ STATE = np.dtype(
     align=True,
 )
 # The rows of `World.queues`, after those of the pools.
-PARTNER_QUEUE, SILENT_QUEUE = np.arange(POOLS, POOLS + 2)
+PARTNER_QUEUE, SILENT_QUEUE = range(POOLS, POOLS + 2)
 QUEUES = POOLS + 2
 
 

@@ -1,0 +1,58 @@
+"""The adaptive model as users call it."""
+
+from typing import Any
+
+from nechain.history.history import History
+from nechain.history.times import TimeGrid
+from nechain.models.adaptive.outlook import Outlook
+from nechain.models.adaptive.queries import Queries, meetings
+from nechain.models.adaptive.scoring import AdaptiveScore
+from nechain.models.adaptive.settings import AdaptiveSettings
+from nechain.support.arrays import Floats
+
+
+class Adaptive(AdaptiveSettings, frozen=True):
+    """A model with memory that learns as it reads, with no training pass.
+
+    It holds only settings, so each call starts afresh. Those left as None are inferred from the
+    whole history; `settled` shows and fixes them.
+
+    Args:
+        stream: "messages", "samples" (contacts seen at a fixed interval) or "states".
+        grid: The unit and origin of time. Times become whole numbers of it, called stamps.
+        interval: The stamps in one tick of samples or states.
+        day: The stamps in a day, or 0 for times without a calendar.
+        learn_until: No weight is updated after this time, though counts and recency go on.
+        messages: The features, sizes and rates for messages, and for `score_pairs`.
+        ticks: Those for samples and states.
+    """
+
+    def score(self, history: History) -> AdaptiveScore:
+        """The bits that each step and each event costs, given all that came before it."""
+        model = self.settled(history)
+        process = model.process(directed=history.directed, multigraph=history.multigraph)
+        return AdaptiveScore(history.net(), process.score(model.steps(history)))
+
+    def score_pairs(self, history: History, queries: Any, *, given_source: bool = True) -> Floats:
+        """log2 P(target | source), or log2 P(source, target), for each row of `queries`.
+
+        `queries` is a frame of time, source and target. The probability is that of being the next
+        contact or added edge, judged from the events strictly before the query's time. A label not
+        seen by then gets P(new) / (nodes seen + 1).
+        """
+        # The coarsest grid would depend on the events after a query.
+        model = self.settled(history, TimeGrid.of(history.times, coarsest=False))
+        asked = Queries.of(queries, history, model.settled_grid)
+        predictor = model.predictor(directed=history.directed)
+        return predictor.score_pairs(meetings(model.steps(history)), *asked, given_source)
+
+    def outlook(self, history: History) -> Outlook:
+        """What is likely to follow the end of a history."""
+        return Outlook(self.settled(history), history)
+
+    def simulate(self, steps: int, *, start: History, seed: int | None = None) -> History:
+        """Learn from the history `start`, and draw so many steps more.
+
+        Step 0 of the result is where `start` ends: its last graph, or its last contacts.
+        """
+        return self.outlook(start).simulate(steps, seed=seed)
