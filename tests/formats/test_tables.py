@@ -252,11 +252,17 @@ def test_a_workbook_with_a_title_dates_and_mixed_labels(tmp_path):
         ]
         for place, row in enumerate(rows, 3):
             sheet.write_row(place, 1, row)
-    history = nc.read(tmp_path / "x.xlsx", sheet="Mail")
+    history = nc.read(tmp_path / "x.xlsx")
     assert pairs(history) == [("7", "007"), ("NA", "7")]
     assert history.start == np.datetime64("2024-03-01")
-    with pytest.raises(nc.InputError, match="Notes, Mail; choose one with --sheet"):
-        nc.read(tmp_path / "x.xlsx")
+    with pytest.raises(nc.InputError, match="no sheet 'Post', only Notes, Mail"):
+        nc.read(tmp_path / "x.xlsx", sheet="Post")
+
+
+def test_labels_that_look_alike_stay_apart_with_a_note(read):
+    history = read(HEADER + "Zo\u00eb,Zoe\u0308,1")
+    assert history.nodes == 2
+    assert "Unicode form" in history.notes[1]
 
 
 @pytest.mark.parametrize(
@@ -267,6 +273,7 @@ def test_a_workbook_with_a_title_dates_and_mixed_labels(tmp_path):
         (HEADER + "a,b,1 /  / a,,1", "row 4: the target is empty"),
         ("# c / u,v,t / a,b,", r"row 3: the time \(t\) is empty"),
         (HEADER + "a,b,1 / a,b,soon", "row 3: the time 'soon' cannot be read"),
+        ("u;v;t / a;b;950 / a;b;1.200", "row 3: the point in '1.200' may mark thousands"),
         (HEADER + "a,b,nan", "row 2: the time 'nan'"),
         (HEADER + "a,b,2024-02-30", "row 2: the time '2024-02-30'"),
         (HEADER + "a,b,03/04/2024", "row 2: the date '03/04/2024' is ambiguous.*--time-format"),

@@ -42,16 +42,20 @@ def is_delimited(path: str | os.PathLike[str]) -> bool:
 
 
 def read_batches(
-    path: str | os.PathLike[str], options: ReadOptions, *, batch_bytes: int = BATCH_BYTES
+    path: str | os.PathLike[str],
+    options: ReadOptions,
+    *,
+    batch_bytes: int = BATCH_BYTES,
+    wait: bool = False,
 ) -> Iterator[Table]:
     """Delimited text or JSON Lines, perhaps compressed, as tables with the first one's layout.
 
-    From a pipe each table holds the rows that have arrived, so none waits for the next. Times that
-    began as whole numbers or as dates may be decimals or datetimes in a later table, and a later
-    table may hold comments but no rows.
+    From a pipe each table holds the rows that have arrived, unless `wait` says to fill it first.
+    Times that began as whole numbers or as dates may be decimals or datetimes in a later table, and
+    a later table may hold comments but no rows.
     """
     name = files.display_name(path)
-    pieces = _pieces(path, name, batch_bytes)
+    pieces = _pieces(path, name, batch_bytes, wait)
     first, row = _first_table(name, pieces, options)
     yield first
     for piece in pieces:
@@ -105,12 +109,12 @@ def _like(cells: Cells, first: pl.DataFrame) -> Cells:
     return cells._replace(frame=cells.frame.with_columns(pl.lit(None).alias(n) for n in absent))
 
 
-def _pieces(path: str | os.PathLike[str], name: str, size: int) -> Iterator[bytes]:
+def _pieces(path: str | os.PathLike[str], name: str, size: int, wait: bool) -> Iterator[bytes]:
     """Runs of whole rows."""
     with files.open_bytes(path) as raw, files.reporting_damage(name):
         buffered = raw if hasattr(raw, "peek") else io.BufferedReader(raw)
         stream = cast("io.BufferedReader", files.decompressed(buffered, buffered.peek(1)))
-        take = stream.read if raw.seekable() else stream.read1
+        take = stream.read if wait or raw.seekable() else stream.read1
         rest = b""
         row = 1
         while chunk := take(size):

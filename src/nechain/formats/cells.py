@@ -114,6 +114,14 @@ def refuse_grouped_digits(cells: pl.Series, rows: Rows) -> None:
         rows.refuse(commas, cause, cells)
 
 
+def refuse_grouping_points(cells: pl.Series, rows: Rows) -> None:
+    """Refuse a column such as 950 and 1.200, where decimal commas are the custom."""
+    points = cells.str.contains(".", literal=True)
+    if (points == cells.str.contains(r"^[+-]?[1-9][0-9]{0,2}(\.[0-9]{3})+$")).all():
+        cause = "the point in {} may mark thousands; remove it, or give --time-format number"
+        rows.refuse(points, cause, cells)
+
+
 def as_weights(cells: pl.Series, rows: Rows) -> pl.Series:
     """The weight of each row, with null for an empty cell."""
     refuse_grouped_digits(cells, rows)

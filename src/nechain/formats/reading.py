@@ -103,6 +103,8 @@ def _parse_path(path: str | os.PathLike[str], options: ReadOptions) -> Source:
 
 
 def _parse_file(file: File, options: ReadOptions) -> Source:
+    if not file.data:
+        raise InputError(f"{file.name}: is empty")
     if is_graph_file(file):
         raise InputError(
             f"{file.name}: is one graph, not a history; give a folder or an archive of such files, "

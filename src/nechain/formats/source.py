@@ -9,6 +9,7 @@ from typing import Protocol
 
 import polars as pl
 
+from nechain.history.frames import counted
 from nechain.history.history import History
 from nechain.support.errors import InputError
 
@@ -88,7 +89,23 @@ def described(history: History, source: Source, how: str, notes: Sequence[str] =
     line = f"read {source.name} as {direction} {history.kind}: {how}"
     if source.omitted:
         line += f"; not used: {', '.join(source.omitted)}"
-    return replace(history, notes=(printable(line), *notes, *history.notes))
+    return replace(
+        history, notes=(printable(line), *notes, *_lookalike_notes(history.labels), *history.notes)
+    )
+
+
+def _lookalike_notes(labels: pl.Series) -> list[str]:
+    """Labels are kept as given, so say when two of them would look the same."""
+    if labels.dtype != pl.String or not labels.str.contains(r"[^ -~]|^ | $").any():
+        return []
+    forms = labels.str.normalize("NFKC").str.strip_chars()
+    repeats = labels.filter(~forms.is_first_distinct())
+    if repeats.is_empty():
+        return []
+    return [
+        f"kept {counted(len(repeats), 'label')} apart from another that differs only in outer "
+        f"spaces or in Unicode form, such as {quoted(repeats[0])}; --rename can join them"
+    ]
 
 
 @contextmanager

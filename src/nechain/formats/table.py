@@ -109,6 +109,8 @@ class Table:
             offsets = rows.numbers(len(self.frame)) - rows.first
             rows = Rows(rows.name, rows.first, pl.concat([offsets] * len(texts)))
         found = time_cells.settle_format(pl.concat(texts), rows) if texts else None
+        if found == time_cells.NUMBERS and self.dialect and self.dialect.separator == ";":
+            cells.refuse_grouping_points(pl.concat(texts), rows)
         layout = msgspec.structs.replace(self.layout, time_format=found)
         return replace(self, layout=layout)
 

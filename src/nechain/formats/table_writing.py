@@ -15,13 +15,13 @@ from nechain.formats import files
 from nechain.formats.cells import guarded
 from nechain.formats.dialect import SPACES, Dialect
 from nechain.formats.source import first_line
+from nechain.formats.tables import JSON_LINES
 from nechain.formats.time_cells import as_text
 from nechain.formats.workbook import SHEET_ROWS, as_workbook
 from nechain.support.atomic import atomic_write
 from nechain.support.errors import InputError, TooLargeError
 
 SEPARATORS = {".csv": ",", ".tsv": "\t", ".txt": "\t", "": ","}
-JSON_LINES = (".jsonl", ".ndjson")
 PARQUET, WORKBOOK = ".parquet", ".xlsx"
 TABLE_SUFFIXES = (*SEPARATORS, *JSON_LINES, PARQUET, WORKBOOK)
 

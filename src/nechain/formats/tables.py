@@ -23,7 +23,8 @@ from nechain.formats.workbook import read_workbook
 from nechain.support.errors import InputError
 
 _OLD_WORKBOOK_MAGIC = b"\xd0\xcf\x11\xe0"
-_JSON_LINES = re.compile(rb'\s*\{\s*"')
+JSON_LINES = (".jsonl", ".ndjson")
+_JSON_OBJECT = re.compile(rb'\s*\{\s*"')
 _JSON_ARRAY = re.compile(rb"\s*\[\s*\{")
 
 
@@ -36,7 +37,7 @@ def cells_of(
     if file.data.startswith((ZIP_MAGIC, _OLD_WORKBOOK_MAGIC)):
         return read_workbook(file, options.sheet), None
     text = checked_text(file.name, file.data)
-    if is_json(text):
+    if is_json(text) or file.suffix in JSON_LINES:
         return json_cells(text, Rows(file.name)), None
     dialect, offset, row = find_dialect(file.name, text, least_width=least_width)
     body = text[offset:]
@@ -107,7 +108,7 @@ def with_node_spells(table: Table, cells: Cells, dialect: Dialect | None) -> Tab
 
 def is_json(text: bytes) -> bool:
     """Whether text is JSON Lines, or one JSON array of objects."""
-    return bool(_JSON_LINES.match(text) or _JSON_ARRAY.match(text))
+    return bool(_JSON_OBJECT.match(text) or _JSON_ARRAY.match(text))
 
 
 def json_cells(text: bytes, rows: Rows) -> Cells:

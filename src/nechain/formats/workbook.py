@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import io
+import logging
 from typing import TYPE_CHECKING
 
 import polars as pl
@@ -10,6 +11,7 @@ import polars as pl
 from nechain.formats.delimited import Cells, column_names, without_blank_rows
 from nechain.formats.dialect import header_row
 from nechain.formats.files import File
+from nechain.formats.roles import roles_by_name
 from nechain.formats.source import Rows, first_line, listed, quoted
 from nechain.support.errors import InputError, TooLargeError
 
@@ -20,14 +22,16 @@ SHEET_ROWS = 1_048_575
 _CELL_CHARACTERS = 32_767
 _EXACT_DIGITS = 15
 _HEADER_SAMPLE_ROWS = 60
-# In a sheet that we wrote, a space round a label is no slip of the hand.
-_OWN_SHEET = "nechain"
+# We give a sheet this name when a space round one of its labels is no slip of the hand.
+_VERBATIM_SHEET = "history (spaces count)"
 
 
 def read_workbook(file: File, sheet: str | None) -> Cells:
-    """The cells of the named sheet, or of the only one that holds anything."""
+    """The cells of the named sheet, or of the only one that holds a table."""
     import fastexcel
 
+    # It would warn of each empty column.
+    logging.getLogger("fastexcel").setLevel(logging.ERROR)
     try:
         workbook = fastexcel.read_excel(file.data)
         chosen = _chosen_sheet(workbook, sheet, file.name)
@@ -42,7 +46,7 @@ def read_workbook(file: File, sheet: str | None) -> Cells:
     padded.columns = column_names(header, padded.width)
     trimmed = padded.with_columns(pl.col(pl.String).str.strip_chars().replace("", None))
     rows = Rows(file.name, skipped + 1)
-    return without_blank_rows(Cells(padded if chosen == _OWN_SHEET else trimmed, rows, padded))
+    return without_blank_rows(Cells(padded if chosen == _VERBATIM_SHEET else trimmed, rows, padded))
 
 
 def as_workbook(frame: pl.DataFrame, name: str) -> bytes:
@@ -51,7 +55,8 @@ def as_workbook(frame: pl.DataFrame, name: str) -> bytes:
 
     content = io.BytesIO()
     with xlsxwriter.Workbook(content, {"in_memory": True}) as workbook:
-        sheet = workbook.add_worksheet(_OWN_SHEET)
+        has_spaces = any(c.str.contains(r"^\s|\s$").any() for c in frame.select(pl.col(pl.String)))
+        sheet = workbook.add_worksheet(_VERBATIM_SHEET if has_spaces else "history")
         for place, column in enumerate(frame):
             text = column.cast(pl.String)
             if (text.str.len_chars() > _CELL_CHARACTERS).any():
@@ -73,11 +78,12 @@ def _chosen_sheet(workbook: ExcelReader, sheet: str | None, name: str) -> str:
     if sheet is not None or len(names) == 1:
         return sheet or names[0]
     filled = [each for each in names if workbook.load_sheet(each, header_row=None, n_rows=1).width]
-    if len(filled) != 1:
+    named = [each for each in filled if "source" in roles_by_name(_header(workbook, each)[0] or [])]
+    if len(named or filled) != 1:
         raise InputError(
             f"{name}: has the sheets {listed(filled or names)}; choose one with --sheet"
         )
-    return filled[0]
+    return (named or filled)[0]
 
 
 def _header(workbook: ExcelReader, sheet: str) -> tuple[list[str] | None, int]:

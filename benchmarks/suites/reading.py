@@ -1,0 +1,108 @@
+"""Reading contacts beside Raphtory, and tracking windows of them beside SciPy by hand."""
+
+import sys
+import tempfile
+from collections.abc import Iterator
+from pathlib import Path
+
+import numpy as np
+import polars as pl
+from scipy import sparse
+
+import nechain as nc
+from benchmarks.harness import Figure, best_seconds, run_nechain, run_process
+
+CONTACTS, NODES, WINDOWS, WINDOW = 2_000_000, 50_000, 200, 10_000
+# Each prints the CPU seconds of reading alone, then the contacts that it holds.
+TIMED = """
+import sys, time
+{setup}
+start = time.process_time()
+{reading}
+print(time.process_time() - start, {count})
+"""
+OURS = TIMED.format(
+    setup="from nechain import read", reading="history = read(sys.argv[1])", count="history.events"
+)
+RAPHTORY = TIMED.format(
+    setup="import raphtory",
+    reading="graph = raphtory.Graph(); "
+    "graph.load_edges(sys.argv[1], time='time', src='source', dst='target')",
+    count="graph.count_temporal_edges()",
+)
+
+
+def contacts() -> pl.DataFrame:
+    """Contacts in order of time, among nodes whose activity is heavy-tailed."""
+    random = np.random.default_rng(1)
+    activity = np.arange(1, NODES + 1) ** -0.7
+    source, target = random.choice(NODES, (2, CONTACTS), p=activity / activity.sum())
+    time = np.sort(random.integers(0, WINDOWS * WINDOW, CONTACTS))
+    return pl.DataFrame({"source": source, "target": target, "time": time})
+
+
+def reading_cost(script: str, path: Path) -> tuple[float, float]:
+    """The least CPU seconds and the least peak megabytes of three fresh processes."""
+    runs = [run_process(sys.executable, "-c", script, path) for _ in range(3)]
+    printed = [run.output.split()[-2:] for run in runs]
+    assert all(int(count) == CONTACTS for _, count in printed)
+    return min(float(seconds) for seconds, _ in printed), min(run.megabytes for run in runs)
+
+
+def windows_by_hand(frame: pl.DataFrame) -> list[tuple[int, int, int]]:
+    source, target, time = (column.to_numpy() for column in frame)
+    bounds = np.searchsorted(time, np.arange(WINDOWS + 1) * WINDOW)
+    counts = []
+    for first, stop in zip(bounds[:-1], bounds[1:], strict=True):
+        low = np.minimum(source[first:stop], target[first:stop])
+        high = np.maximum(source[first:stop], target[first:stop])
+        is_active = np.zeros(NODES, bool)
+        is_active[low] = is_active[high] = True
+        apart = low != high
+        ones = np.ones(apart.sum(), np.int32)
+        upper = sparse.csr_array((ones, (low[apart], high[apart])), shape=(NODES, NODES)).sign()
+        edges = upper.nnz + len(np.unique(low[~apart]))
+        counts.append((int(is_active.sum()), edges, int((upper @ upper).multiply(upper).sum())))
+    return counts
+
+
+def windows(history: nc.History) -> list[tuple[int, int, int]]:
+    windowed = history.resample(WINDOW).with_lifetime(WINDOW)
+    return windowed.track_frame("active_nodes", "edges", "triangles").drop("time").rows()
+
+
+def beside_raphtory(job: str, path: Path) -> Iterator[Figure]:
+    (seconds, megabytes), peer = reading_cost(OURS, path), reading_cost(RAPHTORY, path)
+    yield Figure(job, seconds, "s", "Raphtory", peer[0], "8 times as fast", 8 * seconds <= peer[0])
+    is_lean = 2 * megabytes <= peer[1]
+    yield Figure(f"{job}: peak memory", megabytes, "MB", "Raphtory", peer[1], "half", is_lean)
+
+
+def measure(data: Path | None) -> Iterator[Figure]:
+    frame = contacts()
+    with tempfile.TemporaryDirectory() as folder:
+        numbered, named, small = (Path(folder, f"{n}.csv") for n in ("numbered", "named", "small"))
+        frame.write_csv(numbered)
+        frame.with_columns(
+            ("user" + pl.col("source", "target").cast(pl.String)).name.keep()
+        ).write_csv(named)
+        frame.head(1000).write_csv(small)
+        yield from beside_raphtory("Read 2M contacts from CSV", numbered)
+        yield from beside_raphtory("Read 2M contacts with text labels", named)
+        seconds = min(run_nechain("info", small).seconds for _ in range(3))
+        yield Figure("nechain info on 1,000 contacts", seconds, "s")
+        history = nc.read(numbered, directed=False)
+        yield Figure(
+            "Write 2M contacts to CSV", best_seconds(lambda: nc.write(history, small)), "s"
+        )
+
+    assert windows(history) == windows_by_hand(frame)
+    ours, peer = (
+        best_seconds(lambda: windows(history)),
+        best_seconds(lambda: windows_by_hand(frame)),
+    )
+    job = "Nodes, edges and triangles in 200 windows"
+    yield Figure(job, ours, "s", "SciPy by hand", peer, "faster", ours < peer)
+    if data is not None:
+        seconds = best_seconds(lambda: nc.read(data / "as733.tar.xz"), repeats=2)
+        yield Figure("Read as733.tar.xz (733 snapshots, 113 MB)", seconds, "s")
