@@ -6,7 +6,7 @@ import numpy as np
 import polars as pl
 
 from nechain.history.history import History
-from nechain.history.labels import as_text
+from nechain.history.labels import LabelCoder
 from nechain.history.table import ADD_EDGE, CONTACT, NO_NODE
 from nechain.history.times import TimeGrid, Times, from_series, is_dated, parse_time
 from nechain.models.adaptive.clock import stamps_from
@@ -41,11 +41,11 @@ class Queries(NamedTuple):
 
 def codes_of(labels: pl.Series, history: History) -> Codes:
     """The code of each label, compared as text, or NO_NODE."""
-    codes = pl.int_range(history.nodes, dtype=pl.Int32, eager=True)
-    if history.nodes == 0:
-        return np.full(len(labels), NO_NODE, np.int32)
-    found = as_text(labels).replace_strict(as_text(history.labels), codes, default=NO_NODE)
-    return found.to_numpy().astype(np.int32)
+    coder = LabelCoder()
+    known, asked = coder.codes(history.labels), coder.codes(labels)
+    codes = np.full(len(known) + len(asked), NO_NODE, np.int32)
+    codes[known] = np.arange(len(known))
+    return codes[asked]
 
 
 def meetings(steps: Steps) -> Steps:
