@@ -14,7 +14,6 @@ from nechain.history.table import (
     REMOVE_NODE,
     EventTable,
     oriented,
-    run_starts,
     stable_order,
 )
 from nechain.history.times import FOREVER, Times, shifted
@@ -107,18 +106,14 @@ def _edges(table: EventTable, departures: _Departures, directed: bool) -> Spans:
     if not is_removal.any():
         return changes
     source, target = oriented(changes.source, changes.target, directed)
-    keys = pair_keys(source, target, changes.node_count.bit_length())
-    order = stable_order(keys)
-    # While both ends of a pair stay, its k-th removal undoes its k-th addition.
-    opens_stay = run_starts(keys[order])
-    if departures.any:
-        opens_stay |= run_starts(changes.end[order])
+    order = stable_order(pair_keys(source, target, changes.node_count.bit_length()))
+    # A removal undoes the latest addition of its pair, which now comes just before it.
     removes = is_removal[rows]
-    sorted_removes = removes[order]
-    removals = np.flatnonzero(sorted_removes)
-    stay = np.flatnonzero(opens_stay)[opens_stay.cumsum()[removals] - 1]
-    removals_before_stay = sorted_removes.cumsum()[stay]
-    rank = np.arange(len(removals)) - removals_before_stay
-    undone = order[~sorted_removes][stay - removals_before_stay + rank]
-    changes.end[undone] = rows[order[removals]]
+    in_order = removes[order]
+    if (in_order[1:] & in_order[:-1]).any():
+        # Parallel edges nest like brackets, which pair up once they are sorted by depth.
+        order = order[stable_order(np.where(in_order, -1, 1).cumsum() + in_order)]
+        in_order = removes[order]
+    removals = np.flatnonzero(in_order)
+    changes.end[order[removals - 1]] = rows[order[removals]]
     return changes.take(~removes)
