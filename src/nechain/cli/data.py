@@ -142,10 +142,9 @@ NO_OPTIONS = DataOptions()
 
 def load(path: str | Path, options: DataOptions = NO_OPTIONS) -> History:
     """Read and shape DATA, and say on standard error how it was read."""
-    from nechain.formats.reading import parse
+    from nechain.archive.reading import read_shaped
 
-    shaping = options.shaping()
-    history = shaping.apply(parse(path, options.reading()).history())
+    history = read_shaped(path, options.reading(), options.shaping())
     print_notes(history.notes)
     return history
 

@@ -1,0 +1,158 @@
+"""A block: a run of steps that decodes by itself, with its own model, labels and time grid."""
+
+from collections.abc import Sequence
+from dataclasses import astuple, replace
+from typing import Annotated, Literal, NamedTuple
+
+import msgspec
+import numpy as np
+
+from nechain.archive import models
+from nechain.archive.coders.structs import Part, pack_part, unpack_part
+from nechain.archive.container import damaged
+from nechain.archive.header import Header
+from nechain.archive.labels import in_label_order
+from nechain.archive.limits import Whole
+from nechain.archive.models import Model
+from nechain.archive.pieces import Piece, PieceReader, PieceWriter, Stretch
+from nechain.history.history import History, Stored
+from nechain.history.labels import LabelCoder
+from nechain.history.state import LiveGraph
+from nechain.history.table import joined
+from nechain.history.times import TimeGrid, Times, is_dated
+
+_TIME_TYPES = (
+    "int64",
+    "float64",
+    *(f"datetime64[{unit}]" for unit in ("D", "s", "ms", "us", "ns")),
+)
+
+
+class Grid(Part, frozen=True):
+    """A `TimeGrid`, and the stamp of the block's first step."""
+
+    first: Whole
+    time_type: Literal[0, 1, 2, 3, 4, 5, 6] = 0
+    spacing: Annotated[int, msgspec.Meta(ge=1, le=2**63 - 1)] = 1
+    phase: Whole = 0
+    decimals: Annotated[int, msgspec.Meta(ge=0, le=15)] | None = None
+
+    def __post_init__(self) -> None:
+        if self.decimals is not None and _TIME_TYPES[self.time_type] != "float64":
+            raise ValueError("only floats have decimals")
+
+    @property
+    def grid(self) -> TimeGrid:
+        """The map from stamps to times."""
+        return TimeGrid(_TIME_TYPES[self.time_type], self.decimals, self.spacing, self.phase)
+
+    @property
+    def opening(self) -> Times:
+        """The time of the first step, as an array."""
+        return self.grid.times(np.array([self.first]))
+
+
+class Block(Part, frozen=True):
+    """If `restates`, the first step only builds the graph that the block before left."""
+
+    restates: bool
+    model: bytes
+    grid: Grid
+    piece: Piece
+
+
+class Section(NamedTuple):
+    """A stretch of a history, as a history of its own that may open by restating the graph."""
+
+    history: History
+    restates: bool = False
+
+
+def encode_block(section: Section, model: Model) -> bytes:
+    """The body of a block's record."""
+    history = in_label_order(section.history)
+    stretch = Stretch(history.times, history.table, history.net().table, history.labels)
+    grid = models.grid_for(model, history.times)
+    return start_block(Section(history, section.restates), stretch, model, grid)[0]
+
+
+def start_block(
+    section: Section, stretch: Stretch, model: Model, grid: TimeGrid
+) -> tuple[bytes, PieceWriter]:
+    """A block's body, and the writer of any frames that follow it."""
+    history = section.history
+    description = models.describe(model, history, grid)
+    process = models.start(
+        description, grid, directed=history.directed, multigraph=history.multigraph
+    )
+    writer = PieceWriter(process, grid, directed=history.directed)
+    dtype, decimals, spacing, phase = astuple(grid)
+    first = int(grid.stamps(stretch.times[:1]).sum())
+    stored = msgspec.convert([first, _TIME_TYPES.index(dtype), spacing, phase, decimals], Grid)
+    return pack_part(Block(section.restates, description, stored, writer.write(stretch))), writer
+
+
+def open_block(header: Header, block: Block) -> tuple[Stored, PieceReader]:
+    """A block's steps, and the reader of any frames that follow it."""
+    grid = block.grid.grid
+    process = models.resume(
+        block.model, grid, directed=header.directed, multigraph=header.multigraph
+    )
+    reader = PieceReader(process, grid, directed=header.directed)
+    content = reader.read(block.piece)
+    if len(content.times) < block.restates or (content.times[:1] != block.grid.opening).any():
+        raise damaged("a block does not begin where it says")
+    return content, reader
+
+
+def decode_block(header: Header, body: bytes, frames: Sequence[bytes] = ()) -> Section:
+    """A block and the frames that follow it."""
+    block = unpack_part(body, Block)
+    first, reader = open_block(header, block)
+    later = [in_use(reader.read(unpack_part(frame, Piece))) for frame in frames]
+    content = joined_content([first, *later])
+    if not content.is_net:
+        _check_consistent(header, content)
+    return Section(header.history(content), block.restates)
+
+
+def in_use(content: Stored) -> Stored:
+    """The content with only the labels that it uses, at a cost that follows its rows."""
+    table = content.table
+    used = np.unique(np.concatenate([table.source, table.target[table.target >= 0]]))
+    source, target = (np.searchsorted(used, codes).astype(np.int32) for codes in table[2:])
+    table = table._replace(source=source, target=np.where(table.target < 0, table.target, target))
+    return replace(content, table=table, labels=content.labels.gather(used))
+
+
+def joined_content(parts: Sequence[Stored]) -> Stored:
+    """Consecutive steps with labels of their own, as one."""
+    times = check_times([part.times for part in parts])
+    if len(parts) == 1:
+        return parts[0]
+    coder = LabelCoder()
+    codes = [coder.codes(part.labels) for part in parts]
+    final, labels = coder.in_label_order()
+    tables = [part.table.recoded(final[own]) for part, own in zip(parts, codes, strict=True)]
+    return Stored(joined(tables), times, labels)
+
+
+def check_times(parts: Sequence[Times]) -> Times:
+    """Decoded runs of times as one, if they rise."""
+    if len(set(map(is_dated, parts))) > 1:
+        raise damaged("it mixes dates and numbers")
+    times = np.concatenate(parts) if len(parts) > 1 else parts[0]
+    if (
+        not (times[1:] > times[:-1]).all()
+        or not np.isfinite(times[[0, -1]] if len(times) else 0).all()
+    ):
+        raise damaged("its times do not rise")
+    return times
+
+
+def _check_consistent(header: Header, content: Stored) -> None:
+    """A residual, unlike a model, could claim events that cannot happen."""
+    if not content.table.only_contacts():
+        graph = LiveGraph(directed=header.directed, multigraph=header.multigraph)
+        if graph.feed(content.table).verdicts.any():
+            raise damaged("its events contradict each other")

@@ -1,0 +1,220 @@
+"""A permutation, coded in few bits if its values tend to lie near recent ones.
+
+At each position, a flag says whether the value is the next unused one after the previous value.
+If not, the value is found by halving the range. The odds of a half start from the unused values
+in it, and are multiplied by four learnt factors. They are chosen by where the previous value
+lies, by where the last run ended, by how long ago each half was used, and by the position's class.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from nechain.archive.coders.numbers import MOST_BYTES_EACH, learnt_flag
+from nechain.engine.channel import Channel, observes, payload, reading, with_room, writing
+from nechain.engine.decisions import flag
+from nechain.engine.jit import inline, kernel, routine
+from nechain.support.arrays import Bytes, Codes, Floats, Ints, Record, record
+
+CLASSES = 16
+_FACTORS = 4
+# A factor is chosen by a size, from 0 to 16, and by two things from 0 to 15.
+_SLOTS = 17 * 16 * 16
+_NEVER = 15
+_RUN_PATTERNS = 8
+_RATE = 0.2
+_BATCH = 1 << 16
+_RECENT = np.dtype([("run_end", np.int64), ("run_pattern", np.int64)])
+
+
+class _State(NamedTuple):
+    limits: Ints
+    classes: Bytes
+    recent: Record
+    unused: Codes  # a Fenwick tree over the values, from 1, of a power of two entries
+    last_use: Codes  # by range, in heap order: 1 + the latest position with a value in it
+    chosen: Ints  # the factors in use at this split
+    factors: Floats
+    evidence: Floats  # by factor: its squared errors so far, which slow its learning
+    chances: Floats
+    counts: Floats
+
+
+def pack_permutation(
+    values: Ints, *, limits: Ints | None = None, classes: Bytes | None = None
+) -> bytes:
+    """Code a permutation of 0 to n - 1. The identity takes no bytes.
+
+    If values move only within runs of positions, `limits` gives the end of each position's run.
+    Positions of one class, below CLASSES, may tend to hold values of one size.
+    """
+    if not (values[1:] < values[:-1]).any():
+        return b""
+    return payload(
+        _code(writing(), np.array(values, np.int64), _fresh_state(len(values), limits, classes))
+    )
+
+
+def unpack_permutation(
+    packed: bytes, count: int, *, limits: Ints | None = None, classes: Bytes | None = None
+) -> Ints:
+    """Decode a permutation. Any bytes decode to one that keeps within the limits."""
+    values = np.arange(count)
+    if packed:
+        _code(reading(packed), values, _fresh_state(count, limits, classes))
+    return values
+
+
+def _code(channel: Channel, values: Ints, state: _State) -> Channel:
+    count = len(values)
+    for start in range(0, count, _BATCH):
+        stop = min(start + _BATCH, count)
+        channel = with_room(channel, MOST_BYTES_EACH * (stop - start))
+        _code_values(channel, values, state, start, stop)
+    return channel
+
+
+def _fresh_state(count: int, limits: Ints | None, classes: Bytes | None) -> _State:
+    nodes = np.arange(1 << count.bit_length(), dtype=np.int32)
+    return _State(
+        limits=np.full(count, count) if limits is None else np.array(limits, np.int64),
+        classes=np.zeros(count, np.uint8) if classes is None else np.array(classes, np.uint8),
+        recent=record(_RECENT),
+        unused=np.minimum(nodes, count) - np.minimum(nodes & (nodes - 1), count),
+        last_use=np.zeros(2 * len(nodes), np.int32),
+        chosen=np.zeros(_FACTORS, np.int64),
+        factors=np.ones(_FACTORS * _SLOTS),
+        evidence=np.full(_FACTORS * _SLOTS, 0.5),
+        chances=np.full(2 * _RUN_PATTERNS, 0.5),
+        counts=np.zeros(2 * _RUN_PATTERNS),
+    )
+
+
+@kernel
+def _code_values(channel: Channel, values: Ints, state: _State, start: int, stop: int) -> None:
+    unused, recent, limits = state.unused, state.recent, state.limits
+    for position in range(start, stop):
+        given = values[position] if observes(channel) else 0
+        choices = limits[position] - position
+        previous = _unused_below(unused, values[position - 1] if position > 0 else 0)
+        value = _unused_at(unused, previous if previous < choices else 0)
+        _change_count(unused, value, -1)
+        if choices > 1:
+            opens = position == 0 or limits[position - 1] == position
+            counter = 2 * recent.run_pattern + (1 if opens else 0)
+            runs_on = learnt_flag(channel, state.chances, state.counts, counter, given == value)
+            recent.run_pattern = (2 * recent.run_pattern + (1 if runs_on else 0)) % _RUN_PATTERNS
+            if runs_on:
+                recent.run_end = value
+            else:
+                refused = value
+                value = _search(channel, state, position, previous, choices - 1, given)
+                _change_count(unused, refused, 1)
+                _change_count(unused, value, -1)
+        values[position] = value
+        path = len(unused) + value
+        while path > 1:
+            state.last_use[path] = position + 1
+            path >>= 1
+
+
+@inline
+def _search(
+    channel: Channel, state: _State, position: int, previous: int, choices: int, given: int
+) -> int:
+    """One of the lowest `choices` unused values. Anchors are ranks among those that remain."""
+    run_end = _unused_below(state.unused, state.recent.run_end)
+    by_class = 3 * _SLOTS + 256 * int(state.classes[position])
+    value, path, half = 0, 1, len(state.unused) >> 1
+    while half > 0:
+        lower = min(int(state.unused[value + half]), choices)
+        goes_up = lower == 0
+        if 0 < lower < choices:
+            state.chosen[0] = _anchor_slot(previous, lower, choices)
+            state.chosen[1] = _SLOTS + _anchor_slot(run_end, lower, choices)
+            ages = 16 * _age(state, 2 * path, position) + _age(state, 2 * path + 1, position)
+            state.chosen[2] = 2 * _SLOTS + 256 * (_bit_length(half) // 3) + ages
+            state.chosen[3] = by_class + (path if path < 64 else 0)
+            goes_up = _weighted_flag(channel, state, lower, choices, given >= value + half)
+        if goes_up:
+            value, choices = value + half, choices - lower
+            previous, run_end = previous - lower, run_end - lower
+        else:
+            choices = lower
+        path = 2 * path + (1 if goes_up else 0)
+        half >>= 1
+    return value
+
+
+@routine
+def _anchor_slot(anchor: int, lower: int, choices: int) -> int:
+    size = _bit_length(choices)
+    distance = _bit_length(anchor - lower if anchor >= lower else lower - anchor - 1)
+    if anchor == lower:
+        nearness = 12
+    elif 0 <= anchor <= choices:
+        nearness = min(size - distance, 7)
+    else:
+        nearness = 8 + min(max(distance - size + 1, 0), 3)
+    return 256 * ((size + 1) // 2) + 16 * nearness + (1 if anchor >= lower else 0)
+
+
+@inline
+def _age(state: _State, path: int, position: int) -> int:
+    last = int(state.last_use[path])
+    return _NEVER if last == 0 else min(_bit_length(position + 1 - last) // 2, _NEVER - 1)
+
+
+@inline
+def _weighted_flag(
+    channel: Channel, state: _State, lower: int, choices: int, observed: bool
+) -> bool:
+    odds = (choices - lower) / lower
+    for slot in state.chosen:
+        odds *= state.factors[slot]
+    chance = odds / (1.0 + odds)
+    outcome = flag(channel, chance, observed)
+    error = (1.0 if outcome else 0.0) - chance
+    for slot in state.chosen:
+        # A gradient step on the factor's logarithm, with (1 + x) / (1 - x) for exp(2x).
+        state.evidence[slot] = min(state.evidence[slot] + error * error, 200.0)
+        step = _RATE * error / np.sqrt(state.evidence[slot])
+        factor = state.factors[slot] * (1.0 + step) / (1.0 - step)
+        state.factors[slot] = min(max(factor, 1e-4), 1e4)
+    return outcome
+
+
+@routine
+def _bit_length(number: int) -> int:
+    length = 0
+    while number >> length:
+        length += 1
+    return length
+
+
+@routine
+def _unused_below(unused: Codes, value: int) -> int:
+    total = 0
+    while value > 0:
+        total += int(unused[value])
+        value &= value - 1
+    return total
+
+
+@inline
+def _unused_at(unused: Codes, rank: int) -> int:
+    value, half = 0, len(unused) >> 1
+    while half > 0:
+        if unused[value + half] <= rank:
+            value += half
+            rank -= int(unused[value])
+        half >>= 1
+    return value
+
+
+@routine
+def _change_count(unused: Codes, value: int, change: int) -> None:
+    node = value + 1
+    while node < len(unused):
+        unused[node] += change
+        node += node & -node

@@ -1,0 +1,46 @@
+"""Structures as bytes: MessagePack arrays for the parts of a record, JSON for descriptions."""
+
+from typing import TypeVar
+
+import msgspec
+
+from nechain.archive import limits
+from nechain.archive.coders.text import pack_bytes, unpack_bytes
+from nechain.archive.container import damaged
+from nechain.support.errors import TooLargeError
+
+_Struct = TypeVar("_Struct")
+
+
+class Part(msgspec.Struct, frozen=True, array_like=True, omit_defaults=True):
+    """A piece of a record. Its fields are stored by position, less those at their defaults last."""
+
+
+def pack_part(part: Part) -> bytes:
+    """A record's body."""
+    return msgspec.msgpack.encode(part)
+
+
+def unpack_part(body: bytes, shape: type[_Struct]) -> _Struct:
+    """The part again, with every field held to its type and its limits."""
+    try:
+        return msgspec.msgpack.decode(body, type=shape)
+    except (ValueError, RecursionError) as error:
+        raise damaged(f"a record is malformed, or past a limit ({error})") from None
+
+
+def pack_description(description: object) -> bytes:
+    """Compressed JSON, whose fields have names."""
+    text = msgspec.json.encode(description)
+    if len(text) > limits.DESCRIPTION_BYTES:
+        raise TooLargeError("the model or the header takes over 256 MiB, the format's limit")
+    return pack_bytes(text)
+
+
+def unpack_description(packed: bytes, shape: type[_Struct]) -> _Struct:
+    """The description again, validated."""
+    text = unpack_bytes(packed, limits.DESCRIPTION_BYTES)
+    try:
+        return msgspec.json.decode(text, type=shape)
+    except (ValueError, RecursionError) as error:
+        raise damaged(f"its header or its model is malformed ({error})") from None

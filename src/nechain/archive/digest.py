@@ -1,0 +1,48 @@
+"""The checksum of decoded content, which does not depend on the order of a step's rows."""
+
+import zlib
+
+import numpy as np
+import polars as pl
+
+from nechain.archive.coders.text import text_checksum
+from nechain.engine.jit import kernel
+from nechain.history.table import CONTACT, EventTable
+from nechain.history.times import Times
+from nechain.support.arrays import Flags
+
+_PRIME = 2**31 - 1
+_BASE = 742_938_285
+
+
+def digest(
+    table: EventTable, tangled: Flags | None, times: Times, labels: pl.Series, directed: bool
+) -> int:
+    """A CRC-32 over the sum of the rows' hashes, the times and the labels."""
+    ordered = np.zeros(table.step_count, np.bool_) if tangled is None else tangled
+    # Read-only views give the kernel one signature, without a copy.
+    columns = EventTable._make(np.ascontiguousarray(column).view() for column in table)
+    for column in columns:
+        column.flags.writeable = False
+    checksum = zlib.crc32(int(_row_sum(columns, ordered, directed)).to_bytes(8, "little"))
+    checksum = zlib.crc32(np.ascontiguousarray(times.view(np.int64), "<i8").data, checksum)
+    if labels.dtype.is_integer():
+        return zlib.crc32(np.ascontiguousarray(labels.to_numpy(), "<i8").data, checksum)
+    return text_checksum(labels, checksum)
+
+
+@kernel
+def _row_sum(table: EventTable, ordered: Flags, directed: bool) -> int:
+    total = 0
+    for step in range(len(ordered)):
+        first = table.offsets[step]
+        for row in range(first, table.offsets[step + 1]):
+            event = np.int64(table.event[row])
+            source, target = np.int64(table.source[row]) + 1, np.int64(table.target[row]) + 1
+            if not directed:
+                source, target = min(source, target), max(source, target)
+            place = row - first + 1 if ordered[step] and event != CONTACT else 0
+            mixed = ((8 * step + event) * _BASE + source) % _PRIME
+            mixed = (mixed * mixed + target * _BASE + place) % _PRIME
+            total += int(mixed * mixed % _PRIME)
+    return total

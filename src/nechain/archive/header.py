@@ -1,0 +1,116 @@
+"""The header: what holds for the whole history, and for the whole table if one is kept."""
+
+from dataclasses import replace
+from typing import Annotated, Any
+
+import msgspec
+
+from nechain.archive.coders.structs import pack_description, unpack_description
+from nechain.archive.container import Record, Tag, damaged
+from nechain.formats.dialect import SEPARATOR_NAMES, Dialect
+from nechain.formats.layout import Layout
+from nechain.formats.options import ReadOptions
+from nechain.formats.table import Table
+from nechain.history.history import History, Kind, Stored
+from nechain.history.times import Times, format_duration, parse_duration
+from nechain.support.errors import InputError
+
+
+class TableHeader(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
+    """A table's columns, what they mean, and how its text was laid out."""
+
+    names: tuple[str, ...]
+    layout: Layout
+    dialect: Dialect | None
+
+    @classmethod
+    def of(cls, table: Table) -> "TableHeader":
+        """The header of a table."""
+        return cls(tuple(table.frame.columns), table.layout, table.dialect)
+
+    def __post_init__(self) -> None:
+        if not self.names or len(set(self.names)) < len(self.names):
+            raise ValueError("the columns need distinct names")
+        if not set(self.layout.roles.columns().values()) <= set(self.names):
+            raise ValueError("a role names no column")
+        if (dialect := self.dialect) and (
+            dialect.separator not in SEPARATOR_NAMES
+            or len(dialect.names or self.names) != len(self.names)
+        ):
+            raise ValueError("the dialect does not fit the columns")
+
+
+class Header(msgspec.Struct, frozen=True, omit_defaults=True, forbid_unknown_fields=True):
+    """Durations are written as on the command line."""
+
+    kind: Kind
+    directed: bool
+    multigraph: bool = False
+    zoned: bool = False
+    seed: Annotated[int, msgspec.Meta(ge=0)] | None = None
+    lifetime: int | float | str | None = None
+    sampling_interval: int | float | str | None = None
+    table: TableHeader | None = None
+
+    @classmethod
+    def of(cls, history: History, table: TableHeader | None = None) -> "Header":
+        """The header of a history."""
+        return cls(
+            history.kind,
+            history.directed,
+            history.multigraph,
+            history.zoned,
+            history.seed,
+            _written(history.lifetime),
+            _written(history.known_interval),
+            table,
+        )
+
+    @classmethod
+    def from_record(cls, record: Record | None) -> "Header":
+        """The header that an archive's first record must be."""
+        if record is None or record.tag != Tag.HEADER:
+            raise damaged("it has no header")
+        return unpack_description(record.body, cls)
+
+    def with_interval(self, history: History) -> "Header":
+        """This header with a history's sampling interval, which one block alone might not show."""
+        return msgspec.structs.replace(self, sampling_interval=_written(history.sampling_interval))
+
+    def to_record(self) -> Record:
+        """An archive's first record."""
+        return Record(Tag.HEADER, pack_description(self))
+
+    def completing(self, options: ReadOptions) -> ReadOptions:
+        """The options, with what they leave open settled as it was for this archive."""
+        stated: dict[str, Any] = {
+            name: getattr(self, name) for name in ("kind", "directed", "multigraph")
+        }
+        if self.table is not None:
+            layout = self.table.layout
+            stated["columns"] = layout.roles.columns()
+            stated |= {"time_format": layout.time_format, "min_weight": layout.min_weight}
+        return replace(options, **{k: v for k, v in stated.items() if getattr(options, k) is None})
+
+    def history(self, content: Stored) -> History:
+        """Decoded content as a history."""
+        if self.zoned and not str(content.times.dtype).endswith("s]"):
+            raise damaged("its times cannot have a zone")
+        history = History(content, self.kind, self.directed, self.multigraph, self.seed)
+        return replace(
+            history,
+            zoned=self.zoned,
+            lifetime=_duration(self.lifetime, content.times),
+            known_interval=_duration(self.sampling_interval, content.times),
+        )
+
+
+def _written(duration: Any) -> int | float | str | None:
+    return None if duration is None else format_duration(duration)
+
+
+def _duration(written: int | float | str | None, times: Times) -> Any:
+    try:
+        return None if written is None else parse_duration(written, times)
+    except InputError:
+        raise damaged("a duration does not fit its times") from None

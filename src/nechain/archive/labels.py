@@ -1,0 +1,120 @@
+"""Labels: a sorted set, and the permutation that puts it in the order of the nodes."""
+
+import re
+from collections.abc import Callable
+from dataclasses import replace
+
+import numpy as np
+import polars as pl
+
+from nechain.archive.coders.numbers import pack_numbers, unpack_numbers
+from nechain.archive.coders.permutation import pack_permutation, unpack_permutation
+from nechain.archive.coders.structs import Part
+from nechain.archive.coders.text import pack_texts, unpack_texts
+from nechain.archive.container import damaged
+from nechain.archive.limits import Count, Whole
+from nechain.history.history import History, Stored
+from nechain.support.arrays import Bytes, Ints
+
+# Then every gap between two numbers fits in 63 bits.
+_LARGEST = 2**62 - 1
+
+
+class Labels(Part, frozen=True):
+    """Numbers, as `least` and the gaps after it; or text, if `least` is None.
+
+    Numbers with a `prefix`, even an empty one, stand for strings. Text without one is integers.
+    """
+
+    count: Count
+    least: Whole | None
+    prefix: str | None = None
+    members: bytes = b""
+    order: bytes = b""
+
+
+def label_order(labels: pl.Series) -> Ints:
+    """The codes in the order of their labels: by number if all are numbered, else by UTF-8."""
+    return _sorting(labels, _numbered(labels)[1])
+
+
+def in_label_order(history: History) -> History:
+    """The history with its nodes numbered in the order of their labels."""
+    order = label_order(history.labels)
+    if (order[1:] > order[:-1]).all():
+        return history
+    table = history.table.recoded(inverse(order).astype(np.int32)).oriented(history.directed)
+    is_net = getattr(history.content, "is_net", False)
+    content = Stored(table, history.times, history.labels.gather(order), is_net)
+    return replace(history, content=content)
+
+
+def inverse(order: Ints) -> Ints:
+    """The place of each value in a permutation."""
+    places = np.empty_like(order)
+    places[order] = np.arange(len(order))
+    return places
+
+
+def pack_labels(labels: pl.Series, classes: Callable[[], Bytes]) -> Labels:
+    """Code distinct labels in their order. Labels of one class may tend to be alike in size."""
+    prefix, numbers = _numbered(labels)
+    order = _sorting(labels, numbers)
+    in_order = (order[1:] > order[:-1]).all()
+    permutation = b"" if in_order else pack_permutation(inverse(order), classes=classes())
+    if numbers is None:
+        text = pack_texts(labels.gather(order).cast(pl.String))
+        return Labels(len(labels), None, prefix, text, permutation)
+    rising = numbers[order]
+    gaps = pack_numbers(np.diff(rising) - 1)
+    return Labels(len(labels), int(rising[0]), prefix, gaps, permutation)
+
+
+def unpack_labels(packed: Labels, classes: Callable[[], Bytes]) -> pl.Series:
+    """The labels again."""
+    members = _text_members(packed) if packed.least is None else _numbers(packed, packed.least)
+    if packed.order:
+        members = members.gather(unpack_permutation(packed.order, packed.count, classes=classes()))
+    return members.alias("label")
+
+
+def _numbers(packed: Labels, least: int) -> pl.Series:
+    gaps = unpack_numbers(packed.members, max(packed.count - 1, 0)) + 1
+    rising = np.append(least, gaps).cumsum()[: packed.count]
+    if (rising[1:] <= rising[:-1]).any():
+        raise damaged("its labels are out of range")
+    numbers = pl.Series(rising)
+    return numbers if packed.prefix is None else packed.prefix + numbers.cast(pl.String)
+
+
+def _text_members(packed: Labels) -> pl.Series:
+    members = unpack_texts(packed.members, packed.count)
+    if packed.prefix is None:
+        members = members.cast(pl.Int64, strict=False)
+    if members.has_nulls() or members.n_unique() < packed.count:
+        raise damaged("a label is missing or repeated")
+    return members
+
+
+def _numbered(labels: pl.Series) -> tuple[str | None, Ints | None]:
+    """The text before the number of every label, and those numbers, if they spell the labels."""
+    if labels.dtype.is_integer():
+        prefix, numbers = None, labels.cast(pl.Int64)
+    elif labels.is_empty():
+        return "", None
+    else:
+        prefix = re.split(r"[0-9]|^-[0-9]", labels[0], maxsplit=1)[0]
+        numbers = labels.str.strip_prefix(prefix).cast(pl.Int64, strict=False)
+        if numbers.has_nulls() or not (prefix + numbers.cast(pl.String) == labels).all():
+            return "", None
+    values = numbers.to_numpy()
+    if len(values) and values.min() >= -_LARGEST and values.max() <= _LARGEST:
+        return prefix, values
+    return prefix and "", None
+
+
+def _sorting(labels: pl.Series, numbers: Ints | None) -> Ints:
+    # Labels are distinct, so no sort has a tie to break.
+    if numbers is None:
+        return labels.cast(pl.String).arg_sort().to_numpy().astype(np.int64)
+    return np.argsort(numbers, kind="stable")

@@ -1,0 +1,146 @@
+"""A piece: some steps as the model codes them, with their new labels, residual and checksum.
+
+A block is one piece, and each frame after it is another that goes on with the same process.
+"""
+
+from functools import partial
+from typing import Annotated, NamedTuple
+
+import msgspec
+import numpy as np
+import polars as pl
+
+from nechain.archive import limits
+from nechain.archive.coders.permutation import CLASSES
+from nechain.archive.coders.structs import Part
+from nechain.archive.container import damaged
+from nechain.archive.digest import digest
+from nechain.archive.labels import Labels, pack_labels, unpack_labels
+from nechain.archive.residual import Residual, Setting, apply_residual, pack_residual
+from nechain.history.content import Stored
+from nechain.history.table import NO_NODE, EventTable
+from nechain.history.times import TimeGrid, Times
+from nechain.models.process import Process, Steps
+from nechain.support.arrays import Bytes, Codes, grown
+from nechain.support.errors import TooLargeError
+
+
+class Piece(Part, frozen=True):
+    """The labels are of the nodes that the model introduces, then of those it never sees."""
+
+    step_count: limits.StepCount
+    event_count: limits.Count
+    payload: bytes
+    digest: Annotated[int, msgspec.Meta(ge=0, lt=2**32)]
+    labels: Labels | None = None
+    residual: Residual | None = None
+
+
+class Stretch(NamedTuple):
+    """Steps to write: their own events, their net form, and the labels of all codes."""
+
+    times: Times
+    exact: EventTable
+    net: EventTable
+    labels: pl.Series
+
+
+class PieceWriter:
+    """Codes consecutive stretches, whose node codes keep their meaning."""
+
+    def __init__(self, process: Process, grid: TimeGrid, *, directed: bool) -> None:
+        self.grid, self._process, self._directed = grid, process, directed
+        # By the caller's code: one more than the process's number, or zero.
+        self._numbers = np.zeros(0, np.int32)
+        self._known = 0
+        self._is_first = True
+
+    def write(self, stretch: Stretch) -> Piece:
+        """Code the next steps."""
+        times, exact, net, labels = stretch
+        if max(len(exact.event), len(net.event)) > limits.ROWS:
+            raise TooLargeError(f"a block would hold over the limit of {limits.ROWS:,} events")
+        coded = self._process.write(Steps(self.grid.stamps(times), net))
+        known, is_net = self._known, exact is net
+        new = self._number(coded.introduced, len(labels), None if is_net else exact)
+        net = self._renumbered(net, new)
+        exact = net if is_net else self._renumbered(exact, new)
+        self._numbers[new[len(coded.introduced) :]] = 0
+        setting = Setting(known + len(new), self._directed, self._is_first)
+        residual, tangled = (None, None) if is_net else pack_residual(net, exact, setting)
+        self._known, self._is_first = known + len(coded.introduced), False
+        labels = labels.gather(new)
+        classes = partial(_classes, net, known, setting)
+        return Piece(
+            len(times),
+            len(net.event),
+            coded.payload,
+            digest(exact, tangled, times, labels, self._directed),
+            pack_labels(labels, classes) if len(new) else None,
+            residual,
+        )
+
+    def _number(self, introduced: Codes, code_count: int, exact: EventTable | None) -> Codes:
+        """Number the introduced nodes, then those that only the exact events name."""
+        numbers = self._numbers = grown(self._numbers, code_count)
+        first = self._known + 1
+        numbers[introduced] = np.arange(first, first + len(introduced))
+        if exact is None:
+            return introduced
+        named = np.concatenate([exact.source, exact.target[exact.target != NO_NODE]])
+        passing = np.unique(named[numbers[named] == 0])
+        numbers[passing] = first + len(introduced) + np.arange(len(passing))
+        return np.concatenate([introduced, passing])
+
+    def _renumbered(self, table: EventTable, new: Codes) -> EventTable:
+        if self._is_first and np.array_equal(new, np.arange(len(new))):
+            return table
+        target = np.where(table.target == NO_NODE, NO_NODE, self._numbers[table.target] - 1)
+        return table._replace(source=self._numbers[table.source] - 1, target=target)
+
+
+class PieceReader:
+    """Decodes what a `PieceWriter` wrote, in the same order."""
+
+    def __init__(self, process: Process, grid: TimeGrid, *, directed: bool) -> None:
+        self._process, self._grid, self._directed = process, grid, directed
+        self._labels: pl.Series | None = None
+
+    def read(self, piece: Piece) -> Stored:
+        """The next steps. Their labels are of every node so far, in use here or not."""
+        stamps, net = self._process.read(piece.payload, piece.step_count, piece.event_count)
+        known = 0 if self._labels is None else len(self._labels)
+        count = 0 if piece.labels is None else piece.labels.count
+        introduced = max(
+            int(max(net.source.max(initial=-1), net.target.max(initial=-1))) + 1 - known, 0
+        )
+        extras = 0 if piece.residual is None else piece.residual.difference.extra_count
+        if not introduced <= count <= introduced + 2 * extras:
+            raise damaged("it has the wrong number of labels")
+        setting = Setting(known + count, self._directed, self._labels is None)
+        new = pl.Series("label", dtype=pl.String)
+        if piece.labels is not None:
+            new = unpack_labels(piece.labels, partial(_classes, net, known, setting))
+        table, tangled = net, None
+        if piece.residual is not None:
+            table, tangled = apply_residual(net, piece.residual, setting)
+        times = self._grid.times(stamps)
+        if digest(table, tangled, times, new, self._directed) != piece.digest:
+            raise damaged("what it decodes to has the wrong checksum")
+        return Stored(table, times, self._all_labels(new, introduced), piece.residual is None)
+
+    def _all_labels(self, new: pl.Series, introduced: int) -> pl.Series:
+        if self._labels is None:
+            self._labels = new[:introduced]
+            return new
+        new = new.cast(pl.String)
+        self._labels = self._labels.cast(pl.String).extend(new[:introduced])
+        return pl.concat([self._labels, new[introduced:]], rechunk=False)
+
+
+def _classes(net: EventTable, known: int, setting: Setting) -> Bytes:
+    """A class for each new node, from how often it is a target: ids often follow popularity."""
+    ends = net.target if setting.directed else np.concatenate([net.source, net.target])
+    counts = np.bincount(ends[ends >= known] - known, minlength=setting.node_count - known)
+    thresholds = 1 << np.arange(CLASSES - 1)
+    return np.searchsorted(thresholds, counts * counts, side="right").astype(np.uint8)

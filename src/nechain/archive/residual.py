@@ -1,0 +1,106 @@
+"""The residual: what turns net form back into a history's own events.
+
+Net form drops the remove_edge rows of nodes that leave, and whatever a step itself undoes. The
+former can be foreseen. A step with any other row is tangled, and keeps the order of its changes.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from nechain.archive.coders.permutation import pack_permutation, unpack_permutation
+from nechain.archive.coders.structs import Part
+from nechain.archive.container import damaged
+from nechain.archive.labels import inverse
+from nechain.archive.rows import (
+    TICK,
+    Difference,
+    Rows,
+    pack_difference,
+    unmatched,
+    unpack_difference,
+)
+from nechain.history.lifespans import lifespans
+from nechain.history.table import ADD_EDGE, CONTACT, NO_NODE, REMOVE_EDGE, EventTable
+from nechain.support.arrays import Flags, Ints
+
+
+class Residual(Part, frozen=True):
+    """With `departures`, the difference is from net form plus the edges of nodes that leave."""
+
+    departures: bool
+    difference: Difference
+    order: bytes = b""
+
+
+class Setting(NamedTuple):
+    """What both sides know about some steps."""
+
+    node_count: int
+    directed: bool
+    # Whether they start from an empty graph, so that they alone tell which edges a node has.
+    whole: bool
+
+
+def pack_residual(
+    net: EventTable, exact: EventTable, setting: Setting
+) -> tuple[Residual | None, Flags | None]:
+    """The residual and whether each step is tangled; or None twice, if net form says it all."""
+    given = Rows.of(exact)
+    if not setting.directed:
+        given = given.flipped(given.backward())
+    order = given.canonical_order()
+    actual, predicted = given.take(order), _predicted(net, setting, departures=False)
+    dropped, extra = unmatched(predicted, actual)
+    if not dropped.any() and not extra.any():
+        return None, None
+    departures = False
+    if setting.whole and (actual.event[extra] == REMOVE_EDGE).any():
+        fuller = _predicted(net, setting, departures=True)
+        fuller_dropped, fuller_extra = unmatched(fuller, actual)
+        if fuller_extra.sum() < extra.sum():
+            departures, predicted, dropped, extra = True, fuller, fuller_dropped, fuller_extra
+    extras = actual.take(extra)
+    tangled, places, limits = _tangled(actual, extras, net.step_count)
+    # The tangled rows fill the same places in both orders, since contacts come last in each.
+    permutation = pack_permutation(np.searchsorted(places, inverse(order)[places]), limits=limits)
+    return Residual(departures, pack_difference(predicted, dropped, extras), permutation), tangled
+
+
+def apply_residual(
+    net: EventTable, residual: Residual, setting: Setting
+) -> tuple[EventTable, Flags]:
+    """The history's own events, and whether each step is tangled."""
+    if residual.departures and not setting.whole:
+        raise damaged("a frame refers to edges that it does not hold")
+    predicted = _predicted(net, setting, departures=residual.departures)
+    rows, extras = unpack_difference(
+        residual.difference, predicted, net.step_count, setting.node_count
+    )
+    is_pair = extras.event >= ADD_EDGE
+    malformed = (extras.source == NO_NODE) | ((extras.target != NO_NODE) != is_pair)
+    if (malformed | (extras.event == TICK)).any():
+        raise damaged("an event is malformed")
+    tangled, places, limits = _tangled(rows, extras, net.step_count)
+    index = np.arange(rows.size)
+    index[places] = places[unpack_permutation(residual.order, len(places), limits=limits)]
+    return rows.take(index).table(net.step_count), tangled
+
+
+def _predicted(net: EventTable, setting: Setting, *, departures: bool) -> Rows:
+    rows = Rows.of(net)
+    if departures:
+        edges = lifespans(net, setting.node_count, setting.directed).edges
+        ended = edges.take(edges.end < net.step_count)
+        removals = Rows.alike(ended.end, REMOVE_EDGE, ended.source, ended.target)
+        rows = rows.take(rows.event != REMOVE_EDGE).followed_by(removals)
+    return rows.canonical(setting.directed)
+
+
+def _tangled(rows: Rows, extras: Rows, step_count: int) -> tuple[Flags, Ints, Ints]:
+    """The tangled steps, the places of their changes, and where each change's step ends."""
+    tangled = np.zeros(step_count, np.bool_)
+    tangled[extras.step] = True
+    places = np.flatnonzero(tangled[rows.step] & (rows.event != CONTACT))
+    steps = rows.step[places]
+    return tangled, places, np.searchsorted(steps, steps, side="right")

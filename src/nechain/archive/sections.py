@@ -1,0 +1,113 @@
+"""Cutting a history into sections that each restate the live graph, and joining them again."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+
+import numpy as np
+import polars as pl
+
+from nechain.archive import limits
+from nechain.archive.blocks import Section, in_use, joined_content
+from nechain.history.history import History, Stored
+from nechain.history.state import LiveGraph
+from nechain.history.table import ADD_EDGE, CONTACT, EVENT_NAMES, EventTable, joined
+
+# A block holds at least this many times the rows that restate its graph.
+RESTATING_SHARE = 10
+
+
+def cut(section: Section, block_events: int) -> Iterator[Section]:
+    """Sections of at least so many events each. Contacts alone have no graph to restate."""
+    history = section.history
+    table = history.table
+    graph = LiveGraph(directed=history.directed, multigraph=history.multigraph)
+    opening: EventTable | None = None
+    first = 0
+    while True:
+        restated = 0 if opening is None else len(opening.event)
+        stop = _block_end(table, first, max(block_events, RESTATING_SHARE * restated))
+        if first == 0 and stop == table.step_count:
+            yield section
+            return
+        steps, restates = table.between(first, stop), opening is not None
+        whole = steps if opening is None else joined([opening, steps])
+        part = _like(history, Stored(whole, history.times[first - restates : stop], history.labels))
+        yield Section(part, restates or (first == 0 and section.restates))
+        if stop == table.step_count:
+            return
+        if has_state(history):
+            graph.feed(steps)
+            opening = graph.restated()
+        first = stop
+
+
+def join(sections: Sequence[Section]) -> Section:
+    """Consecutive sections as one."""
+    first = sections[0]
+    if len(sections) == 1:
+        return first
+    parts = [_content(first.history, 0), *(_content(*section) for section in sections[1:])]
+    return first._replace(history=replace(first.history, content=joined_content(parts)))
+
+
+def own_steps(section: Section) -> History:
+    """A section's events without its restated graph. They may need that graph to make sense."""
+    return replace(section.history, content=_content(*section))
+
+
+def has_state(history: History) -> bool:
+    """Whether later events can depend on these."""
+    return history.kind != "contacts" or not history.table.only_contacts()
+
+
+def final_state(history: History) -> History:
+    """One step, at a history's last time, that builds the graph that it leaves."""
+    graph = LiveGraph(directed=history.directed, multigraph=history.multigraph)
+    graph.feed(history.table)
+    return _like(history, Stored(graph.restated(), history.times[-1:], history.labels))
+
+
+def no_steps(history: History) -> History:
+    """A history of the same sort, with nothing in it."""
+    content = Stored(history.table.between(0, 0), history.times[:0], history.labels[:0])
+    return replace(history, content=content)
+
+
+def extended(before: History, events: pl.DataFrame, *, strict: bool = False) -> History:
+    """A history, then later rows of time, event, source and target, judged against its state."""
+    parts = [frame for frame in (before.to_frame(), events) if len(frame)]
+    event = pl.col("event").cast(pl.String)
+    implied = CONTACT if before.kind == "contacts" else ADD_EDGE
+    named = [
+        frame.with_columns(event if "event" in frame.columns else _only(implied)) for frame in parts
+    ]
+    built = History.from_frame(
+        pl.concat(named, how="diagonal_relaxed"),
+        kind=before.kind,
+        directed=before.directed,
+        multigraph=before.multigraph,
+        strict=strict,
+    )
+    return replace(before, content=built.content, notes=built.notes)
+
+
+def _only(event: int) -> pl.Expr:
+    return pl.lit(EVENT_NAMES[event]).alias("event")
+
+
+def _block_end(table: EventTable, first: int, events: int) -> int:
+    """The step after a block. The last block takes in what would not fill another."""
+    offsets = table.offsets
+    stop = max(int(np.searchsorted(offsets, offsets[first] + events)), first + 1)
+    if stop >= table.step_count or offsets[-1] - offsets[stop] < events:
+        stop = table.step_count
+    return min(stop, first + limits.BLOCK_STEPS - 1)
+
+
+def _like(history: History, content: Stored) -> History:
+    return replace(history, content=in_use(content))
+
+
+def _content(history: History, first: int) -> Stored:
+    table = history.table.between(first, len(history.times))
+    return Stored(table, history.times[first:], history.labels)

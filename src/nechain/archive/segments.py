@@ -1,0 +1,167 @@
+"""A segment: one or more blocks, and the table's rows that go with them. Segments to records."""
+
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import Executor
+from dataclasses import dataclass
+from functools import partial
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from nechain.archive import models
+from nechain.archive.blocks import Section, decode_block, encode_block
+from nechain.archive.container import Record, Tag
+from nechain.archive.header import Header, TableHeader
+from nechain.archive.models import Model
+from nechain.archive.sections import cut
+from nechain.archive.tables.given import TableRows
+from nechain.archive.tables.record import decode_table, encode_table
+from nechain.history.times import Times, from_series
+from nechain.models.adaptive.model import Adaptive
+from nechain.support import progress
+from nechain.support.errors import ArchiveError, InputError, ModelError, NechainError
+from nechain.support.parallel import core_count, run_each
+
+BLOCK_EVENTS = 1_000_000
+# A chain codes this many in a fraction of a second, less than cutting them would take.
+_CHAIN_BLOCK_EVENTS = 4_000_000
+
+
+@dataclass(frozen=True)
+class Settings:
+    """How to compress."""
+
+    model: Model | None = None
+    fast: bool = False
+    topology_only: bool = False
+    verify: bool = True
+    block_events: int | None = None
+    executor: Executor | None = None
+
+    @classmethod
+    def split(cls, options: dict[str, Any]) -> tuple["Settings", dict[str, Any]]:
+        """The settings among some keywords, and the other keywords."""
+        own = {name: options[name] for name in options.keys() & cls.__dataclass_fields__.keys()}
+        return cls(**own), {name: value for name, value in options.items() if name not in own}
+
+    def __post_init__(self) -> None:
+        if not isinstance(self.model, Model | None):
+            raise ModelError(f"a model is an Adaptive or a chain, not {type(self.model).__name__}")
+        if self.fast and self.model is not None:
+            raise InputError("--fast picks a model, so give either that or --model")
+        if self.block_events is not None and self.block_events < 1:
+            raise InputError(f"a block holds at least one event, not {self.block_events}")
+
+
+class Segment(NamedTuple):
+    """A section of a history, and its rows unless only the topology is kept."""
+
+    section: Section
+    rows: TableRows | None = None
+    # The model to try first, unless the settings name one.
+    model: Model | None = None
+
+
+class _Job(NamedTuple):
+    """The making of one record, which any executor can run."""
+
+    tag: Tag
+    make: Callable[[], bytes]
+    events: int = 0
+
+
+def encode_segments(
+    header: Header, segments: Iterable[Segment], settings: Settings, events: int | None = None
+) -> Iterator[Record]:
+    """The records of some segments, made side by side. `events` is their total, if known."""
+    jobs = (job for segment in segments for job in _jobs(header, segment, settings))
+    with progress.task("Compressing", events) as advance:
+        for record, done in run_each(
+            _run, jobs, settings.executor, ahead=in_flight(settings.executor)
+        ):
+            advance(done)
+            yield record
+
+
+def in_flight(executor: Executor | None) -> int:
+    """How many blocks to work on at once: few on threads, whose memory is this process's."""
+    return core_count() + 1 if executor is None else max(4 * core_count(), 32)
+
+
+def _jobs(header: Header, segment: Segment, settings: Settings) -> Iterator[_Job]:
+    section, rows, _ = segment
+    choices = _choices(segment, settings)
+    table_job = partial(_table_job, header.table, settings.verify)
+    times = None if rows is None else _rising_times(section, rows)
+    if rows is not None and times is None:
+        yield table_job(section, rows)
+    first = 0
+    for part in cut(section, settings.block_events or _block_events(choices[0], section)):
+        if rows is not None and times is not None:
+            is_last = part.history.end == section.history.end
+            stop = int(np.searchsorted(times, part.history.end, "right"))
+            yield table_job(part, rows.between(first, None if is_last else stop))
+            first = stop
+        make = partial(_block, header, part, choices, settings.verify)
+        yield _Job(Tag.BLOCK, make, part.history.events)
+
+
+def _choices(segment: Segment, settings: Settings) -> list[Model]:
+    """The models to try, until one can code the block."""
+    if settings.model is not None:
+        return [settings.model]
+    adaptive = Adaptive.fast() if settings.fast else Adaptive()
+    first = models.own_chain(segment.section.history) or segment.model
+    return (
+        [adaptive]
+        if first is None or (settings.fast and isinstance(first, Adaptive))
+        else [first, adaptive]
+    )
+
+
+def _block_events(model: Model, section: Section) -> int:
+    if isinstance(model, Adaptive):
+        return BLOCK_EVENTS
+    return section.history.events + 1 if models.remembers(model) else _CHAIN_BLOCK_EVENTS
+
+
+def _rising_times(section: Section, rows: TableRows) -> Times | None:
+    """The rows' times, if they are in order, so that each block can have its own rows."""
+    if section.history.kind == "spells" or not rows.meanings["time"].is_sorted():
+        return None
+    return from_series(rows.meanings["time"])[0]
+
+
+def _table_job(header: TableHeader | None, verify: bool, section: Section, rows: TableRows) -> _Job:
+    assert header is not None
+    return _Job(Tag.TABLE, partial(_table, header, section, rows, verify))
+
+
+def _run(job: _Job) -> tuple[Record, int]:
+    try:
+        return Record(job.tag, job.make()), job.events
+    except ArchiveError as error:
+        raise NechainError(
+            f"what was compressed does not decode, so it was not kept; this is a fault in nechain "
+            f"({error})"
+        ) from error
+
+
+def _block(header: Header, section: Section, choices: list[Model], verify: bool) -> bytes:
+    try:
+        body = encode_block(section, choices[0])
+    except ModelError:
+        if len(choices) == 1:
+            raise
+        return _block(header, section, choices[1:], verify)
+    if verify:
+        # The block's digest was taken from the input, and decoding checks it.
+        decode_block(header, body)
+    return body
+
+
+def _table(header: TableHeader, section: Section, rows: TableRows, verify: bool) -> bytes:
+    body = encode_table(section, rows, header)
+    if verify and not decode_table(section, body, header).frame.equals(rows.cells):
+        raise ArchiveError("a table comes back changed")
+    return body

@@ -1,0 +1,170 @@
+"""A column of text, foreseen from the rows' events where it follows them.
+
+Each column has a basis, such as the row's source. A cell is expected to repeat the last cell of
+the same basis, so a node's role or a step's date is stored once. Only the surprises are kept.
+"""
+
+from collections.abc import Callable
+from enum import IntEnum
+from functools import cache
+from typing import Annotated, Any, NamedTuple
+
+import msgspec
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
+
+from nechain.archive.coders.numbers import pack_numbers, unpack_numbers
+from nechain.archive.coders.structs import Part
+from nechain.archive.coders.text import pack_texts, unpack_texts
+from nechain.archive.rows import Rows, group_starts, sort_order
+from nechain.archive.tables import cells
+from nechain.archive.tables.spelling import Spelling, best_spelling, spelt
+from nechain.history.frames import labelled
+from nechain.history.table import EVENT_NAMES, TICK_NAME
+from nechain.history.times import Times
+from nechain.support.arrays import Flags, Ints
+
+_SAMPLE_ROWS = 200
+# With more surprises than this, a library compressor does better on the whole column.
+_MOST_SURPRISES = 0.25
+
+
+class Basis(IntEnum):
+    """What a column follows. With PLAIN, every cell is stored; with PARQUET, the typed column."""
+
+    PLAIN = 0
+    PARQUET = 1
+    ROW_ABOVE = 2
+    TIME = 3
+    EVENT = 4
+    SOURCE = 5
+    TARGET = 6
+    PAIR = 7
+    END = 8
+
+
+class Column(Part, frozen=True):
+    """If `named`, a basis's first cell is expected to be its name: the label, time or event."""
+
+    basis: Basis
+    named: bool = False
+    type_index: Annotated[int, msgspec.Meta(ge=0, lt=len(cells.TYPES))] = 0
+    surprises: bytes = b""
+    values: bytes = b""
+    spelling: Spelling = Spelling()
+
+
+class _Groups(NamedTuple):
+    """The rows basis by basis, and whether each is the first of its basis."""
+
+    order: Ints
+    is_first: Flags
+
+
+class ColumnCoder:
+    """Codes the columns of one table, whose rows are known."""
+
+    def __init__(self, rows: Rows, times: Times, labels: pl.Series, ends: Callable[[], Ints]):
+        self._rows, self._times, self._labels = rows, times, labels
+        self._ends, self._groups = cache(ends), cache(self._grouped)
+
+    def pack(self, column: pl.Series, role: Basis | None, time_format: str | None) -> Column:
+        """Code a column. `role` is the basis that it names, if any."""
+        text = cells.as_text(column)
+        if text is None:
+            return Column(Basis.PARQUET, values=cells.pack_parquet(column))
+        type_index = cells.TYPES.index(column.dtype)
+        spelling = self._spelling(text, role, time_format)
+        if role is not None and self._names(role, spelling).eq_missing(text).all():
+            return Column(role, True, type_index, spelling=spelling)
+        bases = [basis for basis in Basis if Basis.ROW_ABOVE <= basis <= Basis.PAIR]
+        choices = [Column(basis, False, type_index) for basis in bases]
+        if role is not None:
+            choices = [Column(role, True, type_index, spelling=spelling), choices[0]]
+        best, surprises = self._least_surprising(text, choices)
+        if np.count_nonzero(surprises) > _MOST_SURPRISES * len(text):
+            return Column(Basis.PLAIN, False, type_index, values=pack_texts(text))
+        order, is_first = self._groups(best.basis)
+        return msgspec.structs.replace(
+            best,
+            surprises=pack_numbers(surprises.astype(np.int64), is_first.view(np.uint8)),
+            values=pack_texts(text.gather(order[surprises])),
+        )
+
+    def unpack(self, packed: Column) -> pl.Series:
+        """The column again."""
+        if packed.basis == Basis.PARQUET:
+            return cells.unpack_parquet(packed.values, self._rows.size)
+        if packed.basis == Basis.PLAIN:
+            text = unpack_texts(packed.values, self._rows.size)
+        else:
+            text = self._expected(packed)
+        if packed.basis != Basis.PLAIN and packed.surprises:
+            text = self._corrected(text, packed)
+        return cells.from_text(text, cells.TYPES[packed.type_index])
+
+    def _least_surprising(self, text: pl.Series, choices: list[Column]) -> tuple[Column, Flags]:
+        trials = []
+        for choice in choices:
+            trials.append((choice, self._surprises(text, choice)))
+            if np.count_nonzero(trials[-1][1]) <= 1:
+                break
+        return min(trials, key=lambda trial: np.count_nonzero(trial[1]))
+
+    def _surprises(self, text: pl.Series, column: Column) -> Flags:
+        """Basis by basis, whether each cell is not the one expected."""
+        order, is_first = self._groups(column.basis)
+        grouped = text.gather(order)
+        surprises = grouped.ne_missing(grouped.shift()).to_numpy(writable=True)
+        expected = self._expected(column).gather(order[is_first])
+        surprises[is_first] = grouped.filter(is_first).ne_missing(expected).to_numpy()
+        return surprises
+
+    def _corrected(self, expected: pl.Series, packed: Column) -> pl.Series:
+        order, is_first = self._groups(packed.basis)
+        count = len(order)
+        surprises = unpack_numbers(packed.surprises, count, is_first.view(np.uint8)) != 0
+        values = unpack_texts(packed.values, int(np.count_nonzero(surprises)))
+        # Each cell comes from the latest row of its basis that was first or a surprise.
+        origin = np.maximum.accumulate(np.where(is_first | surprises, np.arange(count), 0))
+        picks = np.empty(count, np.int64)
+        picks[order] = np.where(surprises, count + surprises.cumsum() - 1, order)[origin]
+        return pl.concat([expected.alias(""), values]).gather(picks)
+
+    def _expected(self, column: Column) -> pl.Series:
+        return self._names(column.basis if column.named else Basis.ROW_ABOVE, column.spelling)
+
+    def _names(self, basis: Basis, spelling: Spelling) -> pl.Series:
+        """The name of each row's basis, or null."""
+        if basis == Basis.EVENT:
+            return pl.Series([*EVENT_NAMES, TICK_NAME]).gather(self._rows.event)
+        if basis in (Basis.SOURCE, Basis.TARGET):
+            return labelled(self._keys(basis)[0], self._labels.cast(pl.String))
+        if basis in (Basis.TIME, Basis.END):
+            return labelled(self._keys(basis)[0], spelt(self._times, spelling))
+        return pl.repeat(None, self._rows.size, dtype=pl.String, eager=True)
+
+    def _spelling(self, text: pl.Series, role: Basis | None, time_format: str | None) -> Spelling:
+        if role not in (Basis.TIME, Basis.END):
+            return Spelling()
+        sample = np.arange(0, len(text), len(text) // _SAMPLE_ROWS + 1)
+        return best_spelling(self._times[self._keys(role)[0][sample]], text[sample], time_format)
+
+    def _grouped(self, basis: Basis) -> _Groups:
+        keys = self._keys(basis)
+        order = sort_order(keys)
+        return _Groups(order, group_starts(keys, order))
+
+    def _keys(self, basis: Basis) -> list[NDArray[Any]]:
+        rows = self._rows
+        if basis == Basis.END:
+            return [self._ends()]
+        keys: dict[Basis, list[NDArray[Any]]] = {
+            Basis.TIME: [rows.step],
+            Basis.EVENT: [rows.event],
+            Basis.SOURCE: [rows.source],
+            Basis.TARGET: [rows.target],
+            Basis.PAIR: [rows.source, rows.target],
+        }
+        return keys.get(basis) or [np.zeros(rows.size, np.uint8)]

@@ -1,0 +1,147 @@
+"""The order of a table's rows, and which way round it gives undirected pairs.
+
+The order is coded as a way of sorting and a permutation from there, so a sorted table is free.
+"""
+
+import itertools
+from functools import cached_property
+from typing import Annotated, Any
+
+import msgspec
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
+
+from nechain.archive.coders.numbers import pack_numbers, unpack_numbers
+from nechain.archive.coders.permutation import pack_permutation, unpack_permutation
+from nechain.archive.coders.structs import Part
+from nechain.archive.labels import inverse
+from nechain.archive.rows import NET_ORDER, Rows, group_starts, sort_order
+from nechain.history.table import run_starts
+from nechain.support.arrays import Bytes, Flags, Ints
+
+# Keys: t time, T time falling, e event, s source, r target; S and R compare labels as text.
+_SORTINGS = (
+    *("tesr", "ters", "teSR", "tsre", "tSRe", "Tesr"),
+    *("srte", "SRte", "rste", "stre", "sTre", "rtse", "rTse"),
+)
+_SAMPLE_ROWS = 1 << 15
+
+
+class Order(Part, frozen=True):
+    """`events` lists the events in the order in which they sort."""
+
+    sorting: Annotated[str, msgspec.Meta(pattern="^[tTesrSR]{4}\\Z")] = _SORTINGS[0]
+    events: bytes = bytes(NET_ORDER)
+    within_steps: bool = True
+    permutation: bytes = b""
+    flips: bytes = b""
+
+    def __post_init__(self) -> None:
+        if sorted(self.events) != sorted(NET_ORDER):
+            raise ValueError("each event must be listed once")
+
+
+class _Keys:
+    """The sort keys of rows."""
+
+    def __init__(self, labels: pl.Series, events: bytes) -> None:
+        self._labels, self._event_ranks = labels, np.argsort(list(events)).astype(np.uint8)
+
+    @cached_property
+    def _text_ranks(self) -> Ints:
+        order = self._labels.cast(pl.String).arg_sort().to_numpy().astype(np.int64)
+        return np.append(inverse(order), -1)
+
+    def of(self, rows: Rows, sorting: str) -> list[NDArray[Any]]:
+        return [self._key(rows, letter) for letter in sorting]
+
+    def _key(self, rows: Rows, letter: str) -> NDArray[Any]:
+        if letter in "tT":
+            return rows.step if letter == "t" else -rows.step
+        if letter == "e":
+            return self._event_ranks[rows.event]
+        codes = rows.source if letter in "sS" else rows.target
+        return codes if letter.islower() else self._text_ranks[codes]
+
+
+def pack_order(rows: Rows, labels: pl.Series, directed: bool) -> tuple[Rows, Order]:
+    """The rows' canonical multiset, and what turns that back into them."""
+    backward = np.zeros(rows.size, np.bool_) if directed else rows.backward()
+    forward = rows if directed else rows.flipped(backward)
+    order = forward.canonical_order()
+    canonical = forward.take(order)
+    flips = _pack_flips(canonical, backward[order]) if backward.any() else b""
+    middle = max(rows.size - _SAMPLE_ROWS, 0) // 2
+    sample = rows.take(slice(middle, middle + _SAMPLE_ROWS))
+    events = _event_order(sample)
+    keys = _Keys(labels, events)
+    sorting = _best_sorting(sample, keys)
+    within_steps = sorting[0] == "t" and bool((rows.step[1:] >= rows.step[:-1]).all())
+    ranks = inverse(sort_order(keys.of(rows, sorting)))
+    permutation = pack_permutation(ranks, limits=_step_ends(canonical) if within_steps else None)
+    return canonical, Order(sorting, events, within_steps, permutation, flips)
+
+
+def apply_order(canonical: Rows, order: Order, labels: pl.Series) -> Rows:
+    """The rows as the table had them."""
+    rows = canonical.flipped(_unpack_flips(canonical, order.flips)) if order.flips else canonical
+    by_rank = sort_order(_Keys(labels, order.events).of(rows, order.sorting))
+    if order.permutation:
+        limits = _step_ends(canonical) if order.within_steps else None
+        by_rank = by_rank[unpack_permutation(order.permutation, rows.size, limits=limits)]
+    return rows.take(by_rank)
+
+
+def _step_ends(canonical: Rows) -> Ints:
+    ends: Ints = np.bincount(canonical.step).cumsum()[canonical.step]
+    return ends
+
+
+def _event_order(rows: Rows) -> bytes:
+    """The order of events that the most neighbouring rows of a step agree with."""
+    kinds = len(NET_ORDER)
+    follows = (kinds * rows.event[:-1] + rows.event[1:])[~run_starts(rows.step)[1:]]
+    counts = np.bincount(follows, minlength=kinds * kinds).reshape(kinds, kinds)
+    orders = np.array(list(itertools.permutations(NET_ORDER)))
+    earlier, later = np.triu_indices(kinds, 1)
+    agreeing = counts[orders[:, earlier], orders[:, later]].sum(axis=1)
+    return bytes(orders[agreeing.argmax()].tolist())
+
+
+def _best_sorting(rows: Rows, keys: _Keys) -> str:
+    """The sorting under which the fewest rows come before the row above them."""
+    descents = {}
+    for sorting in _SORTINGS:
+        falls = np.zeros(max(rows.size - 1, 0), np.bool_)
+        for key in reversed(keys.of(rows, sorting)):
+            falls = np.where(key[1:] == key[:-1], falls, key[1:] < key[:-1])
+        descents[sorting] = np.count_nonzero(falls)
+        if not descents[sorting]:
+            break
+    return min(descents, key=descents.__getitem__)
+
+
+def _by_pair(canonical: Rows) -> tuple[Ints, Flags, Bytes]:
+    """The rows pair by pair, whether each is its pair's first, and the context of its flag."""
+    pair = [canonical.source, canonical.target]
+    order = sort_order(pair)
+    is_first = group_starts(pair, order)
+    return order, is_first, (2 * canonical.event[order] + is_first).astype(np.uint8)
+
+
+def _pack_flips(canonical: Rows, flips: Flags) -> bytes:
+    """A pair tends to be written as it was the time before, so only changes are flagged."""
+    order, is_first, contexts = _by_pair(canonical)
+    changes = np.where(is_first, flips[order], run_starts(flips[order]))
+    return pack_numbers(changes.astype(np.int64), contexts)
+
+
+def _unpack_flips(canonical: Rows, packed: bytes) -> Flags:
+    order, is_first, contexts = _by_pair(canonical)
+    changes = unpack_numbers(packed, canonical.size, contexts) != 0
+    parity = np.logical_xor.accumulate(changes)
+    before_pair = (parity ^ changes)[is_first][is_first.cumsum() - 1]
+    flips = np.empty(canonical.size, np.bool_)
+    flips[order] = parity ^ before_pair
+    return flips

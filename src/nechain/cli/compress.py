@@ -1,0 +1,89 @@
+"""nechain compress: store a history in a .nec archive."""
+
+import sys
+from pathlib import Path
+from typing import Annotated
+
+from cyclopts import Parameter
+
+from nechain.cli.data import NO_OPTIONS, DataOptions, DataPath
+from nechain.cli.output import ForceFlag, JsonFlag, print_json, print_notes
+from nechain.support.errors import InputError
+
+Switch = Annotated[bool, Parameter(negative=(), show_default=False)]
+
+
+def compress(
+    data: DataPath,
+    /,
+    *,
+    output: Annotated[
+        str | None, Parameter(name=["--output", "-o"], allow_leading_hyphen=True)
+    ] = None,
+    topology_only: Switch = False,
+    fast: Switch = False,
+    model: Path | None = None,
+    append: Switch = False,
+    verify: bool = True,
+    block_events: int | None = None,
+    options: DataOptions = NO_OPTIONS,
+    force: ForceFlag = False,
+    json: JsonFlag = False,
+) -> None:
+    """Store a history in a .nec archive. A table keeps every row, column and value.
+
+    Example: nechain compress contacts.csv -o contacts.nec
+
+    Parameters
+    ----------
+    output
+        The archive to write, or - for standard output. The default is DATA with .nec added, or
+        standard output if DATA is -.
+    topology_only
+        Keep just the history (times, labels and events), without other columns or the order of
+        simultaneous events.
+    fast
+        Use a small model, which is much faster and compresses less.
+    model
+        Code the history under the chain in this model file.
+    append
+        Add DATA to the existing archive named by --output. It must be later than all that is there.
+    verify
+        Decode each block again before accepting it.
+    block_events
+        The least events in a block. The default is a million.
+    """
+    from nechain.archive.appending import append_source
+    from nechain.archive.segments import Settings
+    from nechain.archive.storing import store
+    from nechain.models.chain.files import load
+
+    output = _destination(data, output, append=append, json=json)
+    chain = None if model is None else load(model)
+    settings = Settings(chain, fast, topology_only, verify, block_events)
+    reading, shaping = options.reading(), options.shaping()
+    if append:
+        result = append_source(output, data, reading, shaping, settings)
+    else:
+        result = store(data, output, reading, shaping, settings, overwrite=force)
+    print_notes(result.notes)
+    if json:
+        print_json({"output": output, **result.to_dict()})
+    else:
+        print_notes([f"Stored {result}" + f" as {output}" * (output != "-") + "."])
+
+
+def _destination(data: str, output: str | None, *, append: bool, json: bool) -> str:
+    if append and output is None:
+        raise InputError("--append needs -o ARCHIVE, the archive to add to")
+    if output is None:
+        output = (
+            "-"
+            if data == "-"
+            else f"{Path(data).absolute() if Path(data).name in ('', '..') else Path(data)}.nec"
+        )
+    if output == "-" and json:
+        raise InputError("--json needs -o FILE, since the archive would share standard output")
+    if output == "-" and sys.stdout.isatty():
+        raise InputError("an archive is not for a terminal; give -o FILE, or redirect the output")
+    return output

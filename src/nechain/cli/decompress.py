@@ -1,0 +1,38 @@
+"""nechain decompress: restore a history from a .nec archive."""
+
+from typing import Annotated
+
+from cyclopts import Parameter
+
+from nechain.cli.output import ForceFlag, JsonFlag, print_json
+from nechain.support.errors import InputError
+
+
+def decompress(
+    archive: Annotated[str, Parameter(allow_leading_hyphen=True)],
+    /,
+    *,
+    output: Annotated[str, Parameter(name=["--output", "-o"], allow_leading_hyphen=True)] = "-",
+    force: ForceFlag = False,
+    json: JsonFlag = False,
+) -> None:
+    """Restore the table that an archive was made from, or else its history.
+
+    Example: nechain decompress contacts.nec -o contacts.csv
+
+    Parameters
+    ----------
+    archive
+        A .nec archive, or - for standard input.
+    output
+        The file to write, or - for standard output. A table of text keeps its header, its
+        comments and, unless the name ends in .csv or .tsv, its separator. The name may also end
+        in .jsonl, .parquet or .xlsx, or for the history alone in .gexf or .dgs.
+    """
+    from nechain.archive.restoring import decompress_file
+
+    if json and output == "-":
+        raise InputError("--json needs -o FILE, since the table would share standard output")
+    decompress_file(archive, output, overwrite=force)
+    if json:
+        print_json({"output": output})
