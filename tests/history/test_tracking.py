@@ -4,6 +4,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+import nechain as nc
 from nechain import InputError
 from nechain.history.tracking import arrivals, timeline, triangles
 from nechain.history.tracking.properties import PROPERTIES
@@ -99,3 +100,24 @@ def test_callables_see_each_graph_and_cannot_change_it():
 def test_an_unknown_property_lists_the_known_ones():
     with pytest.raises(InputError, match="no property 'triangels'; choose from nodes, edges"):
         history_of([(1, "add_node", "a", None)]).track("triangels")
+
+
+@pytest.mark.parametrize("q", [0.02, 0.4])
+def test_simulated_triangles_match_the_general_method(q):
+    add = np.where(np.arange(1, 201) < 100, 0.5, 0.3) * (np.arange(200) < 199)
+    chain = nc.ErdosRenyiChain(add=add, remove=[0, *(0.8 - add[1:])], q=q)
+    history = chain.simulate(50_000 if q < 0.1 else 2_000, seed=1, start=100)
+    general = triangles.count(timeline.Timeline(history).links, len(history.times))
+    assert general.any()
+    np.testing.assert_array_equal(arrivals.count_triangles(history.table), general)
+
+
+def test_only_sensor_data_has_a_sampling_interval(data):
+    intervals = {
+        "hospital_lyon_contacts.dat.gz": 20,
+        "workplace_InVS15_tij.dat.gz": 20,
+        "CollegeMsg.txt": None,
+        "soc-sign-bitcoinalpha.csv.gz": None,
+        "hepth_citations.csv.gz": None,
+    }
+    assert {name: nc.read(data / name).sampling_interval for name in intervals} == intervals

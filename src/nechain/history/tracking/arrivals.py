@@ -7,15 +7,17 @@ So a node needs only its list of older neighbours, which never changes, and a re
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from nechain.engine.jit import inline, kernel
 from nechain.history.table import ADD_EDGE, ADD_NODE, REMOVE_NODE, EventTable, stable_order
-from nechain.support.arrays import Codes, Ints, Record, Records, record, records
+from nechain.support.arrays import Bytes, Codes, Ints, Record, Records, record, records
 
 _TOTALS = np.dtype([(name, np.int64) for name in ("listed", "newest", "owner", "touched")])
 # `left` counts the steps from the node's removal to the end, so that zero means that it stays.
 _NODE = np.dtype([(name, np.int32) for name in ("start", "length", "left", "linked_to")])
-_FILTER_SIZE = 1 << 11
+_TAGS = 1 << 14
+_GLANCE = 16
 _LONGEST_SCAN = 1024
 _ROWS_PER_CALL = 1 << 19
 
@@ -24,8 +26,10 @@ class _Lists(NamedTuple):
     totals: Record
     nodes: Records
     older: Codes
-    # By the low bits of a code: the last node that linked to such a code. It stays in the cache.
-    filter: Codes
+    # The low bits of `older`; and, by tag, whether the arriving node links to one. Both are small
+    # enough to stay in the cache, and rule out most lists at a glance.
+    tags: NDArray[np.uint16]
+    tagged: Bytes
     # By the steps left until the end: how many triangles start, less how many end.
     change: Ints
 
@@ -43,8 +47,9 @@ def count_triangles(table: EventTable) -> Ints | None:
     lists = _Lists(
         record(_TOTALS, newest=-1),
         records(int(table.source.max(initial=0)) + 1, _NODE),
-        np.zeros(len(table.event) + 1, np.int32),
-        np.zeros(_FILTER_SIZE, np.int32),
+        np.zeros(len(table.event), np.int32),
+        np.zeros(len(table.event) + _GLANCE, np.uint16),
+        np.zeros(_TAGS, np.uint8),
         np.zeros(table.step_count + 1, np.int64),
     )
     _note_removals(table, lists.nodes)
@@ -94,6 +99,7 @@ def _follow_arrivals(lists: _Lists, table: EventTable, left: int) -> bool:
                 if max(source, target) != owner:
                     break
                 lists.older[end] = min(source, target)
+                lists.tags[end] = min(source, target) & _TAGS - 1
                 end += source != target
                 row += 1
             lists.nodes[owner].start, lists.nodes[owner].length = first, end - first
@@ -105,28 +111,37 @@ def _follow_arrivals(lists: _Lists, table: EventTable, left: int) -> bool:
 
 @inline
 def _close_triangles(lists: _Lists, owner: int, left: int) -> bool:
-    nodes, older = lists.nodes, lists.older
-    first, length, owner_left = nodes[owner].start, nodes[owner].length, nodes[owner].left
+    nodes, older, tags = lists.nodes, lists.older, lists.tags
+    first, stop = nodes[owner].start, nodes[owner].start + nodes[owner].length
     touched = 0
-    for place in range(first, first + length):
+    for place in range(first, stop):
         entry = nodes[older[place]]
-        entry.linked_to = lists.filter[older[place] & _FILTER_SIZE - 1] = owner
+        entry.linked_to, lists.tagged[tags[place]] = owner, 1
         # Reading both ends of every list now lets the cache misses overlap.
-        touched += older[entry.start] + older[entry.start + entry.length]
+        touched += tags[entry.start] + tags[entry.start + _GLANCE - 1]
     lists.totals.touched = touched
     closed = 0
-    for place in range(first, first + length):
+    for place in range(first, stop):
         middle = nodes[older[place]]
-        if middle.length > _LONGEST_SCAN + 8 * length:
+        if middle.length <= _GLANCE and not _any_tagged(lists, middle.start):
+            continue
+        if middle.length > _LONGEST_SCAN + 8 * (stop - first):
             return False
-        pair_left = max(owner_left, middle.left)
+        pair_left = max(nodes[owner].left, middle.left)
         for position in range(middle.start, middle.start + middle.length):
-            oldest = older[position]
-            if (
-                lists.filter[oldest & _FILTER_SIZE - 1] == owner
-                and nodes[oldest].linked_to == owner
-            ):
+            if lists.tagged[tags[position]] and nodes[older[position]].linked_to == owner:
                 closed += 1
-                lists.change[max(pair_left, nodes[oldest].left)] -= 1
+                lists.change[max(pair_left, nodes[older[position]].left)] -= 1
+    for place in range(first, stop):
+        lists.tagged[tags[place]] = 0
     lists.change[left] += closed
     return True
+
+
+@inline
+def _any_tagged(lists: _Lists, start: int) -> bool:
+    """A fixed number of entries, even past the list's end, leaves no branch to mispredict."""
+    found = np.uint8(0)
+    for offset in range(_GLANCE):
+        found |= lists.tagged[lists.tags[np.uint64(start) + np.uint64(offset)]]
+    return bool(found)
