@@ -31,3 +31,5 @@ from .history.shaping import Shaping as Shaping
 from .history.snapshots import from_snapshots as from_snapshots
 from .history.spells import from_spells as from_spells
 from .models.adaptive.model import Adaptive as Adaptive
+from .theory.chain import design_schedule as design_schedule
+from .theory.estimate import Estimate as Estimate

@@ -7,6 +7,9 @@ import numpy as np
 from nechain.support.arrays import Floats
 from nechain.theory.estimate import CONFIDENCE, Estimate
 
+_ROUNDING = 1e-10
+_RUNS_PER_CONTROL = 6
+
 
 class Mean(NamedTuple):
     """A mean, and half the length of its confidence interval."""
@@ -30,7 +33,7 @@ def mean_of(values: Floats, controls: Floats | None = None) -> Mean:
     from scipy.special import stdtrit
 
     design = np.ones((len(values), 1))
-    if controls is not None:
+    if controls is not None and len(values) >= _RUNS_PER_CONTROL * controls.shape[1]:
         # A control that few runs move would fit those runs exactly, and hide their noise.
         moved = np.abs(controls - np.median(controls, axis=0)) > 1e-9
         useful = controls[:, moved.mean(axis=0) > 0.5]
@@ -40,13 +43,11 @@ def mean_of(values: Floats, controls: Floats | None = None) -> Mean:
     freedom = len(values) - round(float(np.trace(inverse @ design)))
     spread = np.sqrt(((values - design @ coefficients) ** 2).sum() / freedom)
     error = spread * np.linalg.norm(inverse[0])
-    return Mean(float(coefficients[0]), float(stdtrit(freedom, (1 + CONFIDENCE) / 2) * error))
+    return Mean(
+        float(coefficients[0]), float(stdtrit(freedom, (1 + CONFIDENCE) / 2) * error + _ROUNDING)
+    )
 
 
-class Information(NamedTuple):
-    """How the bits of n steps behave: their mean is n * rate, and their variance n * variance."""
-
-    rate: Estimate
-    variance: float
-    # The degrees of freedom of a simulated variance.
-    freedom: float = np.inf
+def runs_needed(done: int, mean: Mean, tolerance: float) -> int:
+    """How many runs in all should bring the interval down to this width, with some to spare."""
+    return 1 + int(1.1 * done * min(2 * mean.margin / tolerance, 1e3) ** 2)

@@ -1,19 +1,204 @@
-"""The chains that users hold: models with the paper's theory as methods."""
+"""The chains that users hold: models with the paper's theory as methods.
 
+Every command loads this module, so each method imports the theory that it needs.
+"""
+
+from __future__ import annotations
+
+import copy
 import os
-from typing import Any
+from concurrent.futures import Executor
+from typing import TYPE_CHECKING, Any, Literal, Self, TypeAlias
 
+import numpy as np
 from numpy.typing import ArrayLike
 
+from nechain.history.history import History
+from nechain.history.tracking.properties import Property
 from nechain.models.chain import files
 from nechain.models.chain.definition import Definition, Timeline
 from nechain.models.chain.laws import Independent
 from nechain.models.chain.model import ChainModel, PhasedChain
 from nechain.models.chain.schedule import Schedule
+from nechain.models.chain.scoring import ChainScore
+from nechain.support.arrays import Floats
+from nechain.support.errors import InputError
+from nechain.theory import continuous, stationary
+from nechain.theory.effort import Effort
+from nechain.theory.estimate import TOLERANCE, Estimate
+from nechain.theory.sizes import design_sizes
+
+if TYPE_CHECKING:
+    import networkx as nx
+    import polars as pl
+
+    from nechain.theory.holding import Retimed
+    from nechain.theory.properties.chain import PropertyChain
+    from nechain.theory.small.law import GraphLaw
+    from nechain.theory.typical import Typicality, TypicalSet
+
+Per: TypeAlias = Literal["step", "time"]
+_WHOLE = ("events", "graphs")
 
 
 class Chain(ChainModel):
-    """A Network Evolution Chain (Definition 2.2), with optional steps that change one edge."""
+    """A Network Evolution Chain (Definition 2.2), with optional steps that change one edge.
+
+    `of` is "events", in which nodes keep their identity; "graphs", the relabelled graphs of
+    Definition 6.1; or a property, by name or as a function of a NetworkX graph. With a `rate`,
+    stationary laws are shares of time, or with ``per="step"`` of steps.
+    """
+
+    def broken_conditions(self) -> dict[str, str]:
+        """By name, each condition of Definition 2.2 that this chain breaks, and how."""
+        from nechain.theory.conditions import broken_conditions
+
+        return broken_conditions(self)
+
+    def size_distribution(self, *, log: bool = False, per: Per = "time") -> Floats:
+        """The stationary law of the size (Theorem 6.3), or its log2. Entry i is for i + 1 nodes."""
+        logs = stationary.log_size_distribution(self, per)
+        return logs / np.log(2) if log else np.exp(logs)
+
+    def size_distribution_at(self, time: float, *, start: int = 1) -> Floats:
+        """The law of the size at a time, from `start` nodes, for a chain with a rate."""
+        return stationary.sizes_at(self, time, start)
+
+    def relaxation_time(self) -> float:
+        """How long the size takes to forget itself: 1 / the spectral gap."""
+        return stationary.relaxation_time(self)
+
+    def graph_probability(
+        self, graph: nx.Graph[Any], *, log: bool = False, per: Per = "time"
+    ) -> float:
+        """The stationary probability of a labelled graph (equation 6.11), or its log2.
+
+        Its nodes were born in the order in which it holds them.
+        """
+        bits = stationary.graph_log2_probability(self, graph, per)
+        return bits if log else 2.0**bits
+
+    def graph_distribution(self, *, per: Per = "time") -> GraphLaw:
+        """The stationary law and the transitions over all labelled graphs of a small chain."""
+        return stationary.graph_law(self, per)
+
+    def entropy_rate(
+        self,
+        of: Property = "events",
+        *,
+        method: str | None = None,
+        emissions: str | None = None,
+        per: Per = "step",
+        resolution: float | None = None,
+        tolerance: float = TOLERANCE,
+        seed: int | None = None,
+        executor: Executor | None = None,
+    ) -> Estimate:
+        """Bits per step, by the best method that fits unless one is named.
+
+        Events and graphs have "closed-form", "exact" and "simulation". A property has "birch",
+        "filter", "simulation" and "node-count", which takes `emissions`. Simulation aims for an
+        interval `tolerance` wide. ``per="time"`` gives bits per unit of time, and includes the
+        times of the steps if they are given a `resolution`.
+        """
+        from nechain.theory import rates
+
+        rates.check_options(self, method, emissions, per, resolution)
+        if of in _WHOLE:
+            effort = Effort.of(seed, executor, tolerance)
+            rate = rates.entropy_rate(self, relabelled=of == "graphs", method=method, effort=effort)
+        else:
+            rate = self.property_chain(of).entropy_rate(
+                method=method,
+                emissions=emissions,
+                tolerance=tolerance,
+                seed=seed,
+                executor=executor,
+            )
+        return rates.per_time(self, rate, resolution) if per == "time" else rate
+
+    def score(self, history: History, *, of: str = "events") -> ChainScore:
+        """The bits that each step after the first costs, as an event or as a relabelled graph."""
+        if of == "events":
+            return super().score(history)
+        if of != "graphs":
+            raise InputError(
+                f'of is "events" or "graphs", not {of!r}; for a property, use '
+                "property_chain(...).bits(history)"
+            )
+        from nechain.theory.graph_score import score_graphs
+
+        return score_graphs(self, history)
+
+    def typical_set(
+        self, of: Property = "events", *, seed: int | None = None, executor: Executor | None = None
+    ) -> TypicalSet:
+        """The rate and the variance of the information, which give a typical set's size."""
+        from nechain.theory import rates
+
+        if of not in _WHOLE:
+            return self.property_chain(of).typical_set(seed=seed, executor=executor)
+        return rates.typical_set(self, relabelled=of == "graphs", effort=Effort.of(seed, executor))
+
+    def typicality(
+        self,
+        history: History,
+        of: Property = "events",
+        *,
+        seed: int | None = None,
+        executor: Executor | None = None,
+    ) -> Typicality:
+        """A history's running AEP estimate, its distance from the rate, and a p-value."""
+        from nechain.theory import rates
+
+        if of not in _WHOLE:
+            return self.property_chain(of).typicality(history, seed=seed, executor=executor)
+        score, effort = self.score(history, of=str(of)), Effort.of(seed, executor)
+        return rates.typicality(self, score, relabelled=of == "graphs", effort=effort)
+
+    def continuations(self, history: History, *, steps: int = 1, count: int = 5) -> pl.DataFrame:
+        """The `count` most probable ways for a history to go on, as rows of events by rank."""
+        from nechain.theory.continuations import continuations
+
+        return continuations(self, history, steps, count)
+
+    def property_chain(self, of: Property) -> PropertyChain:
+        """One property of the graphs, as a process of its own (section 4)."""
+        from nechain.theory.properties.chain import PropertyChain
+
+        return PropertyChain(self, of)
+
+    def with_schedule(self, schedule: Schedule) -> Self:
+        """The same laws under another schedule."""
+        changed = copy.copy(self)
+        settings: dict[str, Any] = self.settings() | {"schedule": schedule}
+        Definition.__init__(changed, **settings)
+        return changed
+
+    def with_holding_times(
+        self, times: ArrayLike, *, tick: float = 1.0, compensate: bool = False
+    ) -> Retimed[Self]:
+        """The s(g) method: make a graph of each size last so long, if a step takes `tick`.
+
+        That shifts the size distribution. With `compensate` the distribution is kept, and the
+        holding times are met as nearly as it allows.
+        """
+        from nechain.theory.holding import retimed
+
+        return retimed(self, times, tick, compensate=compensate)
+
+    def fit_rates(self, history: History, *, changes_only: bool = False) -> pl.DataFrame:
+        """The rate of steps at each size, with its error. Dates count in seconds.
+
+        Use `changes_only` if the history does not record "same" steps.
+        """
+        stay = stationary.same_chances(self) if changes_only else None
+        return continuous.fit_rates(history, stay)
+
+
+def design_schedule(size_distribution: ArrayLike, *, activity: float = 0.8) -> Schedule:
+    """A schedule with this stationary size distribution. At most `activity` of steps change it."""
+    return Schedule(*design_sizes(size_distribution, activity=activity))
 
 
 class ErdosRenyiChain(Chain):

@@ -8,7 +8,11 @@ from math import log
 import numpy as np
 import polars as pl
 
-from nechain.support.arrays import Floats, Ints
+from nechain.history.history import History
+from nechain.history.times import is_dated
+from nechain.models.chain.moves import SAME
+from nechain.models.chain.replay import Replay
+from nechain.support.arrays import Floats
 from nechain.support.errors import InputError, TooLargeError
 from nechain.theory.numerics import sum_by
 from nechain.theory.sizes import SizeChain
@@ -81,31 +85,38 @@ def timing_bits(law: Floats, rates: Floats, resolution: float) -> float:
     `law` is the stationary law by step. The count is geometric; for a fine resolution its entropy
     tends to log2(e / (lambda * resolution)).
     """
-    if not 0 < resolution < np.inf:
-        raise InputError(f"a resolution is a positive length of time, not {resolution}")
     scaled = rates * resolution
     ends = -np.expm1(-scaled)
     return float(law @ (scaled * np.exp(-scaled) / ends - np.log(ends))) / log(2)
 
 
-def fitted_rates(sizes: Ints, waits: Floats) -> pl.DataFrame:
-    """Maximum-likelihood rates, from the size before each step and the wait for it.
+def fit_rates(history: History, stay: Floats | None) -> pl.DataFrame:
+    """Maximum-likelihood rates by size, with the 95% interval of a rate after so many waits.
 
-    The interval is that of an exponential rate after so many waits.
+    Given `stay`, s by size, only changes are counted, which come at the rate lambda (1 - s).
     """
     from scipy.special import gammaincinv
 
-    steps, spent = np.bincount(sizes), sum_by(sizes, waits)
-    seen = np.flatnonzero(steps)
+    replay = Replay.of(history)
+    if not len(replay.sizes):
+        raise InputError("fitting rates needs a history of at least two times")
+    waits = np.diff(replay.times, prepend=history.times[:1])
+    waits = waits / (np.timedelta64(1, "s") if is_dated(replay.times) else 1.0)
+    counted = np.ones(len(waits))
+    if stay is not None:
+        counted[replay.moves.kind == SAME] = 0.0
+    steps, spent = sum_by(replay.sizes, counted), sum_by(replay.sizes, waits)
+    seen = np.flatnonzero(steps * spent)
     steps, spent = steps[seen], spent[seen]
+    exposure = spent if stay is None else spent * (1 - stay.take(seen - 1, mode="clip"))
     return pl.DataFrame(
         {
             "size": seen,
-            "steps": steps,
+            "steps": steps.astype(np.int64),
             "time": spent,
-            "rate": steps / spent,
-            "error": np.sqrt(steps) / spent,
-            "lower": gammaincinv(steps, 0.025) / spent,
-            "upper": gammaincinv(steps, 0.975) / spent,
+            "rate": steps / exposure,
+            "error": np.sqrt(steps) / exposure,
+            "lower": gammaincinv(steps, 0.025) / exposure,
+            "upper": gammaincinv(steps, 0.975) / exposure,
         }
     )

@@ -1,6 +1,6 @@
 """Closed forms for the Erdős-Rényi chain (section 6)."""
 
-from math import log, log2
+from math import log, log1p, log2
 from typing import NamedTuple
 
 import numpy as np
@@ -27,12 +27,10 @@ class Martingale(NamedTuple):
 
 def graph_log2_probability(sizes: SizeChain, q: float, nodes: int, edges: int) -> float:
     """The stationary probability of one labelled graph (equations 6.11 and 6.12), as log2."""
-    from scipy.special import xlog1py, xlogy
-
     if not 1 <= nodes <= len(sizes.add):
         return -np.inf
     gaps = nodes * (nodes - 1) // 2 - edges
-    return float(sizes.log_distribution()[nodes - 1] + xlogy(edges, q) + xlog1py(gaps, -q)) / log(2)
+    return float(sizes.log_distribution()[nodes - 1] + edges * log(q) + gaps * log1p(-q)) / log(2)
 
 
 def event_rate_parts(sizes: SizeChain, q: float) -> dict[str, float]:
@@ -57,8 +55,6 @@ def relabelling_saving(sizes: SizeChain, q: float) -> float:
     weights, nodes = sizes.distribution() * sizes.remove, _node_counts(sizes)
     nodes, weights = nodes[weights > _NEGLIGIBLE], weights[weights > _NEGLIGIBLE]
     rare = min(q, 1 - q)
-    if rare == 0:
-        return float(weights @ np.log2(nodes))
     if np.minimum(nodes, 100 / (rare * nodes)).sum() > _MOST_TERMS:
         raise TooLargeError(
             f"the closed form for q = {q:g} over {len(nodes):,} sizes has too many terms; "

@@ -5,6 +5,8 @@ from dataclasses import dataclass, field
 from math import floor, log10
 
 CONFIDENCE = 0.95
+# The width of interval that a simulated estimate aims for, in bits.
+TOLERANCE = 0.004
 
 
 @dataclass(frozen=True, repr=False)

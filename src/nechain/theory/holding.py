@@ -1,19 +1,74 @@
 """The s(g) method (section 5.1): time as a fixed tick, and holding times set through s."""
 
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Generic, TypeVar
+
 import numpy as np
+import polars as pl
 from numpy.typing import ArrayLike
 from scipy.optimize import lsq_linear
 
+from nechain.models.chain.schedule import Schedule
 from nechain.support.arrays import Floats
 from nechain.support.errors import ModelError
+from nechain.theory.ergodicity import size_chain
 from nechain.theory.sizes import SizeChain
 from nechain.theory.small.space import matrix_of
 
+if TYPE_CHECKING:
+    from nechain.theory.chain import Chain
+
+_Chain = TypeVar("_Chain", bound="Chain")
 # Compensation may slow the traffic between two sizes to this share of what suits them, no further.
 _LEAST_SHARE = 0.01
 
 
-def leaving_chances(holding_times: ArrayLike, tick: float, n_max: int) -> Floats:
+@dataclass(frozen=True, eq=False, repr=False)
+class Retimed(Generic[_Chain]):
+    """A chain with new holding times, and what that did. The arrays are by size."""
+
+    chain: _Chain
+    wanted: Floats
+    holding_times: Floats
+    before: Floats
+    after: Floats
+
+    @property
+    def shift(self) -> float:
+        """The total variation distance between the old size distribution and the new."""
+        return float(np.abs(self.after - self.before).sum() / 2)
+
+    def to_frame(self) -> pl.DataFrame:
+        """A row for each size."""
+        columns = {
+            name: getattr(self, name) for name in ("wanted", "holding_times", "before", "after")
+        }
+        return pl.DataFrame({"size": np.arange(1, len(self.after) + 1), **columns})
+
+    def __repr__(self) -> str:
+        missed = np.abs(self.holding_times / self.wanted - 1).max()
+        return (
+            f"<Retimed: the size distribution moved by {self.shift:.3f}; "
+            f"holding times are within {missed:.1%} of those wanted>"
+        )
+
+
+def retimed(chain: _Chain, times: ArrayLike, tick: float, *, compensate: bool) -> Retimed[_Chain]:
+    """Set s for each size so that a graph lasts these times on average, at `tick` a step."""
+    old = size_chain(chain)
+    if chain.has_edge_steps or chain.rate or chain.n_max in (None, 1):
+        raise ModelError(
+            "holding times are set for a chain in discrete time, with a largest size above 1 and "
+            "no edge steps"
+        )
+    leaving = _leaving_chances(times, tick, len(old.add))
+    new = (_with_same_distribution if compensate else _with_same_ratios)(old, leaving)
+    reached = tick / (new.add + new.remove)
+    changed = chain.with_schedule(Schedule(*new))
+    return Retimed(changed, tick / leaving, reached, old.distribution(), new.distribution())
+
+
+def _leaving_chances(holding_times: ArrayLike, tick: float, n_max: int) -> Floats:
     """1 - s for each size, from equation 5.1."""
     wanted = np.asarray(holding_times, np.float64)
     if wanted.shape not in ((), (n_max,)):
@@ -26,13 +81,13 @@ def leaving_chances(holding_times: ArrayLike, tick: float, n_max: int) -> Floats
     return np.broadcast_to(tick / wanted, n_max)
 
 
-def with_same_ratios(sizes: SizeChain, leaving: Floats) -> SizeChain:
+def _with_same_ratios(sizes: SizeChain, leaving: Floats) -> SizeChain:
     """The schedule that leaves each size with these chances, at the old ratio a : r."""
     factors = leaving / (sizes.add + sizes.remove)
     return SizeChain(sizes.add * factors, sizes.remove * factors)
 
 
-def with_same_distribution(sizes: SizeChain, leaving: Floats) -> SizeChain:
+def _with_same_distribution(sizes: SizeChain, leaving: Floats) -> SizeChain:
     """The schedule with the old size distribution whose chances of leaving are nearest to these.
 
     Scaling a(i) and r(i + 1) alike keeps the distribution. That gives n_max - 1 factors for n_max

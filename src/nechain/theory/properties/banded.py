@@ -45,8 +45,11 @@ class BandedHMM:
         return self._costs(symbols, 1)
 
     def refitted(self, symbols: Ints, *, transitions: bool = False) -> tuple["BandedHMM", float]:
-        """One pass of Baum-Welch, and log2 P(symbols) before it. Unvisited states are kept."""
-        found = self._expectations(self._checked(symbols))
+        """One pass of Baum-Welch, and log2 P(symbols) before it. Unvisited states are kept.
+
+        The symbols are one sequence, or independent ones in rows.
+        """
+        found = self._expectations(np.atleast_2d(symbols))
         fitted = replace(self, emissions=_shares(found.emitted.T, self.emissions))
         if transitions:
             before = np.column_stack([self.sizes.add, self.sizes.stay, self.sizes.remove])
@@ -60,7 +63,7 @@ class BandedHMM:
         with progress.task("Baum-Welch", passes) as advance:
             for _ in range(passes):
                 model, reached = model.refitted(symbols)
-                if reached - best < tolerance * len(symbols):
+                if reached - best < tolerance * np.size(symbols):
                     break
                 best = reached
                 advance(1)
@@ -75,29 +78,15 @@ class BandedHMM:
             _forward(bands, emitting, symbols[piece], piece.start == 0, stride, beliefs, filled)
         return _bits_of(totals)
 
-    def _expectations(self, symbols: Ints) -> Expectations:
-        """Forward, keeping a belief for each piece; then backward, rebuilding piece by piece."""
-        length = max(_CELLS_IN_CACHE // len(self.start), isqrt(len(symbols)), 2)
+    def _expectations(self, sequences: Ints) -> Expectations:
+        length = max(_CELLS_IN_CACHE // len(self.start), isqrt(sequences.shape[1]), 2)
         bands, emitting, beliefs = self._arrays(rows=length + 1)
-        pieces, kept = list(_pieces(len(symbols), length)), []
-        totals = np.zeros(len(symbols))
-        for piece in pieces:
-            kept.append(beliefs[0].copy())
-            _forward(
-                bands, emitting, symbols[piece], not piece.start, 1, beliefs[:2], totals[piece]
-            )
-        if not totals.all():
-            raise InputError(f"symbol {np.argmin(totals > 0)} is impossible under the model")
-        emitted, moved = np.zeros_like(emitting), np.zeros_like(bands)
-        future = np.ones((2, bands.shape[1]))
-        for piece, belief in zip(reversed(pieces), reversed(kept), strict=True):
-            beliefs[0] = belief
-            run = (bands, emitting, symbols[piece], not piece.start)
-            _forward(*run, 1, beliefs, totals[piece])
-            _backward(*run, beliefs, totals[piece], future, emitted, moved)
-        moved *= bands
-        log2_probability = -float(_bits_of(totals).sum())
-        return Expectations(log2_probability, emitted[:, 1:-1], moved[:, 1:-1])
+        start, emitted, moved = beliefs[0].copy(), np.zeros_like(emitting), np.zeros_like(bands)
+        bits = 0.0
+        for symbols in sequences:
+            beliefs[0] = start
+            bits += _count(bands, emitting, self._checked(symbols), beliefs, emitted, moved)
+        return Expectations(-bits, emitted[:, 1:-1], (moved * bands)[:, 1:-1])
 
     def _arrays(self, rows: int) -> tuple[Floats, Floats, Floats]:
         """The bands, emissions by symbol and room for beliefs, with an empty state at each end."""
@@ -117,6 +106,25 @@ class BandedHMM:
         if symbols.ndim != 1 or not len(symbols) or symbols.min() < 0 or symbols.max() >= kinds:
             raise InputError(f"symbols are a list of one or more numbers from 0 to {kinds - 1}")
         return symbols
+
+
+def _count(
+    bands: Floats, emitting: Floats, symbols: Ints, beliefs: Floats, emitted: Floats, moved: Floats
+) -> float:
+    """Go forward, keeping a belief for each piece; then backward, rebuilding piece by piece."""
+    pieces, kept = list(_pieces(len(symbols), len(beliefs) - 1)), []
+    totals, future = np.zeros(len(symbols)), np.ones((2, bands.shape[1]))
+    for piece in pieces:
+        kept.append(beliefs[0].copy())
+        _forward(bands, emitting, symbols[piece], not piece.start, 1, beliefs[:2], totals[piece])
+    if not totals.all():
+        raise InputError(f"symbol {np.argmin(totals > 0)} is impossible under the model")
+    for piece, belief in zip(reversed(pieces), reversed(kept), strict=True):
+        beliefs[0] = belief
+        run = (bands, emitting, symbols[piece], not piece.start)
+        _forward(*run, 1, beliefs, totals[piece])
+        _backward(*run, beliefs, totals[piece], future, emitted, moved)
+    return float(_bits_of(totals).sum())
 
 
 def _pieces(total: int, length: int) -> Iterator[slice]:

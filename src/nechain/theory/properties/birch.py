@@ -34,7 +34,7 @@ class _Level(NamedTuple):
 def birch_bounds(hidden: HiddenChain, *, symbols: int | None = None) -> Estimate:
     """Proven bounds, from sequences of so many `symbols`, or as tight as a second or so allows."""
     backward = hidden.transitions.T.tocsr()
-    level = _Level(hidden.next_symbol.T.tocsr(), np.zeros(len(hidden.values), np.int64))
+    level = _Level(hidden.next_symbol.T.tocsr(), np.zeros(len(hidden.alphabet), np.int64))
     settled, spent = np.zeros(2), 0.0
     for length in range(2, _DEEPEST):
         level = _split_by_oldest_symbol(level, hidden)
@@ -67,7 +67,7 @@ def _split_by_oldest_symbol(level: _Level, hidden: HiddenChain) -> _Level:
     chances.sort_indices()
     rows, oldest = row_numbers(chances), hidden.symbols[chances.indices]
     firsts = np.flatnonzero(np.r_[True, (rows[1:] != rows[:-1]) | (oldest[1:] != oldest[:-1])])
-    longer = level.contexts[rows[firsts]] * len(hidden.values) + oldest[firsts]
+    longer = level.contexts[rows[firsts]] * len(hidden.alphabet) + oldest[firsts]
     parted = sparse.csr_array(
         (chances.data, chances.indices, np.r_[firsts, chances.nnz]),
         shape=(len(firsts), chances.shape[1]),

@@ -5,21 +5,20 @@ things cut the noise. A run averages the entropy of the filter's forecasts, not 
 then happened. And it is regressed on functions of the belief whose stationary means are known.
 """
 
-from concurrent.futures import Executor
 from dataclasses import replace
 from functools import partial
 from typing import NamedTuple
 
 import numpy as np
 
-from nechain.support import progress
 from nechain.support.arrays import Floats, Ints
-from nechain.support.parallel import run_each
 from nechain.support.seeds import split_seed
-from nechain.theory.averaging import Information, mean_of
+from nechain.theory.averaging import mean_of, runs_needed
+from nechain.theory.effort import Effort
 from nechain.theory.numerics import entropy_terms, sum_by
 from nechain.theory.properties.hidden import HiddenChain
 from nechain.theory.small.space import matrix_of, row_numbers
+from nechain.theory.typical import TypicalSet
 
 _RUNS_PER_TASK, _FIRST_TASKS, _MOST_TASKS = 25, 8, 400
 _MOST_ENTRIES = 3e10
@@ -32,36 +31,31 @@ class _Plan(NamedTuple):
     length: int
 
 
-def filtered_information(
-    hidden: HiddenChain, relaxation: float, tolerance: float, seed: int, executor: Executor | None
-) -> Information:
-    """Add runs until the rate's interval is `tolerance` wide, or about a minute's work is done."""
+def filtered_set(hidden: HiddenChain, relaxation: float, effort: Effort) -> TypicalSet:
+    """Add runs until the interval is as narrow as wanted, or about a minute's work is done."""
     settling = int(np.clip(10 * relaxation, 50, 2000))
     plan = _Plan(hidden, _controls(hidden), settling, 6 * settling)
     entries = sum_by(hidden.symbols, np.diff(hidden.transitions.indptr))[hidden.symbols]
     work = _RUNS_PER_TASK * 8 * settling * float(hidden.stationary @ entries)
-    seeds = split_seed(seed, int(np.clip(_MOST_ENTRIES / work, 2, _MOST_TASKS)))
+    seeds = split_seed(effort.seed, int(np.clip(_MOST_ENTRIES / work, 2, _MOST_TASKS)))
     done: list[Floats] = []
     wanted = _FIRST_TASKS
-    with progress.task("Filtering") as advance:
-        while True:
-            for runs in run_each(partial(_runs, plan), seeds[len(done) : wanted], executor):
-                done.append(runs)
-                advance(1)
-            entropies, bits, unsettled, *controls = np.concatenate(done).T
-            mean = mean_of(entropies, np.column_stack(controls))
-            if 2 * mean.margin <= tolerance or len(done) == len(seeds):
-                break
-            wanted = 1 + int(1.1 * len(done) * min(2 * mean.margin / tolerance, 1e3) ** 2)
-    rate = mean.as_estimate("filter", seed)
+    while True:
+        done += effort.gather(partial(_runs, plan), seeds[len(done) : wanted])
+        entropies, bits, unsettled, *controls = np.concatenate(done).T
+        mean = mean_of(entropies, np.column_stack(controls))
+        if 2 * mean.margin <= effort.tolerance or len(done) == len(seeds):
+            break
+        wanted = runs_needed(len(done), mean, effort.tolerance)
+    rate = mean.as_estimate("filter", effort.seed)
     rate = replace(rate, lower=max(rate.lower - float(unsettled.mean()), 0.0))
-    return Information(rate, float(bits.var(ddof=1)) / plan.length, len(bits) - 1)
+    return TypicalSet(rate, float(bits.var(ddof=1)) / plan.length, len(bits) - 1)
 
 
 def _controls(hidden: HiddenChain) -> Floats:
     """The size, and the next symbol's entropy given the state, its size and symbol, or either."""
     sizes, symbols = hidden.graphs.sizes, hidden.symbols
-    groupings = [np.arange(len(sizes)), sizes * len(hidden.values) + symbols, sizes, symbols]
+    groupings = [np.arange(len(sizes)), sizes * len(hidden.alphabet) + symbols, sizes, symbols]
     columns = np.column_stack([sizes, *(_entropy_given(hidden, groups) for groups in groupings)])
     centred: Floats = columns - hidden.stationary @ columns
     return centred

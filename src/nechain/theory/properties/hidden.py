@@ -7,7 +7,7 @@ from numpy.typing import NDArray
 
 from nechain.engine.jit import kernel
 from nechain.support.arrays import Floats, Ints
-from nechain.theory.small.codes import Graphs
+from nechain.theory.properties.values import Alphabet
 from nechain.theory.small.space import StateSpace, matrix_of, row_numbers
 
 _ENTRIES_PER_CALL = 1 << 27
@@ -32,20 +32,22 @@ class Filtered(NamedTuple):
 
 
 class HiddenChain:
-    """A state space sorted by a property's value. Symbol s stands for ``values[s]``.
+    """A state space sorted by a property's value.
 
     A belief lives on the states of one symbol, so a step of the forward algorithm touches only the
     transitions between two symbols.
     """
 
     def __init__(self, space: StateSpace, state_values: NDArray[Any]) -> None:
-        order = np.flatnonzero(space.stationary > 0)
-        order = order[np.argsort(state_values[order], kind="stable")]
-        self.values, self.symbols = np.unique(state_values[order], return_inverse=True)
-        self.graphs = Graphs(space.graphs.sizes[order], space.graphs.codes[order])
+        possible = np.flatnonzero(space.stationary > 0)
+        self.alphabet = Alphabet.of(state_values[possible])
+        symbols = self.alphabet.symbols(state_values[possible])
+        order = possible[np.argsort(symbols, kind="stable")]
+        self.symbols = np.sort(symbols)
+        self.graphs = space.graphs.take(order)
         self.stationary = space.stationary[order]
         self.transitions = space.transitions[order][:, order]
-        kinds, states = len(self.values), len(order)
+        kinds, states = len(self.alphabet), len(order)
         rows, columns = row_numbers(self.transitions), self.transitions.indices.astype(np.int64)
         chances = self.transitions.data
         self.next_symbol = matrix_of(chances, rows, self.symbols[columns], (states, kinds))
@@ -72,7 +74,7 @@ class HiddenChain:
 
     def forward(self, symbols: Ints, belief: Floats, *, with_entropy: bool = False) -> Filtered:
         """Filter the symbols, from a belief that has seen the first of them."""
-        keys = symbols[:-1] * len(self.values) + symbols[1:]
+        keys = symbols[:-1] * len(self.alphabet) + symbols[1:]
         groups = np.searchsorted(self._pairs, keys)
         groups[self._pairs[np.minimum(groups, len(self._pairs) - 1)] != keys] = len(self._pairs)
         chances, expected = np.zeros(len(keys)), np.zeros(len(keys))
@@ -86,7 +88,7 @@ class HiddenChain:
                 (self._blocks, symbols[first:], groups[piece]),
                 self._moves,
                 (ahead.indptr, ahead.indices, ahead.data, with_entropy),
-                (belief, scratch[0], scratch[1, : len(self.values)]),
+                (belief, scratch[0], scratch[1, : len(self.alphabet)]),
                 (chances[piece], expected[piece], occupancy),
             )
         with np.errstate(divide="ignore"):

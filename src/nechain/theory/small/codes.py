@@ -1,15 +1,89 @@
 """Small labelled graphs as whole numbers.
 
 Nodes are 0, 1, 2... in order of birth, and the pair i < j is bit j (j - 1) / 2 + i of the code. So
-a new node only adds high bits. Graphs are numbered by size, and within a size by code.
+a new node only adds high bits. In a directed graph each pair has two bits: j to i, then i to j.
+Graphs are numbered by size, and within a size by code.
 """
 
-from collections.abc import Iterable
-from typing import NamedTuple
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
 from nechain.support.arrays import Bytes, Ints
+
+if TYPE_CHECKING:
+    import networkx as nx
+
+
+class Shape(NamedTuple):
+    """The graphs of one size."""
+
+    size: int
+    directed: bool = False
+
+    @property
+    def bits_per_pair(self) -> int:
+        """1, or 2 if edges have a direction."""
+        return 1 + self.directed
+
+    @property
+    def bits(self) -> int:
+        """The length of a code; also the first bit of the next node's links."""
+        return self.bits_per_pair * self.size * (self.size - 1) // 2
+
+    @property
+    def first_number(self) -> int:
+        """How many graphs are smaller."""
+        return sum(1 << Shape(size, self.directed).bits for size in range(1, self.size))
+
+    def ends(self) -> tuple[Ints, Ints]:
+        """The source and the target of each bit."""
+        younger, older = np.tril_indices(self.size, -1)
+        if not self.directed:
+            return younger, older
+        return np.column_stack([younger, older]).ravel(), np.column_stack([older, younger]).ravel()
+
+    def flags(self, codes: Ints) -> Bytes:
+        """By graph and bit: 1 for an edge."""
+        octets = codes.astype("<i8").view(np.uint8).reshape(-1, 8)
+        return np.unpackbits(octets, axis=1, bitorder="little")[:, : self.bits]
+
+    def adjacency(self, codes: Ints) -> Bytes:
+        """The adjacency matrix of each graph."""
+        matrices = np.zeros((len(codes), self.size, self.size), np.uint8)
+        matrices[:, *self.ends()] = self.flags(codes)
+        return matrices if self.directed else matrices | matrices.transpose(0, 2, 1)
+
+    def encode(self, matrices: Bytes) -> Ints:
+        """The code of each adjacency matrix."""
+        codes: Ints = matrices[:, *self.ends()] @ (1 << np.arange(self.bits))
+        return codes
+
+    def after_addition(self, codes: Ints) -> Ints:
+        """By graph and set of links: the code once a new node has joined."""
+        return codes[:, None] | (np.arange(1 << self.bits_per_pair * self.size) << self.bits)
+
+    def after_removal(self, codes: Ints) -> Ints:
+        """By graph and node: the code once it has left and the younger nodes have moved down."""
+        width = self.bits_per_pair
+        starts = [Shape(node, self.directed).bits for node in range(self.size)]
+        remaining = np.empty((self.size, len(codes)), np.int64)
+        for gone in range(self.size):
+            remaining[gone] = codes & ((1 << starts[gone]) - 1)
+            for node in range(gone + 1, self.size):
+                links = (codes >> starts[node]) & ((1 << width * node) - 1)
+                to_older, to_younger = (
+                    links & ((1 << width * gone) - 1),
+                    links >> width * (gone + 1),
+                )
+                remaining[gone] |= (to_older | to_younger << width * gone) << starts[node - 1]
+        return remaining.T
+
+    def after_toggle(self, codes: Ints) -> Ints:
+        """By graph and bit: the code once that edge has come or gone."""
+        return codes[:, None] ^ (1 << np.arange(self.bits))
 
 
 class Graphs(NamedTuple):
@@ -17,83 +91,38 @@ class Graphs(NamedTuple):
 
     sizes: Ints
     codes: Ints
+    directed: bool = False
+
+    @classmethod
+    def by_size(cls, codes: list[Ints], *, directed: bool = False) -> Graphs:
+        """The graphs whose codes are listed for one node, two nodes and so on."""
+        sizes = np.repeat(np.arange(1, len(codes) + 1), [len(listed) for listed in codes])
+        return cls(sizes, np.concatenate(codes), directed)
+
+    def take(self, places: Ints) -> Graphs:
+        """Some of the graphs."""
+        return Graphs(self.sizes[places], self.codes[places], self.directed)
+
+    def edges(self) -> tuple[Ints, Ints, Ints]:
+        """Of every edge, in the order of the graphs: its graph, its source and its target."""
+        largest = Shape(int(self.sizes.max(initial=1)), self.directed)
+        owners, bits = np.nonzero(largest.flags(self.codes))
+        sources, targets = (ends[bits] for ends in largest.ends())
+        return (owners, sources, targets) if self.directed else (owners, targets, sources)
+
+    def shuffled(self, generator: np.random.Generator) -> Graphs:
+        """The same graphs, each with its nodes in a random order."""
+        codes = self.codes.copy()
+        for size in np.unique(self.sizes).tolist():
+            shape, chosen = Shape(size, self.directed), np.flatnonzero(self.sizes == size)
+            order = generator.permuted(np.tile(np.arange(size), (len(chosen), 1)), axis=1)
+            each = np.arange(len(chosen))[:, None, None]
+            matrices = shape.adjacency(codes[chosen])[each, order[:, :, None], order[:, None, :]]
+            codes[chosen] = shape.encode(matrices)
+        return self._replace(codes=codes)
 
 
-def pair_count(size: int) -> int:
-    """The number of pairs among so many nodes; also the first bit of the next node's links."""
-    return size * (size - 1) // 2
-
-
-def graph_count(n_max: int) -> int:
-    """The number of labelled graphs with 1 to n_max nodes."""
-    return sum(1 << pair_count(size) for size in range(1, n_max + 1))
-
-
-def all_graphs(n_max: int) -> Graphs:
-    """Every labelled graph with 1 to n_max nodes, in the order of their numbers."""
-    return by_size([np.arange(1 << pair_count(size)) for size in range(1, n_max + 1)])
-
-
-def by_size(codes: list[Ints]) -> Graphs:
-    """The graphs whose codes are listed for one node, two nodes and so on."""
-    sizes = np.repeat(np.arange(1, len(codes) + 1), [len(listed) for listed in codes])
-    return Graphs(sizes, np.concatenate(codes))
-
-
-def pairs(size: int) -> tuple[Ints, Ints]:
-    """The older and the younger node of each bit."""
-    younger, older = np.tril_indices(size, -1)
-    return older, younger
-
-
-def encode(edges: Iterable[tuple[int, int]]) -> int:
-    """The code of the graph with these edges."""
-    return sum({1 << (pair_count(max(edge)) + min(edge)) for edge in edges})
-
-
-def edge_flags(codes: Ints, size: int) -> Bytes:
-    """By graph and pair: 1 for an edge."""
-    return ((codes[:, None] >> np.arange(pair_count(size))) & 1).astype(np.uint8)
-
-
-def adjacency(codes: Ints, size: int) -> Bytes:
-    """The adjacency matrix of each graph."""
-    older, younger = pairs(size)
-    matrices = np.zeros((len(codes), size, size), np.uint8)
-    matrices[:, older, younger] = matrices[:, younger, older] = edge_flags(codes, size)
-    return matrices
-
-
-def after_addition(codes: Ints, size: int) -> Ints:
-    """By graph and set of neighbours (bit i for node i): the code once a new node has joined."""
-    return codes[:, None] | (np.arange(1 << size) << pair_count(size))
-
-
-def after_removal(codes: Ints, size: int) -> Ints:
-    """By graph and node: the code once that node has left and the younger ones have moved down."""
-    remaining = np.empty((size, len(codes)), np.int64)
-    for gone in range(size):
-        remaining[gone] = codes & ((1 << pair_count(gone)) - 1)
-        for node in range(gone + 1, size):
-            links = (codes >> pair_count(node)) & ((1 << node) - 1)
-            closed_up = (links & ((1 << gone) - 1)) | (links >> (gone + 1) << gone)
-            remaining[gone] |= closed_up << pair_count(node - 1)
-    return remaining.T
-
-
-def after_toggle(codes: Ints, size: int) -> Ints:
-    """By graph and pair: the code once that edge has come or gone."""
-    return codes[:, None] ^ (1 << np.arange(pair_count(size)))
-
-
-def shuffled(graphs: Graphs, generator: np.random.Generator) -> Graphs:
-    """The same graphs, each with its nodes in a random order."""
-    codes = graphs.codes.copy()
-    for size in np.unique(graphs.sizes).tolist():
-        chosen = np.flatnonzero(graphs.sizes == size)
-        order = generator.permuted(np.tile(np.arange(size), (len(chosen), 1)), axis=1)
-        older, younger = pairs(size)
-        each = np.arange(len(chosen))[:, None]
-        flags = adjacency(codes[chosen], size)[each, order[:, older], order[:, younger]]
-        codes[chosen] = flags @ (1 << np.arange(pair_count(size)))
-    return Graphs(graphs.sizes, codes)
+def code_of(graph: nx.Graph[Any], order: list[Any]) -> int:
+    """The code of a NetworkX graph whose nodes were born in this order."""
+    matrix = np.array([[graph.has_edge(one, other) for other in order] for one in order], np.uint8)
+    return int(Shape(len(order), graph.is_directed()).encode(matrix[None])[0])

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from nechain.support.arrays import Floats, Ints
 from nechain.theory.numerics import sum_by
 from nechain.theory.sizes import SizeChain
-from nechain.theory.small.codes import adjacency, after_addition, by_size, pair_count
+from nechain.theory.small.codes import Graphs, Shape
 from nechain.theory.small.space import StateSpace, matrix_of
 
 LARGEST_LUMPED = 8
@@ -32,7 +32,7 @@ def classes(size: int) -> Classes:
     if size == 1:
         return Classes(np.zeros(1, np.int64), np.ones(1), np.zeros((0, 1), np.int64))
     smaller = classes(size - 1)
-    candidates = after_addition(smaller.codes, size - 1)
+    candidates = Shape(size - 1).after_addition(smaller.codes)
     pieces = np.array_split(candidates.ravel(), 1 + candidates.size // 2048)
     signatures = np.concatenate([_signatures(piece, size) for piece in pieces])
     _, first, found = np.unique(signatures, return_index=True, return_inverse=True)
@@ -43,7 +43,7 @@ def classes(size: int) -> Classes:
 def lumped_space(sizes: SizeChain, q: float) -> StateSpace:
     """The chain of isomorphism classes, which is Markov because no law looks at labels."""
     levels = [classes(size) for size in range(1, len(sizes.add) + 1)]
-    graphs = by_size([level.codes for level in levels])
+    graphs = Graphs.by_size([level.codes for level in levels])
     starts = np.cumsum([0, *(len(level.codes) for level in levels)])
     states = np.arange(starts[-1])
     entries = [(sizes.stay[graphs.sizes - 1], states, states)]
@@ -58,7 +58,7 @@ def lumped_space(sizes: SizeChain, q: float) -> StateSpace:
         entries += [(joining, below, above), (leaving, above, below)]
     chances, rows, columns = (np.concatenate(part) for part in zip(*entries, strict=True))
     given_size = [
-        level.members * _chance_of_links(level.codes, pair_count(size), q)
+        level.members * _chance_of_links(level.codes, Shape(size).bits, q)
         for size, level in enumerate(levels, start=1)
     ]
     law = sizes.distribution()[graphs.sizes - 1] * np.concatenate(given_size)
@@ -75,7 +75,7 @@ def _signatures(codes: Ints, size: int) -> NDArray[np.uint64]:
 
     Up to LARGEST_LUMPED nodes it takes as many values as there are classes, so it tells them apart.
     """
-    links = adjacency(codes, size).astype(np.float32)
+    links = Shape(size).adjacency(codes).astype(np.float32)
     relations = (2 * links @ links + links + 2 * size * np.eye(size, dtype=np.float32)).astype(int)
     weights = _stirred(np.arange(1, 4 * size + 1, dtype=np.uint64))[relations]
     colours = _stirred(weights.sum(axis=2))

@@ -6,9 +6,9 @@ from typing import Any, TypeAlias
 
 import numpy as np
 from scipy import sparse
-from scipy.sparse import linalg
+from scipy.sparse import csgraph, linalg
 
-from nechain.support.arrays import Floats, Ints
+from nechain.support.arrays import Flags, Floats, Ints
 from nechain.support.errors import ModelError
 from nechain.theory.numerics import cost, sum_by
 from nechain.theory.small.codes import Graphs
@@ -38,7 +38,7 @@ def row_numbers(matrix: Matrix) -> Ints:
     return np.repeat(np.arange(matrix.shape[0]), np.diff(matrix.indptr))
 
 
-def stationary_law(transitions: Matrix, sizes: Ints, size_law: Floats) -> Floats:
+def law_given_sizes(transitions: Matrix, sizes: Ints, size_law: Floats) -> Floats:
     """The stationary law of a chain with one closed class, whose sizes have the law given.
 
     The unknowns are probabilities given the size. They are all of one scale, however rare a size
@@ -51,11 +51,26 @@ def stationary_law(transitions: Matrix, sizes: Ints, size_law: Floats) -> Floats
 
     def balance(shares: Floats) -> Floats:
         totals: Floats = level * sum_by(sizes, shares)[sizes]
-        return (shares - backward @ shares) / leaving + totals
+        return np.asarray((shares - backward @ shares) / leaving + totals)
 
     shares = np.maximum(_solve(balance, level), 0.0)
     law: Floats = weights * shares / sum_by(sizes, shares)[sizes]
     return law
+
+
+def law_by_elimination(transitions: Matrix) -> Floats:
+    """The stationary law of a chain of a few thousand states with one closed class."""
+    equations = transitions.T.toarray() - np.eye(transitions.shape[0])
+    equations[0] = 1.0
+    law: Floats = np.maximum(np.linalg.solve(equations, np.eye(len(equations))[0]), 0.0)
+    return law
+
+
+def reached(transitions: Matrix) -> Flags:
+    """Which states the chain can reach from the first."""
+    found = np.zeros(transitions.shape[0], np.bool_)
+    found[csgraph.breadth_first_order(transitions, 0, return_predecessors=False)] = True
+    return found
 
 
 def asymptotic_variance(space: StateSpace, moves: Matrix) -> float:

@@ -1,0 +1,45 @@
+"""How a simulated estimate is to be made, if one is needed."""
+
+from collections.abc import Callable, Sequence
+from concurrent.futures import Executor
+from dataclasses import dataclass, replace
+from typing import TypeVar
+
+from nechain.support import progress
+from nechain.support.errors import InputError
+from nechain.support.parallel import run_each
+from nechain.support.seeds import settle_seed
+from nechain.theory.estimate import TOLERANCE
+
+_Result = TypeVar("_Result")
+
+
+@dataclass(frozen=True)
+class Effort:
+    """`tolerance` is the width of interval to aim for."""
+
+    seed: int
+    executor: Executor | None
+    tolerance: float
+
+    @classmethod
+    def of(
+        cls, seed: int | None, executor: Executor | None, tolerance: float = TOLERANCE
+    ) -> "Effort":
+        """Check a caller's options, and draw a seed if none is given."""
+        if not tolerance > 0:
+            raise InputError(f"tolerance must be positive, not {tolerance}")
+        return cls(settle_seed(seed), executor, tolerance)
+
+    def loosened(self, tolerance: float) -> "Effort":
+        """The same, for a figure that need only be rough."""
+        return replace(self, tolerance=max(tolerance, self.tolerance))
+
+    def gather(self, work: Callable[[int], _Result], seeds: Sequence[int]) -> list[_Result]:
+        """The result of some work for each seed."""
+        done = []
+        with progress.task("Simulating", len(seeds)) as advance:
+            for result in run_each(work, seeds, self.executor):
+                done.append(result)
+                advance(1)
+        return done
