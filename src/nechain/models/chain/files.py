@@ -79,7 +79,8 @@ def to_file(model: Definition | Timeline) -> ChainFile:
     )
     given |= {"unbounded": schedule.unbounded, "may_empty": schedule.may_empty}
     for name, column in zip(STEP_NAMES[1:], schedule.entries.T[1:], strict=True):
-        given |= {name: tuple(column.tolist())} if name == "add" or column.any() else {}
+        is_constant = name != "add" and (column == column[0]).all()
+        given[name] = float(column[0]) if is_constant else tuple(column.tolist())
     if len(schedule.sizes) < schedule.sizes[-1]:
         given["sizes"] = tuple(schedule.sizes.tolist())
     blank = ChainFile()

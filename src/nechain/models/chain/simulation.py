@@ -64,10 +64,7 @@ class Simulation:
 
     def draw(self, steps: int) -> tuple[Moves, Floats | None]:
         """The next moves and, in continuous time, when each is made."""
-        if not isinstance(steps, Integral) or steps < 0:
-            raise InputError(f"the number of steps is a whole number from 0 up, not {steps!r}")
-        if self._steps + steps > MOST_STEPS:
-            raise TooLargeError(f"a simulation has at most {MOST_STEPS:,} steps")
+        self._check(steps)
         timeline, size, done = self._timeline, self._runner.size, self._steps
         self._steps += steps
         phases = timeline.phase_at(np.arange(done + 1, done + steps + 1)) if timeline.changes else 0
@@ -98,7 +95,8 @@ class Simulation:
 
     def frames(self, steps: int) -> Iterator[pl.DataFrame]:
         """The rows of ``history(steps).to_frame()`` in pieces, in bounded memory."""
-        yield self.history(min(steps, 0)).to_frame()
+        self._check(steps)
+        yield self.history(0).to_frame()
         length = 1024
         with progress.task("simulating", steps) as advance:
             while self._steps < steps:
@@ -115,6 +113,12 @@ class Simulation:
                 advance(len(moves.kind))
                 length = max(_PIECE_EVENTS * len(times) // (len(rows) + len(times)), 1)
                 length = min(length, 8 * len(times))
+
+    def _check(self, steps: int) -> None:
+        if not isinstance(steps, Integral) or steps < 0:
+            raise InputError(f"the number of steps is a whole number from 0 up, not {steps!r}")
+        if self._steps + steps > MOST_STEPS:
+            raise TooLargeError(f"a simulation has at most {MOST_STEPS:,} steps")
 
     def _draw_until(self, until: float) -> tuple[Moves, Floats | None]:
         if not 0 <= until < np.inf:
