@@ -1,5 +1,3 @@
-from .formats.memory import to_cube as to_cube
-from .formats.memory import to_sparse as to_sparse
 from .archive.appending import append as append
 from .archive.live import Decoder as Decoder
 from .archive.live import Encoder as Encoder
@@ -9,6 +7,8 @@ from .archive.restoring import decompress_file as decompress_file
 from .archive.restoring import decompress_table as decompress_table
 from .archive.storing import compress as compress
 from .archive.storing import compress_file as compress_file
+from .formats.memory import to_cube as to_cube
+from .formats.memory import to_sparse as to_sparse
 from .formats.writing import write as write
 from .history.history import History as History
 from .models.chain import laws as laws

@@ -23,7 +23,7 @@ _TOTALS = np.dtype(
 
 
 class Roster(NamedTuple):
-    """The first ``totals.present`` members are here; with a network, the rest are its free slots."""
+    """The members that are present come first; with a network, the rest are its free slots."""
 
     totals: Record
     members: Codes
