@@ -21,6 +21,9 @@ def measure(data: Path | None) -> Iterator[Figure]:
     for nodes, skew in ((2_000, 1), (50_000, 1), (50_000, 3)):
         yield beside_scipy(nodes, skew)
     yield from per_event()
+    small, large = (restarts(count) for count in (HUB_NEIGHBOURS // 10, HUB_NEIGHBOURS))
+    job = f"Read a node that restarts beside each of {HUB_NEIGHBOURS:,} neighbours"
+    yield Figure(job, large, "ns/event", "a tenth of them", small)
 
 
 def random_contacts(count: int, nodes: int, skew: int = 1) -> pl.DataFrame:
@@ -76,6 +79,15 @@ def churn(events: int) -> History:
     ]
     frame = pl.concat(parts, how="diagonal_relaxed")
     return History.from_frame(frame, kind="events", directed=False)
+
+
+def restarts(count: int) -> float:
+    steps = pl.DataFrame({"time": np.arange(count), "source": 0, "target": np.arange(count) + 1})
+    frame = pl.concat(
+        steps.with_columns(event=pl.lit(name)) for name in ("remove_node", "add_edge")
+    )
+    seconds = best_seconds(lambda: History.from_frame(frame, kind="events", directed=False))
+    return seconds * 1e9 / frame.height
 
 
 def per_event() -> Iterator[Figure]:

@@ -108,6 +108,11 @@ def test_a_part_of_sampled_contacts_keeps_their_interval():
     assert contacts_at(range(0, 400, 20))[40:80].contact_lifetime == 20
 
 
+def test_day_numbers_are_not_taken_for_seconds():
+    with pytest.raises(InputError, match="give the duration as a plain number"):
+        Shaping(every="7d").apply(contacts_at([1, 400]))
+
+
 def test_options_apply_together():
     rows = [(60 * minute, "contact", f"web-{minute}", "db-0") for minute in range(12)]
     rows.append((130, "contact", "web-1", "cache-0"))

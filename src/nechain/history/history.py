@@ -3,9 +3,9 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Iterator, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, fields, replace
 from functools import cached_property
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, get_args
 
 import polars as pl
 
@@ -66,6 +66,8 @@ class History:
         Rows are sorted by time, stably. Events that contradict the state change nothing and are
         counted in a note, or with `strict` are an error. An edge declares the nodes that it needs.
         """
+        if kind not in get_args(Kind):
+            raise InputError(f"the kind must be one of {', '.join(get_args(Kind))}, not {kind!r}")
         content, zoned, notes = frames.build(
             frame, directed=directed, multigraph=multigraph, strict=strict
         )
@@ -229,6 +231,10 @@ class History:
     def __iter__(self) -> Iterator[nx.Graph[Any]]:
         """A new graph for each of `times`."""
         return (graph.copy() for graph in graphs.evolving(self))
+
+    def __getstate__(self) -> dict[str, Any]:
+        """Workers get the fields, without what has been cached."""
+        return {field.name: getattr(self, field.name) for field in fields(self)}
 
     def __repr__(self) -> str:
         return f"<History: {display.summary(self)}>"

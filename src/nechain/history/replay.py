@@ -23,6 +23,7 @@ from nechain.support.arrays import Bytes, Codes, Record, Records
 
 # A row's verdict is a sum of these.
 CONTRADICTS, BRINGS_SOURCE, BRINGS_TARGET = 1, 2, 4
+_UNLISTED = -1
 
 TOTALS = np.dtype(
     [(name, np.int64) for name in ("pairs_used", "rows_out", "touched_nodes", "touched_pairs")]
@@ -73,7 +74,8 @@ def replay(state: State, table: EventTable, verdicts: Bytes, net: EventTable) ->
 def link_pairs(state: State) -> None:
     """Enter the pairs in use into empty buckets and lists."""
     for pair in range(1, state.totals.pairs_used + 1):
-        _link(state, pair)
+        _hash(state, pair)
+        _list(state, pair)
 
 
 @inline
@@ -103,7 +105,8 @@ def _apply(state: State, event: int, source: int, target: int) -> int:
     if pair == 0:
         pair = state.totals.pairs_used = state.totals.pairs_used + 1
         state.pairs[pair].source, state.pairs[pair].target = low, high
-        _link(state, pair)
+        _hash(state, pair)
+    _list(state, pair)
     _set_copies(state, pair, copies + (1 if event == ADD_EDGE else -1))
     return verdict
 
@@ -144,11 +147,12 @@ def _bring(state: State, node: int) -> None:
     pair, state.nodes[node].first_pair = state.nodes[node].first_pair, 0
     while pair:
         entry = state.pairs[pair]
-        following = entry.next_of_source if entry.source == node else entry.next_of_target
         if not _is_stale(state, pair):
             _set_copies(state, pair, 0)
-            _list(state, pair, node)
-        pair = following
+        if entry.source == node:
+            pair, entry.next_of_source = entry.next_of_source, _UNLISTED
+        else:
+            pair, entry.next_of_target = entry.next_of_target, _UNLISTED
 
 
 @inline
@@ -174,22 +178,22 @@ def _is_stale(state: State, pair: int) -> bool:
 
 
 @inline
-def _link(state: State, pair: int) -> None:
+def _hash(state: State, pair: int) -> None:
     entry = state.pairs[pair]
     bucket = _bucket(state.buckets, entry.source, entry.target)
     entry.next_in_bucket, state.buckets[bucket] = state.buckets[bucket], pair
-    _list(state, pair, entry.source)
-    if entry.target != entry.source:
-        _list(state, pair, entry.target)
+    entry.next_of_source = entry.next_of_target = _UNLISTED
 
 
 @inline
-def _list(state: State, pair: int, node: int) -> None:
-    if state.pairs[pair].source == node:
-        state.pairs[pair].next_of_source = state.nodes[node].first_pair
-    else:
-        state.pairs[pair].next_of_target = state.nodes[node].first_pair
-    state.nodes[node].first_pair = pair
+def _list(state: State, pair: int) -> None:
+    """Put a pair in the lists of its ends, unless it is there."""
+    entry = state.pairs[pair]
+    source, target = state.nodes[entry.source], state.nodes[entry.target]
+    if entry.next_of_source == _UNLISTED:
+        entry.next_of_source, source.first_pair = source.first_pair, pair
+    if entry.next_of_target == _UNLISTED and entry.target != entry.source:
+        entry.next_of_target, target.first_pair = target.first_pair, pair
 
 
 @inline

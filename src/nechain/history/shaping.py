@@ -10,7 +10,14 @@ import numpy as np
 
 from nechain.history import retiming
 from nechain.history.retiming import Stretch
-from nechain.history.times import DurationLike, TimeLike, is_dated, unit_seconds
+from nechain.history.times import (
+    DurationLike,
+    TimeLike,
+    is_calendar,
+    is_dated,
+    parse_duration,
+    unit_seconds,
+)
 from nechain.support.errors import InputError
 
 if TYPE_CHECKING:
@@ -37,7 +44,7 @@ class Shaping:
     def apply(self, history: History) -> History:
         """The shaped history. It is an error if nothing is left."""
         holes = [self.exclude] if isinstance(self.exclude, str) else self.exclude
-        history = self._by_node(self._in_range(history, holes))
+        history = self._by_node(self._in_range(self._with_unit_note(history), holes))
         if self.every is not None:
             history = history.resample(self.every)
             # An empty window in an excluded stretch was not observed to be empty.
@@ -47,7 +54,7 @@ class Shaping:
             history = history.with_lifetime(self.lifetime)
             if not history.has_contacts:
                 history = history.noted("there are no contacts for the lifetime to apply to")
-        return self._with_unit_note(history)
+        return history
 
     def _in_range(self, history: History, holes: Sequence[Stretch]) -> History:
         if len(history.times) == 0 or (self.start is None and self.end is None and not holes):
@@ -70,8 +77,17 @@ class Shaping:
         return history
 
     def _with_unit_note(self, history: History) -> History:
-        durations = (str(self.every or ""), str(self.lifetime or "").replace("forever", ""))
-        if is_dated(history.times) or not any(text[-1:].isalpha() for text in durations):
+        """Say what a duration such as "1d" makes of plain numbers, or refuse the implausible."""
+        times = history.times
+        given = (str(self.every or ""), str(self.lifetime or "").replace("forever", ""))
+        with_units = [text for text in given if text[-1:].isalpha() and text != "inf"]
+        if is_dated(times) or not with_units or len(times) == 0:
             return history
+        for text in with_units:
+            if not is_calendar(times) and parse_duration(text, times) > times[-1] - times[0]:
+                raise InputError(
+                    f"the times run from {times[0]} to {times[-1]}, which is less than {text} if"
+                    " they are seconds; give the duration as a plain number, in their own unit"
+                )
         names = {1: "seconds", 10**3: "milliseconds", 10**6: "microseconds", 10**9: "nanoseconds"}
-        return history.noted(f"took the times to be {names[int(1 / unit_seconds(history.times))]}")
+        return history.noted(f"took the times to be {names[int(1 / unit_seconds(times))]}")

@@ -99,6 +99,11 @@ def unit_seconds(times: Times) -> Fraction:
     return _SECONDS[_unix_unit(times) or "s"]
 
 
+def is_calendar(times: Times) -> bool:
+    """Whether these times can be told as dates: they are dates, or look like Unix times."""
+    return is_dated(times) or _unix_unit(times) is not None
+
+
 def parse_time(value: TimeLike, times: Times, *, last: bool = False) -> Any:
     """A user's time, as a scalar of the same type as `times`.
 
@@ -107,7 +112,7 @@ def parse_time(value: TimeLike, times: Times, *, last: bool = False) -> Any:
     """
     number = _number(value)
     if number is None or (is_dated(times) and isinstance(value, str)):
-        if not is_dated(times) and _unix_unit(times) is None:
+        if not is_calendar(times):
             raise InputError(f"this history's times are plain numbers, and {value!r} is not one")
         seconds, until = _calendar_seconds(value)
         number = seconds / unit_seconds(times)
