@@ -11,7 +11,12 @@ from nechain.engine.rough import log2
 from nechain.models.adaptive.choices import weigh_rows
 from nechain.models.adaptive.messages import layout
 from nechain.models.adaptive.messages.layout import CHOICE, NONE, TARGET, Memory
-from nechain.models.adaptive.messages.recording import SOURCE_COUNT, find_half
+from nechain.models.adaptive.messages.recording import (
+    DAY_WAVE,
+    LATE_DAY_WAVE,
+    SOURCE_COUNT,
+    find_half,
+)
 from nechain.models.adaptive.messages.settings import MOST_LISTED
 from nechain.models.adaptive.messages.traces import as_features, trace_now
 from nechain.models.adaptive.network import attend, row_start
@@ -30,6 +35,13 @@ def node_features(state: Record, node: Record) -> Lanes:
 def node_age(state: Record, node: Record) -> float:
     """How long ago a node was introduced, as a network sees it."""
     return (float(log2(state.contacts - node.born + 1)) - 12.0) * 0.25
+
+
+@inline
+def timeliness(state: Record, node: Record) -> np.float32:
+    """How near the time of day is to the hours at which a node sends."""
+    early, late = state.pulse[DAY_WAVE], state.pulse[LATE_DAY_WAVE]
+    return np.float32(node.habit * early + node.late_habit * late)
 
 
 @inline
@@ -116,6 +128,7 @@ def _add_row(
     store(cells, start + layout.IS_NEW, spread(0.0))
     cells[start + layout.RANK] = np.float64(log2(state.listed)) * 0.5 - 1.5
     cells[start + layout.NODE_AGE] = node_age(state, node)
+    cells[start + layout.AFFINITY] = timeliness(state, node)
 
 
 @inline

@@ -36,6 +36,7 @@ MOST_ROWS = 2 * MOST_LISTED + 3
 MOST_EXCLUDED = 2048
 QUEUE_LEVELS, QUEUE_LENGTH = 48, 1 << 13
 DAY_PARTS = 48
+RING = 1 << 14
 
 
 def _fields(kind: type, names: str, *shape: int) -> list[tuple[str, type, tuple[int, ...]]]:
@@ -67,7 +68,8 @@ NODE = _in_cache_lines(
     # The last selections that listed it, that settled it, and that are to pick it.
     *_fields(np.int64, "listed_in settled_in wanted_in"),
     *_fields(np.int64, "touched born"),
-    *_fields(np.int32, "row last_size"),
+    *_fields(np.int32, "row"),
+    *_fields(np.float32, "habit late_habit"),
     *_fields(np.bool_, "is_waiting"),
 )
 
@@ -75,6 +77,7 @@ NODE = _in_cache_lines(
 PAIR = _in_cache_lines(
     *_TRACED,
     *_fields(np.int32, "ends newer older copies", 2),
+    *_fields(np.int32, "last_side"),
 )
 
 STATE = _in_cache_lines(
@@ -86,13 +89,14 @@ STATE = _in_cache_lines(
     *_fields(np.int64, "largest_numbers", NUMBER_NETWORKS),
     # Settings.
     *_fields(np.int64, "recent_listed", 2),
-    *_fields(np.int64, "partners_listed baskets patience decoys directed week"),
+    *_fields(np.int64, "partners_listed baskets patience decoys renewals directed week"),
     *_fields(np.float64, "seconds_per_stamp"),
     # The clocks, and how much is known.
     *_fields(np.float64, "seconds mean_contacts"),
     *_fields(np.int64, "in_week contacts steps node_count pair_count next_code log_used"),
     *_fields(np.int64, "most_recent touches last_source step_sources"),
-    *_fields(np.int64, "weighed_until", 2),
+    *_fields(np.int64, "weighed_until renewed_at", 2),
+    *_fields(np.int32, "touch_ring", RING),
     *_fields(np.int64, "next_to_weigh"),
     *_fields(np.uint64, "random"),
     # The selection under way.

@@ -35,7 +35,7 @@ def new_memory(settings: MessageSettings, reach: Reach, directed: bool, day: int
     state.baskets, state.patience = settings.baskets, settings.patience
     state.decoys, state.week = settings.decoys, 7 * day
     state.seconds_per_stamp = _SECONDS_A_DAY / day if day else 1
-    state.step_sources = 1
+    state.step_sources, state.renewals = 1, settings.renewals
     state.most_recent, state.pair_count, state.log_used = NONE, 1, baskets.FIRST_BASKET
     nodes, pairs = _aligned_records(WIDTH, NODE), _aligned_records(WIDTH, PAIR)
     nodes[0].lanes[:] = state.node_rule[INITIAL : INITIAL + WIDTH]
@@ -48,9 +48,9 @@ def new_memory(settings: MessageSettings, reach: Reach, directed: bool, day: int
 def _shapes(settings: MessageSettings) -> list[Shape]:
     """The networks, in the order of their numbers. Each starts by favouring the active."""
     context = settings.context * WIDTH
-    sent = _inputs_of(settings.node_features, {"count_10": 1.0})
+    sent = _inputs_of(settings.node_features, {"sessions": 1.0})
     received = {index + TRACE_FEATURES: weight for index, weight in sent.items()}
-    paired = _inputs_of(settings.pair_features, {"count": 1.0, "contacts_since": -1.0})
+    paired = _inputs_of(settings.pair_features, {"count": 1.0, "age": -1.0})
     paired = {
         layout.PAIR_INPUTS + side + index: weight
         for index, weight in paired.items()
@@ -60,7 +60,7 @@ def _shapes(settings: MessageSettings) -> list[Shape]:
     choice = Shape(settings.choices, context, layout.CHOICE_INPUTS, layout.MOST_ROWS)
     member = Shape(settings.members, 0, members.MEMBER_INPUTS, 1, direct=members.FIRST_WEIGHTS)
     escape = Shape(settings.pool, 0, pool.POOL_INPUTS, WIDTH)
-    degrees = _inputs_of(settings.node_features, {"count_14": 1.5, "contacts_since": -1.0})
+    degrees = _inputs_of(settings.node_features, {"sessions": 1.5, "age": -1.0})
     return [
         number,
         number._replace(

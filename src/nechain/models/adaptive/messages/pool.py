@@ -17,7 +17,7 @@ from nechain.engine.random import uniform
 from nechain.engine.rough import exp2, log2, logistic
 from nechain.engine.sum_tree import set_weight, weight_below, weight_of
 from nechain.models.adaptive.messages.candidates import node_age, node_features
-from nechain.models.adaptive.messages.layout import NONE, POOL, Memory
+from nechain.models.adaptive.messages.layout import NONE, POOL, RING, Memory
 from nechain.models.adaptive.network import attend, learn, row_start, score_rows
 from nechain.support.arrays import Floats, Record
 
@@ -31,15 +31,29 @@ def renew_pool(memory: Memory, role: int) -> None:
     """Weigh the nodes that have left the list of recent ones since this was last done."""
     state, nodes = memory.state, memory.nodes
     number, count, until = state.unlisted, 0, state.weighed_until[role]
+    lag = RING
+    for _ in range(state.renewals):
+        lag = lag * 2 // 7
+        for touch in range(
+            max(state.renewed_at[role] - lag, state.touches - RING, 0) + 1, state.touches - lag + 1
+        ):
+            state.weighing[count] = state.touch_ring[touch % RING]
+            count += nodes[state.weighing[count]].touched == touch
+            if count == WIDTH:
+                _weigh(memory, role, count, False)
+                count = 0
+    state.renewed_at[role] = state.touches
     if number != NONE:
         state.weighed_until[role] = max(until, nodes[number].touched)
     while number != NONE and nodes[number].touched > until:
         state.weighing[count] = number
         count += 1
         number = nodes[number].older
-        if count == WIDTH or number == NONE or nodes[number].touched <= until:
+        if count == WIDTH:
             _weigh(memory, role, count, False)
             count = 0
+    if count:
+        _weigh(memory, role, count, False)
 
 
 @routine

@@ -3,20 +3,24 @@
 import numpy as np
 
 from nechain.engine.jit import inline, routine
-from nechain.engine.lanes import WIDTH, load, store, swap_halves
+from nechain.engine.lanes import WIDTH, Cells, load, store, swap_halves
 from nechain.engine.rough import log2
 from nechain.engine.sum_tree import set_weight
-from nechain.models.adaptive.messages.layout import DAY_PARTS, NONE, SOURCE, TARGET, Memory
+from nechain.models.adaptive.messages.layout import DAY_PARTS, NONE, RING, SOURCE, TARGET, Memory
 from nechain.models.adaptive.messages.traces import (
+    FIRST_REPLY,
     INITIAL,
+    OPENING,
+    REPLY,
+    SEQUEL,
     after_contact,
-    keep_trace,
     trace_now,
 )
 from nechain.models.adaptive.pairs import find_pair, put_pair
 from nechain.support.arrays import Ints, Record, Records
 
 LONGEST_FELT_GAP = 1 << 62
+_HABIT_RATE = np.float32(0.15)
 # The pulse is what every network knows of the stream as a whole.
 (
     LAST_GAP,
@@ -116,6 +120,7 @@ def touch(state: Record, nodes: Records, number: int) -> None:
     node = nodes[number]
     state.touches += 1
     node.touched = state.touches
+    state.touch_ring[state.touches % RING] = number
     if state.most_recent == number:
         return
     if node.newer != NONE:
@@ -148,21 +153,30 @@ def record_contact(memory: Memory, source: int, target: int, half: int, copies: 
         pair.ends[0], pair.ends[1] = min(source, target), max(source, target)
         store(pair.lanes, 0, load(state.pair_rule, INITIAL))
     pair, side = pairs[half >> 1], half & 1
-    is_novel = pair.copies[side] == 0
-    pair.copies[side] = min(copies, 1 << 30)
-    trace = trace_now(state.pair_rule, pair, state)
-    trace = after_contact(state.pair_rule, swap_halves(trace) if side else trace, is_novel)
-    keep_trace(pair, state, swap_halves(trace) if side else trace)
-    sender, receiver, rule = nodes[source], nodes[target], state.node_rule
-    keep_trace(sender, state, after_contact(rule, trace_now(rule, sender, state), is_novel))
-    trace = after_contact(rule, swap_halves(trace_now(rule, receiver, state)), is_novel)
-    keep_trace(receiver, state, swap_halves(trace))
+    kind = SEQUEL if pair.last_side == side else REPLY
+    if pair.copies[side] == 0:
+        kind = FIRST_REPLY if pair.copies[1 - side] else OPENING
+    pair.last_side, pair.copies[side] = side, min(copies, 1 << 30)
+    sender, receiver = nodes[source], nodes[target]
+    _note_contact(state, state.pair_rule, pair, kind, side == 1)
+    _note_contact(state, state.node_rule, sender, kind, False)
+    _note_contact(state, state.node_rule, receiver, kind, True)
+    sender.habit += _HABIT_RATE * (state.pulse[DAY_WAVE] - sender.habit)
+    sender.late_habit += _HABIT_RATE * (state.pulse[LATE_DAY_WAVE] - sender.late_habit)
     _put_first(pairs, sender, half)
     if source != target:
         _put_first(pairs, receiver, half ^ 1)
     touch(state, nodes, target)
     touch(state, nodes, source)
     state.last_source = source
+
+
+@inline
+def _note_contact(state: Record, rule: Cells, holder: Record, kind: int, is_upper: bool) -> None:
+    trace, idle = trace_now(rule, holder, state), state.seconds - holder.seconds
+    trace = after_contact(rule, swap_halves(trace) if is_upper else trace, kind, idle)
+    store(holder.lanes, 0, swap_halves(trace) if is_upper else trace)
+    holder.seconds, holder.contacts = state.seconds, state.contacts
 
 
 @routine

@@ -23,44 +23,45 @@ class Reach(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     and the `targets` most recently active.
     """
 
-    sources: _Listed = 24
-    targets: _Listed = 16
-    partners: _Listed = 20
+    sources: _Listed = 28
+    targets: _Listed = 8
+    partners: _Listed = 24
 
 
 class MessageSettings(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     """Features, sizes and rates. `docs/adaptive-messages.md` says what each does."""
 
     node_features: _Features = (
-        "seconds_since",
-        "contacts_since",
-        "count",
-        "count_6",
-        "count_10",
-        "count_14",
+        "age",
+        "pending",
+        "minutes",
+        "recent",
+        "replies",
+        "sessions",
+        "openings",
         "partners",
-        "new_partners",
     )
     pair_features: _Features = (
-        "seconds_since",
-        "contacts_since",
+        "age",
+        "unanswered",
         "count",
-        "count_6",
-        "count_10",
-        "count_14",
+        "recent",
+        "lately",
+        "replies",
         "mean_age",
-        "count_12",
+        "minutes",
     )
     reach: Reach = Reach()
     prediction_reach: Reach = Reach(128, 96, 96)
-    context: Annotated[int, msgspec.Meta(ge=0, le=3)] = 3
+    context: Annotated[int, msgspec.Meta(ge=0, le=3)] = 2
     baskets: _Few = 12
     patience: _Few = 24
     decoys: Annotated[int, msgspec.Meta(ge=0, le=8)] = 2
-    numbers: Learning = Learning(hidden=16)
-    choices: Learning = Learning()
+    renewals: Annotated[int, msgspec.Meta(ge=0, le=8)] = 4
+    numbers: Learning = Learning(hidden=16, rate=0.005)
+    choices: Learning = Learning(hidden=16, rate=0.008, negligible=0.1)
     members: Learning = Learning(batch=16)
-    pool: Learning = Learning(hidden=16)
+    pool: Learning = Learning(hidden=16, rate=0.005)
 
     def __post_init__(self) -> None:
         for name in (*self.node_features, *self.pair_features):
@@ -83,6 +84,7 @@ FAST = MessageSettings(
     baskets=3,
     patience=4,
     decoys=0,
+    renewals=0,
     numbers=_LINEAR,
     choices=_LINEAR,
     members=_LINEAR,
