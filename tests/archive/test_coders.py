@@ -7,7 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from nechain.archive.coders.numbers import pack_numbers, unpack_numbers
-from nechain.archive.coders.permutation import pack_permutation, unpack_permutation
+from nechain.archive.coders.permutation import Hints, pack_permutation, unpack_permutation
 from nechain.archive.coders.structs import pack_part, unpack_part
 from nechain.archive.coders.text import pack_bytes, pack_texts, unpack_bytes, unpack_texts
 from nechain.archive.labels import Labels, pack_labels, unpack_labels
@@ -36,9 +36,10 @@ def test_permutations_come_back_with_or_without_limits(groups):
     sizes = [len(group) for group in groups]
     limits = np.repeat(np.cumsum(sizes), sizes)
     values = np.concatenate(groups) + limits - np.repeat(sizes, sizes)
-    for hints in ({}, {"limits": limits, "classes": values % 16}):
-        packed = pack_permutation(values, **hints)
-        assert unpack_permutation(packed, len(values), **hints).tolist() == values.tolist()
+    heirs = np.where(np.isin(limits, limits[-1]) | (np.diff(limits, prepend=0) == 0), -1, limits)
+    for hints in (Hints(), Hints(limits, values % 16, heirs)):
+        packed = pack_permutation(values, hints)
+        assert unpack_permutation(packed, len(values), hints).tolist() == values.tolist()
 
 
 @given(st.binary(min_size=1), st.integers(0, 70))

@@ -12,7 +12,7 @@ from nechain.history.times import Times
 from nechain.support.arrays import Flags
 
 _PRIME = 2**31 - 1
-_BASE = 742_938_285
+_STEP, _SOURCE, _TARGET, _PLACE = 742_938_285, 950_706_376, 630_360_016, 397_204_094
 
 
 def digest(
@@ -42,7 +42,7 @@ def _row_sum(table: EventTable, ordered: Flags, directed: bool) -> int:
             if not directed:
                 source, target = min(source, target), max(source, target)
             place = row - first + 1 if ordered[step] and event != CONTACT else 0
-            mixed = ((8 * step + event) * _BASE + source) % _PRIME
-            mixed = (mixed * mixed + target * _BASE + place) % _PRIME
-            total += int(mixed * mixed % _PRIME)
+            mixed = (8 * step + event) * _STEP + source * _SOURCE + target * _TARGET
+            mixed = (mixed + place * _PLACE) % _PRIME
+            total += int(mixed * mixed >> 28)
     return total

@@ -8,7 +8,7 @@ import numpy as np
 import polars as pl
 
 from nechain.archive.coders.numbers import pack_numbers, unpack_numbers
-from nechain.archive.coders.permutation import pack_permutation, unpack_permutation
+from nechain.archive.coders.permutation import Hints, pack_permutation, unpack_permutation
 from nechain.archive.coders.structs import Part
 from nechain.archive.coders.text import pack_texts, unpack_texts
 from nechain.archive.container import damaged
@@ -61,7 +61,7 @@ def pack_labels(labels: pl.Series, classes: Callable[[], Bytes]) -> Labels:
     prefix, numbers = _numbered(labels)
     order = _sorting(labels, numbers)
     in_order = (order[1:] > order[:-1]).all()
-    permutation = b"" if in_order else pack_permutation(inverse(order), classes=classes())
+    permutation = b"" if in_order else pack_permutation(inverse(order), Hints(classes=classes()))
     if numbers is None:
         text = pack_texts(labels.gather(order).cast(pl.String))
         return Labels(len(labels), None, prefix, text, permutation)
@@ -74,7 +74,9 @@ def unpack_labels(packed: Labels, classes: Callable[[], Bytes]) -> pl.Series:
     """The labels again."""
     members = _text_members(packed) if packed.least is None else _numbers(packed, packed.least)
     if packed.order:
-        members = members.gather(unpack_permutation(packed.order, packed.count, classes=classes()))
+        members = members.gather(
+            unpack_permutation(packed.order, packed.count, Hints(classes=classes()))
+        )
     return members.alias("label")
 
 

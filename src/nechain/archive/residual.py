@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from nechain.archive.coders.permutation import pack_permutation, unpack_permutation
+from nechain.archive.coders.permutation import Hints, pack_permutation, unpack_permutation
 from nechain.archive.coders.structs import Part
 from nechain.archive.container import damaged
 from nechain.archive.labels import inverse
@@ -63,7 +63,7 @@ def pack_residual(
     extras = actual.take(extra)
     tangled, places, limits = _tangled(actual, extras, net.step_count)
     # The tangled rows fill the same places in both orders, since contacts come last in each.
-    permutation = pack_permutation(np.searchsorted(places, inverse(order)[places]), limits=limits)
+    permutation = pack_permutation(np.searchsorted(places, inverse(order)[places]), Hints(limits))
     return Residual(departures, pack_difference(predicted, dropped, extras), permutation), tangled
 
 
@@ -83,7 +83,7 @@ def apply_residual(
         raise damaged("an event is malformed")
     tangled, places, limits = _tangled(rows, extras, net.step_count)
     index = np.arange(rows.size)
-    index[places] = places[unpack_permutation(residual.order, len(places), limits=limits)]
+    index[places] = places[unpack_permutation(residual.order, len(places), Hints(limits))]
     return rows.take(index).table(net.step_count), tangled
 
 

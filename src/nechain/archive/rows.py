@@ -58,7 +58,7 @@ class Rows(NamedTuple):
 
     def followed_by(self, other: "Rows") -> "Rows":
         """These rows, then others."""
-        return Rows._make(map(np.append, self, other))
+        return Rows._make(np.append(self[field], other[field]) for field in range(_FIELDS))
 
     def flipped(self, flips: Flags) -> "Rows":
         """The rows with some sources and targets exchanged."""
@@ -121,7 +121,7 @@ def group_starts(keys: Sequence[NDArray[Any]], order: Ints) -> Flags:
 
 def unmatched(predicted: Rows, actual: Rows) -> tuple[Flags, Flags]:
     """Of two canonical multisets, the rows that each has over the other."""
-    if all(map(np.array_equal, predicted, actual)):
+    if all(np.array_equal(predicted[field], actual[field]) for field in range(_FIELDS)):
         return np.zeros(predicted.size, np.bool_), np.zeros(actual.size, np.bool_)
     both = predicted.followed_by(actual)
     order = both.canonical_order()

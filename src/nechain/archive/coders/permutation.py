@@ -1,6 +1,7 @@
 """A permutation, coded in few bits if its values tend to lie near recent ones.
 
-At each position, a flag says whether the value is the next unused one after the previous value.
+At each position, a flag says whether the value is the expected one: the next unused one after the
+previous value or, where groups echo each other, the heir of the next value of the group before.
 If not, the value is found by halving the range. The odds of a half start from the unused values
 in it, and are multiplied by four learnt factors. They are chosen by where the previous value
 lies, by where the last run ended, by how long ago each half was used, and by the position's class.
@@ -24,12 +25,31 @@ _NEVER = 15
 _RUN_PATTERNS = 8
 _RATE = 0.2
 _BATCH = 1 << 16
-_RECENT = np.dtype([("run_end", np.int64), ("run_pattern", np.int64)])
+_RECENT = np.dtype(
+    [("run_end", np.int64), ("run_pattern", np.int64), ("echo", np.int64), ("group", np.int64)]
+)
+_ECHO_REACH = 64
+
+
+class Hints(NamedTuple):
+    """What both sides know beforehand."""
+
+    # By position, if values move only within groups of positions: the end of its group.
+    limits: Ints | None = None
+    # By position: a class below CLASSES, whose values may tend to be of one size.
+    classes: Bytes | None = None
+    # By value: its heir in the next group, or -1. Heirs tend to keep their order.
+    heirs: Ints | None = None
+
+
+_NO_HINTS = Hints()
 
 
 class _State(NamedTuple):
     limits: Ints
     classes: Bytes
+    heirs: Ints
+    echoes: Ints  # by value: 1 + the position of the value whose heir it is, 0, or -1 once used
     recent: Record
     unused: Codes  # a Fenwick tree over the values, from 1, of a power of two entries
     last_use: Codes  # by range, in heap order: 1 + the latest position with a value in it
@@ -40,33 +60,24 @@ class _State(NamedTuple):
     counts: Floats
 
 
-def pack_permutation(
-    values: Ints, *, limits: Ints | None = None, classes: Bytes | None = None
-) -> bytes:
-    """Code a permutation of 0 to n - 1. The identity takes no bytes.
-
-    If values move only within runs of positions, `limits` gives the end of each position's run.
-    Positions of one class, below CLASSES, may tend to hold values of one size.
-    """
+def pack_permutation(values: Ints, hints: Hints = _NO_HINTS) -> bytes:
+    """Code a permutation of 0 to n - 1. The identity takes no bytes."""
     if not (values[1:] < values[:-1]).any():
         return b""
-    return payload(
-        _code(writing(), np.array(values, np.int64), _fresh_state(len(values), limits, classes))
-    )
+    return payload(_code(writing(), np.array(values, np.int64), hints))
 
 
-def unpack_permutation(
-    packed: bytes, count: int, *, limits: Ints | None = None, classes: Bytes | None = None
-) -> Ints:
+def unpack_permutation(packed: bytes, count: int, hints: Hints = _NO_HINTS) -> Ints:
     """Decode a permutation. Any bytes decode to one that keeps within the limits."""
     values = np.arange(count)
     if packed:
-        _code(reading(packed), values, _fresh_state(count, limits, classes))
+        _code(reading(packed), values, hints)
     return values
 
 
-def _code(channel: Channel, values: Ints, state: _State) -> Channel:
+def _code(channel: Channel, values: Ints, hints: Hints) -> Channel:
     count = len(values)
+    state = _fresh_state(count, hints)
     for start in range(0, count, _BATCH):
         stop = min(start + _BATCH, count)
         channel = with_room(channel, MOST_BYTES_EACH * (stop - start))
@@ -74,19 +85,22 @@ def _code(channel: Channel, values: Ints, state: _State) -> Channel:
     return channel
 
 
-def _fresh_state(count: int, limits: Ints | None, classes: Bytes | None) -> _State:
+def _fresh_state(count: int, hints: Hints) -> _State:
+    limits, classes, heirs = hints
     nodes = np.arange(1 << count.bit_length(), dtype=np.int32)
     return _State(
         limits=np.full(count, count) if limits is None else np.array(limits, np.int64),
         classes=np.zeros(count, np.uint8) if classes is None else np.array(classes, np.uint8),
+        heirs=np.full(count, -1) if heirs is None else np.array(heirs, np.int64),
+        echoes=np.zeros(count, np.int64),
         recent=record(_RECENT),
         unused=np.minimum(nodes, count) - np.minimum(nodes & (nodes - 1), count),
         last_use=np.zeros(2 * len(nodes), np.int32),
         chosen=np.zeros(_FACTORS, np.int64),
         factors=np.ones(_FACTORS * _SLOTS),
         evidence=np.full(_FACTORS * _SLOTS, 0.5),
-        chances=np.full(2 * _RUN_PATTERNS, 0.5),
-        counts=np.zeros(2 * _RUN_PATTERNS),
+        chances=np.full(4 * _RUN_PATTERNS, 0.5),
+        counts=np.zeros(4 * _RUN_PATTERNS),
     )
 
 
@@ -97,11 +111,14 @@ def _code_values(channel: Channel, values: Ints, state: _State, start: int, stop
         given = values[position] if observes(channel) else 0
         choices = limits[position] - position
         previous = _unused_below(unused, values[position - 1] if position > 0 else 0)
-        value = _unused_at(unused, previous if previous < choices else 0)
+        opens = position == 0 or limits[position - 1] == position
+        if opens:
+            recent.echo, recent.group = recent.group, position
+        heir = _next_heir(state, values)
+        value = heir if heir >= 0 else _unused_at(unused, previous if previous < choices else 0)
         _change_count(unused, value, -1)
         if choices > 1:
-            opens = position == 0 or limits[position - 1] == position
-            counter = 2 * recent.run_pattern + (1 if opens else 0)
+            counter = 4 * recent.run_pattern + (2 if heir >= 0 else 0) + (1 if opens else 0)
             runs_on = learnt_flag(channel, state.chances, state.counts, counter, given == value)
             recent.run_pattern = (2 * recent.run_pattern + (1 if runs_on else 0)) % _RUN_PATTERNS
             if runs_on:
@@ -112,10 +129,34 @@ def _code_values(channel: Channel, values: Ints, state: _State, start: int, stop
                 _change_count(unused, refused, 1)
                 _change_count(unused, value, -1)
         values[position] = value
-        path = len(unused) + value
-        while path > 1:
-            state.last_use[path] = position + 1
-            path >>= 1
+        _note_use(state, position, value)
+
+
+@inline
+def _next_heir(state: _State, values: Ints) -> int:
+    """The first unused heir of the last group's values, from the one that was last echoed."""
+    recent = state.recent
+    for _ in range(_ECHO_REACH):
+        if recent.echo >= recent.group:
+            break
+        heir = int(state.heirs[values[recent.echo]])
+        if heir >= 0 and state.echoes[heir] >= 0:
+            return heir
+        recent.echo += 1
+    return -1
+
+
+@inline
+def _note_use(state: _State, position: int, value: int) -> None:
+    if state.echoes[value] > 0:
+        state.recent.echo = state.echoes[value]
+    state.echoes[value] = -1
+    if state.heirs[value] >= 0:
+        state.echoes[state.heirs[value]] = position + 1
+    path = len(state.unused) + value
+    while path > 1:
+        state.last_use[path] = position + 1
+        path >>= 1
 
 
 @inline

@@ -12,13 +12,24 @@ from nechain.support.errors import TooLargeError
 _Struct = TypeVar("_Struct")
 
 
-class Part(msgspec.Struct, frozen=True, array_like=True, omit_defaults=True):
-    """A piece of a record. Its fields are stored by position, less those at their defaults last."""
+class Part(msgspec.Struct, frozen=True, array_like=True):
+    """A piece of a record. Its fields are stored by position, less trailing defaults."""
 
 
 def pack_part(part: Part) -> bytes:
     """A record's body."""
-    return msgspec.msgpack.encode(part)
+    return msgspec.msgpack.encode(_trimmed(part))
+
+
+def _trimmed(value: object) -> object:
+    if isinstance(value, list):
+        return [_trimmed(item) for item in value]
+    if not isinstance(value, Part):
+        return value
+    values, defaults = list(msgspec.structs.astuple(value)), list(value.__struct_defaults__)
+    while defaults and values[-1] == defaults.pop():
+        values.pop()
+    return _trimmed(values)
 
 
 def unpack_part(body: bytes, shape: type[_Struct]) -> _Struct:

@@ -4,6 +4,7 @@ The order is coded as a way of sorting and a permutation from there, so a sorted
 """
 
 import itertools
+from enum import IntEnum
 from functools import cached_property
 from typing import Annotated, Any
 
@@ -13,7 +14,7 @@ import polars as pl
 from numpy.typing import NDArray
 
 from nechain.archive.coders.numbers import pack_numbers, unpack_numbers
-from nechain.archive.coders.permutation import pack_permutation, unpack_permutation
+from nechain.archive.coders.permutation import Hints, pack_permutation, unpack_permutation
 from nechain.archive.coders.structs import Part
 from nechain.archive.labels import inverse
 from nechain.archive.rows import NET_ORDER, Rows, group_starts, sort_order
@@ -28,18 +29,28 @@ _SORTINGS = (
 _SAMPLE_ROWS = 1 << 15
 
 
+class Moves(IntEnum):
+    """How far rows may be from their sorted places. With ECHOING, steps repeat an order."""
+
+    WITHIN_STEPS = 0
+    ECHOING = 1
+    ANYWHERE = 2
+
+
 class Order(Part, frozen=True):
     """`events` lists the events in the order in which they sort."""
 
     sorting: Annotated[str, msgspec.Meta(pattern="^[tTesrSR]{4}\\Z")] = _SORTINGS[0]
     events: bytes = bytes(NET_ORDER)
-    within_steps: bool = True
+    moves: Moves = Moves.WITHIN_STEPS
     permutation: bytes = b""
     flips: bytes = b""
 
     def __post_init__(self) -> None:
         if sorted(self.events) != sorted(NET_ORDER):
             raise ValueError("each event must be listed once")
+        if self.moves != Moves.ANYWHERE and self.sorting[0] != "t":
+            raise ValueError("rows that stay in their steps must be sorted by time first")
 
 
 class _Keys:
@@ -77,25 +88,48 @@ def pack_order(rows: Rows, labels: pl.Series, directed: bool) -> tuple[Rows, Ord
     events = _event_order(sample)
     keys = _Keys(labels, events)
     sorting = _best_sorting(sample, keys)
-    within_steps = sorting[0] == "t" and bool((rows.step[1:] >= rows.step[:-1]).all())
-    ranks = inverse(sort_order(keys.of(rows, sorting)))
-    permutation = pack_permutation(ranks, limits=_step_ends(canonical) if within_steps else None)
-    return canonical, Order(sorting, events, within_steps, permutation, flips)
+    by_rank = sort_order(keys.of(rows, sorting))
+    ranks, moves, permutation = inverse(by_rank), Moves.WITHIN_STEPS, b""
+    if (ranks[1:] < ranks[:-1]).any():
+        ranked = rows.take(by_rank)
+        is_by_time = sorting[0] == "t" and np.array_equal(ranked.step, rows.step)
+        moves = _best_moves(ranked, ranks) if is_by_time else Moves.ANYWHERE
+        permutation = pack_permutation(ranks, _hints(ranked, moves))
+    return canonical, Order(sorting, events, moves, permutation, flips)
 
 
 def apply_order(canonical: Rows, order: Order, labels: pl.Series) -> Rows:
     """The rows as the table had them."""
     rows = canonical.flipped(_unpack_flips(canonical, order.flips)) if order.flips else canonical
-    by_rank = sort_order(_Keys(labels, order.events).of(rows, order.sorting))
-    if order.permutation:
-        limits = _step_ends(canonical) if order.within_steps else None
-        by_rank = by_rank[unpack_permutation(order.permutation, rows.size, limits=limits)]
-    return rows.take(by_rank)
+    rows = rows.take(sort_order(_Keys(labels, order.events).of(rows, order.sorting)))
+    if not order.permutation:
+        return rows
+    return rows.take(unpack_permutation(order.permutation, rows.size, _hints(rows, order.moves)))
 
 
-def _step_ends(canonical: Rows) -> Ints:
-    ends: Ints = np.bincount(canonical.step).cumsum()[canonical.step]
-    return ends
+def _hints(ranked: Rows, moves: Moves) -> Hints:
+    """A row's heir is the row of its pair in the next step."""
+    if moves == Moves.ANYWHERE:
+        return Hints()
+    limits = np.bincount(ranked.step).cumsum()[ranked.step]
+    if moves == Moves.WITHIN_STEPS:
+        return Hints(limits)
+    order, is_first, _ = _by_pair(ranked.flipped(ranked.backward()))
+    goes_on = ~is_first[1:] & (np.diff(ranked.step[order]) == 1)
+    heirs = np.full(ranked.size, -1)
+    heirs[order[:-1][goes_on]] = order[1:][goes_on]
+    return Hints(limits, heirs=heirs)
+
+
+def _best_moves(ranked: Rows, ranks: Ints) -> Moves:
+    """Whichever codes the first steps in fewer bytes."""
+    last_step = ranked.step[min(_SAMPLE_ROWS, ranked.size - 1)]
+    sample = slice(np.searchsorted(ranked.step, last_step, side="right"))
+    sizes = {
+        moves: len(pack_permutation(ranks[sample], _hints(ranked.take(sample), moves)))
+        for moves in (Moves.WITHIN_STEPS, Moves.ECHOING)
+    }
+    return min(sizes, key=sizes.__getitem__)
 
 
 def _event_order(rows: Rows) -> bytes:
@@ -110,16 +144,14 @@ def _event_order(rows: Rows) -> bytes:
 
 
 def _best_sorting(rows: Rows, keys: _Keys) -> str:
-    """The sorting under which the fewest rows come before the row above them."""
-    descents = {}
+    """The sorting under which each row is nearest to following the row above it."""
+    bits = {}
     for sorting in _SORTINGS:
-        falls = np.zeros(max(rows.size - 1, 0), np.bool_)
-        for key in reversed(keys.of(rows, sorting)):
-            falls = np.where(key[1:] == key[:-1], falls, key[1:] < key[:-1])
-        descents[sorting] = np.count_nonzero(falls)
-        if not descents[sorting]:
+        jumps = np.abs(np.diff(inverse(sort_order(keys.of(rows, sorting)))) - 1)
+        bits[sorting] = int(np.frexp(4 * jumps)[1].sum())
+        if not bits[sorting]:
             break
-    return min(descents, key=descents.__getitem__)
+    return min(bits, key=bits.__getitem__)
 
 
 def _by_pair(canonical: Rows) -> tuple[Ints, Flags, Bytes]:
