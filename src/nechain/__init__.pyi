@@ -33,3 +33,5 @@ from .history.spells import from_spells as from_spells
 from .models.adaptive.model import Adaptive as Adaptive
 from .theory.chain import design_schedule as design_schedule
 from .theory.estimate import Estimate as Estimate
+from .inference.surprise import find_atypical as find_atypical
+from .inference.surprise import surprise as surprise

@@ -84,12 +84,9 @@ def _check_order(times: Times, start: TimeLike | None, end: TimeLike | None) -> 
 
 def resample(history: History, every: DurationLike) -> History:
     """One step for each window, at the window's start, with its contacts and its net change."""
-    width = parse_duration(every, history.times)
-    if width == FOREVER:
-        raise InputError("a window cannot last for ever")
+    grid, windows = windows_of(history.times, every)
     if len(history.times) == 0:
         return history
-    grid, windows = _windows(history.times, width)
     if history.kind == "snapshots":
         kept, steps = np.unique(windows, return_inverse=True)  # An empty window is a gap.
     elif (count := int(windows[-1]) - int(windows[0]) + 1) > MOST_WINDOWS:
@@ -99,14 +96,17 @@ def resample(history: History, every: DurationLike) -> History:
     steps = np.append(steps, len(kept))
     coarse = _regrouped(history, steps, grid.times(kept), np.zeros(len(windows), np.bool_))
     # A contact lasts at least for its window, and the windows are the samples now.
-    lifetime = history.lifetime
+    lifetime, width = history.lifetime, parse_duration(every, history.times)
     if history.has_contacts and (lifetime is None or (lifetime != FOREVER and lifetime < width)):
         lifetime = width
     return replace(coarse, lifetime=lifetime, known_interval=None)
 
 
-def _windows(times: Times, width: DurationLike) -> tuple[TimeGrid, Ints]:
+def windows_of(times: Times, every: DurationLike) -> tuple[TimeGrid, Ints]:
     """The grid of window starts, and the window of each time."""
+    width = parse_duration(every, times)
+    if width == FOREVER:
+        raise InputError("a window cannot last for ever")
     if times.dtype.kind != "f":
         ticks, phase = int(np.asarray(width).astype(np.int64)), 0
         if is_dated(times) and not np.asarray(width) % np.timedelta64(7, "D"):
