@@ -101,19 +101,20 @@ def _nodes(table: EventTable, contacts: Spans, departures: _Departures) -> Spans
 
 def _edges(table: EventTable, departures: _Departures, directed: bool) -> Spans:
     is_removal = table.event == REMOVE_EDGE
-    rows = np.flatnonzero((table.event == ADD_EDGE) | is_removal)
-    changes = _until_departure(table, rows, departures)
+    edges = _until_departure(table, np.flatnonzero(table.event == ADD_EDGE), departures)
     if not is_removal.any():
-        return changes
-    source, target = oriented(changes.source, changes.target, directed)
-    order = stable_order(pair_keys(source, target, changes.node_count.bit_length()))
-    # A removal undoes the latest addition of its pair, which now comes just before it.
-    removes = is_removal[rows]
-    in_order = removes[order]
-    if (in_order[1:] & in_order[:-1]).any():
+        return edges
+    # Sorted by pair, with other rows last, a removal follows the addition that it undoes.
+    bits = len(departures.first).bit_length()
+    keys = pair_keys(*oriented(table.source, table.target, directed), bits)
+    keys[~is_removal & (table.event != ADD_EDGE)] = (1 << 2 * bits) - 1
+    order = stable_order(keys)
+    removes = is_removal[order]
+    if (removes[1:] & removes[:-1]).any():
         # Parallel edges nest like brackets, which pair up once they are sorted by depth.
-        order = order[stable_order(np.where(in_order, -1, 1).cumsum() + in_order)]
-        in_order = removes[order]
-    removals = np.flatnonzero(in_order)
-    changes.end[order[removals - 1]] = rows[order[removals]]
-    return changes.take(~removes)
+        order = order[stable_order(np.where(removes, -1, 1).cumsum() + removes)]
+        removes = is_removal[order]
+    undone_at = np.full(len(order), len(order), np.int32)
+    undone_at[order[:-1][removes[1:]]] = order[removes]
+    np.minimum(edges.end, undone_at[edges.start], out=edges.end)
+    return edges

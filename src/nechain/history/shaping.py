@@ -79,8 +79,8 @@ class Shaping:
     def _with_unit_note(self, history: History) -> History:
         """Say what a duration such as "1d" makes of plain numbers, or refuse the implausible."""
         times = history.times
-        given = (str(self.every or ""), str(self.lifetime or "").replace("forever", ""))
-        with_units = [text for text in given if text[-1:].isalpha() and text != "inf"]
+        given = (str(self.every or ""), str(self.lifetime or ""))
+        with_units = [text for text in given if text[-1:].isalpha() and text[:1].isdigit()]
         if is_dated(times) or not with_units or len(times) == 0:
             return history
         for text in with_units:

@@ -104,14 +104,14 @@ def stable_order(keys: Ints) -> Ints:
     if (keys[1:] >= keys[:-1]).all():
         return np.arange(len(keys))
     row_bits = len(keys).bit_length()
-    if (int(keys.max()) - int(keys.min())).bit_length() + row_bits > 63:
+    if (int(keys.max()) - int(keys.min())).bit_length() + row_bits > 64:
         by_low_bits = stable_order(keys & (1 << 63 - row_bits) - 1)
         return by_low_bits[stable_order(keys[by_low_bits] >> 63 - row_bits)]
     # Sorting values is several times faster than sorting positions, so each carries its position.
     packed: Ints = np.subtract(keys, keys.min(), dtype=np.int64)
     packed <<= row_bits
     packed |= np.arange(len(keys))
-    packed.sort()
+    packed.view(np.uint64).sort()
     packed &= (1 << row_bits) - 1
     return packed
 
