@@ -85,7 +85,7 @@ def start_block(
     process = models.start(
         description, grid, directed=history.directed, multigraph=history.multigraph
     )
-    writer = PieceWriter(process, grid, directed=history.directed)
+    writer = PieceWriter(process, grid, directed=history.directed, restates=section.restates)
     dtype, decimals, spacing, phase = astuple(grid)
     first = int(grid.stamps(stretch.times[:1]).sum())
     stored = msgspec.convert([first, _TIME_TYPES.index(dtype), spacing, phase, decimals], Grid)
@@ -98,7 +98,7 @@ def open_block(header: Header, block: Block) -> tuple[Stored, PieceReader]:
     process = models.resume(
         block.model, grid, directed=header.directed, multigraph=header.multigraph
     )
-    reader = PieceReader(process, grid, directed=header.directed)
+    reader = PieceReader(process, grid, directed=header.directed, restates=block.restates)
     content = reader.read(block.piece)
     if len(content.times) < block.restates or (content.times[:1] != block.grid.opening).any():
         raise damaged("a block does not begin where it says")

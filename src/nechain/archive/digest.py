@@ -3,28 +3,27 @@
 import zlib
 
 import numpy as np
-import polars as pl
 
 from nechain.archive.coders.text import text_checksum
 from nechain.engine.jit import kernel
+from nechain.history.content import Stored
 from nechain.history.table import CONTACT, EventTable
-from nechain.history.times import Times
 from nechain.support.arrays import Flags
 
 _PRIME = 2**31 - 1
 _STEP, _SOURCE, _TARGET, _PLACE = 742_938_285, 950_706_376, 630_360_016, 397_204_094
 
 
-def digest(
-    table: EventTable, tangled: Flags | None, times: Times, labels: pl.Series, directed: bool
-) -> int:
+def digest(content: Stored, tangled: Flags | None, *, directed: bool, restates: bool) -> int:
     """A CRC-32 over the sum of the rows' hashes, the times and the labels."""
+    table, times, labels = content.table, content.times, content.labels
     ordered = np.zeros(table.step_count, np.bool_) if tangled is None else tangled
     # Read-only views give the kernel one signature, without a copy.
     columns = EventTable._make(np.ascontiguousarray(column).view() for column in table)
     for column in columns:
         column.flags.writeable = False
-    checksum = zlib.crc32(int(_row_sum(columns, ordered, directed)).to_bytes(8, "little"))
+    row_sum = int(_row_sum(columns, ordered, directed))
+    checksum = zlib.crc32(f"{row_sum} {restates:d} {times.dtype}".encode())
     checksum = zlib.crc32(np.ascontiguousarray(times.view(np.int64), "<i8").data, checksum)
     if labels.dtype.is_integer():
         return zlib.crc32(np.ascontiguousarray(labels.to_numpy(), "<i8").data, checksum)

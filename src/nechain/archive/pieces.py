@@ -48,12 +48,13 @@ class Stretch(NamedTuple):
 class PieceWriter:
     """Codes consecutive stretches, whose node codes keep their meaning."""
 
-    def __init__(self, process: Process, grid: TimeGrid, *, directed: bool) -> None:
+    def __init__(self, process: Process, grid: TimeGrid, *, directed: bool, restates: bool) -> None:
         self.grid, self._process, self._directed = grid, process, directed
         # By the caller's code: one more than the process's number, or zero.
         self._numbers = np.zeros(0, np.int32)
         self._known = 0
         self._is_first = True
+        self._digest = partial(digest, directed=directed, restates=restates)
 
     def write(self, stretch: Stretch) -> Piece:
         """Code the next steps."""
@@ -75,7 +76,7 @@ class PieceWriter:
             len(times),
             len(net.event),
             coded.payload,
-            digest(exact, tangled, times, labels, self._directed),
+            self._digest(Stored(exact, times, labels), tangled),
             pack_labels(labels, classes) if len(new) else None,
             residual,
         )
@@ -102,9 +103,10 @@ class PieceWriter:
 class PieceReader:
     """Decodes what a `PieceWriter` wrote, in the same order."""
 
-    def __init__(self, process: Process, grid: TimeGrid, *, directed: bool) -> None:
+    def __init__(self, process: Process, grid: TimeGrid, *, directed: bool, restates: bool) -> None:
         self._process, self._grid, self._directed = process, grid, directed
         self._labels: pl.Series | None = None
+        self._digest = partial(digest, directed=directed, restates=restates)
 
     def read(self, piece: Piece) -> Stored:
         """The next steps. Their labels are of every node so far, in use here or not."""
@@ -125,7 +127,7 @@ class PieceReader:
         if piece.residual is not None:
             table, tangled = apply_residual(net, piece.residual, setting)
         times = self._grid.times(stamps)
-        if digest(table, tangled, times, new, self._directed) != piece.digest:
+        if self._digest(Stored(table, times, new), tangled) != piece.digest:
             raise damaged("what it decodes to has the wrong checksum")
         return Stored(table, times, self._all_labels(new, introduced), piece.residual is None)
 

@@ -49,7 +49,7 @@ class Order(Part, frozen=True):
     def __post_init__(self) -> None:
         if sorted(self.events) != sorted(NET_ORDER):
             raise ValueError("each event must be listed once")
-        if self.moves != Moves.ANYWHERE and self.sorting[0] != "t":
+        if self.permutation and self.moves != Moves.ANYWHERE and self.sorting[0] != "t":
             raise ValueError("rows that stay in their steps must be sorted by time first")
 
 

@@ -1,0 +1,45 @@
+"""The archives that pin format version 1, and how each was made.
+
+They must decode for ever. `python -m tests.archive.golden.make` writes any that is missing; never
+delete one to make a test pass.
+"""
+
+from pathlib import Path
+
+import msgspec
+import polars as pl
+
+import nechain as nc
+
+FOLDER = Path(__file__).parent
+# Name: the table, the model's file, and other options.
+CASES = {
+    "messages": ("messages.csv", "full.json", {}),
+    "messages-fast": ("messages.csv", "fast.json", {"topology_only": True}),
+    "samples": ("samples.tsv", "full.json", {}),
+    "samples-fast": ("samples.tsv", "fast.json", {"topology_only": True}),
+    "events": ("events.csv", "full.json", {"block_events": 20}),
+    "events-live": ("events.csv", "fast.json", {"live": True}),
+    "spells": ("spells.csv", "fast.json", {"multigraph": True}),
+    "snapshots": ("snapshots.csv", "full.json", {"kind": "snapshots", "directed": False}),
+    "chain": ("chain.csv", "chain.toml", {"topology_only": True}),
+}
+
+
+def make(name):
+    table, model_file, options = CASES[name]
+    if model_file.endswith(".toml"):
+        model = nc.load_model(FOLDER / model_file)
+    else:
+        model = msgspec.json.decode((FOLDER / model_file).read_bytes(), type=nc.Adaptive)
+    if not options.get("live"):
+        return nc.compress(FOLDER / table, model=model, **options)
+    encoder = nc.Encoder(kind="events", model=model)
+    rows = nc.read(FOLDER / table).to_frame().with_columns(part=pl.col("time") // 2)
+    return b"".join([*map(encoder.encode, rows.partition_by("part")), encoder.close()])
+
+
+if __name__ == "__main__":
+    for case in CASES:
+        if not (FOLDER / f"{case}.nec").exists():
+            (FOLDER / f"{case}.nec").write_bytes(make(case))

@@ -1,0 +1,47 @@
+import os
+import subprocess
+import sys
+
+import pytest
+
+import nechain as nc
+from nechain.archive.blocks import Block
+from nechain.archive.coders.structs import unpack_part
+from nechain.archive.container import Tag
+from nechain.archive.pieces import Piece
+from tests.archive.golden.make import CASES, FOLDER, make
+from tests.archive.samples import records_of
+
+
+@pytest.mark.parametrize("name", CASES)
+def test_version_1_still_decodes(name, tmp_path):
+    table, _, options = CASES[name]
+    reading = {key: options[key] for key in options.keys() & {"kind", "directed", "multigraph"}}
+    assert nc.decompress(FOLDER / f"{name}.nec") == nc.read(FOLDER / table, **reading)
+    if not options.keys() & {"topology_only", "live"}:
+        nc.decompress_file(FOLDER / f"{name}.nec", tmp_path / table)
+        assert (tmp_path / table).read_bytes() == (FOLDER / table).read_bytes()
+
+
+def range_coded(archive):
+    """What our own coders wrote. A library compressor's output may vary with its version."""
+    pieces = [
+        unpack_part(body, Block).piece if tag == Tag.BLOCK else unpack_part(body, Piece)
+        for tag, body in records_of(archive)
+        if tag in (Tag.BLOCK, Tag.FRAME)
+    ]
+    return [(p.payload, p.digest, p.labels and p.labels.order, p.residual) for p in pieces]
+
+
+@pytest.mark.parametrize("name", CASES)
+def test_the_same_bytes_are_written(name):
+    assert range_coded(make(name)) == range_coded((FOLDER / f"{name}.nec").read_bytes())
+
+
+def test_the_compiler_makes_no_difference():
+    # Compressing verifies, and so reads too. The benchmarks run the slower cases as well.
+    cases = "test_the_same_bytes and (fast or chain)"
+    command = [sys.executable, "-m", "pytest", "-q", __file__, "-k", cases]
+    environment = os.environ | {"NUMBA_DISABLE_JIT": "1"}
+    done = subprocess.run(command, env=environment, capture_output=True, text=True, check=False)
+    assert done.returncode == 0, done.stdout
