@@ -108,6 +108,14 @@ def test_a_part_of_sampled_contacts_keeps_their_interval():
     assert contacts_at(range(0, 400, 20))[40:80].contact_lifetime == 20
 
 
+def test_the_steps_after_holes_are_remembered_through_further_shaping():
+    history = contacts_at(range(20)).exclude("..1", "4..6", "18..").exclude("11..12")
+    assert history.resumptions == history.rename("a", "c").resumptions == (7, 13)
+    assert history[8:].resumptions == (13,)
+    assert history.exclude("7").resumptions == (8, 13)
+    assert history.resample(5).resumptions == (5, 10)
+
+
 def test_day_numbers_are_not_taken_for_seconds():
     with pytest.raises(InputError, match="give the duration as a plain number"):
         Shaping(every="7d").apply(contacts_at([1, 400]))

@@ -26,9 +26,13 @@ def derived(
         labels = history.labels
     else:
         table, labels = in_order_seen(table, history.labels if labels is None else labels)
-    interval = history.sampling_interval
+    resumptions = tuple(time for time in history.resumptions if time in times[1:])
     return replace(
-        history, content=Stored(table, times, labels), seed=None, known_interval=interval
+        history,
+        content=Stored(table, times, labels),
+        seed=None,
+        known_interval=history.sampling_interval,
+        resumptions=resumptions,
     )
 
 

@@ -50,6 +50,8 @@ class History:
     lifetime: Any = None
     # The sampling interval of the history that this one was shaped from, if that had one.
     known_interval: Any = None
+    # The time of the first step after each excluded stretch, which holds the change across it.
+    resumptions: tuple[Any, ...] = ()
 
     @classmethod
     def from_frame(

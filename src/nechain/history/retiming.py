@@ -61,7 +61,9 @@ def without_steps(history: History, dropped: Flags) -> History:
     if not dropped.any():
         return history
     steps = np.append(0, np.cumsum(~dropped))
-    return _regrouped(history, steps, history.times[~dropped], dropped)
+    kept = _regrouped(history, steps, history.times[~dropped], dropped)
+    after_holes = steps[1:-1][dropped[:-1] & ~dropped[1:]]
+    return _resuming(kept, np.append(after_holes, _resumed_steps(history, steps)))
 
 
 def inside(times: Times, stretches: Sequence[Stretch]) -> Flags:
@@ -99,7 +101,8 @@ def resample(history: History, every: DurationLike) -> History:
     lifetime, width = history.lifetime, parse_duration(every, history.times)
     if history.has_contacts and (lifetime is None or (lifetime != FOREVER and lifetime < width)):
         lifetime = width
-    return replace(coarse, lifetime=lifetime, known_interval=None)
+    coarse = replace(coarse, lifetime=lifetime, known_interval=None)
+    return _resuming(coarse, _resumed_steps(history, steps))
 
 
 def windows_of(times: Times, every: DurationLike) -> tuple[TimeGrid, Ints]:
@@ -133,6 +136,16 @@ def _regrouped(history: History, steps: Ints, times: Times, dropped: Flags) -> H
     spans = history.lifespans
     spans = spans._replace(contacts=spans.contacts.take(~dropped[spans.contacts.start]))
     return respanned(history, spans.on_steps(steps), times, history.labels)
+
+
+def _resumed_steps(history: History, steps: Ints) -> Ints:
+    """Where a history's resumptions fall after step i has become `steps[i]`."""
+    return steps[np.searchsorted(history.times, np.array(history.resumptions, history.times.dtype))]
+
+
+def _resuming(history: History, steps: Ints) -> History:
+    inner = np.unique(steps[(steps > 0) & (steps < len(history.times))])
+    return replace(history, resumptions=tuple(history.times[inner]))
 
 
 def _restated(history: History, step: int, with_contacts: bool) -> EventTable:
