@@ -3,6 +3,7 @@
 import sys
 import tempfile
 from collections.abc import Iterator
+from itertools import pairwise
 from pathlib import Path
 
 import numpy as np
@@ -53,7 +54,7 @@ def windows_by_hand(frame: pl.DataFrame) -> list[tuple[int, int, int]]:
     source, target, time = (column.to_numpy() for column in frame)
     bounds = np.searchsorted(time, np.arange(WINDOWS + 1) * WINDOW)
     counts = []
-    for first, stop in zip(bounds[:-1], bounds[1:], strict=True):
+    for first, stop in pairwise(bounds):
         low = np.minimum(source[first:stop], target[first:stop])
         high = np.maximum(source[first:stop], target[first:stop])
         is_active = np.zeros(NODES, bool)

@@ -7,6 +7,7 @@ import polars as pl
 import pytest
 
 import nechain as nc
+from nechain.formats import large_tables
 from nechain.formats.batches import is_delimited, read_batches
 from nechain.formats.options import ReadOptions
 from nechain.formats.reading import parse
@@ -45,6 +46,29 @@ def test_a_pipe_gives_its_rows_as_they_come(pipe):
     pipe.write(b"3,a,\n")
     with pytest.raises(nc.InputError, match="standard input, row 4: the target is empty"):
         next(batches).events()
+
+
+@pytest.mark.parametrize(
+    ("text", "is_streamed"),
+    [
+        (TEXT, True),
+        ("u,v,t,note / a,b,2, / a,c,1, / '=x,c,1.5,late", True),
+        ("u,v,start,end / a,b,1, / a,c,2, / b,c,1,4", True),
+        ("t,op,u,v,directed / 1,add,a,,false / 1,add,a,,false / 2,add,a,b,false", True),
+        ("u,v,t / a,b,01/02/2024 / a,b,01/03/2024 / a,b,01/30/2024", False),
+        ("t,event,u,v / 1,contact,a,b / 1,contact,a,b / 2,add_edge,a,b", False),
+        ("u,v,t,directed / a,b,1,false / a,b,2,false / a,b,3,true", False),
+    ],
+)
+def test_a_large_table_reads_as_it_would_whole(saved, monkeypatch, text, is_streamed):
+    monkeypatch.setattr(large_tables, "LARGE_BYTES", 1)
+    monkeypatch.setattr(large_tables, "BATCH_BYTES", 8)
+    path = saved(text)
+    history, whole = nc.read(path), parse(path, ReadOptions()).history()
+    assert (history, history.notes) == (whole, whole.notes)
+    streamed = large_tables.read_if_large(path, ReadOptions())
+    assert (streamed.notes if is_streamed else streamed) == (whole.notes if is_streamed else None)
+    assert streamed in (whole, None)
 
 
 def test_json_lines_in_batches(saved):

@@ -104,7 +104,7 @@ def test_the_limit_on_a_line(read, saved):
 
 
 def test_the_limit_on_unpacked_size(read, saved, monkeypatch):
-    monkeypatch.setattr(limits, "UNPACKED_FILE_BYTES", 1000)
+    monkeypatch.setattr(limits, "UNPACKED_FILE", limits.Unpacking(100, 2, 1000))
     rows = b"a,b,1\n" * 1000
     assert read(rows).events == 1000
     with zipfile.ZipFile(archive := saved(b"", "x.zip"), "w") as packed:
@@ -114,9 +114,11 @@ def test_the_limit_on_unpacked_size(read, saved, monkeypatch):
             nc.read(path)
 
 
-@pytest.mark.parametrize("limit", ["ARCHIVE_MEMBERS", "UNPACKED_ARCHIVE_BYTES"])
-def test_the_limits_on_a_whole_archive(tmp_path, monkeypatch, limit):
-    monkeypatch.setattr(limits, limit, 8)
+@pytest.mark.parametrize(
+    ("name", "limit"), [("ARCHIVE_MEMBERS", 8), ("UNPACKED_ARCHIVE", limits.Unpacking(8, 1, 8))]
+)
+def test_the_limits_on_a_whole_archive(tmp_path, monkeypatch, name, limit):
+    monkeypatch.setattr(limits, name, limit)
     with tarfile.open(tmp_path / "x.tar", "w") as archive:
         for time in range(9):
             entry = tarfile.TarInfo(f"{time}.txt")

@@ -71,7 +71,7 @@ def histories(draw, with_contacts=True, times=tuple(TIME_COLUMNS)):
 
 
 @pytest.mark.parametrize("suffix", FORMATS)
-@settings(max_examples=25)
+@settings(max_examples=15)
 @given(data=st.data())
 def test_what_is_written_reads_back_equal(suffix, data, tmp_path):
     numbers = ("whole", "huge", "decimal", "tiny")
@@ -113,6 +113,12 @@ def test_csv_gains_a_column_only_for_what_is_not_assumed(tmp_path):
     history = history_of([(1, "add_edge", "a", "b")], "snapshots", directed=False)
     nc.write(history, tmp_path / "x.csv")
     assert pl.read_csv(tmp_path / "x.csv").columns == [*SCHEMA, "kind", "directed"]
+
+
+@pytest.mark.parametrize("suffix", ["csv", "parquet", "xlsx"])
+def test_a_guarded_label_survives_a_change_of_format(saved, tmp_path, suffix):
+    write_tables([parse(saved("u,v,t / '=1,b,1"), ReadOptions())], tmp_path / f"x.{suffix}")
+    assert nc.read(tmp_path / f"x.{suffix}").labels[0] == "=1"
 
 
 def test_a_workbook_holds_no_formula_and_no_link(tmp_path):

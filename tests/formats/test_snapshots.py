@@ -31,8 +31,13 @@ def labelled(edges, order):
     return graph
 
 
+def test_a_folder_may_instead_be_one_table_in_parts(folder, read):
+    parts = folder({"mon.csv": "u,v,t / a,b,1", "tue.csv": "t,u,v / 2.5,b,c"})
+    assert nc.read(parts, kind="contacts") == read("u,v,t / a,b,1 / b,c,2.5")
+
+
 def test_lone_nodes_equal_snapshots_and_gaps(folder, tmp_path):
-    same = "a b / lone"
+    same = "lone / a b"
     history = nc.read(
         folder({"d20240101.txt": same, "d20240102.txt": same, "d20240109.txt": "a c"})
     )
@@ -155,6 +160,7 @@ def test_plain_edge_lists_leave_nothing_out(tmp_path):
     [
         ("a b / b c", 2),
         ("u v / v w", 2),
+        ("lone / other / a b", 3),
         ("n1 n2 / n2 n3", 2),
         ("client server / server db", 2),
         ("source target / a b", 1),

@@ -16,10 +16,10 @@ from nechain.formats import files, limits
 from nechain.formats.delimited import Cells, parse_cells
 from nechain.formats.dgs import is_dgs
 from nechain.formats.dialect import Dialect, find_dialect
+from nechain.formats.graph_files import is_graph_file
 from nechain.formats.guessing import AmbiguousColumnsError
 from nechain.formats.markup import xml_format
 from nechain.formats.options import ReadOptions
-from nechain.formats.snapshot import is_graph_file
 from nechain.formats.source import Rows
 from nechain.formats.table import Table
 from nechain.formats.tables import is_json, json_cells, table_of

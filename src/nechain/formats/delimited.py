@@ -140,7 +140,7 @@ def _parse_quickly(text: bytes, dialect: Dialect, *, ragged: bool) -> pl.DataFra
         truncate_ragged_lines=ragged,
         raise_if_empty=False,
     )
-    return frame.select(pl.all().replace("", None)) if b'""' in text else frame
+    return frame.select(pl.all().replace("", None)) if b'"' in text else frame
 
 
 def _parse_carefully(text: bytes, dialect: Dialect, rows: Rows, *, ragged: bool) -> pl.DataFrame:

@@ -139,11 +139,6 @@ def read_dgs(file: File, options: ReadOptions) -> Built:
     if options.min_weight is not None:
         raise InputError(f"{file.name}: --min-weight does not apply to DGS")
     stream = _read_stream(file, options)
-    if len(stream.directions) > 1 and options.directed is None:
-        raise InputError(
-            f"{file.name}: some edges are directed and others are not; "
-            "give --directed or --undirected"
-        )
     if not stream.rows:
         raise InputError(f"{file.name}: holds no events")
     places = Rows(file.name, 0, pl.Series(stream.time_lines))
@@ -152,12 +147,13 @@ def read_dgs(file: File, options: ReadOptions) -> Built:
     frame = pl.DataFrame(stream.rows, schema=schema | {"row": pl.UInt32}, orient="row")
     frame = frame.with_columns(time=times.gather(frame["time"]))
     stated = {"true": True, "false": False}.get(stream.own.get("directed", ""))
+    directed = first_given(options.direction(file.name, stream.directions), stated, False)
     kind = stream.own.get("kind")
     with naming(file.name):
         history = History.from_frame(
             frame,
             kind=kind if kind in KINDS else "events",
-            directed=first_given(options.directed, *stream.directions, stated, False),
+            directed=directed,
             multigraph=stream.multigraph,
             strict=options.strict,
         )

@@ -128,7 +128,7 @@ def _matched(pattern: re.Pattern[bytes], text: bytes, start: int) -> bytes:
 
 
 def _filled(row: Sequence[str]) -> int:
-    return sum(bool(cell.strip()) for cell in row)
+    return len(row) - list(map(str.strip, row)).count("")
 
 
 def _has_time(row: Sequence[str]) -> bool:
@@ -195,7 +195,7 @@ def _records(lines: list[str], separator: str) -> list[_Record]:
     first_line = 0
     try:
         for cells in reader:
-            if _filled(cells):
+            if "".join(cells).strip():
                 records.append(_Record(cells, first_line, reader.line_num))
             first_line = reader.line_num
     except csv.Error:

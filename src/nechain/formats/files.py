@@ -75,14 +75,15 @@ def files_in(path: str | os.PathLike[str]) -> Iterator[File]:
     name = display_name(path)
     with open_bytes(path) as raw, reporting_damage(name):
         packed = raw if raw.seekable() else io.BytesIO(raw.read())
+        size = _size(packed)
         stream = decompressed(packed, _head(packed))
         head = _head(stream)
         if _TAR_MAGIC.match(head):
-            yield from _members(name, _tar_entries(stream))
-        elif head.startswith(ZIP_MAGIC) and not _is_workbook(name, stream):
-            yield from _members(name, _zip_entries(name, stream))
+            yield from _members(name, _tar_entries(stream), size)
+        elif head.startswith(ZIP_MAGIC) and not _is_workbook(name, stream, size):
+            yield from _members(name, _zip_entries(name, stream), size)
         else:
-            data = _read_whole(name, stream, unpacking=stream is not packed)
+            data = _read_whole(name, stream, None if stream is packed else size)
             yield File(name, PurePosixPath(Path(path).name), data)
 
 
@@ -90,8 +91,10 @@ def read_file(path: str | os.PathLike[str]) -> File:
     """One file that is not an archive."""
     name = display_name(path)
     with open_bytes(path) as raw, reporting_damage(name):
-        stream = decompressed(raw, _head(raw))
-        data = _read_whole(name, stream, unpacking=stream is not raw)
+        packed = raw if raw.seekable() else io.BytesIO(raw.read())
+        size = _size(packed)
+        stream = decompressed(packed, _head(packed))
+        data = _read_whole(name, stream, None if stream is packed else size)
     return File(name, PurePosixPath(Path(path).name), data)
 
 
@@ -112,6 +115,12 @@ def opening_bytes(raw: io.BufferedReader) -> bytes:
     finally:
         if start is not None:
             raw.seek(start)
+
+
+def is_packed(path: str | os.PathLike[str]) -> bool:
+    """Whether a file is compressed."""
+    with Path(path).open("rb") as raw:
+        return decompressed(raw, _head(raw)) is not raw
 
 
 def is_text(head: bytes) -> bool:
@@ -167,7 +176,14 @@ def _head(stream: IO[bytes]) -> bytes:
     return head
 
 
-def _read_whole(name: str, stream: IO[bytes], *, unpacking: bool) -> bytes:
+def _size(stream: IO[bytes]) -> int:
+    start = stream.tell()
+    size = stream.seek(0, io.SEEK_END) - start
+    stream.seek(start)
+    return size
+
+
+def _read_whole(name: str, stream: IO[bytes], packed_bytes: int | None) -> bytes:
     """Read to the end, stopping as soon as a limit is passed."""
     whole = io.BytesIO()
     in_lines = None
@@ -181,8 +197,8 @@ def _read_whole(name: str, stream: IO[bytes], *, unpacking: bool) -> bytes:
             raise line_too_long(name, whole.getvalue().count(b"\n") + 1)
         open_line = len(chunk) - 1 - chunk.rfind(line_end) + (line_end not in chunk) * open_line
         whole.write(chunk)
-        if unpacking:
-            _check_unpacked(name, whole.tell(), limits.UNPACKED_FILE_BYTES)
+        if packed_bytes is not None:
+            _check_unpacked(name, whole.tell(), limits.UNPACKED_FILE.allowed(packed_bytes))
     return whole.getvalue()
 
 
@@ -194,14 +210,14 @@ def _check_unpacked(name: str, size: int, limit: int) -> None:
         )
 
 
-def _is_workbook(name: str, stream: IO[bytes]) -> bool:
+def _is_workbook(name: str, stream: IO[bytes], packed_bytes: int) -> bool:
     start = stream.tell()
     with zipfile.ZipFile(stream) as archive:
         is_workbook = _WORKBOOK_MEMBER in archive.namelist()
         size = sum(entry.file_size for entry in archive.infolist())
     stream.seek(start)
-    limit = limits.UNPACKED_FILE_BYTES if is_workbook else limits.UNPACKED_ARCHIVE_BYTES
-    _check_unpacked(name, size, limit)
+    limit = limits.UNPACKED_FILE if is_workbook else limits.UNPACKED_ARCHIVE
+    _check_unpacked(name, size, limit.allowed(packed_bytes))
     return is_workbook
 
 
@@ -242,24 +258,24 @@ def _zip_entries(name: str, stream: IO[bytes]) -> Iterator[_Entry]:
             yield _Entry(entry.filename, entry.file_size, content)
 
 
-def _members(name: str, entries: Iterator[_Entry]) -> Iterator[File]:
+def _members(name: str, entries: Iterator[_Entry], packed_bytes: int) -> Iterator[File]:
     total = 0
     for count, entry in enumerate(entries, 1):
         if count > limits.ARCHIVE_MEMBERS:
             raise TooLargeError(f"{name}: has over the limit of {limits.ARCHIVE_MEMBERS:,} members")
         path = PurePosixPath(entry.path)
         member = f"{name}/{printable(str(path))}"
-        _check_unpacked(member, entry.size, limits.UNPACKED_FILE_BYTES)
+        _check_unpacked(member, entry.size, limits.UNPACKED_FILE.allowed(packed_bytes))
         size = entry.size
         if entry.stream is not None and not is_incidental(path):
-            data = _read_member(member, entry.stream)
+            data = _read_member(member, entry.stream, packed_bytes)
             size = len(data)
             yield File(member, path, data)
         total += size
-        _check_unpacked(name, total, limits.UNPACKED_ARCHIVE_BYTES)
+        _check_unpacked(name, total, limits.UNPACKED_ARCHIVE.allowed(packed_bytes))
 
 
-def _read_member(name: str, stream: IO[bytes]) -> bytes:
+def _read_member(name: str, stream: IO[bytes], packed_bytes: int) -> bytes:
     # Peeking, since a step back would decompress the whole archive again.
     head = cast("io.BufferedReader", stream).peek(tarfile.BLOCKSIZE)
-    return _read_whole(name, decompressed(stream, head), unpacking=True)
+    return _read_whole(name, decompressed(stream, head), packed_bytes)

@@ -11,10 +11,11 @@ import polars as pl
 
 from nechain.formats import time_cells
 from nechain.formats.files import File
+from nechain.formats.graph_files import ID
 from nechain.formats.layout import first_given
 from nechain.formats.markup import Element, elements, required
 from nechain.formats.options import KINDS, ReadOptions
-from nechain.formats.snapshot import ID, heavy_enough
+from nechain.formats.snapshot import heavy_enough
 from nechain.formats.source import Built, Rows, listed, naming, quoted
 from nechain.formats.table import without_open_bounds
 from nechain.history.history import History, Kind
@@ -58,13 +59,8 @@ class _Document:
 def read_gexf(file: File, options: ReadOptions) -> Built:
     """The history in a GEXF file. An inclusive end becomes the first time after it."""
     document = _read_document(file, options)
-    if len(document.directions) > 1 and options.directed is None:
-        raise InputError(
-            f"{file.name}: some edges are directed and others are not; "
-            "give --directed or --undirected"
-        )
     stated = document.graph.get("defaultedgetype") == "directed"
-    directed = first_given(options.directed, *document.directions, stated)
+    directed = first_given(options.direction(file.name, document.directions), stated)
     spells = _heavy_spells(document, options, file.name)
     if options.node_key not in (None, ID):
         spells = [_rekeyed(spell, document.keys, file, options.node_key) for spell in spells]

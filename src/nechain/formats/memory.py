@@ -11,8 +11,9 @@ import polars as pl
 
 from nechain.formats import limits
 from nechain.formats.cells import as_labels
+from nechain.formats.graph_files import ID, Graph
 from nechain.formats.options import ReadOptions
-from nechain.formats.snapshot import ID, Graph, Snapshot, keyed
+from nechain.formats.snapshot import Snapshot, keyed
 from nechain.formats.snapshots import Run
 from nechain.formats.source import Built, Rows
 from nechain.formats.time_cells import as_times

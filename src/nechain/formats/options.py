@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, get_args
 
@@ -36,6 +36,12 @@ class ReadOptions:
             raise InputError(f"kind must be one of {', '.join(KINDS)}, not {self.kind!r}")
         if self.min_weight is not None and math.isnan(self.min_weight):
             raise InputError("--min-weight must be a number")
+
+    def direction(self, name: str, stated: Collection[bool]) -> bool | None:
+        """The caller's direction, or else the one that all the parts of a source state."""
+        if self.directed is None and len(stated) > 1:
+            raise InputError(f"{name}: is directed only in part; give --directed or --undirected")
+        return next(iter(stated), None) if self.directed is None else self.directed
 
     def require_kind(self, name: str, *possible: Kind) -> None:
         """Refuse a kind that the source cannot be read as."""

@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import replace
 from itertools import chain, islice
 from typing import Any
 
@@ -15,12 +16,14 @@ from nechain.formats.dgs import is_dgs, read_dgs
 from nechain.formats.dialect import Dialect
 from nechain.formats.files import File
 from nechain.formats.gexf import read_gexf
+from nechain.formats.graph_files import is_graph_file
+from nechain.formats.large_tables import read_if_large
 from nechain.formats.markup import xml_format
 from nechain.formats.memory import is_graph, read_graphs
 from nechain.formats.options import ReadOptions
-from nechain.formats.snapshot import is_graph_file
-from nechain.formats.source import Source
-from nechain.formats.table import Table
+from nechain.formats.source import Built, Source
+from nechain.formats.table import Table, joined_events
+from nechain.history.frames import counted
 from nechain.history.history import History, Kind
 from nechain.history.shaping import Shaping
 from nechain.support.errors import InputError
@@ -55,7 +58,7 @@ def read(
     lifetime.
     """
     reading, shaping = split_options(kind=kind, columns=columns, directed=directed, **options)
-    return shaping.apply(parse(source, reading).history())
+    return shaping.apply(read_history(source, reading))
 
 
 def split_options(**options: Any) -> tuple[ReadOptions, Shaping]:
@@ -65,6 +68,12 @@ def split_options(**options: Any) -> tuple[ReadOptions, Shaping]:
         raise TypeError(f"read() got an unexpected keyword argument {unknown[0]!r}")
     shaping = {name: options.pop(name) for name in options.keys() & _SHAPING_OPTIONS}
     return ReadOptions(**options), Shaping(**shaping)
+
+
+def read_history(source: Any, options: ReadOptions) -> History:
+    """The history of `parse`, in less memory where the source allows it."""
+    history = read_if_large(source, options) if isinstance(source, str | os.PathLike) else None
+    return parse(source, options).history() if history is None else history
 
 
 def parse(source: Any, options: ReadOptions) -> Source:
@@ -98,8 +107,22 @@ def _parse_path(path: str | os.PathLike[str], options: ReadOptions) -> Source:
         matching = " that match --name-pattern" if options.name_pattern else ""
         raise InputError(f"{name}: holds no files{matching}")
     if len(opening) > 1 or os.path.isdir(path) or options.name_pattern:  # noqa: PTH112
-        return snapshots.read_snapshots(name, chain(opening, found), options)
+        if options.kind in (None, "snapshots"):
+            return snapshots.read_snapshots(name, chain(opening, found), options)
+        return _parse_parts(name, chain(opening, found), options)
     return _parse_file(opening.pop(), options)
+
+
+def _parse_parts(name: str, parts: Iterable[File], options: ReadOptions) -> Source:
+    """A table that is split over several files, such as one for each day."""
+    parsed = [tables.table_of(*tables.cells_of(part, options), options) for part in parts]
+    first = replace(parsed[0], name=name)
+    if odd := [table for table in parsed if table.layout != first.layout]:
+        raise InputError(f"{odd[0].name}: is not laid out like {parsed[0].name}")
+    events = joined_events([table.events().drop("row") for table in parsed], name)
+    omitted = tuple(dict.fromkeys(phrase for table in parsed for phrase in table.omitted))
+    how = f"{counted(len(parsed), 'file')}, {first.how()}"
+    return Built(name, first.build(events), how, omitted)
 
 
 def _parse_file(file: File, options: ReadOptions) -> Source:

@@ -2,26 +2,22 @@
 
 from __future__ import annotations
 
-import re
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import Any
 
 import polars as pl
 
 from nechain.formats import cells, roles
-from nechain.formats.files import File, checked_text
+from nechain.formats.files import File
+from nechain.formats.graph_files import ID, Graph, default_key, is_graph_file, read_graph
 from nechain.formats.layout import commented_facts, marked_facts
-from nechain.formats.markup import Element, elements, required, xml_format
+from nechain.formats.markup import xml_format
 from nechain.formats.options import ReadOptions
-from nechain.formats.source import Rows, first_line, naming, quoted
+from nechain.formats.source import Rows, naming, quoted
 from nechain.formats.tables import cells_of
 from nechain.support.errors import InputError
 
-ID = "id"
-_LABEL_KEYS = ("label", "name")
-_GML = re.compile(rb"(?m)^\s*graph\s*\[")
-_GML_OPENING_BYTES = 1000
 _EDGE_SCHEMA = {"source": pl.String, "target": pl.String}
 
 
@@ -43,29 +39,13 @@ class Snapshot:
     multigraph: bool = False
 
 
-@dataclass
-class Graph:
-    """A graph file's nodes and edges, with their attributes."""
-
-    format: str
-    directed: bool = False
-    nodes: dict[str, dict[str, Any]] = field(default_factory=dict)
-    edges: list[tuple[str, str, dict[str, Any]]] = field(default_factory=list)
-    own: set[str] = field(default_factory=set)
-
-
-def is_graph_file(file: File) -> bool:
-    """Whether a file is GraphML or GML."""
-    return xml_format(file) == "graphml" or _is_gml(file)
-
-
 def parse_snapshot(file: File, options: ReadOptions) -> Snapshot:
     """Read one file as one graph."""
-    if (markup := xml_format(file)) not in (None, "graphml"):
+    if xml_format(file) not in (None, "graphml"):
         raise InputError(f"{file.name}: a snapshot must be an edge list, GraphML or GML")
-    if markup or _is_gml(file):
-        graph = _graphml(file) if markup else _gml(file)
-        key = options.node_key or (_default_key(graph.nodes) if graph.nodes else None)
+    if is_graph_file(file):
+        graph = read_graph(file)
+        key = options.node_key or (default_key(graph.nodes) if graph.nodes else None)
         return keyed(graph, file.name, key, options.min_weight)
     return _edge_list(file, options)
 
@@ -84,10 +64,6 @@ def heavy_enough(weights: Sequence[Any], threshold: float, name: str) -> pl.Seri
     return numbers >= threshold
 
 
-def _is_gml(file: File) -> bool:
-    return file.suffix == ".gml" or _GML.search(file.data, 0, _GML_OPENING_BYTES) is not None
-
-
 def _edge_list(file: File, options: ReadOptions) -> Snapshot:
     parsed, dialect = cells_of(file, options, least_width=2, ragged=True)
     frame, rows = parsed.frame, parsed.rows
@@ -97,13 +73,14 @@ def _edge_list(file: File, options: ReadOptions) -> Snapshot:
         return Snapshot(pl.DataFrame(schema=_EDGE_SCHEMA), directed=directed)
     with naming(file.name):
         found = _edge_roles(frame.columns, options)
+    is_guarded = dialect is not None and b"'" in file.data
     ends = {
         role: cells.as_labels(frame[found[role]], file.name)
         for role in _EDGE_SCHEMA
         if role in found
     }
     edges = pl.DataFrame(
-        {role: cells.unguarded(end) if dialect else end for role, end in ends.items()}
+        {role: cells.unguarded(end) if is_guarded else end for role, end in ends.items()}
     )
     rows.refuse(edges["source"].is_null(), "the source is empty")
     if "target" not in found:
@@ -143,79 +120,6 @@ def _heavy_rows(frame: pl.DataFrame, found: dict[str, str], least: float, rows: 
     weights = cells.as_weights(frame[found["weight"]], rows)
     rows.refuse(weights.is_null() & frame[found["target"]].is_not_null(), "the weight is empty")
     return weights >= least
-
-
-def _graphml(file: File) -> Graph:
-    graph = Graph("GraphML")
-    names: dict[str, str] = {}
-
-    def data(element: Element) -> dict[str, Any]:
-        entries = (child for child in element.children if child.tag == "data")
-        return {
-            names.get(key := e.attributes.get("key", ""), key): "".join(e.text).strip()
-            for e in entries
-        }
-
-    graphs = 0
-    for element in elements(file, whole=("node", "edge", "hyperedge")):
-        nested = any(inner.tag == "graph" for inner in element.children)
-        graphs += element.tag == "graph"
-        if nested or graphs > 1 or element.tag == "hyperedge":
-            raise InputError(f"{file.name}, line {element.line}: a snapshot must be one flat graph")
-        if element.tag == "key":
-            key = required(element, ID, file)
-            names[key] = element.attributes.get("attr.name", key)
-        elif element.tag == "graph":
-            graph.directed = element.attributes.get("edgedefault") == "directed"
-        elif element.tag == "data":
-            graph.own.add(names.get(key := element.attributes.get("key", ""), key))
-        elif element.tag == "node":
-            graph.nodes.setdefault(required(element, ID, file), {}).update(data(element))
-        elif element.tag == "edge":
-            source, target = (required(element, end, file) for end in _EDGE_SCHEMA)
-            graph.edges.append((source, target, data(element)))
-            graph.directed |= element.attributes.get("directed") == "true"
-    return graph
-
-
-def _gml(file: File) -> Graph:
-    import networkx as nx
-
-    # NetworkX refuses parallel edges that the file did not announce, and many files do not.
-    text = re.sub(rb"\bmultigraph\s+[01]\b", b"", checked_text(file.name, file.data))
-    text = re.sub(rb"\bgraph\s*\[", b"graph [ multigraph 1 ", text, count=1)
-    try:
-        parsed = nx.parse_gml(text.decode(), label=None)  # type: ignore[call-overload]
-    except (
-        nx.NetworkXError,
-        RecursionError,
-        AttributeError,
-        LookupError,
-        TypeError,
-        ValueError,
-    ) as error:
-        raise InputError(f"{file.name}: is not valid GML ({first_line(error)})") from None
-    return Graph(
-        "GML",
-        parsed.is_directed(),
-        {str(node): data for node, data in parsed.nodes(data=True)},
-        [(str(source), str(target), data) for source, target, data in parsed.edges(data=True)],
-        set(parsed.graph),
-    )
-
-
-def _default_key(nodes: dict[str, dict[str, Any]]) -> str:
-    """Labels, unless they repeat while the ids are more than positions, which shift."""
-    numbers = [node.removeprefix("n") for node in nodes]
-    is_positional = all(n.isdecimal() and len(n) <= len(str(len(nodes))) for n in numbers)
-    for key in _LABEL_KEYS:
-        labels = [str(data.get(key, "")) for data in nodes.values()]
-        distinct = len(set(labels))
-        if all(labels) and (
-            distinct == len(labels) or (is_positional and 2 * distinct > len(labels))
-        ):
-            return key
-    return ID
 
 
 def keyed(graph: Graph, name: str, key: str | None, min_weight: float | None) -> Snapshot:

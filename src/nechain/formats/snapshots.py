@@ -11,7 +11,6 @@ import polars as pl
 
 from nechain.formats import snapshot_names
 from nechain.formats.files import File, display_name, read_file
-from nechain.formats.layout import first_given
 from nechain.formats.options import ReadOptions
 from nechain.formats.snapshot import Snapshot, parse_snapshot
 from nechain.formats.source import Built, listed, naming, quoted
@@ -53,12 +52,7 @@ class Run:
 
     def built(self, times: pl.Series, notes: Sequence[str] = ()) -> Built:
         """The history, given the time of each snapshot in the order that they were added."""
-        if len(self._directions) > 1 and self._options.directed is None:
-            raise InputError(
-                f"{self._name}: some snapshots are directed and others are not; "
-                "give --directed or --undirected"
-            )
-        directed = first_given(self._options.directed, *self._directions)
+        directed = self._options.direction(self._name, self._directions)
         history = self._builder.build(times=times, directed=directed)
         how = f"{self.count:,} of them ({', '.join(sorted(self._formats))})"
         if self.node_key is not None:

@@ -79,12 +79,19 @@ class Table:
 
     def history(self) -> History:
         """The history that the table describes. Its first note says how the table was read."""
-        frame = self.events()
-        with naming(self.name):
-            history = self._build(frame)
-            if self.layout.lifetime is not None:
-                history = history.with_lifetime(self.layout.lifetime)
+        return self.history_of(self.events())
+
+    def history_of(self, events: pl.DataFrame) -> History:
+        """The history of some events, which may be those of several tables with this layout."""
+        history = self.build(events)
         return described(history, self, self.how(), self._notes(history))
+
+    def build(self, events: pl.DataFrame) -> History:
+        """The same as `history_of`, without the notes on the reading."""
+        lifetime = self.layout.lifetime
+        with naming(self.name):
+            history = self._of_kind(events)
+            return history if lifetime is None else history.with_lifetime(lifetime)
 
     def how(self) -> str:
         """Which column was taken for what."""
@@ -173,7 +180,7 @@ class Table:
             self._refuse_empty("time", times[0])
         return dict(zip(roles, time_cells.alike(times, self.name), strict=True))
 
-    def _build(self, frame: pl.DataFrame) -> History:
+    def _of_kind(self, frame: pl.DataFrame) -> History:
         layout = self.layout
         directed = layout.directed is not False
         if "event" not in frame.columns:
@@ -210,6 +217,14 @@ class Table:
                 "graph, give --kind snapshots"
             )
         return notes
+
+
+def joined_events(parts: list[pl.DataFrame], name: str) -> pl.DataFrame:
+    """The events of several tables with one layout, their times in the finest of their types."""
+    for role in {"time", "start", "end"} & set(parts[0].columns):
+        times = time_cells.alike([part[role] for part in parts], name)
+        parts = [part.with_columns(column) for part, column in zip(parts, times, strict=True)]
+    return pl.concat(parts, how="vertical_relaxed")
 
 
 def without_open_bounds(bounds: pl.Series) -> pl.Series:

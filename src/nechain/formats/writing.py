@@ -11,6 +11,7 @@ import msgspec
 import polars as pl
 
 from nechain.formats import files
+from nechain.formats.cells import unguarded
 from nechain.formats.dgs import write_dgs
 from nechain.formats.gexf_writing import write_gexf
 from nechain.formats.layout import LIFETIME_COLUMN
@@ -101,11 +102,20 @@ def write_tables(
     dialect, suffix = first.dialect, files.format_suffix(path)
     if dialect is not None and suffix in (".csv", ".tsv"):
         dialect = msgspec.structs.replace(dialect, separator=SEPARATORS[suffix])
+    is_delimited = suffix in SEPARATORS or suffix not in TABLE_SUFFIXES
     with table_writer(path, overwrite=overwrite, dialect=dialect) as writer:
         for table in chain([first], pieces):
+            frame = table.frame if is_delimited else _with_plain_labels(table)
             written = 0
             for row, comment in table.comments:
-                writer.write(table.frame[written:row])
+                writer.write(frame[written:row])
                 writer.comment(comment)
                 written = row
-            writer.write(table.frame[written:])
+            writer.write(frame[written:])
+
+
+def _with_plain_labels(table: Table) -> pl.DataFrame:
+    """The cells, without the apostrophes that only delimited text needs."""
+    roles = table.layout.roles
+    ends = table.frame.select(str(roles.source), str(roles.target)).select(pl.col(pl.String))
+    return table.frame.with_columns(map(unguarded, ends)) if table.layout.guarded else table.frame
