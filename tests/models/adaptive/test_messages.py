@@ -7,12 +7,12 @@ from hypothesis import strategies as st
 
 from nechain.history.table import CONTACT, EventTable
 from nechain.models.adaptive.messages.process import MessageProcess
-from nechain.models.adaptive.messages.settings import FAST, MessageSettings, Reach
+from nechain.models.adaptive.messages.settings import FAST, Effort, MessageSettings
 from nechain.models.process import Steps
 from nechain.support.errors import ArchiveError, ModelError
 
 # Lists so short that small examples reach the pool and the baskets.
-NARROW = MessageSettings(reach=Reach(1, 1, 1), prediction_reach=Reach(2, 2, 2), patience=2)
+NARROW = MessageSettings(coding=Effort(1, 1, 1), predicting=Effort(2, 2, 2), patience=2)
 SETTINGS = [MessageSettings(), FAST, NARROW]
 
 
@@ -45,7 +45,8 @@ def busy_stream(seed, step_count=300, nodes=200):
 
 
 def assert_round_trip(steps, settings, directed, cuts):
-    writer, reader = (MessageProcess(settings, directed=directed, day=24) for _ in range(2))
+    writer = MessageProcess(settings, directed=directed, day=24, learn_until=900_000)
+    reader = writer.copy()
     introduced = np.zeros(0, np.int32)
     edges = sorted({0, len(steps.stamps), *(cut % (len(steps.stamps) + 1) for cut in cuts)})
     for first, stop in itertools.pairwise(edges):
@@ -77,6 +78,11 @@ def test_any_stream_comes_back(steps, settings, directed, cuts):
 @pytest.mark.parametrize("directed", [True, False])
 def test_a_busy_stream_comes_back(settings, directed):
     assert_round_trip(busy_stream(1, 600, 2000), settings, directed, [7, 100, 101, 450])
+
+
+def test_many_empty_steps_come_back():
+    stamps = np.cumsum(np.random.default_rng(0).integers(1, 2**40, 20_000))
+    assert_round_trip(as_steps([[]] * len(stamps), stamps), FAST, True, [])
 
 
 def test_a_hub_comes_back():
@@ -147,7 +153,7 @@ def test_any_bytes_give_valid_steps_or_an_archive_error(settings):
 
 def test_sizes_past_their_limits_are_refused():
     with pytest.raises(ModelError, match="partners"):
-        MessageProcess(MessageSettings(reach=Reach(partners=10**9)), directed=True)
+        MessageProcess(MessageSettings(coding=Effort(partners=10**9)), directed=True)
     with pytest.raises(ModelError, match="unknown feature 'luck'"):
         MessageSettings(node_features=("luck",) * 8)
 

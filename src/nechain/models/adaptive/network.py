@@ -22,6 +22,7 @@ from nechain.engine.jit import inline, routine
 from nechain.engine.lanes import (
     WIDTH,
     Cells,
+    Lanes,
     aligned_cells,
     larger,
     load,
@@ -134,21 +135,34 @@ def row_start(network: Record, row: int) -> int:
 @routine
 def attend(network: Record, cells: Cells) -> None:
     """Take in the context, for the rows that follow. Needed even if it has no inputs."""
-    hidden = network.hidden
-    for unit in range(0, hidden, WIDTH):
-        even, odd = load(cells, network.bias + unit), spread(0.0)
-        weight = network.context_weights + unit
-        for cell in range(network.context, network.context + network.context_inputs):
-            even, odd = odd, even + spread_cell(cells, cell) * load(cells, weight)
-            weight += hidden
-        store(cells, network.attended + unit, even + odd)
+    for unit in range(0, network.hidden, WIDTH):
+        weights, inputs = network.context_weights + unit, network.context_inputs
+        summed = _weighted_sum(cells, network.context, inputs, weights, network.hidden)
+        store(cells, network.attended + unit, load(cells, network.bias + unit) + summed)
+
+
+@inline
+def _weighted_sum(cells: Cells, start: int, inputs: int, weight: int, stride: int) -> Lanes:
+    """Four running sums take turns, so that no addition waits for the one before."""
+    first = second = third = fourth = spread(0.0)
+    for cell in range(start, start + inputs):
+        term = spread_cell(cells, cell) * load(cells, weight)
+        first, second, third, fourth = second, third, fourth, first + term
+        weight += stride
+    return (first + second) + (third + fourth)
 
 
 @routine
 def score_rows(network: Record, cells: Cells, count: int) -> None:
     """Put the scores of the first `count` rows in the cells from `network.scores`."""
     hidden, length = network.hidden, network.row_length
-    for row in range(0, count, _TOGETHER):
+    for unit in range(0, hidden * (count == 1), WIDTH):
+        summed = _weighted_sum(
+            cells, network.rows, network.row_inputs, network.row_weights + unit, hidden
+        )
+        summed = load(cells, network.attended + unit) + summed
+        store(cells, network.activations + unit, larger(summed, spread(0.0)))
+    for row in range(0, count if count > 1 and hidden else 0, _TOGETHER):
         start = row_start(network, row)
         for unit in range(0, hidden, WIDTH):
             first = second = third = fourth = load(cells, network.attended + unit)
@@ -165,14 +179,24 @@ def score_rows(network: Record, cells: Cells, count: int) -> None:
             store(cells, activation + hidden, larger(second, spread(0.0)))
             store(cells, activation + 2 * hidden, larger(third, spread(0.0)))
             store(cells, activation + 3 * hidden, larger(fourth, spread(0.0)))
+    _sum_outputs(network, cells, count)
+
+
+@inline
+def _sum_outputs(network: Record, cells: Cells, count: int) -> None:
+    hidden, length, scores = network.hidden, network.row_length, cells[network.scores :]
+    activation, cell = network.activations, network.rows
+    output_weights, direct_weights = network.output_weights, network.direct_weights
     for row in range(count):
-        terms, start = spread(0.0), row_start(network, row)
-        for unit in range(0, hidden, WIDTH):
-            active = load(cells, network.activations + row * hidden + unit)
-            terms = terms + active * load(cells, network.output_weights + unit)
-        for cell in range(0, length, WIDTH):
-            terms = terms + load(cells, start + cell) * load(cells, network.direct_weights + cell)
-        cells[network.scores + row] = total(terms)
+        terms, weight = spread(0.0), output_weights
+        while weight < output_weights + hidden:
+            terms = terms + load(cells, activation) * load(cells, weight)
+            activation, weight = activation + WIDTH, weight + WIDTH
+        weight = direct_weights
+        while weight < direct_weights + length:
+            terms = terms + load(cells, cell) * load(cells, weight)
+            cell, weight = cell + WIDTH, weight + WIDTH
+        scores[row] = total(terms)
 
 
 @routine

@@ -10,7 +10,7 @@ from nechain.engine.lanes import WIDTH, Cells, Lanes, load, spread, store, swap_
 from nechain.engine.rough import log2
 from nechain.models.adaptive.choices import weigh_rows
 from nechain.models.adaptive.messages import layout
-from nechain.models.adaptive.messages.layout import CHOICE, NONE, TARGET, Memory
+from nechain.models.adaptive.messages.layout import CHOICE, TARGET, Memory
 from nechain.models.adaptive.messages.recording import (
     DAY_WAVE,
     LATE_DAY_WAVE,
@@ -22,7 +22,7 @@ from nechain.models.adaptive.messages.traces import as_features, trace_now
 from nechain.models.adaptive.network import attend, row_start
 from nechain.support.arrays import Record, Records
 
-_MORE_LISTED_PER_PICK = 3
+_MARK = np.float32(3)  # The input for yes, large so that it is soon noticed.
 
 
 @inline
@@ -32,16 +32,9 @@ def node_features(state: Record, node: Record) -> Lanes:
 
 
 @inline
-def node_age(state: Record, node: Record) -> float:
+def node_age(state: Record, node: Record) -> np.float32:
     """How long ago a node was introduced, as a network sees it."""
-    return (float(log2(state.contacts - node.born + 1)) - 12.0) * 0.25
-
-
-@inline
-def timeliness(state: Record, node: Record) -> np.float32:
-    """How near the time of day is to the hours at which a node sends."""
-    early, late = state.pulse[DAY_WAVE], state.pulse[LATE_DAY_WAVE]
-    return np.float32(node.habit * early + node.late_habit * late)
+    return log2(state.contacts - node.born + 1) * np.float32(0.25) - np.float32(3)
 
 
 @inline
@@ -71,36 +64,16 @@ def weigh_candidates(memory: Memory, role: int, source: int, size: int) -> int:
 
     Their probabilities are then the choice network's scores.
     """
-    state, nodes, pairs, cells = memory.state, memory.nodes, memory.pairs, memory.cells
-    network = memory.networks[CHOICE + role]
+    state, cells, network = memory.state, memory.cells, memory.networks[CHOICE + role]
     state.selection += 1
-    state.listed = 0
-    more = _MORE_LISTED_PER_PICK * (size - 1)
-    recent = state.recent_listed[role] + more
-    if role == TARGET:
-        half = int(nodes[source].latest_half)
-        while half > 1 and state.listed < min(state.partners_listed + more, MOST_LISTED):
-            pair = pairs[half >> 1]
-            _add_row(state, network, cells, nodes, pairs, int(pair.ends[1 - (half & 1)]), half)
-            half = int(pair.older[half & 1])
-        recent = state.recent_listed[role] + 2 * (state.step_sources - 1)
-    number = int(state.most_recent)
-    for _ in range(min(recent, MOST_LISTED, state.node_count)):
-        node = nodes[number]
-        if node.listed_in != state.selection:
-            half = int(node.latest_half)
-            if role == TARGET:
-                half = find_half(memory.pair_table, source, number)
-            _add_row(state, network, cells, nodes, pairs, number, half)
-        number = int(node.older)
-    state.unlisted = number if state.node_count else NONE
-    _relate_to_source(state, network, cells, nodes, source)
+    _list_candidates(memory, role, source, size)
+    _describe_candidates(memory, network, source)
     rows = int(state.listed + 1 + (state.listed < state.node_count))
     for row in range(state.listed, rows):
         start = row_start(network, row)
         for cell in range(0, network.row_length, WIDTH):
             store(cells, start + cell, spread(0.0))
-        cells[start + layout.IS_NEW + row - state.listed] = 3.0
+        cells[start + layout.IS_NEW + row - state.listed] = _MARK
     show_context(state, network, cells)
     if network.context_inputs:
         cells[network.context + SOURCE_COUNT + role] = np.float64(log2(size)) * 0.5
@@ -110,42 +83,57 @@ def weigh_candidates(memory: Memory, role: int, source: int, size: int) -> int:
 
 
 @inline
-def _add_row(
-    state: Record,
-    network: Record,
-    cells: Cells,
-    nodes: Records,
-    pairs: Records,
-    number: int,
-    half: int,
-) -> None:
-    node, start = nodes[number], row_start(network, state.listed)
-    node.listed_in, node.row = state.selection, state.listed
-    state.candidates[state.listed] = number
-    state.listed += 1
-    store(cells, start, node_features(state, node))
-    store(cells, start + layout.PAIR_INPUTS, _pair_features(state, pairs, half))
-    store(cells, start + layout.IS_NEW, spread(0.0))
-    cells[start + layout.RANK] = np.float64(log2(state.listed)) * 0.5 - 1.5
-    cells[start + layout.NODE_AGE] = node_age(state, node)
-    cells[start + layout.AFFINITY] = timeliness(state, node)
+def _list_candidates(memory: Memory, role: int, source: int, size: int) -> None:
+    state, nodes, selection = memory.state, memory.nodes, memory.state.selection
+    count, more = 0, state.growth * (size - 1)
+    if role == TARGET:
+        half, most = int(nodes[source].latest_half), min(state.partners_listed + more, MOST_LISTED)
+        while half > 1 and count < most:
+            pair = memory.pairs[half >> 1]
+            number = pair.ends[1 - (half & 1)]
+            state.candidates[count], state.halves[count] = number, half
+            nodes[number].listed_in, half = selection, int(pair.older[half & 1])
+            count += 1
+        # The step's sources have just moved to the front of the recent nodes.
+        more = state.growth * (state.step_sources - 1)
+    partners, number = count, state.most_recent
+    for _ in range(min(state.recent_listed[role] + more, MOST_LISTED, state.node_count)):
+        node = nodes[number]
+        state.candidates[count], state.halves[count] = number, node.latest_half
+        count += node.listed_in != selection
+        node.listed_in, number = selection, node.older
+    state.listed, state.unlisted = count, number
+    if role == TARGET:
+        for row in range(partners, count):
+            state.halves[row] = find_half(memory.pair_table, source, state.candidates[row])
 
 
 @inline
-def _relate_to_source(
-    state: Record, network: Record, cells: Cells, nodes: Records, source: int
-) -> None:
-    """Mark the source itself, the step's other sources, and who could have been the source."""
+def _describe_candidates(memory: Memory, network: Record, source: int) -> None:
+    state, nodes, cells = memory.state, memory.nodes, memory.cells
+    wave, late_wave = state.pulse[DAY_WAVE], state.pulse[LATE_DAY_WAVE]
+    start, length, is_directed = network.rows, network.row_length, state.directed
     for row in range(state.listed):
-        number, start = int(state.candidates[row]), row_start(network, row)
-        cells[start + layout.IS_SELF] = 3.0 if number == source else 0.0
-        cells[start + layout.IS_WAITING] = 2.0 if nodes[number].is_waiting else 0.0
-        if not state.directed:
-            cells[start + layout.IS_LATER] = 3.0 if is_later(nodes, number, source) else 0.0
+        number = state.candidates[row]
+        node, inputs = nodes[number], cells[start + row * length :]
+        own, paired = (
+            node_features(state, node),
+            _pair_features(state, memory.pairs, state.halves[row]),
+        )
+        store(inputs, 0, own)
+        store(inputs, layout.PAIR_INPUTS, paired)
+        inputs[layout.IS_NEW] = inputs[layout.IS_POOL] = 0.0
+        inputs[layout.RANK] = log2(row + 1) * np.float32(0.5) - np.float32(1.5)
+        inputs[layout.NODE_AGE] = node_age(state, node)
+        inputs[layout.TIMELINESS] = node.habit * wave + node.late_habit * late_wave
+        inputs[layout.IS_SELF] = _MARK * np.float32(number == source)
+        inputs[layout.IS_WAITING] = _MARK * node.waiting
+        if not is_directed:
+            inputs[layout.IS_LATER] = _MARK * np.float32(is_later(nodes, number, source))
+        node.row = row
 
 
 @inline
 def is_later(nodes: Records, first: int, second: int) -> bool:
     """Whether the first node's last contact came after the second's; ties go by number."""
-    lead = nodes[first].contacts - nodes[second].contacts
-    return bool(lead > 0 or (lead == 0 and first > second))
+    return bool(2 * nodes[first].contacts + (first > second) > 2 * nodes[second].contacts)

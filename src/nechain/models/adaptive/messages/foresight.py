@@ -56,7 +56,7 @@ def foresee(
                 _answer(steady, queries[first : last + 1], first_role, last_role)
                 first = last + 1
         if lesson.gap > 0:
-            note_gap(state, lesson.gap)
+            note_gap(state, networks, lesson.gap)
             pass_time(state, lesson.gap)
             _learn_step(memory, contacts[before.end : lesson.end], picks)
             _record_step(memory, contacts[before.end : lesson.end])

@@ -9,6 +9,7 @@ import math
 from nechain.engine.channel import DRAW, SCORE, WRITE, Channel, is_exhausted, observes
 from nechain.engine.decisions import flag
 from nechain.engine.jit import inline, kernel, routine
+from nechain.engine.lanes import WIDTH
 from nechain.models.adaptive.messages.baskets import (
     LOG_LENGTH,
     LONGEST_ENTRY,
@@ -43,26 +44,31 @@ from nechain.support.arrays import Record, Records
 WHEN, WHO, WHOM = range(3)
 _LOW_BITS = (1 << 63) - 1
 _PICKS_A_CALL = 1 << 14
+# The most that can be written, at seven bytes a decision.
+BYTES_A_SELECTION, BYTES_A_PICK = 7 * (MOST_ROWS + 128), 7 * 128
 
 
 @kernel
-def advance(channel: Channel, memory: Memory, batch: Batch, stop: int) -> None:
-    """Go on towards step `stop`. Returns early for more room, on failure, or to let Python in."""
+def advance(channel: Channel, memory: Memory, batch: Batch) -> None:
+    """Go on through the steps. Returns early for more room, on failure, or to let Python in."""
     state, progress, work = memory.state, batch.progress, 0
     progress.needs_room = 0
-    while progress.step < stop and work < _PICKS_A_CALL and not channel.state.failed:
+    while progress.step < len(batch.steps) and work < _PICKS_A_CALL:
+        if channel.state.failed or not _can_write(channel, 0):
+            return
         role = TARGET if progress.sources_done < progress.sources else SOURCE
         source = int(batch.picks[progress.sources_done].number if role else state.last_source)
         bits = channel.state.bits
         if progress.pending == 0:
-            focus_on(state, memory.nodes[source], memory.pairs)
+            if memory.networks[GAP].context_inputs > WIDTH:
+                focus_on(state, memory.nodes[source], memory.pairs)
             if role == SOURCE:
                 _begin_step(channel, memory, batch)
                 bits = channel.state.bits
             progress.pending = _selection_size(channel, memory, batch, role, source)
         if progress.pending > progress.events_left or is_exhausted(channel):
             channel.state.failed = True
-        elif progress.pending > 0 and not has_room(channel, memory, batch, progress.pending):
+        elif progress.pending > 0 and not _has_room(channel, memory, batch, progress.pending):
             progress.needs_room = progress.pending
         elif progress.pending > 0:
             _run_selection(channel, memory, batch, role, source)
@@ -76,25 +82,24 @@ def advance(channel: Channel, memory: Memory, batch: Batch, stop: int) -> None:
 
 
 @inline
-def has_room(channel: Channel, memory: Memory, batch: Batch, size: int) -> bool:
+def _has_room(channel: Channel, memory: Memory, batch: Batch, size: int) -> bool:
     """Whether a selection of this size is sure to fit."""
     state, progress = memory.state, batch.progress
     nodes, pairs = state.node_count + size + 1, state.pair_count + size
-    spare_bytes = len(channel.tape) - channel.state.position
     return bool(
         nodes <= min(len(memory.nodes), memory.pools.shape[1] >> 1)
         and pairs <= min(len(memory.pairs), len(memory.pair_table) >> 2)
         and min(state.log_used + LONGEST_ENTRY, LOG_LENGTH) <= len(memory.log)
         and progress.sources + size <= len(batch.picks)
         and (observes(channel) or progress.row + size <= len(batch.rows))
-        and (channel.state.mode != WRITE or spare_bytes >= most_bytes(size))
+        and _can_write(channel, size)
     )
 
 
-@kernel
-def most_bytes(size: int) -> int:
-    """The most that a selection of this size, and the numbers after it, can write."""
-    return 7 * (MOST_ROWS + 100) + 1024 * size
+@inline
+def _can_write(channel: Channel, size: int) -> bool:
+    spare = len(channel.tape) - channel.state.position
+    return bool(channel.state.mode != WRITE or spare >= BYTES_A_SELECTION + BYTES_A_PICK * size)
 
 
 @inline
@@ -107,7 +112,7 @@ def _begin_step(channel: Channel, memory: Memory, batch: Batch) -> None:
         gap = _number(channel, memory, GAP, int(step.gap & _LOW_BITS))
         step.gap = gap | ~_LOW_BITS if is_huge else gap
         gap = min(gap, LONGEST_FELT_GAP) + 1
-        note_gap(state, gap)
+        note_gap(state, memory.networks, gap)
         pass_time(state, gap)
     step.bits[WHEN] = channel.state.bits - bits
 
@@ -163,10 +168,10 @@ def _run_selection(channel: Channel, memory: Memory, batch: Batch, role: int, so
         progress.sources = state.step_sources = len(picks)
         for index in range(len(picks)):
             touch(state, nodes, int(picks[index].number))
-            nodes[picks[index].number].is_waiting = True
+            nodes[picks[index].number].waiting = 1.0
     else:
         _record_targets(channel, memory, batch, source, picks)
-        nodes[source].is_waiting = False
+        nodes[source].waiting = 0.0
         progress.sources_done += 1
     if channel.state.mode == SCORE:
         _share_bits(channel, batch, nodes, role, known, picks, bits)

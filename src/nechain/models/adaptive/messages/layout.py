@@ -28,7 +28,7 @@ PAIR_INPUTS = WIDTH
     IS_SELF,
     IS_WAITING,
     IS_LATER,
-    AFFINITY,
+    TIMELINESS,
     CHOICE_INPUTS,
 ) = range(2 * WIDTH, 2 * WIDTH + 9)
 
@@ -56,21 +56,23 @@ _TRACED = [
     *_fields(np.int64, "contacts"),
 ]
 
+# Fields that are used together share a cache line.
 NODE = _in_cache_lines(
     *_TRACED,
-    # The last selection that met it, and what that one knows of it; see `baskets`.
+    # The last selection that listed it, and its row there; the clock when it was introduced.
+    *_fields(np.int64, "listed_in born"),
+    *_fields(np.int32, "row"),
+    # The list of nodes by recent activity, and the head of its own list of partners.
+    *_fields(np.int32, "newer older latest_half"),
+    # The mean of the day's two waves when it sends; whether it is still to send in this step.
+    *_fields(np.float32, "habit late_habit waiting"),
+    *_fields(np.int32, "code"),
+    # The last selection that met it in a basket, and what that one knows of it; see `baskets`.
     *_fields(np.int64, "met_in"),
     *_fields(np.float32, "support shared cited best_share"),
-    *_fields(np.int32, "level best_basket"),
-    *_fields(np.int32, "latest_basket own_basket"),
-    # The list of nodes by recent activity, and the head of its own list of partners.
-    *_fields(np.int32, "newer older latest_half code"),
-    # The last selections that listed it, that settled it, and that are to pick it.
-    *_fields(np.int64, "listed_in settled_in wanted_in"),
-    *_fields(np.int64, "touched born"),
-    *_fields(np.int32, "row"),
-    *_fields(np.float32, "habit late_habit"),
-    *_fields(np.bool_, "is_waiting"),
+    *_fields(np.int32, "level best_basket latest_basket own_basket"),
+    # The last selections that settled it and that were to pick it; its last move to the front.
+    *_fields(np.int64, "settled_in wanted_in touched"),
 )
 
 # Half 2 * pair + side is the pair as its node `ends[side]` sees it. Pair 0 stands for no pair.
@@ -89,8 +91,9 @@ STATE = _in_cache_lines(
     *_fields(np.int64, "largest_numbers", NUMBER_NETWORKS),
     # Settings.
     *_fields(np.int64, "recent_listed", 2),
-    *_fields(np.int64, "partners_listed baskets patience decoys renewals directed week"),
+    *_fields(np.int64, "partners_listed baskets patience decoys renewals growth directed week"),
     *_fields(np.float64, "seconds_per_stamp"),
+    *_fields(np.int64, "stops_learning stamps_to_learn"),
     # The clocks, and how much is known.
     *_fields(np.float64, "seconds mean_contacts"),
     *_fields(np.int64, "in_week contacts steps node_count pair_count next_code log_used"),
@@ -101,8 +104,8 @@ STATE = _in_cache_lines(
     *_fields(np.uint64, "random"),
     # The selection under way.
     *_fields(np.int64, "selection listed unlisted excluded_count queue_used top_level"),
-    *_fields(np.int64, "pick_count remaining cursor misses rejections step_copies"),
-    *_fields(np.int32, "candidates", MOST_ROWS),
+    *_fields(np.int64, "pick_count remaining cursor misses step_copies"),
+    *_fields(np.int32, "candidates halves", MOST_ROWS),
     *_fields(np.int32, "weighing", WIDTH),
     *_fields(np.int32, "excluded inside", MOST_EXCLUDED),
     *_fields(np.int32, "queue_heads", QUEUE_LEVELS),

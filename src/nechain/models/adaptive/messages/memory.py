@@ -11,7 +11,7 @@ from nechain.engine.lanes import WIDTH, aligned_cells
 from nechain.engine.sum_tree import resum
 from nechain.models.adaptive.messages import baskets, layout, members, pool
 from nechain.models.adaptive.messages.layout import NODE, NONE, PAIR, STATE, Memory
-from nechain.models.adaptive.messages.settings import MessageSettings, Reach
+from nechain.models.adaptive.messages.settings import Effort, MessageSettings
 from nechain.models.adaptive.messages.traces import INITIAL, TRACE_FEATURES, trace_rule
 from nechain.models.adaptive.network import Shape, build_networks
 from nechain.models.adaptive.numbers import NUMBER_HEADS
@@ -20,32 +20,34 @@ from nechain.support.arrays import Records, grown, records
 from nechain.support.errors import ModelError
 
 _SECONDS_A_DAY = 86_400
+_POOL_WEIGHTS = {"sessions": 1.5, "count": 1.5, "lately": 1.0, "age": -1.0}
 _MOST_STAMPS_A_DAY = 1 << 56
 
 
-def new_memory(settings: MessageSettings, reach: Reach, directed: bool, day: int) -> Memory:
+def new_memory(settings: MessageSettings, effort: Effort, directed: bool, day: int) -> Memory:
     """The memory of a model that has seen nothing. A day is `day` stamps, or 0 if unknown."""
     if not 0 <= day <= _MOST_STAMPS_A_DAY:
         raise ModelError(f"a day must be from 0 to 2**56 stamps long, not {day}")
     state = _aligned_records(1, STATE)[0]
     state.node_rule[:] = trace_rule(settings.node_features)
     state.pair_rule[:] = trace_rule(settings.pair_features)
-    state.recent_listed[:] = reach.sources, reach.targets
-    state.partners_listed, state.directed = reach.partners, directed
+    state.recent_listed[:] = effort.sources, effort.targets
+    state.partners_listed, state.directed = effort.partners, directed
     state.baskets, state.patience = settings.baskets, settings.patience
-    state.decoys, state.week = settings.decoys, 7 * day
+    state.decoys, state.week = effort.decoys, 7 * day
     state.seconds_per_stamp = _SECONDS_A_DAY / day if day else 1
-    state.step_sources, state.renewals = 1, settings.renewals
+    state.step_sources, state.renewals = 1, effort.renewals
+    state.growth = effort.growth
     state.most_recent, state.pair_count, state.log_used = NONE, 1, baskets.FIRST_BASKET
     nodes, pairs = _aligned_records(WIDTH, NODE), _aligned_records(WIDTH, PAIR)
     nodes[0].lanes[:] = state.node_rule[INITIAL : INITIAL + WIDTH]
     pairs[0].lanes[:] = state.pair_rule[INITIAL : INITIAL + WIDTH]
-    networks, cells = build_networks(_shapes(settings))
+    networks, cells = build_networks(_shapes(settings, effort))
     pools, log = np.zeros((2, 2 * WIDTH)), np.zeros(WIDTH, np.int32)
     return Memory(state, networks, cells, nodes, pairs, empty_pairs(), pools, log)
 
 
-def _shapes(settings: MessageSettings) -> list[Shape]:
+def _shapes(settings: MessageSettings, effort: Effort) -> list[Shape]:
     """The networks, in the order of their numbers. Each starts by favouring the active."""
     context = settings.context * WIDTH
     sent = _inputs_of(settings.node_features, {"sessions": 1.0})
@@ -57,10 +59,10 @@ def _shapes(settings: MessageSettings) -> list[Shape]:
         for side in (0, TRACE_FEATURES)
     }
     number = Shape(settings.numbers, context, heads=NUMBER_HEADS)
-    choice = Shape(settings.choices, context, layout.CHOICE_INPUTS, layout.MOST_ROWS)
+    choice = Shape(effort.choices, context, layout.CHOICE_INPUTS, layout.MOST_ROWS)
     member = Shape(settings.members, 0, members.MEMBER_INPUTS, 1, direct=members.FIRST_WEIGHTS)
     escape = Shape(settings.pool, 0, pool.POOL_INPUTS, WIDTH)
-    degrees = _inputs_of(settings.node_features, {"sessions": 1.5, "age": -1.0})
+    degrees = _inputs_of(settings.node_features, _POOL_WEIGHTS)
     return [
         number,
         number._replace(
@@ -83,14 +85,25 @@ def _inputs_of(features: tuple[str, ...], weights: dict[str, float]) -> dict[int
     return {index: weights[name] for index, name in enumerate(features) if name in weights}
 
 
-def with_room(memory: Memory, picks: int) -> Memory:
-    """The memory, able to take so many more nodes, pairs and members of baskets."""
+def limit_learning(memory: Memory, start: int, learn_until: int | None) -> None:
+    """Let the networks learn from the steps up to a stamp only. The clocks are now at `start`."""
+    if learn_until is not None:
+        memory.state.stops_learning = True
+        memory.state.stamps_to_learn = min(max(learn_until - start, -1), 2**63 - 1)
+        memory.networks["frozen"] = learn_until < start
+
+
+def with_room(memory: Memory, picks: int, likely_pairs: int = 0) -> Memory:
+    """The memory, able to take so many more nodes, pairs and members of baskets.
+
+    Room for `likely_pairs` saves copying later, and takes no memory until it is used.
+    """
     state = memory.state
     # The record after the last node's stands for a node not yet seen.
     nodes, pairs = int(state.node_count) + picks + 1, int(state.pair_count) + picks
     return memory._replace(
         nodes=_grown_records(memory.nodes, nodes, NODE),
-        pairs=_grown_records(memory.pairs, pairs, PAIR),
+        pairs=_grown_records(memory.pairs, max(pairs, likely_pairs), PAIR),
         pair_table=with_room_for(memory.pair_table, pairs),
         pools=_grown_trees(memory.pools, nodes),
         log=grown(memory.log, min(int(state.log_used) + baskets.LONGEST_ENTRY, baskets.LOG_LENGTH)),

@@ -1,9 +1,9 @@
 """The pool: the known nodes that a selection did not list.
 
 Each has a whole-number weight in a sum tree, which a network gave it when it was last looked at:
-on leaving the list of recent nodes, or when drawn as a decoy. Weights mostly fall with age, so
-drawing decoys by weight renews the stalest first. The network learns to tell real picks from
-decoys (noise-contrastive estimation), which keeps old and new weights on one scale.
+on leaving the list of recent nodes, at a few ages after that, or when drawn as a decoy. The network
+learns to tell real picks from decoys drawn by weight (noise-contrastive estimation), which keeps
+old and new weights on one scale.
 """
 
 import numpy as np
@@ -28,32 +28,31 @@ _USUAL_EXPONENT, _LARGEST_EXPONENT = 8.0, 26.0
 
 @routine
 def renew_pool(memory: Memory, role: int) -> None:
-    """Weigh the nodes that have left the list of recent ones since this was last done."""
+    """Weigh the nodes that have lately left the list of recent ones, or reached certain ages."""
     state, nodes = memory.state, memory.nodes
-    number, count, until = state.unlisted, 0, state.weighed_until[role]
-    lag = RING
+    count, age, oldest = 0, RING, max(state.touches - RING, 0)
     for _ in range(state.renewals):
-        lag = lag * 2 // 7
-        for touch in range(
-            max(state.renewed_at[role] - lag, state.touches - RING, 0) + 1, state.touches - lag + 1
-        ):
-            state.weighing[count] = state.touch_ring[touch % RING]
-            count += nodes[state.weighing[count]].touched == touch
-            if count == WIDTH:
-                _weigh(memory, role, count, False)
-                count = 0
+        age = age * 2 // 7
+        for touch in range(max(state.renewed_at[role] - age, oldest), state.touches - age):
+            state.weighing[count] = state.touch_ring[(touch + 1) & (RING - 1)]
+            count += nodes[state.weighing[count]].touched == touch + 1
+            count = _weigh_if_full(memory, role, count)
     state.renewed_at[role] = state.touches
+    number, until = state.unlisted, state.weighed_until[role]
     if number != NONE:
         state.weighed_until[role] = max(until, nodes[number].touched)
     while number != NONE and nodes[number].touched > until:
-        state.weighing[count] = number
-        count += 1
-        number = nodes[number].older
-        if count == WIDTH:
-            _weigh(memory, role, count, False)
-            count = 0
+        state.weighing[count], number = number, nodes[number].older
+        count = _weigh_if_full(memory, role, count + 1)
     if count:
         _weigh(memory, role, count, False)
+
+
+@inline
+def _weigh_if_full(memory: Memory, role: int, count: int) -> int:
+    if count == WIDTH:
+        _weigh(memory, role, count, False)
+    return count % WIDTH
 
 
 @routine
@@ -123,36 +122,36 @@ def pick_from_pool(channel: Channel, state: Record, tree: Floats, observed: int)
     whole = pool_weight(state, tree)
     if whole <= 0.0:
         return NONE
-    span, inside = 1, int(state.excluded_count)
-    while span < state.cursor:
-        span *= 2
+    span, branch, inside = len(tree) >> 1, 1, int(state.excluded_count)
     # The pick is in [first, first + span). `below` and `above` are the weights before its ends.
     first, below, above = 0, 0.0, whole
     while span > 1:
-        span >>= 1
-        middle = below + tree[((len(tree) >> 1) + first) // span]
+        span, branch = span >> 1, 2 * branch
+        if first + span >= state.cursor:
+            continue
+        middle = below + tree[branch]
         for index in range(inside):
             number = state.inside[index]
             middle -= weight_of(tree, number) * (number < first + span)
-        is_right = middle < above and first + span < state.cursor
+        is_right = middle < above
         if is_right and middle > below:
-            share = _share_below(below / above, middle / above, state.remaining)
+            share = _share_below(below, middle, above, state.remaining)
             is_right = not flag(channel, share, observed < first + span)
         kept = 0
         for index in range(inside):
             state.inside[kept] = state.inside[index]
             kept += (state.inside[index] >= first + span) == is_right
         inside = kept
-        if is_right:
-            first, below = first + span, middle
-        else:
-            above = min(above, middle) if first + span < state.cursor else above
+        first, branch = first + span * is_right, branch + is_right
+        below, above = (middle, above) if is_right else (below, middle)
     state.cursor = first
     return first
 
 
 @inline
-def _share_below(low: float, middle: float, draws: int) -> float:
-    """The chance that the highest of some uniform draws is below `middle`, if above `low`."""
-    least = whole_power(low, draws)
-    return min(max((whole_power(middle, draws) - least) / (1.0 - least), 1e-9), 1.0 - 1e-9)
+def _share_below(low: float, middle: float, high: float, draws: int) -> float:
+    """The chance that the highest of some uniform draws is below `middle`, if within the bounds."""
+    if draws == 1:
+        return (middle - low) / (high - low)
+    least = whole_power(low / high, draws)
+    return min(max((whole_power(middle / high, draws) - least) / (1.0 - least), 1e-9), 1.0 - 1e-9)

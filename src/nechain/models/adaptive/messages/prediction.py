@@ -10,7 +10,7 @@ from nechain.history.table import NO_NODE, EventTable, run_starts
 from nechain.models.adaptive.messages.batch import PICK
 from nechain.models.adaptive.messages.foresight import CONTACT, LESSON, QUERY, foresee
 from nechain.models.adaptive.messages.layout import SOURCE, TARGET
-from nechain.models.adaptive.messages.memory import new_memory, with_room
+from nechain.models.adaptive.messages.memory import limit_learning, new_memory, with_room
 from nechain.models.adaptive.messages.recording import LONGEST_FELT_GAP
 from nechain.models.adaptive.messages.settings import MessageSettings, checked
 from nechain.models.adaptive.numbering import Numbering
@@ -47,7 +47,7 @@ class Predictor:
         day: int = 0,
         learn_until: int | None = None,
     ) -> None:
-        self._memory = new_memory(checked(settings), settings.prediction_reach, True, day)
+        self._memory = new_memory(checked(settings), settings.predicting, True, day)
         self._averaged = aligned_cells(len(self._memory.cells))
         self._averaged[:] = self._memory.cells
         self._directed, self._learn_until = directed, learn_until
@@ -173,19 +173,23 @@ class Predictor:
         lessons["end"] = np.append(offsets, offsets[-1])
         lessons["queries_end"][1:-1] = np.searchsorted(stamps, step_stamps, side="right")
         lessons["queries_end"][-1] = len(stamps)
-        learnt, span = len(step_stamps), (roles[0], roles[-1])
-        if self._learn_until is not None:
-            learnt = int(np.searchsorted(step_stamps, self._learn_until, side="right"))
+        if self._last_stamp is None and len(step_stamps):
+            limit_learning(self._memory, int(step_stamps[0]) - 1, self._learn_until)
         with task("Predicting contacts", len(contacts) + len(queries)) as report:
-            for part, is_frozen in [(lessons[: learnt + 1], False), (lessons[learnt:], True)]:
-                if is_frozen and learnt < len(step_stamps):
-                    self._memory.networks["frozen"] = True
-                for piece in _pieces(part):
-                    added = int(piece["end"][-1] - piece["end"][0])
-                    self._memory = with_room(self._memory, 2 * added)
-                    picks = records(added + 1, PICK)
-                    foresee(self._memory, self._averaged, piece, contacts, queries, picks, *span)
-                    report(added + int(piece["queries_end"][-1] - piece["queries_end"][0]))
+            for piece in _pieces(lessons):
+                added = int(piece["end"][-1] - piece["end"][0])
+                self._memory, picks = with_room(self._memory, 2 * added), records(added + 1, PICK)
+                foresee(
+                    self._memory,
+                    self._averaged,
+                    piece,
+                    contacts,
+                    queries,
+                    picks,
+                    roles[0],
+                    roles[-1],
+                )
+                report(added + int(piece["queries_end"][-1] - piece["queries_end"][0]))
         if len(step_stamps):
             self._last_stamp = int(step_stamps[-1])
         chances = np.empty(len(order))

@@ -11,9 +11,22 @@ from nechain.engine import channel as channels
 from nechain.engine.channel import Channel
 from nechain.history.table import CONTACT, EventTable, oriented
 from nechain.models.adaptive.messages.batch import GUEST, PICK, PROGRESS, ROW, STEP, Batch
-from nechain.models.adaptive.messages.kernel import WHEN, WHO, WHOM, advance, most_bytes
+from nechain.models.adaptive.messages.kernel import (
+    BYTES_A_PICK,
+    BYTES_A_SELECTION,
+    WHEN,
+    WHO,
+    WHOM,
+    advance,
+)
 from nechain.models.adaptive.messages.layout import SOURCE, TARGET
-from nechain.models.adaptive.messages.memory import as_arrays, from_arrays, new_memory, with_room
+from nechain.models.adaptive.messages.memory import (
+    as_arrays,
+    from_arrays,
+    limit_learning,
+    new_memory,
+    with_room,
+)
 from nechain.models.adaptive.messages.settings import MessageSettings, checked
 from nechain.models.process import Coded, Steps, Surprise
 from nechain.support.arrays import Floats, Ints, grown, record, records
@@ -23,6 +36,7 @@ from nechain.support.progress import task
 _STAMP_BYTES = 8
 _MOST_ROWS = 2**31 - 1
 _SPARE_PICKS = 1024
+_PAIRS_AHEAD = 1 << 20
 
 
 class MessageProcess:
@@ -40,7 +54,7 @@ class MessageProcess:
         day: int = 0,
         learn_until: int | None = None,
     ) -> None:
-        self._memory = new_memory(checked(settings), settings.reach, directed, day)
+        self._memory = new_memory(checked(settings), settings.coding, directed, day)
         self._learn_until = learn_until
         self._guests = records(0, GUEST)
         self._last_stamp = 0
@@ -115,17 +129,17 @@ class MessageProcess:
         batch.steps["end"] = table.offsets[1:]
         batch.rows["ends"][:, SOURCE], batch.rows["ends"][:, TARGET] = table.source, table.target
         if len(stamps):
+            if self._memory.state.steps == 0:
+                limit_learning(self._memory, int(stamps[0]), self._learn_until)
             self._last_stamp = int(stamps[-1])
-        if self._learn_until is not None:
-            last = int(np.searchsorted(stamps, self._learn_until, side="right"))
-            channel, batch = self._run(channel, batch, last)
-            self._memory.networks["frozen"] |= last < len(stamps)
-        return self._run(channel, batch, len(stamps))
+        return self._run(channel, batch)
 
     def _produce(self, channel: Channel, step_count: int, most_events: int) -> Steps:
         state = self._memory.state
         known, is_first = int(state.node_count), state.steps == 0
-        _, batch = self._run(channel, self._new_batch(step_count, 0, most_events, 0), step_count)
+        if is_first and step_count:
+            limit_learning(self._memory, self._last_stamp, self._learn_until)
+        _, batch = self._run(channel, self._new_batch(step_count, 0, most_events, 0))
         self._admit_guests(known)
         gaps = batch.steps["gap"] + 1
         gaps[:1] -= is_first
@@ -146,13 +160,15 @@ class MessageProcess:
         by_step, by_row = records(steps, STEP), records(rows, ROW)
         return Batch(progress, by_step, by_row, self._guests, records(2, PICK), wanted)
 
-    def _run(self, channel: Channel, batch: Batch, stop: int) -> tuple[Channel, Batch]:
+    def _run(self, channel: Channel, batch: Batch) -> tuple[Channel, Batch]:
         progress = batch.progress
-        with task("Modelling contacts", stop - int(progress.step)) as report:
-            while progress.step < stop:
+        if channel.state.mode != channels.DRAW:
+            self._memory = with_room(self._memory, 0, min(int(progress.events_left), _PAIRS_AHEAD))
+        with task("Modelling contacts", len(batch.steps)) as report:
+            while progress.step < len(batch.steps):
                 before = int(progress.step)
                 channel, batch = self._with_room(channel, batch)
-                advance(channel, self._memory, batch, stop)
+                advance(channel, self._memory, batch)
                 if channel.state.failed:
                     raise ArchiveError("the archive is damaged: its contacts make no sense")
                 report(int(progress.step) - before)
@@ -165,7 +181,7 @@ class MessageProcess:
         batch = batch._replace(picks=grown(batch.picks, int(progress.sources) + size))
         if channel.state.mode in (channels.READ, channels.DRAW):
             batch = batch._replace(rows=grown(batch.rows, int(progress.row) + size))
-        return channels.with_room(channel, most_bytes(size)), batch
+        return channels.with_room(channel, BYTES_A_SELECTION + BYTES_A_PICK * size), batch
 
     def _admit_guests(self, first: int) -> None:
         """Enter the nodes from this number on under their codes."""

@@ -60,9 +60,13 @@ def pass_time(state: Record, gap: int) -> None:
         pulse[WEEK_WAVE], pulse[LATE_WEEK_WAVE] = _wave(weeks), _wave(weeks + 0.25)
 
 
-@inline
-def note_gap(state: Record, gap: int) -> None:
-    """Learn how long gaps are at this time of day. Call it before the time passes."""
+@routine
+def note_gap(state: Record, networks: Records, gap: int) -> None:
+    """Before a gap passes: learn how long gaps are at this hour, and stop learning if due."""
+    if state.stops_learning:
+        state.stamps_to_learn = max(state.stamps_to_learn - gap, -1)
+        for index in range(len(networks)):
+            networks[index].frozen = state.stamps_to_learn < 0
     if state.week > 0:
         length = _felt_length(np.float64(gap) * state.seconds_per_stamp)
         _follow(state.day_profile, _day_part(state), length, 1 / 64)

@@ -10,22 +10,28 @@ from nechain.support.errors import ModelError
 
 MOST_LISTED = 256
 _Listed = Annotated[int, msgspec.Meta(ge=1, le=MOST_LISTED)]
-_Few = Annotated[int, msgspec.Meta(ge=0, le=64)]
+_Few = Annotated[int, msgspec.Meta(ge=0, le=8)]
 _Features = Annotated[
     tuple[str, ...], msgspec.Meta(min_length=TRACE_FEATURES, max_length=TRACE_FEATURES)
 ]
 
 
-class Reach(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
-    """How many nodes a network scores one by one.
+class Effort(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
+    """How hard the model looks for a source or a target.
 
-    For a source, the `sources` most recently active. For a target, the source's latest `partners`
-    and the `targets` most recently active.
+    It lists the `sources` most recently active nodes for a source; for a target, the source's
+    latest `partners` and the `targets` most recently active. A list grows by `growth` for each
+    further node picked at once. Unlisted nodes are weighed afresh `renewals` times as they age,
+    and each pick among them is learnt against `decoys` others.
     """
 
     sources: _Listed = 28
-    targets: _Listed = 8
-    partners: _Listed = 24
+    targets: _Listed = 6
+    partners: _Listed = 20
+    growth: _Few = 1
+    renewals: _Few = 3
+    decoys: _Few = 2
+    choices: Learning = Learning(hidden=16, rate=0.008, batch=8, negligible=0.2)
 
 
 class MessageSettings(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
@@ -51,17 +57,14 @@ class MessageSettings(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
         "mean_age",
         "minutes",
     )
-    reach: Reach = Reach()
-    prediction_reach: Reach = Reach(128, 96, 96)
     context: Annotated[int, msgspec.Meta(ge=0, le=3)] = 2
-    baskets: _Few = 12
-    patience: _Few = 24
-    decoys: Annotated[int, msgspec.Meta(ge=0, le=8)] = 2
-    renewals: Annotated[int, msgspec.Meta(ge=0, le=8)] = 4
-    numbers: Learning = Learning(hidden=16, rate=0.005)
-    choices: Learning = Learning(hidden=16, rate=0.008, negligible=0.1)
-    members: Learning = Learning(batch=16)
-    pool: Learning = Learning(hidden=16, rate=0.005)
+    baskets: Annotated[int, msgspec.Meta(ge=0, le=32)] = 5
+    patience: Annotated[int, msgspec.Meta(ge=0, le=64)] = 12
+    numbers: Learning = Learning(hidden=16, rate=0.005, negligible=0.2)
+    members: Learning = Learning(hidden=16, batch=16, negligible=0.2)
+    pool: Learning = Learning(hidden=16, rate=0.005, final_rate=0.001)
+    coding: Effort = Effort()
+    predicting: Effort = Effort(28, 8, 24, 0, 5, 8, Learning(rate=0.008))
 
     def __post_init__(self) -> None:
         for name in (*self.node_features, *self.pair_features):
@@ -77,16 +80,14 @@ def checked(settings: MessageSettings) -> MessageSettings:
         raise ModelError(f"the settings for messages are invalid: {error}") from None
 
 
-_LINEAR = Learning(hidden=0, batch=8, negligible=0.25)
+_LINEAR = Learning(hidden=0, batch=8, negligible=1)
 FAST = MessageSettings(
-    reach=Reach(4, 1, 6),
+    node_features=("age", "pending", "minutes", "recent", "replies", "count", "openings", "lately"),
     context=0,
-    baskets=3,
-    patience=4,
-    decoys=0,
-    renewals=0,
+    baskets=0,
+    patience=0,
     numbers=_LINEAR,
-    choices=_LINEAR,
     members=_LINEAR,
     pool=_LINEAR,
+    coding=Effort(1, 1, 2, growth=0, renewals=0, decoys=0, choices=_LINEAR),
 )
