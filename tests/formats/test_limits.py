@@ -15,8 +15,8 @@ from hypothesis import strategies as st
 import nechain as nc
 from nechain.formats import limits
 from nechain.formats.batches import read_batches
+from nechain.formats.graphs.snapshot_names import time_of_name
 from nechain.formats.options import ReadOptions
-from nechain.formats.snapshot_names import time_of_name
 
 LABELLED = nx.Graph([("a", "b", {"weight": 2})])
 SAMPLES = {

@@ -7,9 +7,9 @@ import networkx as nx
 import pytest
 
 import nechain as nc
+from nechain.formats.graphs.snapshot_names import time_of_name
 from nechain.formats.options import ReadOptions
 from nechain.formats.reading import parse
-from nechain.formats.snapshot_names import time_of_name
 from nechain.formats.snapshots import read_snapshot
 
 
@@ -160,6 +160,8 @@ def test_plain_edge_lists_leave_nothing_out(tmp_path):
     [
         ("a b / b c", 2),
         ("u v / v w", 2),
+        ("source,target / client,server", 1),
+        ("gate core / 7 db / x y / y z", 4),
         ("lone / other / a b", 3),
         ("n1 n2 / n2 n3", 2),
         ("client server / server db", 2),

@@ -76,6 +76,7 @@ def test_nanoseconds_stay_apart(read):
         (["2024-03-01 12:30:05 UTC", "2024-03-01 15:00:00 +0100"], None, "2024-03-01T12:30:05Z"),
         (["03/04/2024", "13/04/2024"], None, "2024-04-03"),
         (["3/4/2024 1:05 PM", "3/13/2024 1:05 PM"], None, "2024-03-04T13:05:00"),
+        (["20240301T123005Z"], None, "2024-03-01T12:30:05Z"),
         (["03.04.2024"], None, "2024-04-03"),
         (["2024/04/03 10:00:00"], None, "2024-04-03T10:00:00"),
         (["3 Apr 2024"], None, "2024-04-03"),
@@ -96,6 +97,7 @@ def test_times_in_their_many_forms(read, cells, time_format, first):
 def test_a_date_and_a_time_of_day_are_joined(read):
     history = read("Date,Time,From,To / 2024-03-01,09:30,a,b")
     assert history.times.tolist() == [dt.datetime(2024, 3, 1, 9, 30)]
+    assert read("a b 2024-03-01 09:30:00") == history
 
 
 def test_events_apply_in_file_order(read):

@@ -13,12 +13,12 @@ from typing import cast
 import polars as pl
 
 from nechain.formats import files, limits
+from nechain.formats.columns.guessing import AmbiguousColumnsError
 from nechain.formats.delimited import Cells, parse_cells
-from nechain.formats.dgs import is_dgs
 from nechain.formats.dialect import Dialect, find_dialect
-from nechain.formats.graph_files import is_graph_file
-from nechain.formats.guessing import AmbiguousColumnsError
-from nechain.formats.markup import xml_format
+from nechain.formats.graphs.dgs import is_dgs
+from nechain.formats.graphs.graph_files import is_graph_file
+from nechain.formats.graphs.markup import xml_format
 from nechain.formats.options import ReadOptions
 from nechain.formats.source import Rows
 from nechain.formats.table import Table

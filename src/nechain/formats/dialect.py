@@ -11,8 +11,8 @@ from typing import NamedTuple
 import msgspec
 
 from nechain.formats import limits
-from nechain.formats.roles import node_column, roles_by_name, time_roles
-from nechain.formats.time_cells import TIME_LIKE
+from nechain.formats.columns.roles import node_column, roles_by_name, time_roles
+from nechain.formats.columns.time_cells import TIME_LIKE
 from nechain.support.errors import InputError, TooLargeError
 
 SPACES = " "
@@ -102,14 +102,16 @@ def header_row(rows: Sequence[Sequence[str]]) -> int | None:
         if index and _filled(rows[index - 1]) == len(row) == width == 2:
             break  # The rows of an edge list have begun.
         if _is_named(row) and (index + 1 == len(rows) or 2 * len(row) > width):
-            below = rows[index + 1 : index + 2]
+            below = [other for other in rows[index + 1 : index + 2] if len(other) != len(row)]
             # A title such as "Mail from Ann to Bob" stands above the real header.
             if not any(map(_is_named, below)) and not _is_an_edge(row, rows[index + 1 :]):
                 return index
     data = next((i for i, row in enumerate(rows) if _filled(row) > 1 and _has_time(row)), 0)
     if not 0 < data <= _TITLE_ROWS or _filled(rows[data - 1]) < 2:
         return None
-    return None if _recurs(rows[data - 1], rows[data:]) else data - 1
+    # An edge list whose labels are words and numbers has no column of numbers to put a name over.
+    has_numbers = 2 * sum(map(_has_time, rows[data:])) > len(rows[data:])
+    return data - 1 if has_numbers and not _recurs(rows[data - 1], rows[data:]) else None
 
 
 def _is_an_edge(row: Sequence[str], below: Sequence[Sequence[str]]) -> bool:
@@ -132,7 +134,7 @@ def _filled(row: Sequence[str]) -> int:
 
 
 def _has_time(row: Sequence[str]) -> bool:
-    return any(_TIME_LIKE.match(cell) for cell in row)
+    return any(map(_TIME_LIKE.match, row))
 
 
 def _is_named(row: Sequence[str]) -> bool:

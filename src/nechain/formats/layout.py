@@ -4,19 +4,20 @@ from __future__ import annotations
 
 import re
 from collections.abc import Sequence
+from itertools import pairwise
 from typing import Any
 
 import msgspec
 import polars as pl
 
-from nechain.formats import roles as naming
-from nechain.formats.cells import as_numbers, event_meanings
+from nechain.formats.columns import roles as naming
+from nechain.formats.columns.cells import as_numbers, event_meanings
+from nechain.formats.columns.guessing import guess_roles, holds_events
+from nechain.formats.columns.roles import Roles
+from nechain.formats.columns.time_cells import CLOCK_LIKE, DATE_LIKE
 from nechain.formats.dialect import Dialect
-from nechain.formats.guessing import guess_roles, holds_events
 from nechain.formats.options import KINDS, ReadOptions
-from nechain.formats.roles import Roles
 from nechain.formats.source import listed
-from nechain.formats.time_cells import CLOCK_LIKE
 from nechain.history.history import Kind
 from nechain.history.table import TICK_NAME
 from nechain.support.errors import InputError
@@ -142,7 +143,18 @@ def _roles(
         raise InputError("is a table of nodes; give it as --node-table beside a table of edges")
     if "source" not in roles or not roles.keys() & {"time", "start"}:
         roles = guess_roles(frame, roles | {marker: marker for marker in markers})
+        roles |= _clock_beside(frame, roles)
     return {role: name for role, name in roles.items() if role in naming.ROLE_NAMES}
+
+
+def _clock_beside(frame: pl.DataFrame, roles: dict[str, str]) -> dict[str, str]:
+    """The column after a date, if it is a time of day: spaces divide "2024-03-01 12:00" in two."""
+    beside = dict(pairwise(frame.columns)).get(roles.get("time", ""))
+    if beside is None or beside in roles.values() or not _holds_clocks(frame[beside]):
+        return {}
+    days = frame[roles["time"]].head().cast(pl.String)
+    is_date = days.str.contains(DATE_LIKE).any() and not days.str.contains(":").any()
+    return {"clock": beside} if is_date else {}
 
 
 def _is_headerless(dialect: Dialect | None) -> bool:
@@ -219,7 +231,8 @@ def _for_kind(roles: dict[str, str], kind: Kind) -> dict[str, str]:
         return {
             role: name for role, name in roles.items() if role != "time" or "start" not in roles
         }
-    roles.pop("end", None)
+    if roles.pop("end", None) and kind == "events" and "event" not in roles:
+        raise InputError("has a start and an end but no events, so it holds spells")
     if "start" in roles:
         roles.setdefault("time", roles.pop("start"))
     return roles

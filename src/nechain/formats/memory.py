@@ -10,13 +10,13 @@ import numpy as np
 import polars as pl
 
 from nechain.formats import limits
-from nechain.formats.cells import as_labels
-from nechain.formats.graph_files import ID, Graph
+from nechain.formats.columns.cells import as_labels
+from nechain.formats.columns.time_cells import as_times
+from nechain.formats.graphs.graph_files import ID, Graph
+from nechain.formats.graphs.snapshot import Snapshot, keyed
 from nechain.formats.options import ReadOptions
-from nechain.formats.snapshot import Snapshot, keyed
 from nechain.formats.snapshots import Run
 from nechain.formats.source import Built, Rows
-from nechain.formats.time_cells import as_times
 from nechain.history.history import History
 from nechain.history.times import to_series
 from nechain.support.errors import InputError, TooLargeError

@@ -12,13 +12,13 @@ import polars as pl
 
 from nechain.formats import files, snapshots, tables
 from nechain.formats.delimited import Cells
-from nechain.formats.dgs import is_dgs, read_dgs
 from nechain.formats.dialect import Dialect
 from nechain.formats.files import File
-from nechain.formats.gexf import read_gexf
-from nechain.formats.graph_files import is_graph_file
+from nechain.formats.graphs.dgs import is_dgs, read_dgs
+from nechain.formats.graphs.gexf import read_gexf
+from nechain.formats.graphs.graph_files import is_graph_file
+from nechain.formats.graphs.markup import xml_format
 from nechain.formats.large_tables import read_if_large
-from nechain.formats.markup import xml_format
 from nechain.formats.memory import is_graph, read_graphs
 from nechain.formats.options import ReadOptions
 from nechain.formats.source import Built, Source

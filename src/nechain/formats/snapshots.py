@@ -9,10 +9,10 @@ from pathlib import Path, PurePosixPath
 
 import polars as pl
 
-from nechain.formats import snapshot_names
 from nechain.formats.files import File, display_name, read_file
+from nechain.formats.graphs import snapshot_names
+from nechain.formats.graphs.snapshot import Snapshot, parse_snapshot
 from nechain.formats.options import ReadOptions
-from nechain.formats.snapshot import Snapshot, parse_snapshot
 from nechain.formats.source import Built, listed, naming, quoted
 from nechain.history.frames import counted
 from nechain.history.snapshots import SnapshotBuilder

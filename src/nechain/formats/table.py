@@ -8,10 +8,10 @@ from functools import cached_property
 import msgspec
 import polars as pl
 
-from nechain.formats import cells, time_cells
+from nechain.formats.columns import cells, time_cells
+from nechain.formats.columns.guessing import as_option
 from nechain.formats.delimited import Comments
 from nechain.formats.dialect import SEPARATOR_NAMES, Dialect
-from nechain.formats.guessing import as_option
 from nechain.formats.layout import Layout
 from nechain.formats.source import Rows, described, listed, naming
 from nechain.history.frames import counted

@@ -12,11 +12,11 @@ from typing import Any, BinaryIO
 import polars as pl
 
 from nechain.formats import files
-from nechain.formats.cells import guarded
+from nechain.formats.columns.cells import guarded
+from nechain.formats.columns.time_cells import as_text
 from nechain.formats.dialect import SPACES, Dialect
 from nechain.formats.source import first_line
 from nechain.formats.tables import JSON_LINES
-from nechain.formats.time_cells import as_text
 from nechain.formats.workbook import SHEET_ROWS, as_workbook
 from nechain.support.atomic import atomic_write
 from nechain.support.errors import InputError, TooLargeError

@@ -10,8 +10,8 @@ from typing import Any
 import msgspec
 import polars as pl
 
-from nechain.formats import roles, time_cells
-from nechain.formats.cells import as_labels, unguarded
+from nechain.formats.columns import roles, time_cells
+from nechain.formats.columns.cells import as_labels, unguarded
 from nechain.formats.delimited import Cells, column_names, parse_cells, without_blank_rows
 from nechain.formats.dialect import Dialect, find_dialect
 from nechain.formats.files import PARQUET_MAGIC, ZIP_MAGIC, File, checked_text

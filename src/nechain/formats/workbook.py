@@ -8,10 +8,10 @@ from typing import TYPE_CHECKING
 
 import polars as pl
 
+from nechain.formats.columns.roles import roles_by_name
 from nechain.formats.delimited import Cells, column_names, without_blank_rows
 from nechain.formats.dialect import header_row
 from nechain.formats.files import File
-from nechain.formats.roles import roles_by_name
 from nechain.formats.source import Rows, first_line, listed, quoted
 from nechain.support.errors import InputError, TooLargeError
 

@@ -11,9 +11,9 @@ import msgspec
 import polars as pl
 
 from nechain.formats import files
-from nechain.formats.cells import unguarded
-from nechain.formats.dgs import write_dgs
-from nechain.formats.gexf_writing import write_gexf
+from nechain.formats.columns.cells import unguarded
+from nechain.formats.graphs.dgs import write_dgs
+from nechain.formats.graphs.gexf_writing import write_gexf
 from nechain.formats.layout import LIFETIME_COLUMN
 from nechain.formats.source import naming
 from nechain.formats.table import Table

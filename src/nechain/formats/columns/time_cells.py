@@ -9,7 +9,7 @@ from typing import Literal
 import numpy as np
 import polars as pl
 
-from nechain.formats.cells import NUMBER, as_numbers, refuse_grouped_digits
+from nechain.formats.columns.cells import NUMBER, as_numbers, refuse_grouped_digits
 from nechain.formats.source import Rows, first_line, quoted
 from nechain.support.errors import InputError
 
@@ -19,6 +19,7 @@ _ISO_START = r"[0-9]{4}-[0-9]{2}(-[0-9]{2}|$)"
 _MONTH_NAME = r"(?i:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*"
 _DATE_START = (
     rf"{_ISO_START}|[0-9]{{1,2}}[-/.][0-9]{{1,2}}[-/.][0-9]{{2}}([0-9]{{2}})?([ T,]|$)"
+    r"|[0-9]{8}T[0-9]{4}"
     rf"|[0-9]{{4}}[-/.][0-9]{{1,2}}[-/.][0-9]{{1,2}}([ T]|$)"
     rf"|[0-9]{{1,2}}[ -]{_MONTH_NAME}[ -][0-9]{{2}}|{_MONTH_NAME} [0-9]{{1,2}},? [0-9]{{4}}"
 )
@@ -34,6 +35,7 @@ _CLOCKS = ("", " %H:%M:%S%.f", " %H:%M", " %I:%M:%S %p", " %I:%M %p")
 _ISO_FORMATS = tuple(
     f"%Y-%m-%d{divider}{clock}" for clock in ("%H:%M:%S%.f", "%H:%M") for divider in "T "
 )
+_COMPACT_FORMATS = ("%Y%m%dT%H%M%S%.f%#z", "%Y%m%dT%H%M%S%.f")
 _FLOAT_DIGITS = 15
 
 
@@ -49,6 +51,7 @@ def settle_format(cells: pl.Series, rows: Rows) -> str | None:
         return NUMBERS
     # The parser would take "24" for the year 24.
     patterns = [day + clock for day in _DATES for clock in _CLOCKS if re.search(r"\d{4}", first)]
+    patterns += _COMPACT_FORMATS
     fitting = [p for p in patterns if _by_pattern(pl.Series([first]), p).null_count() == 0]
     if not fitting:
         raise rows.error(index, _unreadable(NUMBERS).replace("{}", quoted(first)))

@@ -9,13 +9,13 @@ from typing import NamedTuple, cast
 
 import polars as pl
 
-from nechain.formats import time_cells
+from nechain.formats.columns import time_cells
 from nechain.formats.files import File
-from nechain.formats.graph_files import ID
+from nechain.formats.graphs.graph_files import ID
+from nechain.formats.graphs.markup import Element, elements, required
+from nechain.formats.graphs.snapshot import heavy_enough
 from nechain.formats.layout import first_given
-from nechain.formats.markup import Element, elements, required
 from nechain.formats.options import KINDS, ReadOptions
-from nechain.formats.snapshot import heavy_enough
 from nechain.formats.source import Built, Rows, listed, naming, quoted
 from nechain.formats.table import without_open_bounds
 from nechain.history.history import History, Kind

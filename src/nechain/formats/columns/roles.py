@@ -52,6 +52,7 @@ _ENDPOINTS = (
     ("tail", "head"),
     ("u", "v"),
     ("i", "j"),
+    ("u", "i"),
     ("from", "to"),
 )
 _NUMBERED_ENDPOINTS = (("1", "2"), ("a", "b"))

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from nechain.formats.files import File, checked_text
-from nechain.formats.markup import Element, elements, required, xml_format
+from nechain.formats.graphs.markup import Element, elements, required, xml_format
 from nechain.formats.source import first_line
 from nechain.support.errors import InputError
 

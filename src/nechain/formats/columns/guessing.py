@@ -11,9 +11,9 @@ from itertools import combinations, pairwise
 
 import polars as pl
 
-from nechain.formats.cells import as_numbers, event_meanings
-from nechain.formats.roles import SKIP
-from nechain.formats.time_cells import DATE_LIKE, TIME_LIKE
+from nechain.formats.columns.cells import as_numbers, event_meanings
+from nechain.formats.columns.roles import SKIP
+from nechain.formats.columns.time_cells import DATE_LIKE, TIME_LIKE
 from nechain.support.errors import InputError
 
 _SAMPLE_ROWS = 20_000

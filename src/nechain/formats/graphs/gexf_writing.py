@@ -16,9 +16,9 @@ from xml.sax.saxutils import quoteattr
 import numpy as np
 import polars as pl
 
-from nechain.formats.gexf import IMPLIED, OWN
+from nechain.formats.columns.time_cells import as_text, next_after
+from nechain.formats.graphs.gexf import IMPLIED, OWN
 from nechain.formats.source import quoted
-from nechain.formats.time_cells import as_text, next_after
 from nechain.history.history import History
 from nechain.history.table import ADD_EDGE, ADD_NODE, CONTACT, REMOVE_EDGE, REMOVE_NODE
 from nechain.history.times import format_duration, to_series

@@ -8,11 +8,11 @@ from typing import Any
 
 import polars as pl
 
-from nechain.formats import cells, roles
+from nechain.formats.columns import cells, roles
 from nechain.formats.files import File
-from nechain.formats.graph_files import ID, Graph, default_key, is_graph_file, read_graph
+from nechain.formats.graphs.graph_files import ID, Graph, default_key, is_graph_file, read_graph
+from nechain.formats.graphs.markup import xml_format
 from nechain.formats.layout import commented_facts, marked_facts
-from nechain.formats.markup import xml_format
 from nechain.formats.options import ReadOptions
 from nechain.formats.source import Rows, naming, quoted
 from nechain.formats.tables import cells_of

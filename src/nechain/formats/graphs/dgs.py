@@ -10,11 +10,11 @@ from typing import BinaryIO
 import numpy as np
 import polars as pl
 
+from nechain.formats.columns.time_cells import NUMBERS, as_times
 from nechain.formats.files import File, checked_text
 from nechain.formats.layout import first_given
 from nechain.formats.options import KINDS, ReadOptions
 from nechain.formats.source import Built, Rows, listed, naming, quoted
-from nechain.formats.time_cells import NUMBERS, as_times
 from nechain.history.history import History
 from nechain.history.table import ADD_EDGE, ADD_NODE, REMOVE_EDGE
 from nechain.history.times import is_dated

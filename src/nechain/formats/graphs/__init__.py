@@ -1,0 +1,1 @@
+"""Files that hold graphs, not tables: GEXF, DGS, GraphML, GML and edge lists."""
