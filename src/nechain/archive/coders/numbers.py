@@ -1,7 +1,10 @@
 """Whole numbers from 0 up, each coded from the numbers that came before it in the same context."""
 
+from collections.abc import Callable
+
 import numpy as np
 
+from nechain.archive.container import damaged
 from nechain.engine.channel import Channel, observes, payload, reading, with_room, writing
 from nechain.engine.decisions import flag, raw_bits
 from nechain.engine.jit import kernel, routine
@@ -14,7 +17,8 @@ _LEARNT_BITS = 2
 _MEMORY = 500.0
 _LEAST_CHANCE = 2.0**-20
 _BATCH = 1 << 16
-MOST_BYTES_EACH = 200
+_MOST_BYTES_EACH = 200
+_READ_AHEAD = 6
 
 
 def pack_numbers(numbers: Ints, contexts: Bytes | None = None) -> bytes:
@@ -25,7 +29,7 @@ def pack_numbers(numbers: Ints, contexts: Bytes | None = None) -> bytes:
 
 
 def unpack_numbers(packed: bytes, count: int, contexts: Bytes | None = None) -> Ints:
-    """Decode `count` numbers. Any bytes decode to numbers."""
+    """Decode `count` numbers. Damage gives an ArchiveError or other numbers."""
     numbers = np.zeros(count, np.int64)
     if packed:
         _code(reading(packed), numbers, contexts)
@@ -33,14 +37,25 @@ def unpack_numbers(packed: bytes, count: int, contexts: Bytes | None = None) -> 
 
 
 def _code(channel: Channel, numbers: Ints, contexts: Bytes | None) -> Channel:
-    contexts = np.zeros(len(numbers), np.uint8) if contexts is None else contexts.astype(np.uint8)
+    classes = np.zeros(len(numbers), np.uint8) if contexts is None else contexts.astype(np.uint8)
     # Each context is split in two, by whether the previous number was zero.
-    size = 2 * _COUNTERS * (int(contexts.max(initial=0)) + 1)
+    size = 2 * _COUNTERS * (int(classes.max(initial=0)) + 1)
     chances, counts = np.full(size, 0.5), np.zeros(size)
-    for start in range(0, len(numbers), _BATCH):
-        stop = min(start + _BATCH, len(numbers))
-        channel = with_room(channel, MOST_BYTES_EACH * (stop - start))
-        _code_numbers(channel, numbers, contexts, start, stop, chances, counts)
+
+    def work(channel: Channel, start: int, stop: int) -> None:
+        _code_numbers(channel, numbers, classes, start, stop, chances, counts)
+
+    return in_batches(channel, len(numbers), work)
+
+
+def in_batches(channel: Channel, count: int, work: Callable[[Channel, int, int], None]) -> Channel:
+    """Run a kernel over so many items, making room to write, or noticing that reading ran dry."""
+    for start in range(0, count, _BATCH):
+        stop = min(start + _BATCH, count)
+        channel = with_room(channel, _MOST_BYTES_EACH * (stop - start))
+        work(channel, start, stop)
+        if start and channel.state.position > len(channel.tape) + _READ_AHEAD:
+            raise damaged("it claims more values than it holds")
     return channel
 
 

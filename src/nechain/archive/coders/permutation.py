@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from nechain.archive.coders.numbers import MOST_BYTES_EACH, learnt_flag
+from nechain.archive.coders.numbers import in_batches, learnt_flag
 from nechain.engine.channel import Channel, observes, payload, reading, with_room, writing
 from nechain.engine.decisions import flag
 from nechain.engine.jit import inline, kernel, routine
@@ -24,7 +24,6 @@ _SLOTS = 17 * 16 * 16
 _NEVER = 15
 _RUN_PATTERNS = 8
 _RATE = 0.2
-_BATCH = 1 << 16
 _RECENT = np.dtype(
     [("run_end", np.int64), ("run_pattern", np.int64), ("echo", np.int64), ("group", np.int64)]
 )
@@ -68,7 +67,7 @@ def pack_permutation(values: Ints, hints: Hints = _NO_HINTS) -> bytes:
 
 
 def unpack_permutation(packed: bytes, count: int, hints: Hints = _NO_HINTS) -> Ints:
-    """Decode a permutation. Any bytes decode to one that keeps within the limits."""
+    """Decode a permutation. Damage gives an ArchiveError or another within the limits."""
     values = np.arange(count)
     if packed:
         _code(reading(packed), values, hints)
@@ -76,13 +75,12 @@ def unpack_permutation(packed: bytes, count: int, hints: Hints = _NO_HINTS) -> I
 
 
 def _code(channel: Channel, values: Ints, hints: Hints) -> Channel:
-    count = len(values)
-    state = _fresh_state(count, hints)
-    for start in range(0, count, _BATCH):
-        stop = min(start + _BATCH, count)
-        channel = with_room(channel, MOST_BYTES_EACH * (stop - start))
+    state = _fresh_state(len(values), hints)
+
+    def work(channel: Channel, start: int, stop: int) -> None:
         _code_values(channel, values, state, start, stop)
-    return channel
+
+    return in_batches(channel, len(values), work)
 
 
 def _fresh_state(count: int, hints: Hints) -> _State:

@@ -103,6 +103,8 @@ def _digest(frame: pl.DataFrame, comments: Comments) -> int:
     """A CRC-32 of the cells. Floats count by their bits, as libraries may spell them otherwise."""
     checksum = zlib.crc32("".join(f"{row} {line}\n" for row, line in comments).encode())
     for column in frame:
+        if column.dtype in cells.TYPES:
+            checksum = zlib.crc32(bytes([cells.TYPES.index(column.dtype)]), checksum)
         if column.dtype == pl.Float64:
             values = column.fill_nan(None).fill_null(0).to_numpy().astype("<f8")
             checksum = zlib.crc32(values.data, checksum)
