@@ -35,3 +35,5 @@ from .theory.chain import design_schedule as design_schedule
 from .theory.estimate import Estimate as Estimate
 from .inference.surprise import find_atypical as find_atypical
 from .inference.surprise import surprise as surprise
+from .inference.ensembles import ensemble as ensemble
+from .inference.ensembles import sweep as sweep

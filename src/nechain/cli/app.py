@@ -1,15 +1,19 @@
 """The ``nechain`` command. A command's module is imported only when it runs."""
 
 import os
+import signal
 import sys
 from typing import NoReturn
 
 from cyclopts import App
 
 from nechain import __version__
+from nechain.cli.display import progress_bar
+from nechain.support import progress
 from nechain.support.errors import NechainError
 
 _INTERRUPTED = 130
+_COMPILING = "Compiling for this machine. This happens once, and takes under a minute."
 
 # Each command is the function of its name in the module of its name.
 _COMMANDS = {
@@ -53,6 +57,8 @@ def run(arguments: list[str]) -> int:
         return _INTERRUPTED
     except NechainError as error:
         return _failure(str(error))
+    except MemoryError:
+        return _failure("out of memory")
     except OSError as error:
         cause = error.strerror or str(error)
         return _failure(f"{error.filename}: {cause}" if error.filename else cause)
@@ -66,6 +72,11 @@ def _failure(message: str) -> int:
 
 def main() -> NoReturn:
     """The console script."""
+    # Being told to stop then cleans up unfinished files, as Ctrl-C does.
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    progress.before_compiling.append(lambda: print(_COMPILING, file=sys.stderr))
+    if sys.stderr.isatty():
+        progress.display.set(progress_bar)
     status = run(sys.argv[1:])
     if status == _INTERRUPTED:
         os._exit(status)  # An ordinary exit would wait for the threads that are still at work.

@@ -6,23 +6,28 @@ from typing import Annotated
 from cyclopts import Parameter
 
 from nechain.cli.output import ForceFlag, JsonFlag, print_json, print_notes
-from nechain.formats.reading import read
+from nechain.cli.workers import ALL_CORES, Workers
+from nechain.archive.reading import read
+from nechain.inference.ensembles import sweep
+from nechain.support.seeds import settle_seed
+from nechain.theory.chain import load_model
 from nechain.formats.table_writing import TABLE_SUFFIXES, table_writer
 from nechain.formats.writing import check_name, marker_columns, write
 from nechain.history.history import History
-from nechain.models.chain import files
 from nechain.models.chain.simulation import Simulation
 from nechain.support.errors import InputError
 
 
 def simulate(
-    model: Path,
-    /,
-    *,
+    *models: Path,
     steps: Annotated[int, Parameter(name=["--steps", "-n"])] = 1000,
     seed: int | None = None,
     start: str = "1",
     output: Annotated[str, Parameter(name=["--output", "-o"], allow_leading_hyphen=True)] = "-",
+    runs: int | None = None,
+    track: str = "nodes,edges,bits_per_step",
+    points: int = 100,
+    parallel: Workers = ALL_CORES,
     force: ForceFlag = False,
     json: JsonFlag = False,
 ) -> None:
@@ -30,10 +35,12 @@ def simulate(
 
     Example: nechain simulate chain.toml --steps 100000 --seed 1 -o history.csv
 
+    Example: nechain simulate sparse.toml dense.toml --runs 200 --track edges,triangles
+
     Parameters
     ----------
-    model
-        A model file in TOML.
+    models
+        A model file in TOML; with --runs, any number of them.
     steps
         The number of steps after the start graph.
     seed
@@ -42,20 +49,52 @@ def simulate(
         The start graph's number of nodes, or a history whose last graph is the start.
     output
         The file to write, in any format of `convert`; or - for CSV on standard output.
+    runs
+        Simulate so many times, and write the mean and spread of tracked properties, not a history.
+    track
+        With --runs, the properties: any of `track`, and bits_per_step.
+    points
+        With --runs, at how many evenly spaced steps to summarise.
     """
-    if json and output == "-":
+    if len(models) != 1 and not (models and runs is not None):
+        raise InputError("give one model file, or several with --runs")
+    if json and output == "-" and runs is None:
         raise InputError("--json needs -o FILE, since the table would share standard output")
-    suffix = check_name(output)
+    check_name(output)
+    chains = {str(path): load_model(path) for path in models}
     first: int | History = int(start) if start.lstrip("-").isdecimal() else read(start)
-    simulation = Simulation(files.load(model), seed=seed, start=first)
+    result: dict[str, object] = {"steps": steps, "seed": (drawn := settle_seed(seed))}
     if seed is None:
-        print_notes([f"seed: {simulation.seed}"])
-    if suffix in TABLE_SUFFIXES:
-        markers = marker_columns(simulation.history(0))
-        with table_writer(output, overwrite=force) as writer:
-            for frame in simulation.frames(steps):
-                writer.write(frame.with_columns(markers))
+        print_notes([f"seed: {drawn}"])
+    if runs is None:
+        simulation = Simulation(chains[str(models[0])], seed=drawn, start=first)
+        _write_history(simulation, steps, output, force=force)
     else:
-        write(simulation.history(steps), output, overwrite=force)
+        with parallel.executor() as executor:
+            summary = sweep(
+                lambda model: chains[model],
+                {"model": list(chains)},
+                steps,
+                runs=runs,
+                track=track.split(","),
+                points=points,
+                start=first,
+                seed=drawn,
+                executor=executor,
+            ).to_frame()
+        result |= {"runs": runs, "summary": summary.to_dicts()}
+        if output != "-" or not json:
+            with table_writer(output, overwrite=force) as writer:
+                writer.write(summary)
     if json:
-        print_json({"output": output, "steps": steps, "seed": simulation.seed})
+        print_json({"output": None if output == "-" else output} | result)
+
+
+def _write_history(simulation: Simulation, steps: int, output: str, *, force: bool) -> None:
+    if check_name(output) not in TABLE_SUFFIXES:
+        write(simulation.history(steps), output, overwrite=force)
+        return
+    markers = marker_columns(simulation.history(0))
+    with table_writer(output, overwrite=force) as writer:
+        for frame in simulation.frames(steps):
+            writer.write(frame.with_columns(markers))

@@ -16,7 +16,9 @@ from pathlib import Path
 from typing import Any, TypeVar, cast
 
 import numba
+from numba.core import event
 
+from nechain.support import progress
 from nechain.engine.linking import HelperPipeline, KernelPipeline
 
 _Function = TypeVar("_Function", bound=Callable[..., Any])
@@ -25,6 +27,20 @@ _PACKAGE = Path(__file__).parent.parent
 _IMPORT = re.compile(rb"^from nechain\.([\w.]+) import (\([^)]*\)|.*)", re.MULTILINE)
 _ALWAYS = {"nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True}
 _HELPER = {"_nrt": False, "no_cpython_wrapper": True, "pipeline_class": HelperPipeline}
+
+
+class _Announcer(event.Listener):  # type: ignore[misc]
+    """Lets the command line explain the wait. Numba calls it only when its cache has missed."""
+
+    def on_start(self, _: object) -> None:
+        while progress.before_compiling:
+            progress.before_compiling.pop()()
+
+    def on_end(self, _: object) -> None:
+        pass
+
+
+event.register("numba:compile", _Announcer())
 
 
 def kernel(function: _Function) -> _Function:

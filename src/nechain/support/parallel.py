@@ -4,14 +4,34 @@ import os
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Executor, Future, ThreadPoolExecutor
+from contextlib import contextmanager
 from typing import TypeVar
+
+from nechain.support.errors import InputError
 
 _Item = TypeVar("_Item")
 _Result = TypeVar("_Result")
 
+_MOST_THREADS = 1024
+_thread_limits: list[int] = []
+
+
+@contextmanager
+def thread_limit(threads: int | None) -> Iterator[None]:
+    """Use so many threads by default, anywhere in this process, for the length of a block."""
+    if threads is not None and not 1 <= threads <= _MOST_THREADS:
+        raise InputError(f"the number of workers must be from 1 to {_MOST_THREADS}, not {threads}")
+    _thread_limits.append(threads or core_count())
+    try:
+        yield
+    finally:
+        _thread_limits.pop()
+
 
 def core_count() -> int:
-    """The cores that this process may use."""
+    """The cores that this process may use, or the `thread_limit` in force."""
+    if _thread_limits:
+        return _thread_limits[-1]
     if hasattr(os, "sched_getaffinity"):
         return len(os.sched_getaffinity(0))
     return os.cpu_count() or 1

@@ -10,11 +10,14 @@ Display: TypeAlias = Callable[[str, float | None], AbstractContextManager[Advanc
 
 
 @contextmanager
-def _unseen(description: str, total: float | None) -> Iterator[Advance]:
+def unseen(description: str, total: float | None) -> Iterator[Advance]:
+    """The display that shows nothing."""
     yield lambda amount: None
 
 
-display: ContextVar[Display] = ContextVar("display", default=_unseen)
+display: ContextVar[Display] = ContextVar("display", default=unseen)
+# Each is called, and forgotten, when a kernel is first compiled and not found in the cache.
+before_compiling: list[Callable[[], None]] = []
 
 
 def task(description: str, total: float | None = None) -> AbstractContextManager[Advance]:

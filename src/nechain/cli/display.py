@@ -1,0 +1,34 @@
+"""Progress bars, for a terminal only."""
+
+import time
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+
+from nechain.support import progress
+
+# Quick work shows nothing, and so never loads Rich's live display.
+_PATIENCE_SECONDS = 0.5
+
+
+@contextmanager
+def progress_bar(description: str, total: float | None) -> Iterator[progress.Advance]:
+    """A bar on standard error that appears once the work has lasted, and vanishes with it."""
+    began, done, bars = time.monotonic(), 0.0, []
+
+    def advance(amount: float) -> None:
+        nonlocal done
+        done += amount
+        if not bars and time.monotonic() - began > _PATIENCE_SECONDS:
+            from rich.console import Console
+            from rich.markup import escape
+            from rich.progress import Progress
+
+            bar = Progress(console=Console(stderr=True), transient=True, redirect_stdout=False)
+            bars.append((stack.enter_context(bar), bar.add_task(escape(description), total=total)))
+        for bar, task in bars:
+            bar.update(task, completed=done)
+
+    with ExitStack() as stack:
+        # Work inside this work is already counted by it.
+        stack.callback(progress.display.reset, progress.display.set(progress.unseen))
+        yield advance
