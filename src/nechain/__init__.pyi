@@ -30,10 +30,10 @@ from .history.graphs import Diff as Diff
 from .history.shaping import Shaping as Shaping
 from .history.snapshots import from_snapshots as from_snapshots
 from .history.spells import from_spells as from_spells
+from .inference.ensembles import ensemble as ensemble
+from .inference.ensembles import sweep as sweep
+from .inference.surprise import find_atypical as find_atypical
+from .inference.surprise import surprise as surprise
 from .models.adaptive.model import Adaptive as Adaptive
 from .theory.chain import design_schedule as design_schedule
 from .theory.estimate import Estimate as Estimate
-from .inference.surprise import find_atypical as find_atypical
-from .inference.surprise import surprise as surprise
-from .inference.ensembles import ensemble as ensemble
-from .inference.ensembles import sweep as sweep

@@ -3,6 +3,7 @@
 import time
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
+from typing import Any
 
 from nechain.support import progress
 
@@ -13,7 +14,8 @@ _PATIENCE_SECONDS = 0.5
 @contextmanager
 def progress_bar(description: str, total: float | None) -> Iterator[progress.Advance]:
     """A bar on standard error that appears once the work has lasted, and vanishes with it."""
-    began, done, bars = time.monotonic(), 0.0, []
+    began, done = time.monotonic(), 0.0
+    bars: list[tuple[Any, Any]] = []
 
     def advance(amount: float) -> None:
         nonlocal done

@@ -5,17 +5,17 @@ from typing import Annotated
 
 from cyclopts import Parameter
 
+from nechain.archive.reading import read
 from nechain.cli.output import ForceFlag, JsonFlag, print_json, print_notes
 from nechain.cli.workers import ALL_CORES, Workers
-from nechain.archive.reading import read
-from nechain.inference.ensembles import sweep
-from nechain.support.seeds import settle_seed
-from nechain.theory.chain import load_model
 from nechain.formats.table_writing import TABLE_SUFFIXES, table_writer
 from nechain.formats.writing import check_name, marker_columns, write
 from nechain.history.history import History
+from nechain.inference.ensembles import sweep
 from nechain.models.chain.simulation import Simulation
 from nechain.support.errors import InputError
+from nechain.support.seeds import settle_seed
+from nechain.theory.chain import load_model
 
 
 def simulate(

@@ -18,8 +18,8 @@ from typing import Any, TypeVar, cast
 import numba
 from numba.core import event
 
-from nechain.support import progress
 from nechain.engine.linking import HelperPipeline, KernelPipeline
+from nechain.support import progress
 
 _Function = TypeVar("_Function", bound=Callable[..., Any])
 

@@ -59,7 +59,9 @@ class Ensemble:
             spread = np.quantile(values, [tail, 1 - tail], axis=0)
             columns = (self.steps, name, mean, mean - margin, mean + margin, *spread)
             constants = {key: [value] * len(self.steps) for key, value in parameters.items()}
-            pieces.append(pl.DataFrame(constants | dict(zip(_SUMMARY_COLUMNS, columns, strict=True))))
+            pieces.append(
+                pl.DataFrame(constants | dict(zip(_SUMMARY_COLUMNS, columns, strict=True)))
+            )
         return pl.concat(pieces, how="vertical_relaxed")
 
     def at_end(self, *, level: float = 0.95) -> pl.DataFrame:
