@@ -32,6 +32,10 @@ from .history.snapshots import from_snapshots as from_snapshots
 from .history.spells import from_spells as from_spells
 from .inference.ensembles import ensemble as ensemble
 from .inference.ensembles import sweep as sweep
+from .inference.fitting.fit import fit as fit
+from .inference.fitting.parameters import Family as Family
+from .inference.fitting.parameters import Parameter as Parameter
+from .inference.fitting.result import Fit as Fit
 from .inference.surprise import find_atypical as find_atypical
 from .inference.surprise import surprise as surprise
 from .models.adaptive.model import Adaptive as Adaptive

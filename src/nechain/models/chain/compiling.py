@@ -96,7 +96,7 @@ def _rules(chain: Definition, of_nodes: ColumnList, of_edges: ColumnList) -> Rul
     for side, attachment in ((rules.OUTWARD, chain.attachment), (rules.INWARD, chain.incoming)):
         _set_attachment(roles[side], attachment, of_nodes)
         if isinstance(attachment, laws.Attach):
-            choices[side], stops[side] = attachment.to, _stop_chances(attachment.links)
+            choices[side], stops[side] = attachment.to, stop_chances(attachment.links)
     _set_edge_removal(roles[rules.LOST_EDGE], chain.edge_removal, of_nodes, of_edges)
     loops = chain.new_edge.loops
     looped = Column(laws.Uniform() if chain.multigraph else None)
@@ -182,7 +182,7 @@ def _tabulate_power(table: Floats, exponent: float, offset: float) -> None:
         table[degree] = power_weight(degree, exponent, offset)
 
 
-def _stop_chances(law: laws.Count) -> Floats:
+def stop_chances(law: laws.Count) -> Floats:
     """P(count = k | count >= k) for each k."""
     if isinstance(law, laws.Fixed):
         return np.append(np.zeros(law.links), 1.0)

@@ -181,9 +181,15 @@ class Timeline:
 
     def phase_at(self, times: Any) -> Ints:
         """The phase in force at each time."""
-        if times.dtype.kind == "M":
-            times = (times - np.datetime64(0, "s")) / np.timedelta64(1, "s")
+        times = as_numbers(times)
         phases: Ints = np.searchsorted(
             self.changes, times % self.period if self.period else times, "right"
         )
         return phases
+
+
+def as_numbers(times: Any) -> Any:
+    """Times as a timeline counts them: dates in Unix seconds, and numbers as they are."""
+    if times.dtype.kind == "M":
+        return (times - np.datetime64(0, "s")) / np.timedelta64(1, "s")
+    return times

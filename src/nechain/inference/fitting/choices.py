@@ -1,0 +1,95 @@
+"""Ranking the laws by which a node or an edge is picked."""
+
+from dataclasses import dataclass
+from itertools import combinations
+
+from nechain.inference.fitting import families
+from nechain.inference.fitting.contest import Contest, as_family
+from nechain.inference.fitting.families import CLOSURES, UNIFORM
+from nechain.inference.fitting.parameters import Family
+from nechain.inference.fitting.plan import STANDARD, Option, unknown_law
+from nechain.inference.fitting.searches import Search
+from nechain.models.chain.laws import Degree
+
+
+@dataclass(frozen=True)
+class Menu:
+    """The standard families that a role can use, by what they look at."""
+
+    role: str
+    by_degree: tuple[Family, ...]
+    by_age: tuple[Family, ...]
+    closures: tuple[str, ...] = ()
+    mixes: bool = True
+    # Known by name, but not part of the standard comparison.
+    others: tuple[Family, ...] = ()
+
+    def standard(self) -> list[list[Family]]:
+        """The families with one ingredient, in groups of which a mixture takes one each."""
+        closing = [families.with_closure(UNIFORM, closure) for closure in self.closures]
+        return [group for group in (list(self.by_degree), list(self.by_age), closing) if group]
+
+    def named(self, name: str) -> Family:
+        """A family by its name, such as "preferential+triadic"."""
+        weights = {
+            each.name: each for each in (UNIFORM, *self.by_degree, *self.by_age, *self.others)
+        }
+        parts = name.split("+")
+        closures = [part for part in parts if part in self.closures]
+        chosen = [weights[part] for part in parts if part in weights]
+        names = [parameter for family in chosen for parameter in family.parameters]
+        is_known = len(closures) + len(chosen) == len(set(parts)) == len(parts)
+        is_mixable = len(closures) <= 1 and len(chosen) <= 2 and len(set(names)) == len(names)
+        if not is_known or not is_mixable or (len(parts) > 1 and not self.mixes):
+            mixtures = ["a mixture such as preferential+ageing"] if self.mixes else []
+            raise unknown_law(self.role, name, [*weights, *self.closures, *mixtures])
+        return _mixed(chosen, closures[0] if closures else None)
+
+    def given(self, options: tuple[Option, ...]) -> list[Family]:
+        """The families that the options spell out."""
+        own = [option for option in options if not isinstance(option, str)]
+        names = [option for option in options if isinstance(option, str) and option != STANDARD]
+        return [*map(self.named, names), *(as_family(law, place) for place, law in enumerate(own))]
+
+
+def degree_families(*degrees: Degree) -> tuple[Family, ...]:
+    """Preferential attachment by each kind of degree."""
+    return tuple(map(families.preferential, degrees))
+
+
+def _mixed(weights: list[Family], closure: str | None) -> Family:
+    base = families.mixture(*weights) if len(weights) > 1 else (*weights, UNIFORM)[0]
+    return families.with_closure(base, closure) if closure else base
+
+
+def enter_singles(contest: Contest, menu: Menu, options: tuple[Option, ...]) -> Search[None]:
+    """Try the options, with the standard families that have one ingredient."""
+    groups = [[UNIFORM], *menu.standard()] if STANDARD in options else []
+    yield from contest.enter([*menu.given(options), *(each for group in groups for each in group)])
+
+
+def enter_all(contest: Contest, menu: Menu, options: tuple[Option, ...]) -> Search[None]:
+    """Try the options, and mixtures of the standard ingredients that do better than chance."""
+    yield from enter_singles(contest, menu, options)
+    if STANDARD not in options or not menu.mixes:
+        return
+
+    def length(name: str) -> float:
+        return contest.results[name].length
+
+    leaders = [min((family.name for family in group), key=length) for group in menu.standard()]
+    useful = [name for name in leaders if length(name) < length(UNIFORM.name)]
+    pairs = list(combinations(useful, 2))
+    if not contest.plan.effort.is_thorough:
+        pairs = sorted(pairs, key=lambda pair: sum(map(length, pair)))[:1]
+    yield from contest.enter(_blend(contest, pair) for pair in pairs)
+    if len(pairs) > 1 and "+" in contest.ranking[0].name:
+        triple = _blend(contest, tuple(useful)).starting_at(contest.ranking[0].values)
+        yield from contest.enter([triple])
+
+
+def _blend(contest: Contest, names: tuple[str, ...]) -> Family:
+    """The mixture of some ingredients, each starting from its own fit."""
+    closure = next((name for name in names if name in CLOSURES), None)
+    family = _mixed([contest.fitted(name) for name in names if name != closure], closure)
+    return family.starting_at(contest.results[closure].values) if closure else family

@@ -1,0 +1,101 @@
+"""`fit`: from histories to the chain that describes them most briefly."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from typing import Any, Literal
+
+import numpy as np
+
+from nechain.history.history import History
+from nechain.history.retiming import Stretch
+from nechain.history.times import DurationLike, TimeLike, is_dated, parse_duration, parse_time
+from nechain.inference.fitting.evidence import Evidence
+from nechain.inference.fitting.limits import SizeLimits
+from nechain.inference.fitting.phases import PhaseFitter
+from nechain.inference.fitting.plan import QUICK, THOROUGH, Options, Plan, check_priors
+from nechain.inference.fitting.replaying import Replayer
+from nechain.inference.fitting.result import Fit
+from nechain.models.chain.definition import Definition, as_numbers
+from nechain.support.errors import InputError
+
+
+def fit(
+    histories: History | Sequence[History],
+    /,
+    *,
+    schedule: Options = None,
+    attachment: Options = None,
+    links: Options = None,
+    incoming: Options = None,
+    incoming_links: Options = None,
+    removal: Options = None,
+    source: Options = None,
+    target: Options = None,
+    edge_removal: Options = None,
+    candidates: Sequence[Definition] = (),
+    priors: Mapping[str, Any] | None = None,
+    n_max: int | None = None,
+    exclude: Sequence[Stretch] | str = (),
+    changes: Literal["auto"] | Sequence[TimeLike] = (),
+    period: DurationLike | None = None,
+    quick: bool = False,
+) -> Fit:
+    """Fit a chain to one history or several, ranking each role's laws by description length.
+
+    A role, such as `attachment`, takes the laws to try instead of the standard ones: names such as
+    "preferential+triadic", laws, Family objects, or a list of these, which may include "standard".
+    The laws of the chains in `candidates` are tried as well. `priors` maps a parameter's name to
+    (mean, deviation), a SciPy distribution or a log density. The steps in `exclude`, and the net
+    change across them, are not counted. `changes` are the times at which the laws change, or "auto"
+    to find them; with a `period` they repeat. `quick` tries fewer laws, on a sample of the steps.
+    """
+    given = list(histories) if isinstance(histories, list | tuple) else [histories]
+    holes = [exclude] if isinstance(exclude, str) else exclude
+    evidence = Evidence(given, holes)  # type: ignore[arg-type]
+    if not evidence.observed.any():
+        raise InputError("there is nothing to fit: no step is left after the first, the start")
+    check_priors(priors or {})
+    plan = Plan(priors=dict(priors or {}), effort=QUICK if quick else THOROUGH).choosing(
+        schedule=schedule,
+        attachment=attachment,
+        links=links,
+        incoming=incoming,
+        incoming_links=incoming_links,
+        removal=removal,
+        source=source,
+        target=target,
+        edge_removal=edge_removal,
+    )
+    for chain in candidates:
+        plan = plan.also_trying(chain)
+    plan = replace(plan, n_max=n_max)
+    times = evidence.replays[0].history.times
+    cycle = None if period is None else _duration(period, times)
+    clock = evidence.clock if cycle is None else evidence.clock % cycle
+    limits = SizeLimits.of(evidence, evidence.observed, n_max)
+    fitter = PhaseFitter(Replayer(evidence), plan, limits, clock)
+    if _is_auto(changes) or (cycle is not None and not len(changes)):
+        phases = fitter.found(evidence.observed)
+    else:
+        read = _time if cycle is None else _duration
+        phases = fitter.between(evidence.observed, sorted(read(each, times) for each in changes))
+    result = Fit(evidence, plan, phases, cycle)
+    result.check_priors()
+    return result
+
+
+def _is_auto(changes: Any) -> bool:
+    if isinstance(changes, str) and changes != "auto":
+        raise InputError(f'changes is "auto" or a list of times, not {changes!r}')
+    return isinstance(changes, str)
+
+
+def _time(time: Any, times: Any) -> float:
+    return float(as_numbers(np.array([parse_time(time, times)]))[0])
+
+
+def _duration(duration: Any, times: Any) -> float:
+    length = parse_duration(duration, times)
+    if isinstance(length, float) and not np.isfinite(length):
+        raise InputError("a period cannot last for ever")
+    return float(length / np.timedelta64(1, "s") if is_dated(times) else length)

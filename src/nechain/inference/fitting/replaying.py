@@ -1,0 +1,168 @@
+"""Answering searches' requests with as few replays as possible.
+
+Each role decides only its own kind of move, so one replay tries a law for every role at once. The
+rest of the chain is a frame whose bits are known, and they are taken off again.
+"""
+
+import math
+from collections.abc import Callable
+from itertools import zip_longest
+from typing import Any, TypeVar
+
+import numpy as np
+
+from nechain.engine.channel import scoring
+from nechain.inference.fitting.evidence import Evidence, received_links
+from nechain.inference.fitting.searches import Request, Search
+from nechain.models.chain import laws
+from nechain.models.chain.definition import Definition
+from nechain.models.chain.kernel.loop import DECIDE, MAKE
+from nechain.models.chain.moves import ADD_NODE
+from nechain.models.chain.replay import Replay
+from nechain.models.chain.runner import Runner
+from nechain.models.chain.schedule import STEP_NAMES, Schedule
+from nechain.support import progress
+from nechain.support.arrays import Floats, Ints
+from nechain.support.parallel import core_count, run_each
+
+_Result = TypeVar("_Result")
+
+SIDES = ("attachment", "incoming")
+NO_LINKS = laws.Attach(laws.Fixed(0))
+
+_EVEN = 1 / len(STEP_NAMES)
+_ANY_STEP = Schedule(
+    [_EVEN], _EVEN, add_edge=_EVEN, remove_edge=_EVEN, unbounded=True, may_empty=True
+)
+# Under this count, each link and the stop after the last cost one bit each.
+_ANY_COUNT = laws.NegativeBinomial(mean=1.0, shape=1.0)
+_LEAST_WORK_FOR_THREADS = 50_000
+
+
+def frame(evidence: Evidence, **chosen: Any) -> Definition:
+    """A chain that allows every kind of step, with some laws chosen."""
+    shape: dict[str, Any] = {"directed": evidence.directed, "multigraph": evidence.multigraph}
+    return Definition(**shape | {"schedule": _ANY_STEP, "attachment": NO_LINKS} | chosen)
+
+
+class _Track:
+    """One history's moves. If new nodes receive links, each arrival is preceded by two probes.
+
+    A probe holds the links of one side and is never made, so that the sides are costed apart.
+    """
+
+    def __init__(self, replay: Replay) -> None:
+        self.replay, self.moves = replay, replay.moves
+        self.length = len(self.moves.kind)
+        received = received_links(replay)
+        self.probes = len(SIDES) if replay.history.directed else 0
+        copies = 1 + self.probes * (self.moves.kind == ADD_NODE)
+        self.rows = np.cumsum(copies) - 1
+        if self.probes:
+            tripled = self.moves.reordered(np.repeat(np.arange(self.length), copies))
+            roles = np.zeros(len(tripled.kind), np.int8)
+            arrivals = np.flatnonzero(copies > 1)
+            sending, receiving = self.rows[arrivals] - 2, self.rows[arrivals] - 1
+            roles[sending], roles[receiving] = 1, -1
+            is_kept = np.repeat(roles, tripled.link_counts()) != np.where(tripled.links < 0, 1, -1)
+            tripled.second[sending] -= received[arrivals].astype(np.int32)
+            tripled.second[receiving] = received[arrivals]
+            self.moves = tripled._replace(links=tripled.links[is_kept])
+        self.uses = np.zeros(len(self.moves.kind), np.uint8)
+        self.uses[self.rows] = MAKE
+
+    def bits(self, chain: Definition, wanted: dict[str, Ints]) -> dict[str, Floats]:
+        """The cost of some moves for each role."""
+        uses, rows = self.uses.copy(), {}
+        for role, moves in wanted.items():
+            back = self.probes - SIDES.index(role) if role in SIDES else 0
+            rows[role] = self.rows[moves] - back
+            uses[rows[role]] |= DECIDE
+        stop = max(int(each.max(initial=-1)) for each in rows.values()) + 1
+        bits, labels = np.zeros(stop), self.replay.history.labels
+        if stop:
+            runner = Runner([chain], label_of=lambda code: labels[code])
+            runner.make(self.replay.opening)
+            moves_so_far = self.moves if stop == len(uses) else self.moves.between(0, stop)
+            runner.observe(scoring(), moves_so_far, uses=uses, bits=bits)
+        return {role: bits[each] for role, each in rows.items()}
+
+
+class Replayer:
+    """Runs searches on some evidence."""
+
+    def __init__(self, evidence: Evidence) -> None:
+        self.evidence = evidence
+        self._tracks = [_Track(replay) for replay in evidence.replays]
+        work = len(evidence.kind) + int(evidence.sent.sum())
+        self._uses_threads = work >= _LEAST_WORK_FOR_THREADS
+
+    def run(self, search: Search[_Result]) -> _Result:
+        """Answer a search's requests until it ends."""
+        answers: Any = None
+        with progress.task("fitting laws") as advance:
+            while True:
+                try:
+                    requests = search.send(answers)
+                except StopIteration as end:
+                    result: _Result = end.value
+                    return result
+                answers = self._answer(requests, advance)
+
+    def _answer(self, requests: list[Request], advance: Callable[[float], None]) -> list[Floats]:
+        batches = _batches(requests)
+        work = [[requests[place] for place in batch] for batch in batches]
+        answers: dict[int, Floats] = {}
+        if self._uses_threads and len(work) > 1:
+            costs = run_each(self._replay, work, ahead=2 * core_count())
+        else:
+            costs = map(self._replay, work)
+        for batch, bits in zip(batches, costs, strict=True):
+            answers.update(zip(batch, bits, strict=True))
+            advance(1)
+        return [answers[place] for place in range(len(requests))]
+
+    def _replay(self, batch: list[Request]) -> list[Floats]:
+        chain = frame(self.evidence, **{request.role: _in_full(request) for request in batch})
+        pieces, start = [], 0
+        for track in self._tracks:
+            wanted = {
+                role: moves[slice(*np.searchsorted(moves, [start, start + track.length]))] - start
+                for role, _, moves, _ in batch
+            }
+            pieces.append(track.bits(chain, wanted))
+            start += track.length
+        has_both_sides = sum(request.role in SIDES for request in batch) > 1
+        answers = []
+        for request in batch:
+            bits = np.concatenate([piece[request.role] for piece in pieces]) + math.log2(_EVEN)
+            if request.role in SIDES and not _is_whole(request):
+                sides = (self.evidence.sent, self.evidence.received)
+                links = sides[SIDES.index(request.role)][request.moves]
+                bits -= links + (links < self.evidence.sizes[request.moves]) + has_both_sides
+            answers.append(bits.sum(keepdims=True) if request.summed else bits)
+        return answers
+
+
+def _is_whole(request: Request) -> bool:
+    """Whether the law gives the number of links too, and so may forbid the other side's probes."""
+    return isinstance(request.law, laws.Attachment)
+
+
+def _in_full(request: Request) -> Any:
+    if request.role in SIDES and not _is_whole(request):
+        return laws.Attach(_ANY_COUNT, request.law)
+    return request.law
+
+
+def _batches(requests: list[Request]) -> list[list[int]]:
+    """The requests' places, in groups that can share a replay."""
+    by_role: dict[str, list[int]] = {}
+    alone = []
+    for place, request in enumerate(requests):
+        if _is_whole(request):
+            alone.append([place])
+        else:
+            by_role.setdefault(request.role, []).append(place)
+    shared = zip_longest(*by_role.values())
+    return alone + [[place for place in batch if place is not None] for batch in shared]

@@ -1,0 +1,187 @@
+"""The result of a fit."""
+
+from __future__ import annotations
+
+import os
+from concurrent.futures import Executor
+from dataclasses import dataclass
+from functools import cached_property
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import polars as pl
+
+from nechain.inference.fitting import display, tables
+from nechain.inference.fitting.evidence import Evidence
+from nechain.inference.fitting.phases import Phases, change_bits
+from nechain.inference.fitting.plan import Plan
+from nechain.inference.fitting.stationarity import Stationarity, course
+from nechain.models.chain.definition import Timeline
+from nechain.models.chain.model import PhasedChain
+from nechain.support.arrays import Floats
+from nechain.support.errors import InputError, ModelError
+from nechain.theory.chain import Chain, as_public
+from nechain.theory.estimate import Estimate
+
+if TYPE_CHECKING:
+    from nechain.inference.fitting.goodness import Goodness
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Fit:
+    """A fitted chain, with its estimates and the rivals that it beat. Intervals are at 95%."""
+
+    evidence: Evidence
+    plan: Plan
+    phases: Phases
+    period: float | None = None
+
+    @cached_property
+    def model(self) -> Chain | PhasedChain:
+        """The chain: an ErdosRenyiChain if its laws are those, and a PhasedChain if they change."""
+        chains = tuple(selection.chain for selection in self.phases.selections)
+        if len(chains) == 1:
+            return as_public(chains[0])
+        return as_public(Timeline(chains, self.phases.changes, self.period))
+
+    @cached_property
+    def table(self) -> pl.DataFrame:
+        """A row for each parameter: role, parameter, estimate, error, lower, upper and note."""
+        return tables.estimates(self.phases)
+
+    @cached_property
+    def ranking(self) -> pl.DataFrame:
+        """A row for each law that was tried, best first within its role."""
+        return tables.ranking(self.phases)
+
+    @cached_property
+    def sizes(self) -> pl.DataFrame:
+        """The schedule at each size, with how often the size was visited and if it was observed."""
+        return tables.sizes(self.evidence, self.phases)
+
+    @property
+    def laws(self) -> list[str]:
+        """The chosen laws in words, a sentence each."""
+        return display.sentences(self)
+
+    @property
+    def changes(self) -> list[Any]:
+        """When each new phase begins, in the history's terms; with a period, within that."""
+        return display.change_times(self)
+
+    @property
+    def bits(self) -> float:
+        """What the counted steps cost under the model, as its `score` has it."""
+        return float(self._move_bits.sum())
+
+    @cached_property
+    def events(self) -> int:
+        """The histories' events, less those of the steps that were left out."""
+        total = sum(replay.history.events for replay in self.evidence.replays)
+        left_out = ~self.evidence.observed
+        return total - (self.evidence.events(left_out) if left_out.any() else 0)
+
+    @property
+    def bits_per_event(self) -> float:
+        """`bits` over `events`."""
+        return self.bits / max(self.events, 1)
+
+    @property
+    def description_length(self) -> float:
+        """`bits`, and the bits that describe the model."""
+        changes = len(self.phases.changes) * change_bits(int(self.evidence.observed.sum()))
+        return self.bits + changes + sum(each.model_bits for each in self.phases.selections)
+
+    @property
+    def saved_bits(self) -> float:
+        """The description length saved over Erdős-Rényi: independent links and uniform picks."""
+        return sum(selection.saved_bits for selection in self.phases.selections)
+
+    @property
+    def is_net_change(self) -> bool:
+        """Whether steps hold several changes, so that this is a fit to their net change."""
+        return any(replay.is_net_change for replay in self.evidence.replays)
+
+    @property
+    def notes(self) -> list[str]:
+        """What a reader of the numbers should know."""
+        return display.notes(self)
+
+    @cached_property
+    def stationarity(self) -> Stationarity:
+        """Whether the data support a stationary chain."""
+        if self.phases.changes:
+            return Stationarity(False, False, "the laws change with time")
+        courses = []
+        masks, costs = (
+            self.evidence.split(each) for each in (self.evidence.observed, self._move_bits)
+        )
+        for (replay, counted), (_, bits) in zip(masks, costs, strict=True):
+            if counted.any():
+                steps = np.searchsorted(replay.history.times, replay.times[counted])
+                edges = replay.history.track("edges")[steps]
+                courses += [("nodes", course(replay.sizes[counted])), ("edges", course(edges))]
+                courses.append(("bits per step", course(bits[counted])))
+        return Stationarity.of(courses)
+
+    @cached_property
+    def entropy_rate(self) -> Estimate | None:
+        """The model's bits per step in the long run; None unless the data support stationarity."""
+        model = self.model
+        if not self.stationarity.is_supported or not isinstance(model, Chain):
+            return None
+        try:
+            return model.entropy_rate(seed=0)
+        except ModelError:
+            return None  # A steady history can still give a chain with no stationary law.
+
+    def check(
+        self,
+        *,
+        runs: int = 19,
+        held_out: float = 0.2,
+        seed: int | None = None,
+        executor: Executor | None = None,
+    ) -> Goodness:
+        """Hold simulations of the model against the data, and cost a held-out final part."""
+        from nechain.inference.fitting.goodness import check
+
+        return check(self, runs=runs, held_out=held_out, seed=seed, executor=executor)
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Write the model as a TOML model file."""
+        self.model.save(path)
+
+    def to_frame(self) -> pl.DataFrame:
+        """The same as `table`."""
+        return self.table
+
+    def to_dict(self) -> dict[str, Any]:
+        """The result as plain data."""
+        return display.as_data(self)
+
+    def check_priors(self) -> None:
+        """Refuse a prior that no law had a use for, as it is probably misspelt."""
+        known = {"schedule"}
+        for selection in self.phases.selections:
+            for role, ranking in selection.rankings.items():
+                names = {name for candidate in ranking for name in candidate.values}
+                known |= names | {f"{role}.{name}" for name in names}
+        for name in self.plan.priors.keys() - known:
+            listed = ", ".join(sorted(known))
+            raise InputError(f"no law that was tried has a parameter {name!r}; there are {listed}")
+
+    @cached_property
+    def _move_bits(self) -> Floats:
+        counted = self.evidence.observed
+        return self.evidence.bits(self.model, counted) - self.evidence.order_bits * counted
+
+    def __str__(self) -> str:
+        return display.as_text(self)
+
+    def __repr__(self) -> str:
+        lines = "".join(f"\n  {sentence}" for sentence in self.laws)
+        return f"<Fit: {self.bits_per_event:.3f} bits per event{lines}>"
+
+    def _repr_html_(self) -> str:
+        return display.as_html(self)
