@@ -17,7 +17,7 @@ import polars as pl
 
 import nechain as nc
 from benchmarks.harness import Figure, best_seconds
-from benchmarks.suites.simulation import PEERS, WORKLOADS, peer_rate
+from benchmarks.suites.simulation import PEERS, workloads, peer_rate
 
 # The file, and the most bits per event.
 CONTACTS = {
@@ -132,7 +132,7 @@ def as733(data: Path) -> Iterator[Figure]:
 
 
 def tiny_chain() -> Iterator[Figure]:
-    workload = WORKLOADS[0]
+    workload = next(workloads())
     chain = workload.chain
     history = chain.simulate(TINY_STEPS, seed=1)
     archive, score = nc.compress(history, model=chain), chain.score(history).total / 8

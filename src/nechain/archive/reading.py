@@ -33,7 +33,7 @@ read.__doc__ = f"""{reading.read.__doc__}
 def read_shaped(source: Any, options: ReadOptions, shaping: Shaping) -> History:
     """Read a history, and shape it."""
     if not is_archive(source):
-        return shaping.apply(reading.parse(source, options).history())
+        return shaping.apply(reading.read_history(source, options))
     from nechain.archive.restoring import read_archive  # It needs the models, which load slowly.
 
     return read_archive(source, options, shaping)

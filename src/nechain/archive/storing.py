@@ -168,7 +168,7 @@ def _store_batches(
     header = Header.of(sample, None if table is None else TableHeader.of(table))
     result = Compressed(keeps_table=table is not None, notes=[sample.notes[0]])
     segments = streaming.stream_segments(
-        sample, chain([opening], later), block_rows=rows, topology_only=topology_only
+        sample, chain(iter([opening]), later), block_rows=rows, topology_only=topology_only
     )
     del opening, table  # Else the first rows would stay in memory to the end.
     records = encode_segments(header, _counted(segments, result), settings)
