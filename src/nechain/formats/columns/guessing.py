@@ -6,6 +6,7 @@ a number that rises down the table. Each reading gets points for both; the best 
 
 from __future__ import annotations
 
+import re
 from dataclasses import dataclass
 from itertools import combinations, pairwise
 
@@ -13,7 +14,7 @@ import polars as pl
 
 from nechain.formats.columns.cells import as_numbers, event_meanings
 from nechain.formats.columns.roles import SKIP
-from nechain.formats.columns.time_cells import DATE_LIKE, TIME_LIKE
+from nechain.formats.columns.time_cells import CLOCK_LIKE, DATE_LIKE, TIME_LIKE
 from nechain.support.errors import InputError
 
 _SAMPLE_ROWS = 20_000
@@ -147,7 +148,9 @@ def _overlap(first: _Column, second: _Column) -> float:
 
 
 def _is_unfit_for_labels(column: _Column) -> bool:
-    return column.is_dates or (column.numbers is not None and (column.numbers % 1 != 0).any())
+    if column.is_dates or all(re.match(CLOCK_LIKE, value) for value in column.pool):
+        return True
+    return column.numbers is not None and (column.numbers % 1 != 0).any()
 
 
 def _time_points(column: _Column) -> float:
