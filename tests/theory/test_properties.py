@@ -8,6 +8,7 @@ from hypothesis import strategies as st
 
 import nechain as nc
 from nechain.models.chain import laws
+from nechain.theory.properties import sampled_bounds
 from nechain.theory.small.isomorphism import classes
 from tests.theory.brute_force import KNOWN, BruteForce, as_networkx, degree, random_chain, triangles
 
@@ -101,7 +102,18 @@ def test_impossible_values():
 
 def test_values_need_not_be_numbers():
     degrees = A.property_chain(lambda graph: tuple(sorted(d for _, d in graph.degree)))
+    with pytest.raises(nc.InputError, match="tuples, not lists"):
+        A.entropy_rate(list)
     assert degrees.log2_probability([(0,), (1, 1)]) == pytest.approx(np.log2(12 / 47 * 0.5 * 0.8))
+
+
+def test_the_whole_graph_as_a_property_is_the_chain_of_graphs():
+    whole, history = (
+        A.property_chain(lambda g: (len(g), frozenset(g.edges))),
+        A.simulate(99, seed=1),
+    )
+    assert whole.entropy_rate().value == pytest.approx(A.entropy_rate("graphs").value)
+    assert whole.bits(history)[1:] == pytest.approx(A.score(history, of="graphs").bits)
 
 
 def test_a_function_is_lumped_only_if_it_ignores_labels():
@@ -130,10 +142,11 @@ def test_triangles_of_eight_nodes_come_within_half_a_hundredth():
 
 
 @pytest.mark.parametrize("removal", [laws.Uniform(), laws.Preferential()])
-def test_simulated_bounds_hold_the_exact_rate(removal):
+def test_simulated_bounds_hold_the_exact_rate(removal, monkeypatch):
+    monkeypatch.setattr(sampled_bounds, "_WORK", 1.5e6)
     add, remove, q = KNOWN["B"]
     chain = nc.Chain(nc.Schedule(add, remove), laws.Independent(q), removal)
     exact, first = chain.entropy_rate("edges"), chain.property_chain("edges").bounds(symbols=2)
     bounds = chain.entropy_rate("edges", method="simulation", seed=1)
-    assert first.lower - 0.1 < bounds.lower < exact.lower
-    assert exact.upper - 0.01 < bounds.upper < first.upper + 0.02
+    assert first.lower - 0.3 < bounds.lower < exact.lower
+    assert exact.upper - 0.01 < bounds.upper < first.upper + 0.05

@@ -87,6 +87,15 @@ def test_any_small_chain_agrees_with_brute_force(seed, n_max, edge_steps):
     assert chain.typical_set().variance == pytest.approx(brute.events_variance(), rel=1e-6)
 
 
+def test_a_very_slow_chain_keeps_its_digits():
+    add, remove, q = KNOWN["D"]
+    schedules = (nc.Schedule(pace * np.array(add), pace * np.array(remove)) for pace in (1, 1e-10))
+    quick, slow = (nc.Chain(each, laws.Independent(q), laws.Preferential()) for each in schedules)
+    expected = quick.graph_distribution().probabilities
+    assert slow.graph_distribution().probabilities == pytest.approx(expected, rel=1e-9)
+    assert 0 < slow.typical_set().variance < 1e-6
+
+
 def test_a_schedule_of_the_graph_is_listed_too():
     add, remove, q = KNOWN["D"]
     by_graph = nc.GraphSchedule(lambda g: {"add": add[len(g) - 1], "remove": remove[len(g) - 1]})

@@ -12,7 +12,7 @@ from nechain.theory.sizes import SizeChain
 
 # A term of the relabelling sum below this many bits cannot show in a double.
 _NEGLIGIBLE = 1e-22
-_MOST_TERMS = 3e8
+_MOST_TERMS = 1.5e9
 
 
 class Martingale(NamedTuple):

@@ -21,9 +21,9 @@ from nechain.theory.small.outcomes import SIZE_CHANGES
 from nechain.theory.typical import TypicalSet
 
 _LEAST_RUNS, _FIRST_RUNS, _MOST_RUNS = 8, 64, 4000
-_LEAST_LENGTH, _LONGEST = 2000, 8_000_000
+_LEAST_LENGTH, _LONGEST = 2000, 4_000_000
 # In events. A law in Python is about this many times as slow.
-_MOST_WORK, _PYTHON_SLOWNESS = 6e7, 300
+_MOST_WORK, _PYTHON_SLOWNESS = 1e7, 300
 
 
 class _Plan(NamedTuple):
@@ -34,7 +34,7 @@ class _Plan(NamedTuple):
 
 
 def simulated_set(runs: Runs, effort: Effort, *, relabelled: bool) -> TypicalSet:
-    """Add runs until the interval is as narrow as wanted, or about a minute's work is done.
+    """Add runs until the interval is as narrow as wanted, or the allowance of work is done.
 
     If the later half of the settling steps differs from the measured ones, all are redone with
     twice the settling.

@@ -24,6 +24,7 @@ from nechain.theory.properties.filter_rate import filtered_set
 from nechain.theory.properties.hidden import HiddenChain
 from nechain.theory.properties.node_count import NodeCountHMM
 from nechain.theory.properties.states import hidden_chain
+from nechain.theory.properties.values import along
 from nechain.theory.small.law import graph_frame
 from nechain.theory.small.outcomes import has_simple_graphs
 from nechain.theory.typical import Typicality, TypicalSet
@@ -154,7 +155,7 @@ class PropertyChain:
     def _forward(self, values: Any) -> tuple[Floats, Floats]:
         """The bits of each value, and the belief after the last."""
         hidden = self._hidden
-        tracked = values.track(self.of) if isinstance(values, History) else values
+        tracked = along(self.of, values, list) if isinstance(values, History) else values
         if not len(tracked):
             raise InputError("give at least one value")
         symbols = hidden.alphabet.symbols(tracked)

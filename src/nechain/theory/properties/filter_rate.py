@@ -32,7 +32,7 @@ class _Plan(NamedTuple):
 
 
 def filtered_set(hidden: HiddenChain, relaxation: float, effort: Effort) -> TypicalSet:
-    """Add runs until the interval is as narrow as wanted, or about a minute's work is done."""
+    """Add runs until the interval is as narrow as wanted, or the allowance of work is done."""
     settling = int(np.clip(10 * relaxation, 50, 2000))
     plan = _Plan(hidden, _controls(hidden), settling, 6 * settling)
     entries = sum_by(hidden.symbols, np.diff(hidden.transitions.indptr))[hidden.symbols]

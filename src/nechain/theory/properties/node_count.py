@@ -19,7 +19,9 @@ from nechain.theory.properties.values import Alphabet
 from nechain.theory.sizes import SizeChain
 
 EMISSIONS = ("exact", "unweighted", "counted", "baum-welch")
-_MOST_EMISSIONS, _MOST_TRAINING_CELLS = 3e7, 5e6
+_MOST_EMISSIONS = 3e7
+# A pass of Baum-Welch costs a cell for each state and symbol, and some more for each symbol.
+_MOST_TRAINING_CELLS, _CELLS_PER_SYMBOL = 5e7, 200
 # A value never seen in training is spelt out in full.
 _SPELLING_BITS = 64
 
@@ -53,7 +55,8 @@ class NodeCountHMM:
 
     def trained(self, runs: NDArray[Any]) -> "NodeCountHMM":
         """Refit the emissions to rows of values by Baum-Welch, keeping a trace of the old ones."""
-        used = runs[:, : 20 + int(_MOST_TRAINING_CELLS / len(self.model.start) / len(runs))]
+        affordable = _MOST_TRAINING_CELLS / (len(self.model.start) + _CELLS_PER_SYMBOL)
+        used = runs[:, : 20 + int(affordable / len(runs))]
         symbols = self.alphabet.symbols(used.ravel()).reshape(used.shape)
         fitted, trace = self.model.trained(symbols, tolerance=1e-5), 1e-3
         emissions = (1 - trace) * fitted.emissions + trace * self.model.emissions

@@ -47,7 +47,7 @@ def _integer_code(changes: NDArray[Any]) -> Floats:
 
 
 def _numbered(values: NDArray[Any]) -> Ints:
-    return np.searchsorted(np.unique(values), values)
+    return np.unique(values, return_inverse=True)[1].reshape(values.shape)
 
 
 def _combined(first: Ints, second: Ints) -> Ints:

@@ -1,8 +1,9 @@
 """A property's values: on small graphs, along a simulation, and as numbered symbols."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 import polars as pl
@@ -18,21 +19,26 @@ from nechain.theory.small.codes import Graphs
 
 # Real values this close are one value, reached through different rounding.
 _ALIKE = 1e-9
+_Ordering: TypeAlias = Callable[[Any], list[Any]]
 
 
 @dataclass(frozen=True)
 class Alphabet:
-    """Distinct values, rising. Symbol s stands for ``values[s]``."""
+    """Distinct values, rising if they are numbers. Symbol s stands for ``values[s]``."""
 
     values: NDArray[Any]
 
     @classmethod
     def of(cls, seen: NDArray[Any]) -> "Alphabet":
         """The values that occur."""
-        try:
-            values = np.unique(seen)
-        except (TypeError, ValueError):
-            raise InputError("a property's values must be numbers, strings or tuples") from None
+        if seen.dtype == object:
+            try:
+                return cls(np.fromiter(dict.fromkeys(seen), object))
+            except TypeError:
+                raise InputError(
+                    "a property's values must be hashable: tuples, not lists"
+                ) from None
+        values = np.unique(seen)
         if values.dtype.kind == "f":
             values = values[np.r_[True, ~(np.diff(values) < _ALIKE)]]
         return cls(values)
@@ -59,17 +65,18 @@ def on_graphs(what: Property, graphs: Graphs) -> NDArray[Any]:
     return along(what, _one_after_another(graphs))
 
 
-def along(what: Property, simulated: History) -> NDArray[Any]:
-    """A property at each step of a simulation. A function sees the relabelled graph."""
-    return simulated.track(partial(_on_relabelled, what) if callable(what) else what)
+def along(what: Property, history: History, by_birth: _Ordering = sorted) -> NDArray[Any]:
+    """A property at each step. A function sees the relabelled graph.
+
+    `by_birth` puts a graph's nodes in order. A simulation's labels rise with birth.
+    """
+    return history.track(partial(_on_relabelled, what, by_birth) if callable(what) else what)
 
 
-def _on_relabelled(function: Any, graph: Any) -> Any:
-    import networkx as nx
-
-    # A simulation's labels rise with birth.
-    places = {label: place for place, label in enumerate(sorted(graph), start=1)}
-    relabelled = nx.empty_graph(places.values(), graph.__class__)
+def _on_relabelled(function: Any, by_birth: _Ordering, graph: Any) -> Any:
+    places = {label: place for place, label in enumerate(by_birth(graph), start=1)}
+    relabelled = graph.__class__()
+    relabelled.add_nodes_from(places.values())
     relabelled.add_edges_from((places[source], places[target]) for source, target in graph.edges())
     return function(relabelled)
 

@@ -47,7 +47,7 @@ class Listing:
         transitions, sizes = self.moves.copy(), known_sizes(self.chain)
         transitions.sum_duplicates()
         reached = spaces.reached(transitions)
-        if sizes is None:
+        if sizes is None or len(reached) == 1:
             _check_ergodic(transitions, self.graphs)
             law = spaces.law_by_elimination(transitions[reached][:, reached])
             law = sum_by(np.flatnonzero(reached), law, len(reached))

@@ -45,13 +45,13 @@ def law_given_sizes(transitions: Matrix, sizes: Ints, size_law: Floats) -> Float
     is, and their known sums take the slow movement between sizes out of the problem.
     """
     weights = size_law[sizes - 1]
-    backward = sparse.diags_array(1 / weights) @ transitions.T @ sparse.diags_array(weights)
+    jumps, leaving = _jumps(transitions)
+    backward = sparse.diags_array(1 / weights / leaving) @ jumps.T @ sparse.diags_array(weights)
     level = 1.0 / np.bincount(sizes)[sizes]
-    leaving = np.maximum(1 - transitions.diagonal(), 1e-300)
 
     def balance(shares: Floats) -> Floats:
         totals: Floats = level * sum_by(sizes, shares)[sizes]
-        return np.asarray((shares - backward @ shares) / leaving + totals)
+        return np.asarray(shares - backward @ shares + totals)
 
     shares = np.maximum(_solve(balance, level), 0.0)
     law: Floats = weights * shares / sum_by(sizes, shares)[sizes]
@@ -83,14 +83,27 @@ def asymptotic_variance(space: StateSpace, moves: Matrix) -> float:
     bits = cost(moves.data)
     entropies = sum_by(rows, moves.data * bits, len(law))
     excess = entropies - law @ entropies
-    potential = _solve(lambda guess: guess - space.transitions @ guess + law @ guess, excess)
+    jumps, leaving = _jumps(space.transitions)
+    potential = _solve(lambda u: u - jumps @ u / leaving + law @ u, excess / leaving)
     surprises = bits + potential[moves.indices] - potential[rows] - law @ entropies
     return float(law[rows] @ (moves.data * surprises**2))
 
 
+def _jumps(transitions: Matrix) -> tuple[Matrix, Floats]:
+    """The chances of going elsewhere, and their sums: 1 - P(same) would lose a slow chain's digits.
+
+    A state that is never left gets the sum 1, which keeps its equation regular.
+    """
+    jumps = transitions - sparse.diags_array(transitions.diagonal())
+    leaving = jumps.sum(axis=1)
+    return jumps, np.where(leaving > 0, leaving, 1.0)
+
+
 def _solve(apply: Callable[[Floats], Floats], wanted: Floats) -> Floats:
     operator = linalg.LinearOperator((len(wanted), len(wanted)), apply, dtype=np.float64)
-    solution, _ = linalg.lgmres(operator, wanted, rtol=1e-13, maxiter=100)
+    # The solver keeps two vectors for each inner step, which is dear for millions of states.
+    inner = 30 if len(wanted) < 100_000 else 10
+    solution, _ = linalg.lgmres(operator, wanted, rtol=1e-13, maxiter=100, inner_m=inner)
     if np.linalg.norm(apply(solution) - wanted) > 1e-9 * np.linalg.norm(wanted):
         raise ModelError("the chain mixes too slowly for its equations to be solved accurately")
     return np.asarray(solution, np.float64)
