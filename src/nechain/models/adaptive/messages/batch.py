@@ -70,12 +70,12 @@ def want_rows(
         row = batch.rows[index]
         if role == SOURCE and not state.directed:
             _orient(batch.guests, nodes, row)
-        code = row.ends[role]
+        code = int(row.ends[role])
         guest = batch.guests[code]
         if guest.rows[role] == 0:
             guest.first[role] = NONE
             # New nodes come first, by rising code, then known ones by falling number.
-            _push(batch, guest.number - 1 if guest.number else 2 * _NEW_KEYS - code)
+            _push(batch, int(guest.number) - 1 if guest.number else 2 * _NEW_KEYS - code)
             if guest.number:
                 nodes[guest.number - 1].wanted_in = state.selection + 1
         row.next[role], guest.first[role] = guest.first[role], index
