@@ -1,9 +1,11 @@
 import itertools
+from collections import Counter
 
 import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from scipy.stats import binomtest
 
 from nechain.history.table import CONTACT, EventTable
 from nechain.models.adaptive.messages.process import MessageProcess
@@ -158,12 +160,52 @@ def test_sizes_past_their_limits_are_refused():
         MessageSettings(node_features=("luck",) * 8)
 
 
-def test_drawing_goes_on_in_the_manner_of_the_past():
+def step_chance(process, stamp, contacts, known):
+    """The chance of a step's contacts given its time, with the naming of new nodes taken out."""
+    surprise = process.copy().score(as_steps([contacts], [stamp]))
+    new = len({node for pair in contacts for node in pair if node >= known})
+    return 2 ** -(surprise.who[0] + surprise.whom[0] - np.log2(known + 1 + np.arange(new)).sum())
+
+
+@pytest.mark.parametrize("settings", SETTINGS)
+def test_the_chances_of_all_steps_sum_to_one_and_match_the_draws(settings):
+    random, nodes, draws = np.random.default_rng(6), 4, 400
+    past = [
+        [(source, target) for target in random.choice(nodes, random.integers(1, 3), replace=False)]
+        for source in random.choice(nodes, 6000, p=[0.7, 0.1, 0.1, 0.1])
+    ]
+    process = MessageProcess(settings, directed=True)
+    process.score(as_steps(past))
+    chances = {
+        step: step_chance(process, len(past), step, nodes)
+        for source in range(nodes + 1)
+        for size in (1, 2)
+        for step in itertools.combinations([(source, other) for other in range(nodes + 1)], size)
+    }
+    # The rest belongs to larger steps, and to flags that leave too few nodes to pick from.
+    assert 0.85 < sum(chances.values()) <= 1
+    drawn = Counter(
+        tuple(map(tuple, as_lists(process.copy().draw(1, seed), np.arange(99), True)[0]))
+        for seed in range(draws)
+    )
+    for step, chance in chances.items():
+        assert binomtest(drawn[step], draws, chance).pvalue > 1e-6
+
+
+def test_drawing_goes_on_with_the_callers_codes_and_times():
     process = MessageProcess(MessageSettings(), directed=True)
-    past = [[(10, 20), (10, 30)], [(20, 10)], [(30, 10)]] * 1500
-    process.score(as_steps(past, 7 * np.arange(len(past))))
-    drawn = process.copy().draw(30, seed=1)
-    assert np.median(np.diff(drawn.stamps, prepend=7 * (len(past) - 1))) == 7
-    steps = as_lists(drawn, np.arange(1000), True)
-    assert sum([tuple(pair) for pair in step] in past[:3] for step in steps) >= 20
-    assert as_lists(process.draw(30, seed=1), np.arange(1000), True) == steps
+    process.score(as_steps([[(10, 30), (10, 30)], [(30, 10)]] * 2000, 7 * np.arange(4000)))
+    drawn = process.copy().draw(4, seed=1)
+    assert drawn.stamps.tolist() == [28_000, 28_007, 28_014, 28_021]
+    assert as_lists(drawn, np.arange(99), True) == [[[10, 30], [10, 30]], [[30, 10]]] * 2
+
+
+def test_references_copied_from_another_paper_cost_little():
+    random = np.random.default_rng(7)
+    papers = [random.choice(3000, 12, replace=False) for _ in range(600)]
+    copies = [papers[index] for index in random.permutation(600)]
+    contacts = [
+        [(3000 + paper, cited) for cited in row] for paper, row in enumerate(papers + copies)
+    ]
+    bits = MessageProcess(MessageSettings(), directed=True).score(as_steps(contacts)).whom
+    assert bits[900:].mean() < bits[300:600].mean() / 3
