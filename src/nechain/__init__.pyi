@@ -41,3 +41,6 @@ from .inference.surprise import surprise as surprise
 from .models.adaptive.model import Adaptive as Adaptive
 from .theory.chain import design_schedule as design_schedule
 from .theory.estimate import Estimate as Estimate
+from .report.analysis import Analysis as Analysis
+from .report.analysis import analyze as analyze
+from .report.example import example as example

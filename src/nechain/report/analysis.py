@@ -1,0 +1,191 @@
+"""`analyze`: how a network changes, how predictable it is, and when it was not."""
+
+import operator
+from collections.abc import Callable
+from concurrent.futures import Executor
+from dataclasses import dataclass
+from functools import partial
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from nechain.history.history import History
+from nechain.inference.fitting.fit import fit
+from nechain.inference.fitting.result import Fit
+from nechain.inference.surprise import SurpriseTables, surprise
+from nechain.inference.typicality.stretches import FALSE_ALARM_RATE, Stretches, checked_rate
+from nechain.report import costs, screen, sentences
+from nechain.report.calendar import Calendar
+from nechain.report.costs import Cost, Rates
+from nechain.report.moments import Moment, costliest
+from nechain.report.parts import Missing, attempt
+from nechain.support.errors import InputError
+from nechain.support.parallel import run_each
+from nechain.support.seeds import settle_seed
+
+_NO_CHANGE = Missing("the history has one step, so nothing changes")
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Analysis:
+    """What `analyze` found. A part that could not be computed is a Missing, which says why."""
+
+    history: History
+    name: str
+    # The adaptive model's bits, by step, window, node and event.
+    surprise: SurpriseTables | Missing
+    stretches: Stretches | Missing
+    fit: Fit | Missing
+    rates: Rates | Missing
+    naive: Cost
+    calendar: Calendar
+    # The nodes and the edges after each step.
+    sizes: pl.DataFrame
+    false_alarm_rate: float
+    seed: int
+
+    @property
+    def bits_per_event(self) -> float:
+        """What an event costs the adaptive model, its time included; NaN if that is missing."""
+        if isinstance(self.surprise, Missing):
+            return 0.0 if len(self.history.times) == 1 else float("nan")
+        return self.surprise.bits_per_event
+
+    @property
+    def atypical(self) -> Stretches:
+        """The stretches that are unlike the rest, the most atypical first."""
+        if isinstance(self.stretches, Missing):
+            return Stretches((), self.false_alarm_rate)
+        return self.stretches
+
+    @property
+    def costs(self) -> dict[str, Cost]:
+        """Bits per event under the "naive" code, the "chain" and the "adaptive" model."""
+        found = {"naive": self.naive}
+        if isinstance(self.fit, Fit):
+            found["chain"] = costs.chain_cost(self.fit)
+        if isinstance(self.surprise, SurpriseTables):
+            found["adaptive"] = costs.adaptive_cost(self.surprise)
+        return found
+
+    @property
+    def costliest(self) -> list[Moment]:
+        """The few steps that cost the most bits, the costliest first."""
+        return [] if isinstance(self.surprise, Missing) else costliest(self.surprise)
+
+    @property
+    def missing(self) -> dict[str, Missing]:
+        """The parts that could not be computed, by name."""
+        parts = {"surprise": self.surprise, "atypical": self.stretches, "fit": self.fit}
+        return {name: part for name, part in parts.items() if isinstance(part, Missing)}
+
+    @property
+    def summary(self) -> str:
+        """The findings in a few plain sentences."""
+        return " ".join(sentences.summary(self))
+
+    def to_frame(self) -> pl.DataFrame:
+        """A row for each step: its size, its bits, and the rank of its atypical stretch if any."""
+        times = self.history.times
+        ranks = np.zeros(len(times), np.int64)
+        for rank, stretch in reversed(list(enumerate(self.atypical, 1))):
+            first, last = np.searchsorted(times, np.array([stretch.start, stretch.end]))
+            ranks[first : last + 1] = rank
+        frame = self.sizes
+        if isinstance(self.surprise, SurpriseTables):
+            frame = frame.hstack(self.surprise.steps().drop("time"))
+        return frame.with_columns(pl.Series("stretch", ranks).replace(0, None))
+
+    def to_dict(self) -> dict[str, Any]:
+        """Plain values for JSON, with times in the input's terms."""
+        history, rates = self.history, self.rates
+        return {
+            "name": self.name,
+            "kind": history.kind,
+            "directed": history.directed,
+            "nodes": history.nodes,
+            "events": history.events,
+            "steps": len(history.times),
+            "start": history.format_time(history.start),
+            "end": history.format_time(history.end),
+            "bits_per_event": self.bits_per_event,
+            "atypical": [stretch.to_dict() for stretch in self.atypical],
+            "false_alarm_rate": self.false_alarm_rate,
+            "costliest": [moment.to_dict(history) for moment in self.costliest],
+            "codes": {
+                code: {"total": cost.total, **cost._asdict()} for code, cost in self.costs.items()
+            },
+            "entropy_rate": None if isinstance(rates, Missing) else rates.to_dict(),
+            "fit": None if isinstance(self.fit, Missing) else self.fit.to_dict(),
+            "summary": self.summary,
+            "missing": {name: part.reason for name, part in self.missing.items()},
+            "notes": history.notes,
+        }
+
+    def __str__(self) -> str:
+        return screen.as_text(self)
+
+    __repr__ = __str__
+
+
+def analyze(
+    history: History,
+    *,
+    name: str = "A network's history",
+    false_alarm_rate: float = FALSE_ALARM_RATE,
+    thorough: bool = False,
+    seed: int | None = 0,
+    executor: Executor | None = None,
+) -> Analysis:
+    """Say how a network changes, how predictable it is, and when it was not.
+
+    Args:
+        history: From `read`, or from a simulation.
+        name: The title of the report.
+        false_alarm_rate: The chance that a history with nothing wrong gets an atypical stretch.
+        thorough: Try every standard law on all the steps, and not the main ones on a sample.
+        seed: Fixes the page's simulations. Nothing else is random.
+        executor: Where the fit and the adaptive model run, side by side; by default on threads.
+    """
+    if not isinstance(history, History):
+        raise InputError("analyze takes a History; nechain.read makes one from a file or a frame")
+    if not len(history.times):
+        raise InputError("there is nothing to analyze: the history has no steps")
+    rate, seed = checked_rate(false_alarm_rate), settle_seed(seed)
+    tables: Any = _NO_CHANGE
+    stretches = fitted = rates = tables
+    if len(history.times) > 1:
+        jobs: list[Callable[[], Any]] = [
+            partial(_scored, history, rate),
+            partial(attempt, partial(_fitted, history, thorough)),
+        ]
+        (tables, stretches), fitted = run_each(operator.call, jobs, executor)
+        rates = fitted and attempt(lambda: costs.entropy_rates(fitted, tables))
+    return Analysis(
+        history=history,
+        name=name,
+        surprise=tables,
+        stretches=stretches,
+        fit=fitted,
+        rates=rates,
+        naive=costs.naive_cost(history),
+        calendar=Calendar.of(history),
+        sizes=history.track_frame("nodes", "edges"),
+        false_alarm_rate=rate,
+        seed=seed,
+    )
+
+
+def _scored(history: History, rate: float) -> tuple[SurpriseTables | Missing, Stretches | Missing]:
+    tables = attempt(lambda: surprise(history))
+    if isinstance(tables, Missing):
+        return tables, tables
+    return tables, attempt(lambda: tables.atypical(false_alarm_rate=rate))
+
+
+def _fitted(history: History, thorough: bool) -> Fit:
+    result = fit(history, quick=not thorough)
+    # These are lazy. Asked for here, they run beside the adaptive model and fail with the fit.
+    _ = result.bits, result.stationarity, result.entropy_rate
+    return result
