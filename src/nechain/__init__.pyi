@@ -44,3 +44,6 @@ from .theory.estimate import Estimate as Estimate
 from .report.analysis import Analysis as Analysis
 from .report.analysis import analyze as analyze
 from .report.example import example as example
+from .inference.surprise import find_atypical as find_atypical
+from .inference.surprise import surprise as surprise
+from .inference.forecast import forecast as forecast

@@ -133,9 +133,13 @@ class SurpriseTables:
     def atypical(self, *, false_alarm_rate: float = FALSE_ALARM_RATE) -> Stretches:
         """The stretches that are unlike the rest: see `find_atypical`."""
         history = self.history
+        ledger = ledger_of(history.table, self.surprise, history.times)
+        for step in np.searchsorted(history.times, history.resumptions):
+            # It holds all the change across a hole that the user made.
+            ledger[:, step] = ledger[:, max(step - 1, 0)]
         return Evidence(
             history.times,
-            ledger_of(history.table, self.surprise, history.times),
+            ledger,
             history.table,
             self.surprise.event_bits.sum(axis=1),
             lambda codes: history.labels.gather(codes).to_list(),

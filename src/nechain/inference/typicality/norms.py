@@ -10,17 +10,21 @@ from typing import NamedTuple
 
 import numpy as np
 
-from nechain.inference.typicality.signals import Column, Signal
+from nechain.inference.typicality.signals import STUCK, Column, Signal
 from nechain.support.arrays import Floats
 
 HIGH, LOW = 0, 1
 SIGNS = (1.0, -1.0)
 # So many windows on each side, or a quarter of them, may be anomalies. What is commoner is usual.
 _MOST_OUTLIERS = 32
+_MOST_STUCK_RUNS = 4
 _PRIOR_FREEDOM = 5.0
 _FREEDOM_PER_WINDOW = 0.2
 _MOST_FREEDOM = 100.0
 _LEAST_BEND = 1e-6
+_MOST_BEND, _MOST_COST_BEND = 1.0, 0.15
+# No history is believed to be more even than this, as a share of Poisson scatter.
+_LEAST_SCALE, _LEAST_COST_SCALE = 0.6, 0.3
 # Each so many bits more than usual make a window e times rarer. A right model would need 1.44.
 _BITS_A_NAT = 4.0
 _LEAST_LUMPS = 6
@@ -38,15 +42,14 @@ class Tail(NamedTuple):
     bend: float
 
     @classmethod
-    def through(cls, halfway: float, distance: float, score: float) -> "Tail":
-        """The tail with `distance` at a normal score, and `halfway` at half of it.
-
-        It is never narrower than that of Poisson counts.
-        """
-        halfway, distance = max(halfway, score / 2), max(distance, score)
+    def through(cls, halfway: float, distance: float, score: float, is_cost: bool) -> "Tail":
+        """The tail with `distance` at a normal score, and `halfway` at half of it."""
+        least = score * (_LEAST_COST_SCALE if is_cost else _LEAST_SCALE)
+        halfway, distance = max(halfway, least / 2), max(distance, least)
         bend = 2 / score * math.log(max(distance / halfway - 1, 1.0))
         # Quantiles near the centre say little about the shape.
         bend = max(bend * min(score / 2, 1.0) ** 2, _LEAST_BEND)
+        bend = min(bend, _MOST_COST_BEND if is_cost else _MOST_BEND)
         return cls(distance * bend / math.expm1(bend * score), bend)
 
 
@@ -61,6 +64,9 @@ class Gauge(NamedTuple):
 
     def deviations(self, amounts: Floats, exposures: Floats) -> Floats:
         """The signed root of the deviance, tempered where real data would make it explode."""
+        if self.signal == STUCK:
+            # The amounts are the lengths of runs, which would be geometric by chance.
+            return np.sqrt(2 * amounts * math.log1p(1 / self.rate))
         is_pace = self.signal.exposure == Column.ELAPSED
         prior = _TINY if is_pace else 0.5
         amounts, usual = amounts / self.lump + prior, exposures * (self.rate / self.lump) + prior
@@ -99,15 +105,22 @@ class Norm(NamedTuple):
     ) -> "Norm":
         """Learn from windows, of which `overlap` cover each step."""
         count = len(amounts)
-        outliers = min(_MOST_OUTLIERS, count // 4)
+        outliers = min(_MOST_STUCK_RUNS if signal == STUCK else _MOST_OUTLIERS, count // 4)
         amount, exposure = (_tamed_mean(values, outliers) for values in (amounts, exposures))
+        if signal == STUCK:
+            amount += 1 / count
         gauge = Gauge(signal, amount / exposure if exposure else 0.0, exposure, lump)
         ordered = np.sort(gauge.deviations(amounts, exposures))
         centre = float(ordered[count // 2] + ordered[(count - 1) // 2]) / 2
         score = -_NORMAL.inv_cdf((outliers + 1) / (count + 1))
         halfway = round(_NORMAL.cdf(-score / 2) * (count + 1)) - 1
         high, low = (
-            Tail.through(sign * (side[halfway] - centre), sign * (side[outliers] - centre), score)
+            Tail.through(
+                sign * (side[halfway] - centre),
+                sign * (side[outliers] - centre),
+                score,
+                signal.is_cost,
+            )
             for sign, side in zip(SIGNS, (ordered[::-1], ordered), strict=True)
         )
         freedom = min(_PRIOR_FREEDOM + _FREEDOM_PER_WINDOW * count / overlap, _MOST_FREEDOM)
@@ -118,6 +131,8 @@ class Norm(NamedTuple):
         scale, bend = self.tails[side]
         student = math.log1p(bend * max(distance, 0.0) / scale) / bend
         score = math.sqrt((self.freedom - 0.5) * math.log1p(student**2 / self.freedom))
+        # However even the history, chance alone gives the scatter of Poisson counts.
+        score = min(score, distance)
         if chance := math.erfc(score / math.sqrt(2)) / 2:
             return -math.log(chance)
         return score**2 / 2 + math.log(score * math.sqrt(2 * math.pi))
@@ -127,7 +142,7 @@ class Norm(NamedTuple):
         scale, bend = self.tails[side]
         score = -_NORMAL.inv_cdf(min(chance, 0.5))
         student = math.sqrt(self.freedom * math.expm1(score**2 / (self.freedom - 0.5)))
-        return scale * math.expm1(min(bend * student, 500.0)) / bend
+        return max(scale * math.expm1(min(bend * student, 500.0)) / bend, score)
 
 
 def _tamed_mean(values: Floats, outliers: int) -> float:

@@ -7,8 +7,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from nechain.inference.typicality.norms import SIGNS, Norm, lump_of
-from nechain.inference.typicality.signals import SIGNALS, Column, Signal
+from nechain.inference.typicality.norms import HIGH, SIGNS, Norm, lump_of
+from nechain.inference.typicality.signals import SIGNALS, STUCK, Column, Signal
 from nechain.support.arrays import Flags, Floats, Ints
 
 # The widest window is this share of the steps.
@@ -17,6 +17,13 @@ _LEAST_WINDOWS = 8
 _LOOK_BACK = 5
 # How many widths to either side of a window its span may reach.
 _REACH = 4
+# The part of the false-alarm rate that goes to the test for stuck runs.
+_STUCK_SHARE = 0.1
+_SHORTEST_RUN = 3
+# Signals and widths overlap, so that a chance excursion fails about so many tests at once.
+_REDUNDANCY = 3
+# A step beside a span is one of few, not one of all, so it joins on so much less evidence.
+_NEIGHBOURS_DISCOUNT = 100
 _MOST_WINDOWS_LEARNT = 1 << 18
 
 
@@ -37,6 +44,7 @@ class Finding(NamedTuple):
     start: int
     # The deviation that the window had to pass.
     limit: float
+    is_weak: bool = False
 
     @property
     def reason(self) -> str:
@@ -74,6 +82,10 @@ class Scan:
                     signal, *self._sums(signal, starts, width), lump=lump, overlap=min(width, 2)
                 )
                 tests.append(Test(signal, width, norm))
+        runs = self._runs()[1].astype(np.float64)
+        if len(runs) >= _LEAST_WINDOWS:
+            norm = Norm.of(STUCK, runs, np.ones(len(runs)), lump=1.0, overlap=1)
+            tests.append(Test(STUCK, 1, norm))
         return tests
 
     def findings(
@@ -84,12 +96,14 @@ class Scan:
         The tests share the rate equally, and each spreads its share over `horizon` steps.
         """
         found: list[Finding] = []
-        sides = sum(len(test.signal.reasons) for test in tests)
+        sides = sum(len(test.signal.reasons) for test in tests) / _REDUNDANCY
         for test in tests:
-            starts = self._starts(test.width, after)
-            if len(starts):
-                trials = sides * max(horizon / _stride(test.width), 1)
-                found.extend(self._failures(test, starts, false_alarm_rate, trials))
+            if test.signal == STUCK:
+                found += self._stuck_runs(test.norm, after, false_alarm_rate, horizon)
+            else:
+                trials = sides * max(horizon / _stride(test.width), 1) / (1 - _STUCK_SHARE)
+                starts = self._starts(test.width, after)
+                found += self._failures(test, starts, false_alarm_rate, trials)
         return found
 
     def spans(self, findings: list[Finding]) -> list[Span]:
@@ -100,6 +114,8 @@ class Scan:
         taken = np.zeros(self._count, np.bool_)
         pieces, echoes = [], []
         for finding in sorted(findings, key=lambda finding: -finding.evidence):
+            if finding.is_weak and not taken[max(finding.start - 1, 0) : finding.start + 2].any():
+                continue
             if self._stands(finding, taken):
                 start, stop = self.extent(finding, taken)
                 taken[start:stop] = True
@@ -122,6 +138,8 @@ class Scan:
         Steps that are already taken count for nothing.
         """
         signal, width, norm = finding.test
+        if signal == STUCK or finding.is_weak:
+            return finding.start, finding.start + width
         first = max(finding.start - _REACH * width, 0)
         near = slice(first, finding.start + (_REACH + 1) * width)
         amounts, exposures = (
@@ -160,7 +178,10 @@ class Scan:
     def _failures(self, test: Test, starts: Ints, rate: float, trials: float) -> Iterator[Finding]:
         norm, deviations = test.norm, self._deviations(test, starts)
         for side in range(len(test.signal.reasons)):
-            sign, least = SIGNS[side], norm.distance(rate / trials, side)
+            sign, enough = SIGNS[side], norm.distance(rate / trials, side)
+            least = enough
+            if test.width == 1:
+                least = norm.distance(_NEIGHBOURS_DISCOUNT * rate / trials, side)
             for index in np.flatnonzero(sign * deviations > sign * norm.centre + least):
                 start = int(starts[index])
                 earlier = start - test.width * np.arange(1, _LOOK_BACK + 1)
@@ -170,7 +191,23 @@ class Scan:
                 level = max(sign * norm.centre, sign * float(before))
                 if (distance := sign * deviations[index] - level) > least:
                     evidence = norm.evidence(distance, side) - math.log(trials)
-                    yield Finding(evidence, test, side, start, level + least)
+                    yield Finding(evidence, test, side, start, level + least, distance <= enough)
+
+    def _runs(self) -> tuple[Ints, Ints]:
+        """Each fresh step, and how many repeats follow it."""
+        fresh = np.flatnonzero(self._ledger[Column.REPEATS] == 0)
+        return fresh, np.diff(fresh, append=self._count) - 1
+
+    def _stuck_runs(self, norm: Norm, after: int, rate: float, horizon: int) -> Iterator[Finding]:
+        fresh, runs = self._runs()
+        trials = horizon / (1 + norm.gauge.rate) / _STUCK_SHARE
+        distances = norm.gauge.deviations(runs.astype(np.float64), np.ones(1)) - norm.centre
+        fails = distances > norm.distance(rate / trials, HIGH)
+        fails &= (runs >= _SHORTEST_RUN) & (fresh + runs >= after)
+        for index in np.flatnonzero(fails):
+            evidence = norm.evidence(distances[index], HIGH) - math.log(trials)
+            test = Test(STUCK, int(runs[index]), norm)
+            yield Finding(evidence, test, HIGH, int(fresh[index]) + 1, 0.0)
 
     def _stands(self, finding: Finding, taken: Flags) -> bool:
         """Whether the window would still fail if the steps taken had been usual."""

@@ -26,6 +26,9 @@ _WORDS = {
     "predictable_nodes": "the same nodes over and over",
     "surprising_partners": "unexpected partners",
     "predictable_partners": "the same partners over and over",
+    "surprising_times": "unexpected timing",
+    "predictable_times": "regular as clockwork",
+    "stuck": "stuck, with nothing new",
     "burst": "a burst",
     "silence": "a silence",
     "many_additions": "far more additions than usual",
@@ -58,8 +61,8 @@ class Stretch:
 
     @property
     def description(self) -> str:
-        """The main reason, in words."""
-        return _WORDS[self.reasons[0]]
+        """The two main reasons, in words."""
+        return "; ".join(_WORDS[reason] for reason in self.reasons[:2])
 
     def to_dict(self) -> dict[str, Any]:
         """Plain values for JSON, with times in the input's terms."""
@@ -152,10 +155,10 @@ class Evidence:
             start=self.times[start - (main.reason == "silence")],
             end=self.times[stop - 1],
             steps=stop - start,
-            events=len(table.event),
+            events=round(totals[Column.SIZE] - totals[Column.STEPS]),
             bits=totals[Column.BITS],
             excess_bits=totals[Column.BITS] - totals[Column.EXPECTED],
-            direction="high" if main.side == HIGH else "low",
+            direction="high" if main.side == HIGH and main.reason != "stuck" else "low",
             reasons=tuple(dict.fromkeys(finding.reason for finding in span.findings)),
             p_value=math.exp(-main.evidence),
             nodes=tuple(self.labels_of(_most_involved(table, bits, main))),
