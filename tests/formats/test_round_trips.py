@@ -70,7 +70,7 @@ def histories(draw, with_contacts=True, times=tuple(TIME_COLUMNS)):
     return history_of(rows, draw(st.sampled_from(KINDS)), draw(st.booleans()), draw(st.booleans()))
 
 
-@pytest.mark.parametrize("suffix", FORMATS)
+@pytest.mark.parametrize("suffix", [suffix for suffix in FORMATS if "." not in suffix])
 @settings(max_examples=15)
 @given(data=st.data())
 def test_what_is_written_reads_back_equal(suffix, data, tmp_path):

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import bz2
 import codecs
+import errno
 import gzip
 import io
 import lzma
@@ -29,7 +30,15 @@ CODECS: dict[str, Any] = {".gz": gzip, ".bz2": bz2, ".xz": lzma}
 _CODEC_MAGICS = {".gz": rb"\x1f\x8b", ".bz2": rb"BZh[1-9]1AY", ".xz": rb"\xfd7zXZ\x00"}
 _TAR_MAGIC = re.compile(rb".{257}ustar(\x00|  \x00)", re.DOTALL)
 _NOT_IN_LINES = re.compile(rb"(\xef\xbb\xbf)?\s*(<|\[|graph\s*\[)|PAR1|PK\x03\x04")
-_DAMAGE = (EOFError, zlib.error, lzma.LZMAError, tarfile.TarError, zipfile.BadZipFile)
+_DAMAGE = (
+    EOFError,
+    zlib.error,
+    lzma.LZMAError,
+    tarfile.TarError,
+    zipfile.BadZipFile,
+    NotImplementedError,
+    UnicodeDecodeError,
+)
 _WORKBOOK_MEMBER = "xl/workbook.xml"
 
 
@@ -144,7 +153,8 @@ def reporting_damage(name: str) -> Iterator[None]:
     try:
         yield
     except (*_DAMAGE, OSError) as error:
-        if getattr(error, "errno", None):
+        # A damaged offset makes a seek invalid; any other system error is not the file's fault.
+        if getattr(error, "errno", None) not in (None, errno.EINVAL):
             raise
         raise InputError(f"{name}: is damaged or cut short ({first_line(error)})") from None
 

@@ -91,7 +91,9 @@ class TableWriter:
 
         rows = frame.to_arrow()
         if self._parquet is None:
-            writer = ParquetWriter(self._stream, rows.schema, compression="zstd")
+            writer = ParquetWriter(
+                self._stream, rows.schema, compression="zstd", write_page_checksum=True
+            )
             self._parquet = self.closing.enter_context(writer)
         self._parquet.write_table(rows)
 

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import io
 import re
 from dataclasses import replace
 from typing import Any
@@ -70,7 +69,12 @@ def frame_cells(frame: Any, name: str) -> Cells:
         elif type(frame).__module__.startswith("pandas"):
             frame = _from_pandas(frame)
         return Cells(pl.DataFrame(frame), Rows(name))
-    except (pl.exceptions.PolarsError, TypeError, ValueError) as error:
+    except (
+        pl.exceptions.PolarsError,
+        pl.exceptions.PanicException,
+        TypeError,
+        ValueError,
+    ) as error:
         raise InputError(f"{name}: cannot be read as a table ({first_line(error)})") from None
 
 
@@ -171,7 +175,14 @@ def _from_pandas(frame: Any) -> pl.DataFrame:
 
 
 def _parquet(file: File) -> Cells:
+    # Polars' own reader panics on some damage, and prints a backtrace that cannot be silenced.
+    from pyarrow import ArrowException, BufferReader, parquet
+
     try:
-        return Cells(pl.read_parquet(io.BytesIO(file.data)), Rows(file.name))
-    except (pl.exceptions.PolarsError, pl.exceptions.PanicException, OSError) as error:
+        columns = parquet.ParquetFile(
+            BufferReader(file.data), page_checksum_verification=True
+        ).read()
+        columns.validate(full=True)
+    except (ArrowException, OSError, ValueError) as error:
         raise InputError(f"{file.name}: is damaged Parquet ({first_line(error)})") from None
+    return frame_cells(columns, file.name)
