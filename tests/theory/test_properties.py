@@ -1,3 +1,5 @@
+import pickle
+from concurrent.futures import ThreadPoolExecutor
 from math import factorial
 
 import networkx as nx
@@ -124,6 +126,21 @@ def test_a_function_is_lumped_only_if_it_ignores_labels():
     oldest_two = chain.property_chain(lambda graph: graph.has_edge(1, 2))
     expected = chain.q * (1 - chain.size_distribution()[0])
     assert oldest_two.log2_probability([True]) == pytest.approx(np.log2(expected))
+
+
+class PicklingExecutor(ThreadPoolExecutor):
+    def submit(self, work, item):
+        return super().submit(*pickle.loads(pickle.dumps((work, item))))
+
+
+@pytest.mark.parametrize(
+    ("of", "method"), [("edges", "filter"), ("edges", "simulation"), ("graphs", "simulation")]
+)
+def test_work_pickles_and_the_executor_changes_nothing(of, method, monkeypatch):
+    monkeypatch.setattr(sampled_bounds, "_WORK", 1e5)
+    options = {"method": method, "seed": 1, "tolerance": 0.1}
+    with PicklingExecutor(1) as executor:
+        assert A.entropy_rate(of, executor=executor, **options) == A.entropy_rate(of, **options)
 
 
 def test_the_filter_agrees_with_tight_bounds():

@@ -1,6 +1,7 @@
 """nechain entropy: a chain's entropy rate, and what else its theory says."""
 
 from collections.abc import Iterator
+from concurrent.futures import Executor
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
@@ -9,6 +10,7 @@ from cyclopts import Parameter
 
 from nechain.cli.data import NO_OPTIONS, DataOptions, load
 from nechain.cli.output import JsonFlag, print_json, print_notes
+from nechain.cli.workers import ALL_CORES, Workers
 from nechain.history.history import History
 from nechain.support.arrays import Floats
 from nechain.support.errors import InputError, ModelError
@@ -37,6 +39,7 @@ def entropy(
     compensate: Annotated[bool, Parameter(negative=())] = False,
     seed: int | None = None,
     options: DataOptions = NO_OPTIONS,
+    parallel: Workers = ALL_CORES,
     json: JsonFlag = False,
 ) -> None:
     """Compute a chain's entropy rate and size distribution.
@@ -82,16 +85,18 @@ def entropy(
     data = None if history is None else load(history, options)
     if at is not None:
         facts["size_distribution_at"] = chain.size_distribution_at(at)
-    rate = chain.entropy_rate(
-        of,
-        method=method,
-        emissions=emissions,
-        per=per,
-        resolution=resolution,
-        tolerance=tolerance,
-        seed=seed,
-    )
-    facts = _sizes(chain) | facts | _typical(chain, of, epsilon, data, seed)
+    with parallel.executor() as executor:
+        rate = chain.entropy_rate(
+            of,
+            method=method,
+            emissions=emissions,
+            per=per,
+            resolution=resolution,
+            tolerance=tolerance,
+            seed=seed,
+            executor=executor,
+        )
+        facts = _sizes(chain) | facts | _typical(chain, of, epsilon, data, seed, executor)
     broken = chain.broken_conditions()
     if json:
         print_json({"of": of, **vars(rate), **facts, "broken_conditions": broken})
@@ -127,16 +132,21 @@ def _sizes(chain: Chain) -> dict[str, Any]:
 
 
 def _typical(
-    chain: Chain, of: str, epsilon: float | None, history: History | None, seed: int
+    chain: Chain,
+    of: str,
+    epsilon: float | None,
+    history: History | None,
+    seed: int,
+    executor: Executor | None,
 ) -> dict[str, Any]:
     facts: dict[str, Any] = {}
     if epsilon is not None:
-        typical = chain.typical_set(of, seed=seed)
+        typical = chain.typical_set(of, seed=seed, executor=executor)
         length = typical.length_needed(epsilon)
         facts |= {"variance": typical.variance, "length_needed": length}
         facts |= {"log2_typical_set_size": np.array(typical.log2_size(length, epsilon))}
     if history is not None:
-        judged = chain.typicality(history, of, seed=seed)
+        judged = chain.typicality(history, of, seed=seed, executor=executor)
         facts |= {"observed_rate": judged.estimate, "p_value": judged.p_value}
         facts |= {} if epsilon is None else {"is_typical": judged.is_typical(epsilon)}
     return facts

@@ -15,7 +15,7 @@ from nechain.theory.sizes import SizeChain
 
 # Beliefs are rescaled to sum to _TOTAL, and entries under _FLOOR are dropped: subnormal numbers
 # would slow the loops a hundredfold. Between rescalings the total may fall by about _MOST_DECAY.
-_TOTAL, _FLOOR, _MOST_DECAY = 1e100, 1e-200, 1e-60
+_TOTAL, _FLOOR, _MOST_DECAY = 1e100, 1e-200, 1e-100
 _CELLS_PER_CALL = 1 << 27
 _CELLS_IN_CACHE = 1 << 16
 
@@ -99,7 +99,7 @@ class BandedHMM:
     def _safe_stride(self) -> int:
         chances = np.r_[self.sizes.add, self.sizes.stay, self.sizes.remove]
         worst = log(self.emissions[self.emissions > 0].min()) + log(chances[chances > 0].min())
-        return max(1, min(16, int(log(_MOST_DECAY) / min(worst, -1.0))))
+        return max(1, min(32, int(log(_MOST_DECAY) / min(worst, -1.0))))
 
     def _checked(self, symbols: Ints) -> Ints:
         symbols, kinds = np.require(symbols, np.int64, ["C", "W"]), self.emissions.shape[1]

@@ -101,9 +101,7 @@ def _jumps(transitions: Matrix) -> tuple[Matrix, Floats]:
 
 def _solve(apply: Callable[[Floats], Floats], wanted: Floats) -> Floats:
     operator = linalg.LinearOperator((len(wanted), len(wanted)), apply, dtype=np.float64)
-    # The solver keeps two vectors for each inner step, which is dear for millions of states.
-    inner = 30 if len(wanted) < 100_000 else 10
-    solution, _ = linalg.lgmres(operator, wanted, rtol=1e-13, maxiter=100, inner_m=inner)
+    solution, _ = linalg.lgmres(operator, wanted, rtol=1e-13, maxiter=100)
     if np.linalg.norm(apply(solution) - wanted) > 1e-9 * np.linalg.norm(wanted):
         raise ModelError("the chain mixes too slowly for its equations to be solved accurately")
     return np.asarray(solution, np.float64)
