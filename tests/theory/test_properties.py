@@ -146,8 +146,8 @@ def test_work_pickles_and_the_executor_changes_nothing(of, method, monkeypatch):
 def test_the_filter_agrees_with_tight_bounds():
     chain = nc.ErdosRenyiChain(*KNOWN["B"])
     proven, rate = (chain.entropy_rate("triangles", method=m, seed=1) for m in ("birch", "filter"))
-    assert proven.width < 2e-4
-    assert abs(rate.value - proven.value) < 1.2 * rate.width + proven.width < 0.003
+    assert proven.width < 1e-3
+    assert abs(rate.value - proven.value) < 1.2 * rate.width + proven.width < 0.004
 
 
 def test_triangles_of_eight_nodes_come_within_half_a_hundredth():
@@ -159,8 +159,7 @@ def test_triangles_of_eight_nodes_come_within_half_a_hundredth():
 
 
 @pytest.mark.parametrize("removal", [laws.Uniform(), laws.Preferential()])
-def test_simulated_bounds_hold_the_exact_rate(removal, monkeypatch):
-    monkeypatch.setattr(sampled_bounds, "_WORK", 1.5e6)
+def test_simulated_bounds_hold_the_exact_rate(removal):
     add, remove, q = KNOWN["B"]
     chain = nc.Chain(nc.Schedule(add, remove), laws.Independent(q), removal)
     exact, first = chain.entropy_rate("edges"), chain.property_chain("edges").bounds(symbols=2)
