@@ -14,7 +14,7 @@ from nechain.inference.fitting.candidates import (
     proportion,
     ranked,
 )
-from nechain.inference.fitting.contest import Contest, as_family, fit_directly
+from nechain.inference.fitting.contest import as_family, fit_directly
 from nechain.inference.fitting.parameters import Family
 from nechain.inference.fitting.plan import STANDARD, Option, unknown_law
 from nechain.inference.fitting.roles import Rankings, Task
@@ -100,7 +100,7 @@ def _rank_wholes(arrivals: _Arrivals, options: tuple[Option, ...]) -> Search[lis
     if "barabasi_albert" in options:
         rivals.append(families.barabasi_albert(min(int(arrivals.links.max()), laws.MOST_LINKS)))
     if rivals:
-        contest = Contest(role, arrivals.moves, arrivals.links.clip(1), arrivals.task.plan)
+        contest = arrivals.task.contest(role, arrivals.moves, arrivals.links.clip(1))
         yield from contest.enter(rivals)
         yield from contest.settle()
         candidates += contest.ranking
@@ -117,7 +117,7 @@ def _rank_picks(
     if not has_choice.any():
         has_choice[0] = True
     task, role = arrivals.task, arrivals.role
-    contest = Contest(role, arrivals.moves[has_choice], arrivals.links[has_choice], task.plan)
+    contest = task.contest(role, arrivals.moves[has_choice], arrivals.links[has_choice])
     yield from choices.enter_all(contest, task.menu(role), options)
     yield from contest.settle()
     return [

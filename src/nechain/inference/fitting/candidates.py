@@ -1,7 +1,7 @@
 """A fitted law, its description length, and its estimates."""
 
 import math
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -15,6 +15,7 @@ INTERVAL_ERRORS = 1.959964
 # The paper's law is taken for granted. Any other has to be named, out of a dozen or so.
 NAMING_BITS = 4.0
 UNIDENTIFIED, UNOBSERVED, AT_LIMIT = "not identified", "unobserved", "at its limit"
+FROM_A_SAMPLE = "from a sample"
 
 _TAKEN_FOR_GRANTED = ("independent", "uniform", "constant", "never")
 
@@ -55,6 +56,11 @@ class Candidate:
     def length(self) -> float:
         """The description length, in bits."""
         return self.bits + self.model_bits
+
+    def sampled(self) -> "Candidate":
+        """The same, with its estimates marked as coming from a sample of the moves."""
+        marked = (each._replace(note=each.note or FROM_A_SAMPLE) for each in self.estimates)
+        return replace(self, estimates=tuple(marked))
 
 
 def ranked(candidates: list[Candidate]) -> list[Candidate]:

@@ -5,7 +5,7 @@ from itertools import combinations
 
 from nechain.inference.fitting import families
 from nechain.inference.fitting.contest import Contest, as_family
-from nechain.inference.fitting.families import CLOSURES, UNIFORM
+from nechain.inference.fitting.families import UNIFORM
 from nechain.inference.fitting.parameters import Family
 from nechain.inference.fitting.plan import STANDARD, Option, unknown_law
 from nechain.inference.fitting.searches import Search
@@ -79,17 +79,16 @@ def enter_all(contest: Contest, menu: Menu, options: tuple[Option, ...]) -> Sear
 
     leaders = [min((family.name for family in group), key=length) for group in menu.standard()]
     useful = [name for name in leaders if length(name) < length(UNIFORM.name)]
-    pairs = list(combinations(useful, 2))
-    if not contest.plan.effort.is_thorough:
-        pairs = sorted(pairs, key=lambda pair: sum(map(length, pair)))[:1]
-    yield from contest.enter(_blend(contest, pair) for pair in pairs)
-    if len(pairs) > 1 and "+" in contest.ranking[0].name:
-        triple = _blend(contest, tuple(useful)).starting_at(contest.ranking[0].values)
+    effort, useful = contest.plan.effort, sorted(useful, key=length)
+    pairs = list(combinations(useful, 2))[: 3 if effort.tries_all else 1]
+    yield from contest.enter(_blend(contest, menu, pair) for pair in pairs)
+    if len(useful) > 2 and not effort.is_quick and "+" in contest.ranking[0].name:
+        triple = _blend(contest, menu, tuple(useful)).starting_at(contest.ranking[0].values)
         yield from contest.enter([triple])
 
 
-def _blend(contest: Contest, names: tuple[str, ...]) -> Family:
+def _blend(contest: Contest, menu: Menu, names: tuple[str, ...]) -> Family:
     """The mixture of some ingredients, each starting from its own fit."""
-    closure = next((name for name in names if name in CLOSURES), None)
-    family = _mixed([contest.fitted(name) for name in names if name != closure], closure)
-    return family.starting_at(contest.results[closure].values) if closure else family
+    in_order = [each.name for group in menu.standard() for each in group if each.name in names]
+    values = {key: value for name in names for key, value in contest.results[name].values.items()}
+    return menu.named("+".join(in_order)).starting_at(values)

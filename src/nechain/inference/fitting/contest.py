@@ -16,33 +16,37 @@ from nechain.support.arrays import Floats, Ints
 
 # A search ends when so few bits are left to gain. 0.005 is a twelfth of a standard error.
 _ROUGH_BITS, _FINE_BITS = 0.25, 0.005
-_FINE_SHARE = 1e-7
+# Or so small a share of them.
+_ROUGH_SHARE, _FINE_SHARE = 2e-4, 1e-7
+_LEAST_SAMPLE = 200
 
 
 class Contest:
-    """`picks` says how many choices each of the `moves` holds; `wrap` completes a family's law."""
+    """`picks` says how many choices each of the `moves` holds.
+
+    Samples come from the first `within_reach` moves if those are enough. `wrap` completes a law for
+    the `lane`, the role in which it is replayed. The last fit is to at most `most_picks` picks.
+    """
 
     def __init__(
         self,
         role: str,
         moves: Ints,
         picks: Ints,
+        within_reach: int,
         plan: Plan,
         *,
         lane: str | None = None,
         wrap: Callable[[Any], Any] = lambda law: law,
+        most_picks: Callable[[Any], float] = lambda law: np.inf,
     ) -> None:
         self.role, self.moves, self.plan = role, moves, plan
         self.observations = int(picks.sum())
         self.families: dict[str, Family] = {}
         self.results: dict[str, Candidate] = {}
-        self._lane, self._wrap = lane or role, wrap
-        self._optima: dict[str, Optimum] = {}
-        share = plan.effort.sampled_picks / max(self.observations, 1)
-        size = min(max(int(share * len(moves)), 200), len(moves))
-        self._sample = moves
-        if size < 0.8 * len(moves):
-            self._sample = np.sort(np.random.default_rng(0).choice(moves, size, replace=False))
+        self._lane, self._wrap, self._most_picks = lane or role, wrap, most_picks
+        self._optima: dict[str, tuple[Optimum, Ints]] = {}
+        self._sample = self._sampled(plan.effort.sampled_picks, within_reach)
 
     @property
     def ranking(self) -> list[Candidate]:
@@ -51,8 +55,7 @@ class Contest:
 
     def fitted(self, name: str) -> Family:
         """A family that has been tried, starting from where its search ended."""
-        family = self.families[name]
-        return family.starting_at(self.results[name].values) if family.parameters else family
+        return self.families[name].starting_at(self.results[name].values)
 
     def enter(self, families: Iterable[Family]) -> Search[None]:
         """Fit families roughly, and cost them on all the moves."""
@@ -62,22 +65,26 @@ class Contest:
 
     def settle(self) -> Search[None]:
         """Fit closely each family that could still win, and give the winner its errors."""
-        best = self.ranking[0]
-        weight = len(self.moves) / len(self._sample)
-        doubt = 2 * (_ROUGH_BITS * weight + self.plan.effort.relative_tolerance * best.bits)
-        leaders = [
+        best, weight = self.ranking[0], len(self.moves) / len(self._sample)
+        doubt = 2 * (_ROUGH_BITS * weight + _ROUGH_SHARE * best.bits)
+        rivals = [
             each.name
-            for each in self.ranking
-            if each.length <= best.length + doubt + (weight - 1) * each.parameter_count
-            # A rival with more parameters that only ties is the winner with something idle added.
-            and (
-                each is best
-                or each.parameter_count <= best.parameter_count
-                or each.bits < best.bits - 1
-            )
+            for each in self.ranking[1:]
+            if each.length <= best.length + doubt + 2 * (weight - 1) * each.parameter_count
+            # One with more parameters and no fewer bits is the winner with something idle added.
+            and (each.parameter_count <= best.parameter_count or each.bits < best.bits - 1)
         ]
-        yield from together(self._polish(name) for name in leaders)
-        yield from self._find_errors(self.ranking[0].name)
+        if best.bits < np.inf:
+            yield from together(map(self._polish, [best.name, *rivals]))
+            yield from self._find_errors(self.ranking[0].name)
+
+    def _sampled(self, picks: float, within_reach: int) -> Ints:
+        moves = self.moves
+        size = max(picks * len(moves) / max(self.observations, 1), _LEAST_SAMPLE)
+        moves = moves[: max(within_reach, int(min(size, len(moves))))]
+        if size > 0.8 * len(moves):
+            return moves
+        return np.sort(np.random.default_rng(0).choice(moves, int(size), replace=False))
 
     def _objective(self, family: Family, moves: Ints) -> Objective:
         def costs(laws: list[Any]) -> Search[list[Floats]]:
@@ -86,40 +93,42 @@ class Contest:
         weight = len(self.moves) / len(moves)
         return Objective(family, costs, self.plan.prior_bits(self.role), weight)
 
-    @property
-    def _final_moves(self) -> Ints:
-        return self.moves if self.plan.effort.is_thorough else self._sample
-
     def _screen(self, family: Family) -> Search[None]:
-        objective = self._objective(family, self._sample if family.parameters else self.moves)
-        relative = self.plan.effort.relative_tolerance
-        optimum = yield from optimiser.minimise(objective, _ROUGH_BITS, relative)
-        yield from self._record(family, optimum)
+        moves = self._sample if family.parameters else self.moves
+        objective = self._objective(family, moves)
+        optimum = yield from optimiser.minimise(objective, _ROUGH_BITS, _ROUGH_SHARE)
+        yield from self._record(family, optimum, moves)
 
     def _polish(self, name: str) -> Search[None]:
-        family = self.fitted(name)
-        if family.parameters:
-            objective = self._objective(family, self._final_moves)
-            optimum = yield from optimiser.minimise(objective, _FINE_BITS, _FINE_SHARE)
-            self._optima[name] = optimum
-            yield from self._record(self.families[name], optimum)
+        family, (optimum, sample) = self.fitted(name), self._optima[name]
+        if not family.parameters:
+            return
+        moves, tolerance = sample, _ROUGH_BITS
+        if not self.plan.effort.is_quick:
+            moves = self._sampled(self._most_picks(self.results[name].law), len(self.moves))
+            tolerance = _FINE_BITS
+        known = optimum if np.array_equal(moves, sample) else None
+        objective = self._objective(family, moves)
+        closer = yield from optimiser.minimise(objective, tolerance, _FINE_SHARE, known)
+        if closer is not known:
+            yield from self._record(family, closer, moves)
 
-    def _record(self, family: Family, optimum: Optimum) -> Search[None]:
+    def _record(self, family: Family, optimum: Optimum, moves: Ints) -> Search[None]:
         bits = optimum.bits[:-1]
-        if len(bits) < len(self.moves):
+        if len(moves) < len(self.moves):
             law = self._wrap(family.at(optimum.point))
             [bits] = yield [Request(self._lane, law, self.moves, summed=True)]
+        self._optima[family.name] = optimum, moves
         total = float(bits.sum())
         self.results[family.name] = candidate_of(family, optimum, total, self.observations)
 
     def _find_errors(self, name: str) -> Search[None]:
-        if name in self._optima:
-            family, optimum, moves = self.families[name], self._optima[name], self._final_moves
+        family, (optimum, moves) = self.families[name], self._optima[name]
+        if family.parameters:
             errors = yield from optimiser.errors(self._objective(family, moves), optimum)
             bits = self.results[name].bits
-            self.results[name] = candidate_of(
-                family, optimum, bits, self.observations, errors, moves
-            )
+            found = candidate_of(family, optimum, bits, self.observations, errors, moves)
+            self.results[name] = found.sampled() if len(moves) < len(self.moves) else found
 
 
 def fit_directly(

@@ -76,8 +76,8 @@ def notes(fit: Fit) -> list[str]:
         )
     if not evidence.observed.all():
         found.append("The net change across each excluded stretch is not counted.")
-    if not fit.plan.effort.is_thorough:
-        found.append("A quick fit: it tries fewer laws, and estimates them from a sample.")
+    if fit.plan.effort.is_quick:
+        found.append("A quick fit: it tries fewer laws, and on a long history estimates them from a sample.")
     for selection in fit.phases.selections:
         found += [f"The model is {what}." for what in _marks(selection)]
     return list(dict.fromkeys(found))

@@ -65,6 +65,11 @@ class Evidence:
         return sent
 
     @cached_property
+    def work(self) -> Ints:
+        """The moves and links up to and including each move."""
+        return np.cumsum(1 + self._joined(lambda replay: replay.moves.link_counts()))
+
+    @cached_property
     def is_loop(self) -> Flags:
         """Whether the move adds a loop."""
         same_ends = self._joined(lambda replay: replay.moves.first == replay.moves.second)

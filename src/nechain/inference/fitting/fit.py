@@ -1,7 +1,6 @@
 """`fit`: from histories to the chain that describes them most briefly."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import replace
 from typing import Any, Literal
 
 import numpy as np
@@ -12,7 +11,7 @@ from nechain.history.times import DurationLike, TimeLike, is_dated, parse_durati
 from nechain.inference.fitting.evidence import Evidence
 from nechain.inference.fitting.limits import SizeLimits
 from nechain.inference.fitting.phases import PhaseFitter
-from nechain.inference.fitting.plan import QUICK, THOROUGH, Options, Plan, check_priors
+from nechain.inference.fitting.plan import Effort, Options, Plan, check_priors
 from nechain.inference.fitting.replaying import Replayer
 from nechain.inference.fitting.result import Fit
 from nechain.models.chain.definition import Definition, as_numbers
@@ -55,7 +54,8 @@ def fit(
     if not evidence.observed.any():
         raise InputError("there is nothing to fit: no step is left after the first, the start")
     check_priors(priors or {})
-    plan = Plan(priors=dict(priors or {}), effort=QUICK if quick else THOROUGH).choosing(
+    effort = Effort.of(int(evidence.work[-1]), quick=quick)
+    plan = Plan(effort, priors=dict(priors or {}), n_max=n_max).choosing(
         schedule=schedule,
         attachment=attachment,
         links=links,
@@ -68,7 +68,6 @@ def fit(
     )
     for chain in candidates:
         plan = plan.also_trying(chain)
-    plan = replace(plan, n_max=n_max)
     times = evidence.replays[0].history.times
     cycle = None if period is None else _duration(period, times)
     clock = evidence.clock if cycle is None else evidence.clock % cycle

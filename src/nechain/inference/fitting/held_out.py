@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import numpy as np
 
 from nechain.inference.fitting.limits import SizeLimits
-from nechain.inference.fitting.plan import QUICK, Plan
+from nechain.inference.fitting.plan import Plan
 from nechain.inference.fitting.replaying import Replayer
 from nechain.inference.fitting.selection import Selection, select
 from nechain.models.chain.definition import Timeline
@@ -82,4 +82,4 @@ def _same_laws(plan: Plan, selection: Selection) -> Plan:
         if all(isinstance(option, str) for option in plan.of(role)) and best.name != "counts"
     }
     priors = {"schedule": _MADE_UP_STEPS, **plan.priors}
-    return replace(plan.choosing(**chosen), priors=priors, effort=QUICK)
+    return replace(plan.choosing(**chosen).quickened(), priors=priors)

@@ -4,16 +4,19 @@ In a directed history the ends are separate choices. In an undirected one either
 the source, so each end's law is ranked given the other's, and the winners are fitted together.
 """
 
+import math
 from dataclasses import replace
-from typing import Any
+from itertools import compress
+from typing import Any, TypeAlias
 
 import numpy as np
 
 from nechain.inference.fitting import choices
-from nechain.inference.fitting.candidates import Candidate, Slopes, ranked, shown
+from nechain.inference.fitting.candidates import Candidate, Slopes, shown
 from nechain.inference.fitting.contest import Contest
 from nechain.inference.fitting.families import UNIFORM
 from nechain.inference.fitting.parameters import Family
+from nechain.inference.fitting.plan import STANDARD
 from nechain.inference.fitting.roles import Rankings, Task
 from nechain.inference.fitting.searches import Search
 from nechain.models.chain import laws
@@ -21,6 +24,10 @@ from nechain.models.chain.moves import ADD_EDGE
 from nechain.support.arrays import Ints
 
 ENDS = ("source", "target")
+
+_BothEnds: TypeAlias = tuple[list[Candidate], list[Candidate]]
+# Closing a triangle scans all nodes two steps away, so a large history's last fit is to a sample.
+_MOST_CLOSING_PICKS = 8_000
 
 
 def rank_new_edges(task: Task) -> Search[Rankings]:
@@ -42,66 +49,56 @@ def rank_new_edges(task: Task) -> Search[Rankings]:
 
 
 def _contest(task: Task, moves: Ints, end: str, other: Any) -> Contest:
-    def wrap(law: Any) -> laws.NewEdge:
-        return laws.NewEdge(law, other) if end == "source" else laws.NewEdge(other, law)
+    """A contest for one end, given the other's law; or for whole edges, if `other` is None."""
 
-    return Contest(end, moves, np.ones_like(moves), task.plan, lane="new_edge", wrap=wrap)
+    def wrap(law: Any) -> Any:
+        return law if other is None else laws.NewEdge(**{"source": other, "target": other, end: law})
 
+    def most_picks(law: Any) -> float:
+        closes = any(isinstance(part, laws.Triadic | laws.Copying) for part in wrap(law).parts())
+        is_browsing = STANDARD in task.plan.of("target") and not task.plan.effort.tries_all
+        return _MOST_CLOSING_PICKS if closes and is_browsing else math.inf
 
-def _directed(task: Task, moves: Ints) -> Search[tuple[list[Candidate], list[Candidate]]]:
-    rankings: list[list[Candidate]] = []
-    other = laws.Uniform()
-    for end in ENDS:
-        contest = _contest(task, moves, end, other)
-        yield from choices.enter_all(contest, task.menu(end), task.plan.of(end))
-        yield from contest.settle()
-        rankings.append(contest.ranking)
-        other = contest.ranking[0].law
-    return rankings[0], rankings[1]
+    return task.contest(end, moves, lane="new_edge", wrap=wrap, most_picks=most_picks)
 
 
-def _undirected(task: Task, moves: Ints) -> Search[tuple[list[Candidate], list[Candidate]]]:
+def _ranked_end(task: Task, contest: Contest) -> Search[list[Candidate]]:
+    yield from choices.enter_all(contest, task.menu(contest.role), task.plan.of(contest.role))
+    yield from contest.settle()
+    return contest.ranking
+
+
+def _directed(task: Task, moves: Ints) -> Search[_BothEnds]:
+    sources = yield from _ranked_end(task, _contest(task, moves, "source", laws.Uniform()))
+    targets = yield from _ranked_end(task, _contest(task, moves, "target", sources[0].law))
+    return sources, targets
+
+
+def _undirected(task: Task, moves: Ints) -> Search[_BothEnds]:
     plan, menu = task.plan, task.menu("target")
     first = _contest(task, moves, "target", laws.Uniform())
-    yield from choices.enter_singles(first, menu, plan.of("target"))
+    first_menu = menu if plan.effort.tries_all else replace(menu, by_age=(), closures=())
+    given = plan.of("target")
+    yield from choices.enter_singles(first, first_menu if given == (STANDARD,) else menu, given)
     sources = _contest(task, moves, "source", first.ranking[0].law)
     yield from choices.enter_singles(sources, task.menu("source"), plan.of("source"))
     source = sources.ranking[0]
-    targets = first
-    if source.name != UNIFORM.name:
-        targets = _contest(task, moves, "target", source.law)
-        yield from targets.enter(map(first.fitted, first.families))
-    yield from choices.enter_all(targets, menu, plan.of("target"))
     if source.name == UNIFORM.name:
-        yield from targets.settle()
-        return sources.ranking, targets.ranking
+        return sources.ranking, (yield from _ranked_end(task, first))
+    targets = _contest(task, moves, "target", source.law)
+    yield from targets.enter(map(first.fitted, first.families))
+    yield from choices.enter_all(targets, menu, given)
     target = targets.ranking[0]
     # The source's law may only have made up for a poor first guess at the target's.
     rivals = [name for name in (source.name, UNIFORM.name) if name in sources.families]
-    both = Contest("new_edge", moves, np.ones_like(moves), plan)
-    yield from both.enter(
-        _paired(sources.fitted(name), targets.fitted(target.name)) for name in rivals
-    )
+    both = _contest(task, moves, "new_edge", None)
+    yield from both.enter(_paired(sources.fitted(name), targets.fitted(target.name)) for name in rivals)
     yield from both.settle()
     best = both.ranking[0]
+    refitted = [_one_end(pair, sources, pair.name) for pair in both.ranking]
     if best.name == UNIFORM.name:
-        yield from choices.enter_all(first, menu, plan.of("target"))
-        yield from first.settle()
-        loser = replace(
-            source,
-            bits=sources.results[UNIFORM.name].bits + both.results[source.name].bits - best.bits,
-        )
-        return _refitted(sources, {source.name: loser}), first.ranking
-    gain = target.bits - best.bits
-    return (
-        [_one_end(best, sources, "source", source.bits), *sources.ranking[1:]],
-        [_one_end(best, targets, "target", target.bits - gain), *targets.ranking[1:]],
-    )
-
-
-def _refitted(sources: Contest, changed: dict[str, Candidate]) -> list[Candidate]:
-    """The uniform source, and those that were refitted with the final target."""
-    return ranked([sources.results[UNIFORM.name], *changed.values()])
+        return refitted, (yield from _ranked_end(task, first))
+    return refitted, [_one_end(best, targets, target.name), *targets.ranking[1:]]
 
 
 def _paired(source: Family, target: Family) -> Family:
@@ -122,21 +119,20 @@ def _paired(source: Family, target: Family) -> Family:
     return Family(law, parameters, source.name)
 
 
-def _one_end(pair: Candidate, contest: Contest, end: str, bits: float) -> Candidate:
-    """A contest's winner, with its share of the estimates of both ends."""
-    winner, prefix = contest.ranking[0], f"{end}."
-    is_own = [each.parameter.startswith(prefix) for each in pair.estimates]
+def _one_end(pair: Candidate, contest: Contest, name: str) -> Candidate:
+    """One of a contest's candidates, with its part of a fit of both ends."""
+    prefix = f"{contest.role}."
+    is_own = np.array([each.parameter.startswith(prefix) for each in pair.estimates], np.bool_)
     estimates = tuple(
         each._replace(parameter=each.parameter.removeprefix(prefix))
-        for each, own in zip(pair.estimates, is_own, strict=True)
-        if own
+        for each in compress(pair.estimates, is_own)
     )
     texts = {each.parameter: shown(each.estimate) for each in estimates}
     return replace(
-        winner,
-        words=contest.families[winner.name].described(texts),
-        law=getattr(pair.law, end),
-        bits=bits,
+        contest.results[name],
+        words=contest.families[name].described(texts),
+        law=getattr(pair.law, contest.role),
+        bits=pair.bits,
         estimates=estimates,
         slopes=pair.slopes and Slopes(pair.slopes.moves, pair.slopes.values[is_own]),
     )

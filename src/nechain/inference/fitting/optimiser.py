@@ -22,6 +22,8 @@ Costs: TypeAlias = Callable[[list[Any]], Search[list[Floats]]]
 _NATS = math.log(2)
 _SLOPE_STEP, _CURVE_STEP = 1e-6, 1e-4
 _LONGEST_STEP = 2.0
+# A step that gains what it promised, and at most so many tolerances, leaves little more to gain.
+_LAST_STEP = 10
 _MOST_STEPS, _MOST_RETREATS = 40, 5
 _LEAST_INFORMATION = 1e-9
 
@@ -53,6 +55,7 @@ class Optimum(NamedTuple):
     point: Floats
     bits: Floats
     slopes: Floats  # by parameter and observation
+    is_current: bool = True  # Else the slopes are from before a last, small step.
 
     @property
     def information(self) -> Floats:
@@ -61,22 +64,31 @@ class Optimum(NamedTuple):
         return information
 
 
-def minimise(objective: Objective, tolerance: float, relative: float = 0.0) -> Search[Optimum]:
+def minimise(
+    objective: Objective, tolerance: float, relative: float = 0.0, best: Optimum | None = None
+) -> Search[Optimum]:
     """Descend until less than `tolerance` bits, or that share of the total, is left to gain."""
     point, lower, upper = objective.family.box()
-    [bits] = yield from objective.at([point])
-    if not len(point) or not np.isfinite(bits.sum()):
-        return Optimum(point, bits, np.zeros((len(point), len(bits))))
-    best = yield from _with_slopes(objective, point, bits)
-    previous = None
+    if best is None:
+        [bits] = yield from objective.at([point])
+        if not len(point) or not np.isfinite(bits.sum()):
+            return Optimum(point, bits, np.zeros((len(point), len(bits))))
+        best = yield from _with_slopes(objective, point, bits)
+    elif not best.is_current:
+        best = yield from _with_slopes(objective, best.point, best.bits)
+    enough, previous = max(tolerance, relative * best.bits.sum()), None
     for _ in range(_MOST_STEPS):
         gradient = best.slopes.sum(axis=1)
         step = _step(_curvature(best, previous), gradient, best.point, lower, upper)
-        if -gradient @ step / 2 < max(tolerance, relative * best.bits.sum()):
+        promised = -gradient @ step / 2
+        if promised < enough and (previous is not None or promised < enough / _LAST_STEP):
             break
         found = yield from _line_search(objective, best, step, lower, upper)
         if found is None:
             break
+        gained = (best.bits - found[1]).sum()
+        if promised < _LAST_STEP * enough and promised / 2 < gained < 1.4 * promised:
+            return Optimum(*found, best.slopes, is_current=False)
         previous, best = best, (yield from _with_slopes(objective, *found))
     return best
 

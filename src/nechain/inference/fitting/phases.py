@@ -14,7 +14,7 @@ import numpy as np
 
 from nechain.inference.fitting.candidates import NAMING_BITS, Slopes
 from nechain.inference.fitting.limits import SizeLimits
-from nechain.inference.fitting.plan import QUICK, Plan
+from nechain.inference.fitting.plan import Plan
 from nechain.inference.fitting.replaying import Replayer
 from nechain.inference.fitting.selection import Selection, select
 from nechain.models.chain.schedule import STEP_NAMES, Schedule
@@ -57,7 +57,7 @@ class PhaseFitter:
 
     def found(self, counted: Flags) -> Phases:
         """Split for as long as that shortens the description, and then fit each stretch."""
-        quick = replace(self, plan=replace(self.plan, effort=QUICK))
+        quick = replace(self, plan=self.plan.quickened())
         price = change_bits(int(counted.sum()))
         changes: list[float] = []
         done, waiting = [], [quick._select(counted)]
@@ -71,7 +71,7 @@ class PhaseFitter:
                 waiting += split.selections
         done.sort(key=lambda each: self.clock[each.counted].min())
         phases = quick._merged(Phases(tuple(sorted(changes)), tuple(done)), price)
-        return phases if self.plan.effort == QUICK else self.between(counted, phases.changes)
+        return phases if self.plan.effort.is_quick else self.between(counted, phases.changes)
 
     def _select(self, counted: Flags) -> Selection:
         return select(self.replayer, counted, self.plan, self.limits)

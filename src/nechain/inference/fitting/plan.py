@@ -17,27 +17,35 @@ Options: TypeAlias = Option | Sequence[Option] | None
 # Among a role's options, this stands for the usual comparison.
 STANDARD = "standard"
 
+_LARGE_HISTORY = 150_000
+
 
 class Effort(NamedTuple):
-    """How long a fit may take."""
+    """How long a fit may take. Each evaluation of a law replays the history up to its last pick."""
 
-    # Laws are compared on a sample of so many picks, until this share of the bits is in doubt.
+    is_quick: bool
+    # Laws are first compared on so many picks, from among so many of the first events.
     sampled_picks: int
-    relative_tolerance: float
-    # Whether to try every mixture, and to refit the leading laws to all the moves.
-    is_thorough: bool
+    horizon: int
+    # Whether to try every kind of degree and every mixture, or just the most promising.
+    tries_all: bool
 
-
-THOROUGH, QUICK = Effort(40_000, 2e-4, True), Effort(20_000, 5e-4, False)
+    @classmethod
+    def of(cls, events: int, *, quick: bool) -> "Effort":
+        """The effort for a history of so many events."""
+        if quick:
+            return cls(True, 4_000, 300_000, False)
+        is_small = events < _LARGE_HISTORY
+        return cls(False, 10_000 if is_small else 4_000, 1_000_000, is_small)
 
 
 @dataclass(frozen=True)
 class Plan:
     """A role without options gets the standard comparison."""
 
+    effort: Effort
     options: Mapping[str, tuple[Option, ...]] = field(default_factory=dict)
     priors: Mapping[str, Any] = field(default_factory=dict)
-    effort: Effort = THOROUGH
     n_max: int | None = None
 
     def of(self, role: str) -> tuple[Option, ...]:
@@ -53,6 +61,10 @@ class Plan:
                 if not options[role]:
                     raise InputError(f"{role} needs at least one law to try")
         return replace(self, options=options)
+
+    def quickened(self) -> "Plan":
+        """This plan, with the effort of a quick fit."""
+        return replace(self, effort=Effort.of(0, quick=True))
 
     def also_trying(self, chain: Definition) -> "Plan":
         """This plan with each of a chain's laws as one more option for its role."""

@@ -4,10 +4,10 @@ Each role decides only its own kind of move, so one replay tries a law for every
 rest of the chain is a frame whose bits are known, and they are taken off again.
 """
 
+import itertools
 import math
-from collections.abc import Callable
-from itertools import zip_longest
-from typing import Any, TypeVar
+from collections.abc import Sequence
+from typing import Any, Generic, TypeVar
 
 import numpy as np
 
@@ -88,38 +88,61 @@ class _Track:
         return {role: bits[each] for role, each in rows.items()}
 
 
+class _Client(Generic[_Result]):
+    """A search, with the requests that it is waiting on. It has none once it has its result."""
+
+    result: _Result
+
+    def __init__(self, search: Search[_Result]) -> None:
+        self._search = search
+        self._resume(None)
+
+    def unanswered(self) -> range:
+        return range(len(self._answers), len(self.requests))
+
+    def take(self, bits: Floats) -> None:
+        self._answers.append(bits)
+        if not self.unanswered():
+            self._resume(self._answers)
+
+    def _resume(self, answers: Any) -> None:
+        self.requests: list[Request] = []
+        self._answers: list[Floats] = []
+        try:
+            while not self.requests:
+                self.requests, answers = self._search.send(answers), []
+        except StopIteration as end:
+            self.result = end.value
+
+
 class Replayer:
     """Runs searches on some evidence."""
 
     def __init__(self, evidence: Evidence) -> None:
         self.evidence = evidence
         self._tracks = [_Track(replay) for replay in evidence.replays]
-        work = len(evidence.kind) + int(evidence.sent.sum())
-        self._uses_threads = work >= _LEAST_WORK_FOR_THREADS
+        self._threads = core_count() if evidence.work[-1] >= _LEAST_WORK_FOR_THREADS else 1
 
-    def run(self, search: Search[_Result]) -> _Result:
-        """Answer a search's requests until it ends."""
-        answers: Any = None
+    def run(self, searches: Sequence[Search[_Result]]) -> list[_Result]:
+        """Answer searches until all have ended. None waits for another, so replays stay full."""
+        clients = [_Client(search) for search in searches]
         with progress.task("fitting laws") as advance:
-            while True:
-                try:
-                    requests = search.send(answers)
-                except StopIteration as end:
-                    result: _Result = end.value
-                    return result
-                answers = self._answer(requests, advance)
+            while waiting := [client for client in clients if client.requests]:
+                # Each search gets at least a turn; the first to be answered ends the wave.
+                length = max(min(len(client.unanswered()) for client in waiting), self._threads)
+                wave = [(client, place) for client in waiting for place in client.unanswered()[:length]]
+                requests = [client.requests[place] for client, place in wave]
+                for (client, _), bits in zip(wave, self._answer(requests), strict=True):
+                    client.take(bits)
+                advance(length)
+        return [client.result for client in clients]
 
-    def _answer(self, requests: list[Request], advance: Callable[[float], None]) -> list[Floats]:
+    def _answer(self, requests: list[Request]) -> list[Floats]:
         batches = _batches(requests)
         work = [[requests[place] for place in batch] for batch in batches]
-        answers: dict[int, Floats] = {}
-        if self._uses_threads and len(work) > 1:
-            costs = run_each(self._replay, work, ahead=2 * core_count())
-        else:
-            costs = map(self._replay, work)
-        for batch, bits in zip(batches, costs, strict=True):
-            answers.update(zip(batch, bits, strict=True))
-            advance(1)
+        is_shared = self._threads > 1 and len(work) > 1
+        costs = run_each(self._replay, work) if is_shared else map(self._replay, work)
+        answers = dict(zip(itertools.chain.from_iterable(batches), itertools.chain.from_iterable(costs), strict=True))
         return [answers[place] for place in range(len(requests))]
 
     def _replay(self, batch: list[Request]) -> list[Floats]:
@@ -164,5 +187,5 @@ def _batches(requests: list[Request]) -> list[list[int]]:
             alone.append([place])
         else:
             by_role.setdefault(request.role, []).append(place)
-    shared = zip_longest(*by_role.values())
+    shared = itertools.zip_longest(*by_role.values())
     return alone + [[place for place in batch if place is not None] for batch in shared]

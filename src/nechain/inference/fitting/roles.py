@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 from functools import cached_property
-from typing import TypeAlias
+from typing import Any, TypeAlias
 
 import numpy as np
 
@@ -42,15 +42,22 @@ class Task:
         """The counted moves of one kind."""
         return np.flatnonzero(self.counted & (self.evidence.kind == kind))
 
+    def contest(self, role: str, moves: Ints, picks: Ints | None = None, **options: Any) -> Contest:
+        """A contest of laws on some moves, each of which is one pick unless `picks` says more."""
+        within_reach = int(np.searchsorted(self.evidence.work[moves], self.plan.effort.horizon))
+        picks = np.ones_like(moves) if picks is None else picks
+        return Contest(role, moves, picks, within_reach, self.plan, **options)
+
     def menu(self, role: str) -> Menu:
         """The standard families for a role."""
-        evidence, is_thorough = self.evidence, self.plan.effort.is_thorough
+        evidence, tries_all = self.evidence, self.plan.effort.tries_all
         degrees: list[laws.Degree] = ["total", "in", "out"] if evidence.directed else ["total"]
         usual = [each for each in degrees if each in ("total", _USUAL_DEGREE.get(role))]
-        tried = choices.degree_families(*(usual if is_thorough else usual[-1:]))
+        tried = choices.degree_families(*(usual if tries_all else usual[-1:]))
+        by_age: tuple[Family, ...]
         by_age = (families.ageing(self._typical_age), families.age_power(len(evidence.kind)))
         if role == "edge_removal" and evidence.multigraph:
-            by_age = ()  # type: ignore[assignment]
+            by_age = ()
         closures = tuple(families.CLOSURES)[: 1 + evidence.directed] * (role in _CLOSING_ROLES)
         others = choices.degree_families(*degrees)
         return Menu(role, tried, by_age, closures, role != "edge_removal", others)
@@ -70,7 +77,7 @@ def rank_removals(task: Task, role: str) -> Search[Rankings]:
     menu.given(options)
     if not len(moves):
         return {}
-    contest = Contest(role, moves, np.ones_like(moves), task.plan)
+    contest = task.contest(role, moves)
     yield from choices.enter_all(contest, menu, options)
     yield from contest.settle()
     return {role: contest.ranking}

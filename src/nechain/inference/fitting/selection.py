@@ -11,7 +11,7 @@ from nechain.inference.fitting.limits import SizeLimits
 from nechain.inference.fitting.plan import Plan
 from nechain.inference.fitting.replaying import SIDES, Replayer, frame
 from nechain.inference.fitting.roles import Rankings, Task
-from nechain.inference.fitting.searches import Request, Search, together
+from nechain.inference.fitting.searches import Request, Search
 from nechain.models.chain import laws
 from nechain.models.chain.definition import Definition
 from nechain.models.chain.moves import ADD_EDGE, REMOVE_EDGE, REMOVE_NODE
@@ -84,13 +84,13 @@ def select(replayer: Replayer, counted: Flags, plan: Plan, limits: SizeLimits) -
         new_edges.rank_new_edges(task),
         roles.rank_removals(task, "edge_removal"),
     ]
-    found = {role: each for part in replayer.run(together(searches)) for role, each in part.items()}
+    found = {role: each for part in replayer.run(searches) for role, each in part.items()}
     rankings = {role: found[role] for role in ROLES if role in found}
     for role, (best, *_) in rankings.items():
         if not np.isfinite(best.bits):
             raise ModelError(f"the history is impossible under every law tried for {role}")
     compared = [role for role in (*SIDES, "removal", "target", "edge_removal") if role in rankings]
-    lengths = replayer.run(together(_baseline(task, role, rankings) for role in compared))
+    lengths = replayer.run([_baseline(task, role, rankings) for role in compared])
     baselines = dict(zip(compared, lengths, strict=True))
     return Selection(counted, rankings, baselines, _chain(task, rankings))
 

@@ -182,6 +182,7 @@ def _tabulate_power(table: Floats, exponent: float, offset: float) -> None:
         table[degree] = power_weight(degree, exponent, offset)
 
 
+@lru_cache(maxsize=8)
 def stop_chances(law: laws.Count) -> Floats:
     """P(count = k | count >= k) for each k."""
     if isinstance(law, laws.Fixed):
