@@ -24,7 +24,8 @@ class Adaptive(AdaptiveSettings, frozen=True):
         day: The stamps in a day, or 0 for times without a calendar.
         learn_until: No weight is updated after this time, though counts and recency go on.
         messages: The features, sizes and rates for messages, and for `score_pairs`.
-        ticks: Those for samples and states.
+        samples: Those for sampled contacts.
+        states: Those for events, spells and snapshots.
     """
 
     def score(self, history: History) -> AdaptiveScore:

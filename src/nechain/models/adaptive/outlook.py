@@ -3,18 +3,42 @@
 from dataclasses import replace
 from functools import cached_property
 from numbers import Integral
+from typing import Any
 
 import numpy as np
 import polars as pl
 
 from nechain.history.content import Stored
+from nechain.history.frames import labelled
 from nechain.history.history import History
 from nechain.history.labels import in_order_seen
 from nechain.history.state import LiveGraph
-from nechain.history.table import EventTable, joined
+from nechain.history.table import (
+    ADD_EDGE,
+    ADD_NODE,
+    CONTACT,
+    EVENT_NAMES,
+    NO_NODE,
+    REMOVE_EDGE,
+    REMOVE_NODE,
+    EventTable,
+    joined,
+    oriented,
+)
+from nechain.models.adaptive.messages.prediction import Predictor
+from nechain.models.adaptive.queries import codes_of, meetings
 from nechain.models.adaptive.settings import AdaptiveProcess, AdaptiveSettings
+from nechain.models.adaptive.ticks.process import TickProcess
+from nechain.support.arrays import Codes, Ints
 from nechain.support.errors import InputError
 from nechain.support.seeds import settle_seed
+
+_ENDS = ("source", "target")
+_SCHEMA = pl.Schema(
+    {"event": pl.UInt8, "source": pl.Int32, "target": pl.Int32, "probability": pl.Float64}
+)
+# The predictor does not know which edges are up, so it is asked for more pairs than are wanted.
+_SPARE_PAIRS = 100
 
 
 class Outlook:
@@ -33,21 +57,106 @@ class Outlook:
         process.write(self.model.steps(history))
         return process
 
+    def partners(self, node: object, count: int = 10) -> pl.DataFrame:
+        """The known nodes that a node is most likely to contact or link to next.
+
+        Columns: target, and probability, given that the node is the next source.
+        """
+        code = int(codes_of(pl.Series([node]), self.history)[0])
+        if code == NO_NODE:
+            raise InputError(f"the history has no node {node!r}")
+        return self._ranked(self._new_pairs(code, _checked(count)), count).select(
+            "target", "probability"
+        )
+
+    def events(self, count: int = 10) -> pl.DataFrame:
+        """The most likely next events among known nodes: event, source, target, probability.
+
+        For messages, the probability is that of being the next contact. For samples and states, it
+        is that of happening in the next step.
+        """
+        pairs = self._new_pairs(None, _checked(count))
+        if self.model.stream == "messages":
+            return self._ranked(pairs, count)
+        # Known pairs have chances of their own. The others share the pairs that steps begin.
+        known = self._chances
+        pairs = pairs.join(known.filter(pl.col("probability") > 0), on=_ENDS, how="anti")
+        assert isinstance(self.process, TickProcess)
+        share = -(-pl.col("probability") * self.process.usual_new_pairs).exp() + 1
+        return self._ranked(pl.concat([known, pairs.with_columns(probability=share)]), count)
+
+    def departures(self, count: int = 10) -> pl.DataFrame:
+        """The nodes and edges most likely to go in the next step, in the columns of `events`.
+
+        An edge's probability leaves out its going with a node. Among samples, what can go is a
+        contact of the last step; among messages, nothing.
+        """
+        known = self._chances
+        if self.model.stream == "samples":
+            current = _frame(*self._last_step[1:], np.zeros(len(self._last_step.event)))
+            known = known.join(current, on=_ENDS, how="semi").with_columns(
+                event=pl.lit(REMOVE_EDGE, pl.UInt8), probability=1 - pl.col("probability")
+            )
+        leaving = known.filter(pl.col("event").is_in([REMOVE_NODE, REMOVE_EDGE]))
+        return self._ranked(leaving, _checked(count))
+
     def simulate(self, steps: int, *, seed: int | None = None, whole: bool = False) -> History:
         """Draw so many steps more. New nodes get labels that the history does not use.
 
         The result begins with the last graph or the last contacts, or with the `whole` history.
         """
-        if not isinstance(steps, Integral) or steps < 0:
-            raise InputError(f"the number of steps is a whole number from 0 up, not {steps!r}")
         history, seed = self.history, settle_seed(seed)
-        drawn = self.process.copy().draw(int(steps), seed)
+        drawn = self.process.copy().draw(_checked(steps), seed)
         table = joined([history.net().table if whole else self._last_step, drawn.table])
         times = self.model.settled_grid.times(drawn.stamps)
         times = np.concatenate([history.times if whole else history.times[-1:], times])
         nodes = int(max(table.source.max(initial=0), table.target.max(initial=0))) + 1
         table, labels = in_order_seen(table, _with_new_labels(history.labels, nodes))
         return replace(history, content=Stored(table, times, labels), seed=seed, notes=())
+
+    @cached_property
+    def _chances(self) -> pl.DataFrame:
+        if self.model.stream == "messages":
+            return _frame([], [], [], [])
+        assert isinstance(self.process, TickProcess)
+        return _frame(*self.process.chances())
+
+    @cached_property
+    def _predictor(self) -> Predictor:
+        predictor = self.model.predictor(directed=self.history.directed)
+        predictor.feed(meetings(self.model.steps(self.history)))
+        return predictor
+
+    def _new_pairs(self, source: int | None, count: int) -> pl.DataFrame:
+        """Likely contacts; or, among states, likely edges that the last graph allows."""
+        history = self.history
+        stamp = int(self.model.settled_grid.stamps(history.times[-1:])[0]) + (
+            self.model.interval or 1
+        )
+        if history.table.only_contacts():
+            likely = self._predictor.likely(source, count, stamp)
+            return _frame(np.full(len(likely.sources), CONTACT), *likely)
+        wanted = history.nodes if source is not None else count + _SPARE_PAIRS
+        likely, graph = self._predictor.likely(source, wanted, stamp), self._last_step
+        present = graph.source[graph.event == ADD_NODE]
+        is_allowed = np.isin(likely.sources, present) & np.isin(likely.targets, present)
+        if not history.multigraph:
+            edges = graph.where(graph.event == ADD_EDGE)
+            is_allowed &= ~np.isin(
+                self._keys(likely.sources, likely.targets), self._keys(*edges[2:])
+            )
+        return _frame(np.full(len(is_allowed), ADD_EDGE), *likely).filter(is_allowed)
+
+    def _keys(self, source: Codes, target: Codes) -> Ints:
+        source, target = oriented(source, target, self.history.directed)
+        return source.astype(np.int64) * self.history.nodes + target
+
+    def _ranked(self, events: pl.DataFrame, count: int) -> pl.DataFrame:
+        """The likeliest of some events, with names and labels for their codes."""
+        events = events.filter(pl.col("probability") > 0)
+        best = events.sort("probability", descending=True, maintain_order=True).head(count)
+        labels = {end: labelled(best[end].to_numpy(), self.history.labels) for end in _ENDS}
+        return best.with_columns(event=pl.Series(EVENT_NAMES).gather(best["event"]), **labels)
 
     @cached_property
     def _last_step(self) -> EventTable:
@@ -60,6 +169,16 @@ class Outlook:
 
     def __repr__(self) -> str:
         return f"Outlook(after {self.history.format_time(self.history.end)})"
+
+
+def _frame(*columns: Any) -> pl.DataFrame:
+    return pl.DataFrame(dict(zip(_SCHEMA, columns, strict=True)), schema=_SCHEMA)
+
+
+def _checked(count: int) -> int:
+    if not isinstance(count, Integral) or count < 0:
+        raise InputError(f"a count is a whole number from 0 up, not {count!r}")
+    return int(count)
 
 
 def _with_new_labels(labels: pl.Series, count: int) -> pl.Series:

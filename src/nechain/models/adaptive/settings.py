@@ -15,8 +15,13 @@ from nechain.models.adaptive.messages.process import MessageProcess
 from nechain.models.adaptive.messages.settings import FAST as FAST_MESSAGES
 from nechain.models.adaptive.messages.settings import MessageSettings
 from nechain.models.adaptive.ticks.process import TickProcess
-from nechain.models.adaptive.ticks.settings import FAST as FAST_TICKS
-from nechain.models.adaptive.ticks.settings import TickSettings
+from nechain.models.adaptive.ticks.settings import (
+    FAST_SAMPLES,
+    FAST_STATES,
+    SAMPLES,
+    STATES,
+    TickSettings,
+)
 from nechain.models.process import Steps
 from nechain.support.errors import ModelError
 
@@ -36,7 +41,8 @@ class AdaptiveSettings(msgspec.Struct, frozen=True, forbid_unknown_fields=True, 
     day: Annotated[int, msgspec.Meta(ge=0, le=clock.LONGEST)] | None = None
     learn_until: int | float | str | None = None
     messages: MessageSettings = MessageSettings()
-    ticks: TickSettings = TickSettings()
+    samples: TickSettings = SAMPLES
+    states: TickSettings = STATES
 
     def __post_init__(self) -> None:
         until: Any = self.learn_until
@@ -48,7 +54,9 @@ class AdaptiveSettings(msgspec.Struct, frozen=True, forbid_unknown_fields=True, 
     @classmethod
     def fast(cls, **settings: Any) -> Self:
         """The same model with few features and no hidden layer: quicker, and less sharp."""
-        return replace(cls(messages=FAST_MESSAGES, ticks=FAST_TICKS), **settings)
+        return replace(
+            cls(messages=FAST_MESSAGES, samples=FAST_SAMPLES, states=FAST_STATES), **settings
+        )
 
     def settled(self, history: History, grid: TimeGrid | None = None) -> Self:
         """This model with every setting fixed, as it would be for this history.
@@ -82,7 +90,7 @@ class AdaptiveSettings(msgspec.Struct, frozen=True, forbid_unknown_fields=True, 
                 self.messages, directed=directed, day=self.day or 0, learn_until=self._last_lesson()
             )
         return TickProcess(
-            self.ticks,
+            self.states if self.stream == "states" else self.samples,
             directed=directed,
             multigraph=multigraph,
             stateful=self.stream == "states",
@@ -127,7 +135,11 @@ class AdaptiveSettings(msgspec.Struct, frozen=True, forbid_unknown_fields=True, 
 
     def __repr__(self) -> str:
         default = type(self)()
-        is_fast = (self.messages, self.ticks) == (FAST_MESSAGES, FAST_TICKS)
+        is_fast = (self.messages, self.samples, self.states) == (
+            FAST_MESSAGES,
+            FAST_SAMPLES,
+            FAST_STATES,
+        )
         shown = [
             f"{name}={getattr(self, name)!r}"
             for name in self.__struct_fields__

@@ -4,7 +4,7 @@ import numpy as np
 
 from nechain.engine.lanes import WIDTH
 from nechain.engine.sum_tree import resum
-from nechain.models.adaptive.network import Shape, build_networks
+from nechain.models.adaptive.network import Learning, Shape, build_networks
 from nechain.models.adaptive.numbers import NUMBER_HEADS
 from nechain.models.adaptive.pairs import empty_pairs, with_room_for
 from nechain.models.adaptive.ticks import world as layout
@@ -24,7 +24,9 @@ _FIRST_ODDS = {
     layout.RESTORE: 1.0,
     layout.MORE: -2.0,
     layout.PARTNER: 1.0,
+    layout.STRANGER: -1.0,
 }
+_FIRST_SPREAD = 0.05
 _LONG_AGO = 10_000.0
 
 
@@ -39,7 +41,16 @@ def new_world(settings: TickSettings, **fixed: object) -> World:
     state = record(
         layout.STATE, node_count=1, item_count=layout.FIRST_ITEM, **sizes, **groups, **fixed
     )
-    networks, cells = build_networks(_shapes(settings, WIDTH * sum(groups.values())))
+    inputs = WIDTH * (sum(groups.values()) + groups["ends"])
+    networks, cells = build_networks(_shapes(settings, inputs))
+    for network in networks[: layout.QUESTIONS]:
+        # Hidden units start all but silent, half of them for and half against.
+        cells[network.row_weights : network.context_weights] *= np.float32(_FIRST_SPREAD)
+        cells[network.output_weights : network.direct_weights] = np.resize(
+            [0.5, -0.5], network.hidden
+        )
+        doubt = settings.doubt * np.eye(inputs).reshape(inputs, -1, WIDTH).swapaxes(0, 1)
+        cells[network.head_weights :][: doubt.size] = doubt.ravel()
     items = records(layout.FIRST_ITEM, layout.ITEM)
     items["memory"][:, AGE] = _LONG_AGO
     items["memory"][layout.OTHER_NODE, CONSTANT] = 60.0
@@ -59,11 +70,13 @@ def new_world(settings: TickSettings, **fixed: object) -> World:
 def _shapes(settings: TickSettings, inputs: int) -> list[Shape]:
     candidates = settings.former_candidates + settings.fan * (settings.fan + 1)
     candidates += max(settings.recent_candidates, settings.sweep_candidates) + 2
+    rows = {layout.PARTNER: candidates, layout.STRANGER: settings.census + 1}
     questions = [
         Shape(
-            settings.partners if question == layout.PARTNER else settings.flags,
+            Learning(hidden=settings.hidden, negligible=settings.negligible),
             row_inputs=inputs,
-            rows=candidates if question == layout.PARTNER else 1,
+            rows=rows.get(question, 1),
+            heads=-(-inputs * inputs // (settings.hidden + WIDTH)),  # Their cells hold the doubt.
             direct={CONSTANT: odds} if "history" in settings.features else {},
         )
         for question, odds in _FIRST_ODDS.items()

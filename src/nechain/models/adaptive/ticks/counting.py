@@ -2,12 +2,13 @@
 
 import numpy as np
 
-from nechain.engine.channel import Channel
+from nechain.engine.channel import DRAW, Channel
 from nechain.engine.decisions import flag, raw_bits
 from nechain.engine.jit import routine
 from nechain.engine.lanes import Cells
 from nechain.models.adaptive.numbers import learnt_number
 from nechain.models.adaptive.ticks.features import describe_pulse
+from nechain.models.adaptive.ticks.world import WHOLE_GAP
 from nechain.support.arrays import Record
 
 # Where each family of contexts begins.
@@ -55,6 +56,13 @@ def tick_number(
     """One of a tick's numbers, such as its gap. `size` is that of the pool being counted."""
     describe_pulse(state, cells, network.context, number, size)
     outcome = learnt_number(channel, network, cells, state.latest_numbers[number], observed)
+    # A draw stays within what has been seen, or one wild number would lead to wilder ones.
+    if channel.state.mode == DRAW:
+        outcome = min(outcome, state.largest_numbers[number])
+    elif state.step > 1 or (state.step == 1 and number >= WHOLE_GAP):
+        state.largest_numbers[number] = max(state.largest_numbers[number], outcome)
+    if state.step == 0:
+        return outcome  # The first stamp is no gap.
     for scale in range(3):
         usual = np.float64(state.usual_numbers[number, scale])
         share = 1.0 / (1 << 3 * scale)

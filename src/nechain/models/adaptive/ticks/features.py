@@ -1,34 +1,30 @@
-"""A network's inputs: logarithms of what is remembered, less their running means."""
+"""A network's inputs: logarithms of what is remembered, less their means so far."""
 
 import numpy as np
 
 from nechain.engine.jit import inline, routine
 from nechain.engine.lanes import WIDTH, Cells, Lanes, load, spread, store
 from nechain.engine.rough import log2_lanes
-from nechain.models.adaptive.ticks.memory import (
-    CONSTANT,
-    FLOORS,
-    ITEM_LANES,
-    NODE_LANES,
-    recall,
-    set_size,
-)
+from nechain.models.adaptive.ticks.company import SCALES, distance, set_size
+from nechain.models.adaptive.ticks.memory import CONSTANT, FLOORS, ITEM_LANES, NODE_LANES, recall
 from nechain.models.adaptive.ticks.world import (
-    ASKED,
     CHANGED,
+    COHORT_KEYS,
     COHORTS,
     EXPECTED,
+    MOST_INPUTS,
+    PAIR,
     QUESTIONS,
+    START,
     TALLIED_STEP,
 )
 from nechain.support.arrays import Record
 
-SCALE = 0.5
-_LONGEST_MEAN = 4096
-_ALL_CENTRED = np.ones(WIDTH, np.float32)
+_SCALE = 0.5
+_FLOOR = 0.2
+# The means are fixed after so many rows: inputs that drifted would have to be learnt again.
+_ROWS_AVERAGED = 1 << 14
 _ALL_BUT_CONSTANT = (np.arange(WIDTH) != CONSTANT).astype(np.float32)
-_SURROUNDING_FLOORS = np.array([0.3] * 4 + [0.2] * 6 + [0.25] * 6, np.float32)
-_PULSE_FLOORS = np.full(WIDTH, 0.25, np.float32)
 # Steps are told apart by so many bits, which a float32 holds exactly.
 _STEP_MASK = (1 << 24) - 1
 
@@ -42,70 +38,92 @@ def describe(
     item: Record,
     first: Record,
     second: Record,
-    hint: int,
 ) -> None:
-    """Put the inputs for a question about an item, and its two nodes, in the cells from `cell`."""
-    centre, share = question * 4 * WIDTH, _next_share(state, question)
+    """Put the inputs for a question about an item, and its two nodes, in the cells from `cell`.
+
+    `state.hints` holds what only the caller knows.
+    """
+    start, tick = cell, state.tick
     if state.history:
-        raw = recall(item, ITEM_LANES, state.tick) + load(ITEM_LANES, FLOORS)
-        store(cells, cell, _centred(state, centre, raw, share * load(_ALL_BUT_CONSTANT, 0)))
+        store(cells, cell, recall(item, ITEM_LANES, tick) + load(ITEM_LANES, FLOORS))
         cell += WIDTH
-    if state.first_end:
-        raw = recall(first, NODE_LANES, state.tick) + load(NODE_LANES, FLOORS)
-        store(cells, cell, _centred(state, centre + WIDTH, raw, share))
-        cell += WIDTH
-    if state.second_end:
-        raw = recall(second, NODE_LANES, state.tick) + load(NODE_LANES, FLOORS)
-        store(cells, cell, _centred(state, centre + 2 * WIDTH, raw, share))
-        cell += WIDTH
+    if state.ends:
+        store(cells, cell, recall(first, NODE_LANES, tick) + load(NODE_LANES, FLOORS))
+        store(cells, cell + WIDTH, recall(second, NODE_LANES, tick) + load(NODE_LANES, FLOORS))
+        cell += 2 * WIDTH
     if state.surroundings:
-        _survey(state, question, item, first, second, hint)
-        raw = load(state.scratch, 0) + load(_SURROUNDING_FLOORS, 0)
-        store(cells, cell, _centred(state, centre + 3 * WIDTH, raw, share))
+        _survey(state, question, item, first, second)
+        store(cells, cell, load(state.scratch, 0) + spread(_FLOOR))
+        cell += WIDTH
+    if state.cohorts:
+        _survey_cohorts(state, question, item, first, second)
+        store(cells, cell, load(state.scratch, 0) + spread(_FLOOR))
+        cell += WIDTH
+    _normalise(state, cells, start, cell, question, state.history)
 
 
 @inline
-def _survey(
-    state: Record, question: int, item: Record, first: Record, second: Record, hint: int
-) -> None:
-    """Common partners, how the item's cohorts and its question have fared, and the tick."""
+def _survey(state: Record, question: int, item: Record, first: Record, second: Record) -> None:
+    """The company that two nodes keep, and how the tick has gone so far."""
     raw, tick = state.scratch, state.tick
-    first_now = first.company if first.met == tick else 0
+    now = first.company if first.met == tick else 0
+    before = first.earlier_company if first.met == tick else first.company
+    lately = first.lately | first.formerly
     second_now = second.company if second.met == tick else 0
-    first_before = first.earlier_company if first.met == tick else first.company
     second_before = second.earlier_company if second.met == tick else second.company
-    raw[0] = set_size(first_now & second_now)
-    raw[1] = set_size(first_before & second_before)
-    raw[2] = set_size((first_now | first_before) & (second_now | second_before))
-    raw[3] = set_size((first.lately | first.formerly) & (second.lately | second.formerly))
-    for depth in range(2):
-        cohort = (item.cohorts[depth] + question) % COHORTS
-        is_current = np.float32(state.cohorts[cohort, TALLIED_STEP] == state.step & _STEP_MASK)
-        raw[4 + 2 * depth] = state.cohorts[cohort, CHANGED] * is_current
-        raw[5 + 2 * depth] = state.cohorts[cohort, EXPECTED] * is_current
-    raw[8] = state.tallies[question, CHANGED]
-    raw[9] = state.tallies[question, EXPECTED]
-    raw[10] = state.changes
-    raw[11] = state.last_changes
-    raw[12] = state.elapsed
-    raw[13] = hint
-    raw[14] = item.ends[0] == item.ends[1]
-    raw[15] = state.typical_changes
+    if item.kind == START:
+        # A node is likely to begin a pair with those of its partner's company that it lacks.
+        now, before, lately = ~(now | before | lately), ~(now | before), ~lately
+    raw[0] = set_size(now & second_now)
+    raw[1] = set_size(before & second_before)
+    raw[2] = set_size((now | before) & (second_now | second_before))
+    raw[3] = set_size(lately & (second.lately | second.formerly))
+    for scale in range(SCALES):
+        raw[4 + scale] = distance(first, second, scale)
+    raw[7] = state.tallies[question, CHANGED]
+    raw[8] = state.tallies[question, EXPECTED]
+    raw[9] = state.changes
+    raw[10] = state.elapsed
+    raw[11] = 4 * (first.presence == second.presence)
+    raw[12] = abs(first.presence - second.presence if state.stateful else first.met - second.met)
+    for hint in range(3):
+        raw[13 + hint] = state.hints[hint]
 
 
 @inline
-def tally(state: Record, question: int, item: Record, chance: float, changed: bool) -> None:
-    """Count an answer, for the items that are asked after it in this tick."""
-    state.tallies[question, ASKED] += np.float32(1)
+def _survey_cohorts(
+    state: Record, question: int, item: Record, first: Record, second: Record
+) -> None:
+    """Items that changed in one tick tend to do so again: how have this one's fellows fared?"""
+    last, earlier, earliest = int(item.ticks[0]), int(item.ticks[1]), int(item.ticks[2])
+    keys, near = state.cohort_keys, 7907 * int(first.presence)
+    keys[0] = 16 * last + question
+    keys[1] = 16 * last + 15
+    keys[2] = 16 * earlier + 15
+    keys[3] = 61 * last + 7919 * earlier
+    keys[4] = 67 * last + near
+    keys[5] = 67 * last + 7907 * int(second.presence)
+    keys[6] = 67 * earlier + near
+    keys[7] = 67 * earliest + near
+    for place in range(COHORT_KEYS):
+        cohort = keys[place] = keys[place] & (COHORTS - 1)
+        is_current = np.float32(state.fates[cohort, TALLIED_STEP] == state.step & _STEP_MASK)
+        state.scratch[2 * place] = state.fates[cohort, CHANGED] * is_current
+        state.scratch[2 * place + 1] = state.fates[cohort, EXPECTED] * is_current
+
+
+@inline
+def tally(state: Record, question: int, chance: float, changed: bool) -> None:
+    """Count the answer about the item last described, for those asked after it in this tick."""
     state.tallies[question, EXPECTED] += np.float32(chance)
     state.tallies[question, CHANGED] += np.float32(changed)
-    for depth in range(2):
-        cohort = (item.cohorts[depth] + question) % COHORTS
-        if state.cohorts[cohort, TALLIED_STEP] != state.step & _STEP_MASK:
-            state.cohorts[cohort, TALLIED_STEP] = state.step & _STEP_MASK
-            state.cohorts[cohort, EXPECTED] = state.cohorts[cohort, CHANGED] = 0
-        state.cohorts[cohort, EXPECTED] += np.float32(chance)
-        state.cohorts[cohort, CHANGED] += np.float32(changed)
+    for place in range(COHORT_KEYS if state.cohorts else 0):
+        cohort = state.cohort_keys[place]
+        if state.fates[cohort, TALLIED_STEP] != state.step & _STEP_MASK:
+            state.fates[cohort, TALLIED_STEP] = state.step & _STEP_MASK
+            state.fates[cohort, EXPECTED] = state.fates[cohort, CHANGED] = 0
+        state.fates[cohort, EXPECTED] += np.float32(chance)
+        state.fates[cohort, CHANGED] += np.float32(changed)
 
 
 @inline
@@ -122,26 +140,28 @@ def describe_pulse(state: Record, cells: Cells, cell: int, number: int, size: fl
     raw[10] = state.elapsed
     raw[11] = size
     raw[12] = state.momentum
-    raw[13] = state.watched_count[1]
-    raw[14] = state.watched_count[2]
+    raw[13] = state.watched_count[PAIR]
+    raw[14] = state.watched_count[START]
     raw[15] = state.node_count
-    share = _next_share(state, QUESTIONS + number)
-    inputs = load(raw, 0) + load(_PULSE_FLOORS, 0)
-    store(cells, cell, _centred(state, (QUESTIONS + number) * 4 * WIDTH, inputs, share))
+    store(cells, cell, load(raw, 0) + spread(_FLOOR))
+    _normalise(state, cells, cell, cell + WIDTH, QUESTIONS + number, False)
 
 
 @inline
-def _next_share(state: Record, network: int) -> Lanes:
-    """The share that the next inputs get in a network's running means."""
-    if state.frozen:
-        return spread(0.0)
-    state.centred[network] = min(state.centred[network] + 1, _LONGEST_MEAN)
-    return spread(1.0 / state.centred[network])
-
-
-@inline
-def _centred(state: Record, centre: int, raw: Lanes, share: Lanes) -> Lanes:
-    mean = load(state.centres, centre)
-    deviation = log2_lanes(raw) - mean
-    store(state.centres, centre, mean + share * deviation)
-    return deviation * spread(SCALE)
+def _normalise(
+    state: Record, cells: Cells, start: int, stop: int, network: int, has_constant: bool
+) -> None:
+    """Turn a row of positive numbers into inputs."""
+    to_centre = network * MOST_INPUTS - start
+    is_averaging = state.centred[network] < _ROWS_AVERAGED and not state.frozen
+    state.centred[network] += is_averaging
+    for cell in range(start, stop, WIDTH):
+        mean = load(state.centres, cell + to_centre)
+        deviation: Lanes = log2_lanes(load(cells, cell)) - mean
+        if is_averaging:
+            change = deviation * spread(1.0 / state.centred[network])
+            if has_constant and cell == start:
+                change = change * load(_ALL_BUT_CONSTANT, 0)
+            store(state.centres, cell + to_centre, mean + change)
+            deviation = deviation - change
+        store(cells, cell, deviation * spread(_SCALE))

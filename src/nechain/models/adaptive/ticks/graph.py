@@ -2,6 +2,7 @@
 
 from nechain.engine.jit import inline, routine
 from nechain.models.adaptive.pairs import put_pair
+from nechain.models.adaptive.ticks.company import draw_together, note_company
 from nechain.models.adaptive.ticks.memory import (
     DEGREE,
     KNOWN,
@@ -42,6 +43,12 @@ def latest_end(items: Records, node: Record) -> int:
     """A node's end of its newest pair that is up, or else of its latest pair; 0 if it has none."""
     ring = int(node.ring)
     return ring if node.degree > 0 or ring == 0 else before(items, ring)
+
+
+@inline
+def older_end(items: Records, node: Record, end: int) -> int:
+    """The end that follows in the order that starts at `latest_end`."""
+    return after(items, end) if node.degree > 0 else before(items, end)
 
 
 @inline
@@ -112,12 +119,15 @@ def settle_pair(world: World, index: int, gained: bool) -> None:
         node.degree += int(is_up) - int(item.up)
         relink(world.items, node, 2 * index + side, is_up)
         if gained:
-            note_gain(node, far_node(world.items, 2 * index + side), is_onset, state.tick)
+            note_gain(node, is_onset, state.tick)
+            note_company(node, int(item.ends[1 - side]), state.tick)
         else:
             note_loss(node, state.tick)
         node.memory[DEGREE] = node.degree
         if state.node_horizon > 0:
             wake(world, int(node.presence) + 1)
+    if gained and state.surroundings:
+        draw_together(world.nodes[item.ends[0]], world.nodes[item.ends[1]], is_onset, state.tick)
     if item.up != is_up:
         item.up = is_up
         reweigh(world, index)

@@ -145,13 +145,13 @@ def _open_tick(channel: Channel, world: World, stamp: int) -> None:
     state = world.state
     state.step += 1
     state.tick += state.elapsed
-    state.budget, state.newcomers, state.wide_choices = state.room, 0, 0
+    state.budget, state.newcomers, state.choices = state.room, 0, 0
     state.momentum = 0.0
     for index in range(FIRST_ITEM):
         world.items[index].updated = state.tick
     world.nodes[0].updated = state.tick
     for question in range(QUESTIONS):
-        for column in range(4):
+        for column in range(2):
             state.tallies[question, column] = 0
     if stamp > state.learn_until and not state.frozen:
         state.frozen = True
@@ -198,8 +198,9 @@ def _close_tick(channel: Channel, world: World) -> None:
         world.nodes[number].standing = state.tick
     state.recent_before = state.recent_count
     state.typical_changes += (state.changes - state.typical_changes) / min(state.step, 16)
-    if channel.state.mode != DRAW:
-        state.largest = max(state.largest, state.room - state.budget)
+    if channel.state.mode != DRAW and state.step > 1:
+        state.largest_step = max(state.largest_step, state.room - state.budget)
+    state.usual_choices += (state.choices - state.usual_choices) / min(max(state.step - 1, 1), 64)
     state.last_changes, state.changes = state.changes, 0
     _review(state, steps_seen=state.step)
 

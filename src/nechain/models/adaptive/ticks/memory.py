@@ -8,7 +8,6 @@ import numpy as np
 from nechain.engine.jit import inline, routine
 from nechain.engine.lanes import WIDTH, Cells, Lanes, larger, load, spread, store
 from nechain.engine.rough import exp2_lanes
-from nechain.models.adaptive.ticks.world import COHORTS
 from nechain.support.arrays import Record
 
 _NOW = 0.025  # A half-life so short that only this tick counts.
@@ -24,7 +23,7 @@ def _lanes(*columns: tuple[float, float, float, float]) -> Cells:
 FADING, GROWTH, GAINS, FLOORS = range(0, 4 * WIDTH, WIDTH)
 
 AGE, GAP, EARLIER_GAP, RUN, PAUSE, EARLIER_RUN, _, HEAT = range(8)
-RECENT_RUNS, RUNS, _, CONSTANT = range(12, 16)
+CHANGES, RECENT_RUNS, RUNS, _, CONSTANT = range(11, 16)
 ITEM_LANES = _lanes(
     (_KEPT, 1, 0, 0.25),  # Ticks since the last change.
     (_KEPT, 0, 0, 0.5),  # The gap before that change,
@@ -44,9 +43,9 @@ ITEM_LANES = _lanes(
     (_KEPT, 0, 0, 4),  # A constant.
 )
 
-IDLE, GAINED_NOW, _, BUSY = range(4)
+IDLE = 0
 LOST_NOW, LOST_LATELY, LOST_LONG, ONSETS, GAINS_EXPECTED, LOSSES_EXPECTED = range(6, 12)
-DEGREE, KNOWN, _, CHOSEN = range(12, 16)
+DEGREE, KNOWN, SINCE_ARRIVAL, CHOSEN = range(12, 16)
 NODE_LANES = _lanes(
     (_KEPT, 1, 0, 0.5),  # Ticks since it last gained an edge or had a contact.
     (_NOW, 0, 1, 0.5),  # Such gains, on five scales.
@@ -65,10 +64,7 @@ NODE_LANES = _lanes(
     (_KEPT, 1, 0, 1),  # Ticks since it last arrived.
     (60, 0, 0, 0.1),  # Times that it began a pair, or was chosen for one.
 )
-SINCE_ARRIVAL = 14
 _NEGLIGIBLE = 1e-6  # Keeps faded numbers from becoming subnormal, which is slow.
-_SET_BITS = 63
-_CROWDED = 6
 
 
 @inline
@@ -94,9 +90,7 @@ def note_change(item: Record, tick: int) -> bool:
     memory, item.updated = item.memory, tick
     gap = memory[AGE]
     memory[AGE], memory[GAP], memory[EARLIER_GAP] = 0, gap, memory[GAP]
-    # Items that last changed together, or did so twice running, tend to do so again.
-    item.cohorts[1] = (int(item.cohorts[0]) * 61 + tick) % COHORTS
-    item.cohorts[0] = tick * 16 % (COHORTS - 3)
+    item.ticks[0], item.ticks[1], item.ticks[2] = tick & 0xFFFF, item.ticks[0], item.ticks[1]
     if 0.5 < gap < 1.5:
         memory[RUN] += np.float32(1)
         return False
@@ -107,13 +101,12 @@ def note_change(item: Record, tick: int) -> bool:
 
 
 @routine
-def note_gain(node: Record, partner: int, is_onset: bool, tick: int) -> None:
+def note_gain(node: Record, is_onset: bool, tick: int) -> None:
     """Remember that a node gained an edge or had a contact."""
     store(node.memory, 0, recall(node, NODE_LANES, tick) + load(NODE_LANES, GAINS))
     node.updated = tick
     node.memory[IDLE] = 0
     node.memory[ONSETS] += np.float32(is_onset)
-    note_company(node, partner, tick)
 
 
 @routine
@@ -122,29 +115,3 @@ def note_loss(node: Record, tick: int) -> None:
     refresh_node(node, tick)
     for lane in range(LOST_NOW, LOST_LONG + 1):
         node.memory[lane] += np.float32(1)
-
-
-@inline
-def note_company(node: Record, partner: int, tick: int) -> None:
-    """Add a partner to a node's sets: of its last two busy ticks, and of its last few partners.
-
-    A set is one word, in which partners may share a bit, so a hub costs no more than a leaf.
-    """
-    if node.met != tick:
-        node.met, node.company, node.earlier_company = tick, 0, node.company
-    member = 1 << (partner % _SET_BITS)
-    node.company |= member
-    if node.lately & member == 0:
-        if set_size(node.lately) >= _CROWDED:
-            node.lately, node.formerly = 0, node.lately
-        node.lately |= member
-
-
-@inline
-def set_size(members: int) -> int:
-    """The number of bits that are set."""
-    size = 0
-    while members:
-        members &= members - 1
-        size += 1
-    return size

@@ -11,25 +11,27 @@ from nechain.engine import channel as channels
 from nechain.history.table import (
     ADD_NODE,
     CONTACT,
+    NO_NODE,
     EventTable,
     joined,
     stable_order,
 )
 from nechain.models.adaptive.numbering import Numbering
 from nechain.models.adaptive.ticks.building import new_world, with_step_room
+from nechain.models.adaptive.ticks.chances import Chances, as_events, item_chances
 from nechain.models.adaptive.ticks.kernel import run_steps
 from nechain.models.adaptive.ticks.saving import as_arrays, from_arrays
 from nechain.models.adaptive.ticks.settings import TickSettings
-from nechain.models.adaptive.ticks.world import BYTES_PER_ITEM, ROW, STEP
+from nechain.models.adaptive.ticks.world import BYTES_PER_ITEM, ROW, STEP, World
 from nechain.models.process import Coded, Steps, Surprise
 from nechain.support import progress
-from nechain.support.arrays import Records, grown, records
+from nechain.support.arrays import Codes, Records, grown, records
 from nechain.support.errors import ArchiveError, InputError, ModelError
 
 _PIECE = 1 << 17
 # Bytes that hold more events than this begin with the size of their largest step.
 _FEW_EVENTS = 256
-_LEAST_DRAWN_ROOM = 256
+_FUTURES = 16
 # The place of each event in a step in net form.
 _NET_ORDER = np.array([2, 1, 3, 0, 4])
 
@@ -85,17 +87,35 @@ class TickProcess:
         return Surprise(*(np.concatenate(parts) for parts in zip(*pieces, strict=True)))
 
     def draw(self, step_count: int, seed: int) -> Steps:
-        """Simulate on. The weights do not learn from what they draw."""
+        """Simulate on. No step is larger than those seen, and the weights do not learn from it."""
         self._channel = channels.drawing(seed)
         state, networks = self._world.state, self._world.networks
         was_frozen, state.frozen, networks["frozen"] = state.frozen, True, True
         try:
-            steps = self._produce(step_count, max(2 * int(state.largest), _LEAST_DRAWN_ROOM), None)
+            steps = self._produce(step_count, max(int(state.largest_step), 1), None)
         finally:
             state.frozen = networks["frozen"] = was_frozen
         if self._channel.state.failed:
             raise ModelError("the simulation ran past the last time that can be held")
         return steps
+
+    @property
+    def usual_new_pairs(self) -> float:
+        """The mean number of pairs in a step that were begun, not asked about."""
+        return float(self._world.state.usual_choices)
+
+    def chances(self) -> Chances:
+        """The chance that each known node or pair changes in the next step."""
+
+        def future(seed: int) -> World:
+            twin = self.copy()
+            twin.draw(1, seed)
+            return twin._world
+
+        found = as_events(self._world, item_chances(self._world, map(future, range(_FUTURES))))
+        return Chances(
+            found.event, *self._coded_ends(found.source, found.target), found.probability
+        )
 
     def state(self) -> dict[str, NDArray[Any]]:
         """A copy of all that the process knows, as named arrays of plain numbers."""
@@ -173,21 +193,24 @@ class TickProcess:
 
     def _table(self, piece: Records) -> EventTable:
         """The rows that were just read or drawn, in net form and the caller's codes."""
-        state = self._world.state
-        rows = self._world.rows[1 : state.row_count]
+        rows = self._world.rows[1 : self._world.state.row_count]
         table = EventTable(
-            np.append(0, piece["end"] - 1), rows["event"].copy(), *[rows["source"]] * 2
+            np.append(0, piece["end"] - 1), rows["event"], rows["source"], rows["target"]
         )
         if not table.only_contacts():
             rows = rows[stable_order(table.row_steps() * len(_NET_ORDER) + _NET_ORDER[table.event])]
-        source, target = (self._numbering.coded(rows[end] - 1) for end in ("source", "target"))
-        if not state.directed:
-            is_swapped = (source > target) & (target >= 0)
+        ends = self._coded_ends(rows["source"] - 1, rows["target"] - 1)
+        return EventTable(table.offsets, rows["event"].copy(), *ends)
+
+    def _coded_ends(self, source: Codes, target: Codes) -> tuple[Codes, Codes]:
+        source, target = self._numbering.coded(source), self._numbering.coded(target)
+        if not self._world.state.directed:
+            is_swapped = (source > target) & (target != NO_NODE)
             source, target = (
                 np.where(is_swapped, target, source),
                 np.where(is_swapped, source, target),
             )
-        return EventTable(table.offsets, rows["event"].copy(), source, target)
+        return source, target
 
 
 def _room_for(table: EventTable) -> int:

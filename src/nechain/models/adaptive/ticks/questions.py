@@ -6,13 +6,12 @@ import numpy as np
 
 from nechain.engine.channel import READ, Channel
 from nechain.engine.jit import inline, routine
-from nechain.engine.rough import logistic
 from nechain.engine.subsets import sort_front
-from nechain.models.adaptive.choices import learnt_flag
 from nechain.models.adaptive.ticks.changes import change_pair, change_presence, credit
 from nechain.models.adaptive.ticks.counting import tick_number
 from nechain.models.adaptive.ticks.features import describe, tally
 from nechain.models.adaptive.ticks.graph import far_node, latest_end
+from nechain.models.adaptive.ticks.learning import answer
 from nechain.models.adaptive.ticks.memory import (
     GAINS_EXPECTED,
     LOSSES_EXPECTED,
@@ -74,8 +73,8 @@ def ask_watched(channel: Channel, world: World, kind: int) -> None:
         following, chance, spent = int(item.next_watched), 0.0, channel.state.bits
         changes, item.picked = item.picked, False
         remaining -= 1
-        if state.budget > 0 and can_change(world, item):
-            item.asked = state.step
+        if state.budget > 0 and _can_change(world, item):
+            item.asked, item.chance = state.step, 0
             changes |= kind == START and _must_begin(state, world.nodes[item.ends[0]], remaining)
             if not changes:
                 changes, chance = _ask(channel, world, item, remaining)
@@ -111,7 +110,7 @@ def _append(state: Record, world: World, kind: int, index: int) -> None:
 
 
 @inline
-def can_change(world: World, item: Record) -> bool:
+def _can_change(world: World, item: Record) -> bool:
     """Whether an item could change: pairs and starts need their nodes."""
     if item.kind == PRESENCE:
         return bool(world.state.stateful)
@@ -127,7 +126,7 @@ def _must_begin(state: Record, node: Record, remaining: int) -> bool:
 
 
 @inline
-def frame_question(world: World, item: Record, hint: int) -> tuple[int, int, int]:
+def _frame_question(world: World, item: Record, remaining: int) -> tuple[int, int, int]:
     """Describe an item to its network. Returns the question and the two nodes that it is about."""
     state, nodes = world.state, world.nodes
     question, first, second = pool_of(item), int(item.ends[0]), int(item.ends[1])
@@ -137,23 +136,28 @@ def frame_question(world: World, item: Record, hint: int) -> tuple[int, int, int
         if not item.up:
             just_changed = item.updated == state.tick - 1
             question = RESTORE if item.cut else CONTINUE if just_changed else RESUME
-        if not state.stateful and nodes[first].met < nodes[second].met:
+        # The networks learn faster if the ends come in a meaningful order.
+        one, other = nodes[first], nodes[second]
+        if one.known > other.known if state.stateful else one.met < other.met:
             first, second = second, first
     cell = world.networks[question].rows
-    describe(state, world.cells, cell, question, item, nodes[first], nodes[second], hint)
+    state.hints[0], state.hints[1], state.hints[2] = (
+        remaining,
+        state.last_changes,
+        state.typical_changes,
+    )
+    describe(state, world.cells, cell, question, item, nodes[first], nodes[second])
     return question, int(first), int(second)
 
 
 @inline
 def _ask(channel: Channel, world: World, item: Record, remaining: int) -> tuple[bool, float]:
     state = world.state
-    question, first, second = frame_question(world, item, remaining)
+    question, first, second = _frame_question(world, item, remaining)
     network = world.networks[question]
-    changes = learnt_flag(channel, network, world.cells, item.wanted)
-    chance = logistic(world.cells[network.scores])
-    if state.surroundings:
-        tally(state, question, item, chance, changes)
-    if item.kind != START and (state.first_end or state.second_end):
+    changes, chance = answer(channel, state, network, world.cells, item.wanted)
+    tally(state, question, chance, changes)
+    if item.kind != START and state.ends:
         breaks_off = question == CONTINUE and not changes and not state.stateful
         for number in (first, second):
             node = world.nodes[number]
@@ -162,6 +166,7 @@ def _ask(channel: Channel, world: World, item: Record, remaining: int) -> tuple[
                 node.memory[LOSSES_EXPECTED if item.up else GAINS_EXPECTED] += np.float32(chance)
                 if breaks_off:
                     note_loss(node, state.tick)
+    item.chance = chance
     if item.cut and not changes:
         item.cut = False
         note_change(item, state.tick)

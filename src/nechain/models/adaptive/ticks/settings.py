@@ -3,46 +3,59 @@
 from typing import Annotated, Literal, TypeAlias, get_args
 
 import msgspec
+from msgspec.structs import replace
 
+from nechain.engine.lanes import WIDTH
 from nechain.models.adaptive.network import Learning
 
-FeatureGroup: TypeAlias = Literal["history", "first_end", "second_end", "surroundings"]
+FeatureGroup: TypeAlias = Literal["history", "ends", "surroundings", "cohorts"]
 FEATURE_GROUPS: tuple[FeatureGroup, ...] = get_args(FeatureGroup)
 
-_Ticks = Annotated[int, msgspec.Meta(ge=0, le=1024)]
+_Size = Annotated[int, msgspec.Meta(ge=0, le=1024)]
 _Length = Annotated[int, msgspec.Meta(ge=0, le=256)]
-_Chance = Annotated[float, msgspec.Meta(ge=0, le=1)]
+_Share = Annotated[float, msgspec.Meta(ge=0, le=1)]
 
 
 class TickSettings(msgspec.Struct, frozen=True, forbid_unknown_fields=True, kw_only=True):
     """How much the model of ticks remembers and asks. docs/adaptive.md explains each setting."""
 
-    features: Annotated[tuple[FeatureGroup, ...], msgspec.Meta(max_length=4)] = FEATURE_GROUPS
-    flags: Learning = Learning(hidden=16, rate=0.02, final_rate=0.0005, patience=100, batch=4)
-    partners: Learning = Learning(hidden=16, rate=0.02, final_rate=0.0005, patience=100, batch=4)
+    features: Annotated[tuple[FeatureGroup, ...], msgspec.Meta(min_length=1, max_length=4)]
+    # The networks that answer questions: see `learning`.
+    hidden: Annotated[int, msgspec.Meta(ge=0, le=128, multiple_of=WIDTH)] = 16
+    doubt: _Share = 0.015
+    drift: _Share = 1e-6
+    negligible: _Share = 0.2
+    stride: Annotated[int, msgspec.Meta(ge=1, le=64)] = 4
+    settling: Annotated[int, msgspec.Meta(ge=1, le=1 << 30)] = 1000
+    # The networks that predict gaps and counts.
     numbers: Learning = Learning(hidden=16, rate=0.02, final_rate=0.0005, patience=100, batch=4)
-    # An item gets a flag of its own for so many ticks, while its chance is at least `least_chance`.
-    pair_horizon: _Ticks = 32
-    node_horizon: _Ticks = 16
-    least_chance: _Chance = 0.001
-    # Every item gets a flag while there are at most so many for each change of a typical tick.
-    sweep_ratio: _Ticks = 512
+    # An item is watched for so many ticks, while its chance is at least `least_chance`.
+    pair_horizon: _Size = 128
+    node_horizon: _Size = 32
+    least_chance: _Share = 0.001
+    # Every item is watched while there are at most so many for each change of a typical tick.
+    sweep_ratio: _Size = 0
     # Candidates for a partner: former ones, partners of partners, and nodes lately chosen.
     former_candidates: _Length = 24
     fan: Annotated[int, msgspec.Meta(ge=0, le=16)] = 3
     recent_candidates: _Length = 8
-    sweep_candidates: _Length = 128
+    sweep_candidates: _Length = 0
+    # If it is none of them, up to so many other nodes are scored.
+    census: _Size = 512
 
 
-FAST = TickSettings(
+SAMPLES = TickSettings(features=("history", "ends", "surroundings"))
+STATES = TickSettings(features=FEATURE_GROUPS, drift=1e-5, sweep_ratio=512, sweep_candidates=128)
+FAST_SAMPLES = TickSettings(
     features=("history",),
-    flags=Learning(hidden=0, batch=16, negligible=0.5),
-    partners=Learning(hidden=0, batch=16, negligible=0.5),
+    hidden=0,
+    negligible=0.5,
     numbers=Learning(hidden=0),
     pair_horizon=1,
     node_horizon=0,
     former_candidates=3,
     fan=0,
     recent_candidates=0,
-    sweep_candidates=0,
+    census=0,
 )
+FAST_STATES = replace(FAST_SAMPLES, pair_horizon=16, least_chance=0.01, sweep_ratio=512)

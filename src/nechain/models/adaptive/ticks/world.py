@@ -19,8 +19,8 @@ PRESENCE, PAIR, START = range(3)
 UNSEEN_PAIR, OTHER_NODE, FIRST_ITEM = range(3)
 
 # Questions, each with its network. The first four also name the pools of unwatched items.
-LEAVE, RETURN, BEGIN, END, CONTINUE, RESUME, RESTORE, MORE, PARTNER = range(9)
-POOLS, QUESTIONS = 4, 9
+LEAVE, RETURN, BEGIN, END, CONTINUE, RESUME, RESTORE, MORE, PARTNER, STRANGER = range(10)
+POOLS, QUESTIONS = 4, 10
 # Numbers, each with its network too. The first four count each pool's changes.
 NEWCOMERS, WHOLE_GAP, ODD_GAP = range(POOLS, POOLS + 3)
 NUMBERS = POOLS + 3
@@ -29,7 +29,10 @@ PARTNER_TREE, TREES = POOLS, POOLS + 1
 
 # A pair changes in up to four lanes: edges or contacts, from its first end or to it.
 LANES = 4
-COHORTS, RING, MOST_CANDIDATES, CONTEXTS = 4096, 1024, 1024, 1024
+MOST_INPUTS = 5 * WIDTH
+COHORTS, COHORT_KEYS = 1 << 14, 8
+PAIRINGS, COMPANIONS = 1 << 16, 2
+RING, MOST_CANDIDATES, CONTEXTS = 1024, 1025, 1024
 FORECASTERS = 4
 # A step writes fewer bytes than this for each item that there could be after it.
 BYTES_PER_ITEM = 24
@@ -50,8 +53,9 @@ ITEM = np.dtype(
         ("preceding", np.int32, (2,)),
         ("copies", np.int32, (2,)),
         *_fields(np.int32, "next_watched", "rows"),
-        ("cohorts", np.uint16, (2,)),
-        ("debt", np.float32),
+        ("ticks", np.uint16, (3,)),  # Those of its last changes, in their low bits.
+        # The bits spent on picking it from a pool, and its chance when it was last asked about.
+        *_fields(np.float32, "debt", "chance"),
         *_fields(np.uint8, "kind", "lanes"),
         *_fields(np.bool_, "up", "cut", "watched", "wanted", "picked"),
     ],
@@ -60,8 +64,9 @@ ITEM = np.dtype(
 NODE = np.dtype(
     [
         ("memory", np.float32, (WIDTH,)),
+        ("bearings", np.float32, (3 * WIDTH,)),
         *_fields(np.int64, "updated", "standing", "offered", "met"),
-        # Sets of partners, one bit for each: see `memory.note_company`.
+        # Sets of partners, one bit for each: see `company`.
         *_fields(np.int64, "company", "earlier_company", "lately", "formerly"),
         # `presence` is its item, and the next item is its start. Its ring of pairs has those that
         # are up first, newest first, and ends with the one that went down or fired last.
@@ -85,42 +90,55 @@ STEP = np.dtype(
         ("foreseen", np.float64, (2,)),
     ]
 )
-# How a question has been answered in this step: times asked, expected and answered yes.
-ASKED, EXPECTED, CHANGED, TALLIED_STEP = range(4)
+# How a question or a cohort has fared in a step: the changes expected, and those that came.
+EXPECTED, CHANGED, TALLIED_STEP = range(3)
 STATE = np.dtype(
     [
-        *_fields(np.int64, "step", "tick", "stamp", "elapsed", "node_count", "item_count"),
-        *_fields(np.int64, "changes", "last_changes", "offers", "recent_count", "wide_choices"),
-        *_fields(np.int64, "room", "budget", "row_count", "work", "newcomers", "silent_count"),
-        *_fields(np.int64, "interval", "learn_until", "pair_horizon", "node_horizon"),
-        *_fields(np.int64, "sweep_ratio", "former_candidates", "fan", "recent_candidates"),
-        *_fields(
-            np.int64, "sweep_candidates", "recent_before", "largest", "node_leaves", "item_leaves"
-        ),
-        *_fields(np.float64, "least_chance", "whom_bits", "typical_changes", "momentum"),
-        *_fields(np.bool_, "directed", "multigraph", "stateful", "sweeping", "frozen", "loops"),
-        ("owes_contact", np.bool_),
-        *_fields(np.bool_, "history", "first_end", "second_end", "surroundings"),
+        # Settings.
+        *_fields(np.bool_, "directed", "multigraph", "stateful"),
+        *_fields(np.bool_, "history", "ends", "surroundings", "cohorts"),
+        *_fields(np.int64, "interval", "learn_until", "stride", "settling", "sweep_ratio"),
+        *_fields(np.int64, "pair_horizon", "node_horizon", "former_candidates", "fan"),
+        *_fields(np.int64, "recent_candidates", "sweep_candidates", "census"),
+        *_fields(np.float64, "doubt", "drift", "negligible", "least_chance"),
+        # Room: a step may spend so much on rows and silent nodes, and has this budget left.
+        *_fields(np.int64, "room", "budget", "row_count", "work", "node_leaves", "item_leaves"),
+        ("tree_starts", np.int64, (TREES + 1,)),
+        # The history so far.
+        *_fields(np.int64, "step", "tick", "stamp", "node_count", "item_count", "last_changes"),
+        *_fields(np.int64, "largest_step", "offers", "recent_count"),
+        *_fields(np.float64, "typical_changes", "usual_choices", "momentum"),
+        *_fields(np.bool_, "frozen", "loops"),
         ("watched", np.int64, (3,)),
         ("watched_count", np.int64, (3,)),
-        ("tree_starts", np.int64, (TREES + 1,)),
-        ("queued", np.int64, (POOLS,)),
-        ("amounts", np.int64, (LANES,)),
+        ("recent", np.int32, (RING,)),
+        ("pairings", np.float32, (PAIRINGS,)),
+        ("contexts", np.float64, (CONTEXTS, 2)),
+        ("centres", np.float32, ((QUESTIONS + NUMBERS) * MOST_INPUTS,)),
+        ("centred", np.int64, (QUESTIONS + NUMBERS,)),
+        ("usual_numbers", np.float32, (NUMBERS, 3)),
+        ("largest_numbers", np.int64, (NUMBERS,)),
+        ("latest_numbers", np.int64, (NUMBERS, BUCKETS)),
         # Additions and removals: this step's counts, and what each forecaster makes of them.
         ("counts", np.float64, (2,)),
         ("foreseen", np.float64, (2,)),
         ("averages", np.float64, (2, FORECASTERS)),
         ("misses", np.float64, (2, FORECASTERS)),
-        ("tallies", np.float32, (QUESTIONS, 4)),
-        ("cohorts", np.float32, (COHORTS, 4)),
-        ("contexts", np.float64, (CONTEXTS, 2)),
-        ("centres", np.float32, ((QUESTIONS + NUMBERS) * 4 * WIDTH,)),
-        ("centred", np.int64, (QUESTIONS + NUMBERS,)),
-        ("scratch", np.float32, (WIDTH,)),
-        ("usual_numbers", np.float32, (NUMBERS, 3)),
-        ("latest_numbers", np.int64, (NUMBERS, BUCKETS)),
-        ("recent", np.int32, (RING,)),
+        # This step.
+        *_fields(np.int64, "elapsed", "changes", "choices", "newcomers", "silent_count"),
+        ("recent_before", np.int64),
+        ("whom_bits", np.float64),
+        *_fields(np.bool_, "sweeping", "owes_contact"),
+        ("queued", np.int64, (POOLS,)),
+        ("tallies", np.float32, (QUESTIONS, 2)),
+        ("fates", np.float32, (COHORTS, 3)),
+        # This decision.
+        ("amounts", np.int64, (LANES,)),
+        ("cohort_keys", np.int64, (COHORT_KEYS,)),
+        ("companions", np.int64, (COMPANIONS,)),
         ("candidates", np.int32, (MOST_CANDIDATES,)),
+        ("hints", np.float32, (3,)),
+        ("scratch", np.float32, (WIDTH,)),
     ],
     align=True,
 )
