@@ -1,3 +1,4 @@
+import msgspec
 import numpy as np
 import pytest
 
@@ -8,7 +9,8 @@ from nechain.models.process import Steps
 from nechain.support.errors import InputError
 
 # Lists so short that most nodes are in the pool.
-SETTINGS = MessageSettings(predicting=Effort(3, 2, 3))
+SETTINGS = MessageSettings(predicting=Effort(3, 2, 3, regulars=4), unseen="seen")
+ESTIMATING = msgspec.structs.replace(SETTINGS, unseen="estimated")
 NODES = 30
 
 
@@ -25,8 +27,8 @@ def as_steps(rows):
     return Steps(stamps, EventTable(np.append(starts, len(rows)), events, *ends))
 
 
-def scores(rows, queries, given_source, predictor=None, **options):
-    predictor = predictor or Predictor(SETTINGS, **{"directed": True, "day": 86_400} | options)
+def scores(rows, queries, given_source, predictor=None, settings=SETTINGS, **options):
+    predictor = predictor or Predictor(settings, **{"directed": True, "day": 86_400} | options)
     ends = queries[:, 1:].T.astype(np.int32)
     return predictor.score_pairs(as_steps(rows), queries[:, 0], *ends, given_source)
 
@@ -37,15 +39,17 @@ def all_pairs(stamp, nodes):
 
 @pytest.mark.parametrize("directed", [True, False])
 @pytest.mark.parametrize("given_source", [True, False])
-def test_nothing_at_or_after_a_querys_time_changes_its_score(directed, given_source):
+@pytest.mark.parametrize("settings", [SETTINGS, ESTIMATING])
+def test_nothing_at_or_after_a_querys_time_changes_its_score(directed, given_source, settings):
+    options = {"directed": directed, "settings": settings}
     rows = random_rows(1, nodes=400)
     for stamp in rows[[0, 3, 700, 1499], 0]:
         queries = np.vstack([rows[rows[:, 0] <= stamp][-40:], all_pairs(stamp, [0, 5, 390, 999])])
         past, other_future = rows[rows[:, 0] < stamp], random_rows(2, nodes=1000)
         other_future[:, 0] += stamp - other_future[0, 0]
-        expected = scores(rows, queries, given_source, directed=directed)
+        expected = scores(rows, queries, given_source, **options)
         for changed in (past, np.vstack([past, other_future])):
-            assert (scores(changed, queries, given_source, directed=directed) == expected).all()
+            assert (scores(changed, queries, given_source, **options) == expected).all()
 
 
 def test_the_step_just_before_does_change_it():
@@ -82,6 +86,16 @@ def test_chances_sum_to_one(directed):
         joint = np.triu(joint)
         joint[-1, -1] /= 2
     assert names @ joint @ names == pytest.approx(1, abs=1e-5)
+
+
+def test_an_unseen_node_may_be_one_of_chaos_estimate():
+    rows = random_rows(8, count=600, nodes=400)
+    counts = np.bincount(np.unique(rows, axis=0)[:, 1:].ravel())
+    once, twice = (counts == 1).sum(), (counts == 2).sum()
+    query = np.array([[rows[-1, 0] + 1, 0, NO_NODE]])
+    ratio = 2 ** (scores(rows, query, True, settings=ESTIMATING) - scores(rows, query, True))
+    estimate = 1 + once * (once - 1) / (2 * twice + 2)
+    assert ratio == pytest.approx((np.count_nonzero(counts) + 1) / estimate)
 
 
 def test_learning_stops_but_counting_goes_on():

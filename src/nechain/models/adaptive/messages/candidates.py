@@ -22,6 +22,7 @@ from nechain.models.adaptive.messages.traces import as_features, trace_now
 from nechain.models.adaptive.network import attend, row_start
 from nechain.support.arrays import Record, Records
 
+_REGULAR = 8  # The contacts that make a partner a regular one.
 _MARK = np.float32(3)  # The input for yes, large so that it is soon noticed.
 
 
@@ -88,12 +89,16 @@ def _list_candidates(memory: Memory, role: int, source: int, size: int) -> None:
     count, more = 0, state.growth * (size - 1)
     if role == TARGET:
         half, most = int(nodes[source].latest_half), min(state.partners_listed + more, MOST_LISTED)
-        while half > 1 and count < most:
+        for depth in range(min(most + state.regulars, MOST_LISTED)):
+            if half < 2:
+                break
             pair = memory.pairs[half >> 1]
             number = pair.ends[1 - (half & 1)]
             state.candidates[count], state.halves[count] = number, half
-            nodes[number].listed_in, half = selection, int(pair.older[half & 1])
-            count += 1
+            half = int(pair.older[half & 1])
+            if depth < most or pair.meetings >= _REGULAR:
+                nodes[number].listed_in = selection
+                count += 1
         # The step's sources have just moved to the front of the recent nodes.
         more = state.growth * (state.step_sources - 1)
     partners, number = count, state.most_recent

@@ -27,7 +27,10 @@ from nechain.support.arrays import Record, Records
 LESSON = np.dtype([("gap", np.int64), ("end", np.int64), ("queries_end", np.int64)])
 CONTACT = np.dtype([("ends", np.int32, (2,)), ("copies", np.int64)])
 # A number past the nodes seen so far is an unseen node.
-QUERY = np.dtype([("gap", np.int64), ("ends", np.int64, (2,)), ("chance", np.float64)])
+# All unseen nodes together are a new node, whose chance is shared among so many `names`.
+QUERY = np.dtype(
+    [("gap", np.int64), ("ends", np.int64, (2,)), ("names", np.float64), ("chance", np.float64)]
+)
 _SLOWEST_AVERAGING = 1 / 2048
 
 
@@ -81,7 +84,7 @@ def _answer(memory: Memory, queries: Records, first_role: int, last_role: int) -
                 weighed_for, pooled = source, memory.pools[role, 1]
                 for row in range(state.listed):
                     pooled -= weight_of(memory.pools[role], state.candidates[row])
-            query.chance *= _chance(memory, role, query.ends[role], pooled)
+            query.chance *= _chance(memory, role, query.ends[role], pooled, query.names)
     store(state.pulse, 0, pulse)
     state.seconds, state.in_week = seconds, in_week
 
@@ -93,11 +96,10 @@ def _weigh(memory: Memory, role: int, source: int) -> int:
 
 
 @inline
-def _chance(memory: Memory, role: int, number: int, pooled: float) -> float:
+def _chance(memory: Memory, role: int, number: int, pooled: float, names: float) -> float:
     state, chances = memory.state, memory.cells[memory.networks[CHOICE + role].scores :]
     if number >= state.node_count:
-        # Naming a new node costs as much as naming any one of the nodes seen.
-        return float(np.float64(chances[state.listed]) / (state.node_count + 1))
+        return float(np.float64(chances[state.listed]) / names)
     if memory.nodes[number].listed_in == state.selection:
         return float(chances[memory.nodes[number].row])
     share = weight_of(memory.pools[role], number) / pooled

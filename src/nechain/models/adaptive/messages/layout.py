@@ -79,7 +79,7 @@ NODE = _in_cache_lines(
 PAIR = _in_cache_lines(
     *_TRACED,
     *_fields(np.int32, "ends newer older copies", 2),
-    *_fields(np.int32, "last_side"),
+    *_fields(np.int32, "last_side meetings"),
 )
 
 STATE = _in_cache_lines(
@@ -91,7 +91,9 @@ STATE = _in_cache_lines(
     *_fields(np.int64, "largest_numbers", NUMBER_NETWORKS),
     # Settings.
     *_fields(np.int64, "recent_listed", 2),
-    *_fields(np.int64, "partners_listed baskets patience decoys renewals growth directed week"),
+    *_fields(
+        np.int64, "partners_listed baskets patience decoys renewals growth regulars directed week"
+    ),
     *_fields(np.float64, "seconds_per_stamp"),
     *_fields(np.int64, "stops_learning stamps_to_learn"),
     # The clocks, and how much is known.

@@ -37,7 +37,7 @@ def new_memory(settings: MessageSettings, effort: Effort, directed: bool, day: i
     state.decoys, state.week = effort.decoys, 7 * day
     state.seconds_per_stamp = _SECONDS_A_DAY / day if day else 1
     state.step_sources, state.renewals = 1, effort.renewals
-    state.growth = effort.growth
+    state.growth, state.regulars = effort.growth, effort.regulars
     state.most_recent, state.pair_count, state.log_used = NONE, 1, baskets.FIRST_BASKET
     nodes, pairs = _aligned_records(WIDTH, NODE), _aligned_records(WIDTH, PAIR)
     nodes[0].lanes[:] = state.node_rule[INITIAL : INITIAL + WIDTH]

@@ -8,6 +8,7 @@ import numpy as np
 from nechain.engine.lanes import aligned_cells
 from nechain.history.table import NO_NODE, EventTable, run_starts
 from nechain.models.adaptive.messages.batch import PICK
+from nechain.models.adaptive.messages.census import Census
 from nechain.models.adaptive.messages.foresight import CONTACT, LESSON, QUERY, foresee
 from nechain.models.adaptive.messages.layout import SOURCE, TARGET
 from nechain.models.adaptive.messages.memory import limit_learning, new_memory, with_room
@@ -51,7 +52,7 @@ class Predictor:
         self._averaged = aligned_cells(len(self._memory.cells))
         self._averaged[:] = self._memory.cells
         self._directed, self._learn_until = directed, learn_until
-        self._numbering = Numbering()
+        self._numbering, self._census = Numbering(), Census(settings.unseen == "estimated")
         self._last_stamp: int | None = None
 
     def feed(self, steps: Steps) -> None:
@@ -65,7 +66,7 @@ class Predictor:
         """log2 P(target | source), or log2 P(source, target), while learning from the steps.
 
         Each query sees the steps strictly before its stamp, which must be after those of earlier
-        calls. A node not seen by then, or NO_NODE, gets P(new) / (nodes seen + 1).
+        calls. A node not seen by then, or NO_NODE, gets a share of P(new); see `Census`.
         """
         if not steps.table.only_contacts():
             raise ModelError("the model of messages takes only contacts")
@@ -167,6 +168,8 @@ class Predictor:
         stamps, queries = stamps[order], records(len(order), QUERY)
         queries["ends"], queries["chance"] = ends[order], 1.0
         queries["gap"] = self._gaps(step_stamps, stamps)
+        names = self._census.names_by_step(offsets, contacts["ends"], self._directed)
+        queries["names"] = names[np.searchsorted(step_stamps, stamps)]
         # The first lesson only marks the start, and the last only holds the remaining queries.
         lessons = records(len(step_stamps) + 2, LESSON)
         lessons["gap"][1:-1] = self._gaps(step_stamps, step_stamps)

@@ -160,6 +160,7 @@ def record_contact(memory: Memory, source: int, target: int, half: int, copies: 
     kind = SEQUEL if pair.last_side == side else REPLY
     if pair.copies[side] == 0:
         kind = FIRST_REPLY if pair.copies[1 - side] else OPENING
+    pair.meetings = min(pair.meetings + 1, 1 << 30)
     pair.last_side, pair.copies[side] = side, min(copies, 1 << 30)
     sender, receiver = nodes[source], nodes[target]
     _note_contact(state, state.pair_rule, pair, kind, side == 1)

@@ -1,6 +1,6 @@
 """The whole configuration of the model of messages. Stored files carry it."""
 
-from typing import Annotated
+from typing import Annotated, Literal
 
 import msgspec
 
@@ -20,9 +20,10 @@ class Effort(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     """How hard the model looks for a source or a target.
 
     It lists the `sources` most recently active nodes for a source; for a target, the source's
-    latest `partners` and the `targets` most recently active. A list grows by `growth` for each
-    further node picked at once. Unlisted nodes are weighed afresh `renewals` times as they age,
-    and each pick among them is learnt against `decoys` others.
+    latest `partners`, the regular ones among the next `regulars`, and the `targets` most recently
+    active. A list grows by `growth` for each further node picked at once. Unlisted nodes are
+    weighed afresh `renewals` times as they age, and each pick among them is learnt against
+    `decoys` others.
     """
 
     sources: _Listed = 28
@@ -32,6 +33,7 @@ class Effort(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     renewals: _Few = 3
     decoys: _Few = 2
     choices: Learning = Learning(hidden=16, rate=0.008, batch=8, negligible=0.2)
+    regulars: Annotated[int, msgspec.Meta(ge=0, le=MOST_LISTED)] = 0
 
 
 class MessageSettings(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
@@ -63,8 +65,18 @@ class MessageSettings(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     numbers: Learning = Learning(hidden=16, rate=0.005, negligible=0.2)
     members: Learning = Learning(hidden=16, batch=16, negligible=0.2)
     pool: Learning = Learning(hidden=16, rate=0.005, final_rate=0.001)
+    unseen: Literal["seen", "estimated"] = "seen"
     coding: Effort = Effort()
-    predicting: Effort = Effort(28, 8, 24, 0, 5, 8, Learning(rate=0.008))
+    predicting: Effort = Effort(
+        sources=48,
+        targets=16,
+        partners=10,
+        growth=0,
+        renewals=5,
+        decoys=8,
+        choices=Learning(rate=0.008),
+        regulars=200,
+    )
 
     def __post_init__(self) -> None:
         for name in (*self.node_features, *self.pair_features):
