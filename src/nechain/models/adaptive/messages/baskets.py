@@ -63,6 +63,7 @@ def spread_support(memory: Memory, picked: int) -> None:
     state, nodes, log = memory.state, memory.nodes, memory.log
     basket, freshness = int(nodes[picked].own_basket), 1.0
     following = int(nodes[picked].latest_basket)
+    # Turn 0 is for the basket that it sent. Each later one tells where the one before it is.
     for turn in range(state.baskets + 1):
         size = int(log[basket + SIZE])
         if log[basket + MET_IN] != state.selection & _WORD:

@@ -23,6 +23,7 @@ from nechain.models.adaptive.network import attend, row_start
 from nechain.support.arrays import Record, Records
 
 _REGULAR = 8  # The contacts that make a partner a regular one.
+_MOST_OTHER_SOURCES = 32
 _MARK = np.float32(3)  # The input for yes, large so that it is soon noticed.
 
 
@@ -100,7 +101,7 @@ def _list_candidates(memory: Memory, role: int, source: int, size: int) -> None:
                 nodes[number].listed_in = selection
                 count += 1
         # The step's sources have just moved to the front of the recent nodes.
-        more = state.growth * (state.step_sources - 1)
+        more = state.growth * min(state.step_sources - 1, _MOST_OTHER_SOURCES)
     partners, number = count, state.most_recent
     for _ in range(min(state.recent_listed[role] + more, MOST_LISTED, state.node_count)):
         node = nodes[number]

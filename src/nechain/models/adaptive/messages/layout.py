@@ -106,7 +106,7 @@ STATE = _in_cache_lines(
     *_fields(np.uint64, "random"),
     # The selection under way.
     *_fields(np.int64, "selection listed unlisted excluded_count queue_used top_level"),
-    *_fields(np.int64, "pick_count remaining cursor misses step_copies"),
+    *_fields(np.int64, "role source known pick_count remaining cursor misses step_copies"),
     *_fields(np.int32, "candidates halves", MOST_ROWS),
     *_fields(np.int32, "weighing", WIDTH),
     *_fields(np.int32, "excluded inside", MOST_EXCLUDED),

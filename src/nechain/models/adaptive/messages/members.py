@@ -38,20 +38,12 @@ COPIES_INPUTS = 4
 
 
 @routine
-def is_member(
-    channel: Channel,
-    memory: Memory,
-    role: int,
-    source: int,
-    number: int,
-    odds: float,
-    observed: bool,
-) -> bool:
+def is_member(channel: Channel, memory: Memory, number: int, odds: float, observed: bool) -> bool:
     """Whether a known node is picked, or, for NONE, one more new node. `odds` is a first guess."""
     state, cells, log = memory.state, memory.cells, memory.log
     node = memory.nodes[state.node_count if number == NONE else number]
     is_related = number != NONE and node.listed_in != state.selection
-    network = memory.networks[RELATED if is_related else MEMBER + role]
+    network = memory.networks[RELATED if is_related else MEMBER + state.role]
     baskets.meet(state, node)
     row, best = cells[network.rows : network.rows + MEMBER_INPUTS], node.best_basket
     picked = state.pick_count - state.remaining
@@ -65,7 +57,7 @@ def is_member(
     row[_BEST_MISSES] = 1 + 4 * log[best + baskets.MISSES] * (best > 0)
     row[_BEST_SIZE] = 1 + log[best + baskets.SIZE]
     row[_BEST_AGE] = (state.log_used - best) / 4096.0 if best else 1.0
-    row[_BEST_IS_OWN] = 64.0 if best and log[best + baskets.OWNER] == source else 1.0
+    row[_BEST_IS_OWN] = 64.0 if best and log[best + baskets.OWNER] == state.source else 1.0
     row[_DEPTH] = (abs(state.cursor - number) + 1.0) / (state.node_count + 1.0) * 4.0
     row[_AGE] = 1.0
     store(row, WIDTH, log2_lanes(load(row, WIDTH)) * spread(0.25))

@@ -10,6 +10,7 @@ import numpy as np
 from nechain.engine.channel import Channel, observes
 from nechain.engine.decisions import by_weight
 from nechain.engine.jit import inline, routine
+from nechain.engine.lanes import Cells
 from nechain.models.adaptive.messages.baskets import best_supported, clear_queue, spread_support
 from nechain.models.adaptive.messages.batch import Batch, new_code, pop_wanted, wants_new
 from nechain.models.adaptive.messages.candidates import weigh_candidates
@@ -28,73 +29,117 @@ def select(
     channel: Channel, memory: Memory, batch: Batch, role: int, source: int, picks: Records
 ) -> int:
     """Fill `picks`, and return how many there are: fewer only if a draw ran out of nodes."""
-    state, nodes, size = memory.state, memory.nodes, len(picks)
+    state, size = memory.state, len(picks)
     rows = weigh_candidates(memory, role, source, size)
-    network, known = memory.networks[CHOICE + role], int(state.node_count)
-    chances = memory.cells[network.scores : network.scores + rows]
+    chances = memory.cells[memory.networks[CHOICE + role].scores :][:rows]
+    state.role, state.source, state.known = role, source, state.node_count
     state.pick_count = state.remaining = size
-    state.cursor, state.misses, state.excluded_count = known, 0, 0
+    state.cursor, state.misses, state.excluded_count = state.known, 0, 0
     clear_queue(state)
-    # `row` walks the list, from NONE for new nodes. `left` is the chance of what comes after it.
-    row, left, is_renewed = NONE, 1.0 - np.float64(chances[state.listed]), False
-    while state.remaining > 0:
-        bits, number, is_picked = channel.state.bits, NONE, True
-        odds = 1.0
-        if size == 1 and row == NONE:
-            row = by_weight(channel, chances, rows, _wanted_row(batch, state, nodes))
-            if row < state.listed:
-                number = int(state.candidates[row])
-            elif row == state.listed + _POOL_ROW:
-                picks[0].bits = channel.state.bits - bits
-                for row in range(state.listed):
-                    _settle(state, nodes, int(state.candidates[row]))
-                row = int(state.listed)
-                continue
-        else:
-            if row == NONE:
-                odds = np.float64(chances[state.listed]) / max(left, 1e-6)
-            elif row < state.listed:
-                number = int(state.candidates[row])
-                left -= np.float64(chances[row])
-                odds = np.float64(chances[row]) / max(left, 1e-6)
-            elif state.misses < state.patience and state.excluded_count < MOST_EXCLUDED - 1:
-                number = best_supported(state, nodes)
-            if row >= state.listed and number == NONE:
-                if not is_renewed:
-                    renew_pool(memory, role)
-                    is_renewed = True
-                wanted = _next_wanted(batch, state, nodes)
-                number, state.misses = pick_from_pool(channel, state, memory.pools[role], wanted), 0
-                if number == NONE:
-                    break
-            elif state.remaining < known - state.excluded_count + (row == NONE):
-                is_wanted = wants_new(batch)
-                if number != NONE:
-                    is_wanted = nodes[number].wanted_in == state.selection
-                odds *= state.remaining
-                is_picked = is_member(channel, memory, role, source, number, odds, is_wanted)
-            if row < state.listed and not (row == NONE and is_picked):
-                row += 1
-        if number != NONE:
-            _settle(state, nodes, number)
-        if is_picked:
-            pick = picks[size - state.remaining]
-            pick.number = number if number != NONE else _introduce(channel, memory, batch)
-            pick.bits = channel.state.bits - bits
-            state.remaining -= 1
-            if role == TARGET and state.remaining > 0 and number != NONE and state.baskets:
-                spread_support(memory, number)
+    if size == 1:
+        _choose_one(channel, memory, batch, chances, picks)
+    else:
+        _ask_new_and_listed(channel, memory, batch, chances, picks)
+    if state.remaining > 0:
+        _pick_unlisted(channel, memory, batch, picks)
     count = size - int(state.remaining)
-    learn_from_selection(memory, role, rows, known, picks[:count])
+    learn_from_selection(memory, role, rows, state.known, picks[:count])
     return count
 
 
 @inline
-def _wanted_row(batch: Batch, state: Record, nodes: Records) -> int:
-    if batch.progress.wanted_count == 0 or wants_new(batch):
-        return int(state.listed + _NEW_ROW)
-    node = nodes[batch.wanted[0]]
-    return int(node.row if node.listed_in == state.selection else state.listed + _POOL_ROW)
+def _choose_one(
+    channel: Channel, memory: Memory, batch: Batch, chances: Cells, picks: Records
+) -> None:
+    state, bits = memory.state, channel.state.bits
+    row = state.listed + _NEW_ROW
+    if batch.progress.wanted_count > 0 and not wants_new(batch):
+        node = memory.nodes[batch.wanted[0]]
+        row = node.row if node.listed_in == state.selection else state.listed + _POOL_ROW
+    row = by_weight(channel, chances, len(chances), row)
+    if row == state.listed + _POOL_ROW:
+        for listed in range(state.listed):
+            state.excluded[listed] = state.candidates[listed]
+        state.excluded_count = state.listed
+    else:
+        number = state.candidates[row] if row < state.listed else NONE
+        _take(channel, memory, batch, picks, number, bits)
+
+
+@inline
+def _ask_new_and_listed(
+    channel: Channel, memory: Memory, batch: Batch, chances: Cells, picks: Records
+) -> None:
+    """The first guess at each one's odds is its chance over that of all that comes after it."""
+    state = memory.state
+    new = np.float64(chances[state.listed + _NEW_ROW])
+    later = 1.0 - new
+    while state.remaining > 0 and _ask(channel, memory, batch, picks, NONE, _odds(new, later)):
+        pass
+    for row in range(state.listed):
+        if state.remaining == 0:
+            break
+        chance = np.float64(chances[row])
+        later -= chance
+        _ask(channel, memory, batch, picks, state.candidates[row], _odds(chance, later))
+
+
+@inline
+def _odds(chance: float, rest: float) -> float:
+    return chance / max(rest, 1e-6)
+
+
+@inline
+def _pick_unlisted(channel: Channel, memory: Memory, batch: Batch, picks: Records) -> None:
+    state, nodes = memory.state, memory.nodes
+    renew_pool(memory, state.role)
+    while state.remaining > 0:
+        number = NONE
+        if state.misses < state.patience and state.excluded_count < MOST_EXCLUDED:
+            number = best_supported(state, nodes)
+        if number != NONE:
+            _ask(channel, memory, batch, picks, number, 1.0)
+            continue
+        bits, wanted = channel.state.bits, _next_wanted(batch, state, nodes)
+        number, state.misses = pick_from_pool(channel, state, memory.pools[state.role], wanted), 0
+        if number == NONE:
+            return
+        _take(channel, memory, batch, picks, number, bits)
+
+
+@routine
+def _ask(
+    channel: Channel, memory: Memory, batch: Batch, picks: Records, number: int, odds: float
+) -> bool:
+    """Settle whether a node is picked, or, for NONE, one more new node."""
+    state, bits, is_picked = memory.state, channel.state.bits, True
+    others = state.known - state.excluded_count - (number != NONE)
+    if state.remaining <= others:
+        is_wanted = wants_new(batch)
+        if number != NONE:
+            is_wanted = memory.nodes[number].wanted_in == state.selection
+        is_picked = is_member(channel, memory, number, odds * state.remaining, is_wanted)
+    if number != NONE:
+        memory.nodes[number].settled_in = state.selection
+        state.excluded[state.excluded_count] = number
+        state.excluded_count += 1
+    if is_picked:
+        _take(channel, memory, batch, picks, number, bits)
+    return is_picked
+
+
+@routine
+def _take(
+    channel: Channel, memory: Memory, batch: Batch, picks: Records, number: int, bits_before: float
+) -> None:
+    """Pick a node, or, for NONE, a new one."""
+    state = memory.state
+    pick = picks[len(picks) - state.remaining]
+    pick.number = number if number != NONE else _introduce(channel, memory, batch)
+    pick.bits = channel.state.bits - bits_before
+    state.remaining -= 1
+    if state.role == TARGET and state.remaining > 0 and number != NONE and state.baskets:
+        spread_support(memory, number)
 
 
 @inline
@@ -104,15 +149,6 @@ def _next_wanted(batch: Batch, state: Record, nodes: Records) -> int:
         if nodes[number].settled_in != state.selection:
             return number
     return NONE
-
-
-@inline
-def _settle(state: Record, nodes: Records, number: int) -> None:
-    """Rule a node out of the rest of the selection."""
-    nodes[number].settled_in = state.selection
-    if number < state.cursor:
-        state.excluded[state.excluded_count] = number
-        state.excluded_count += 1
 
 
 @inline

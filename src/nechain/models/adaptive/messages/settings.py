@@ -27,11 +27,11 @@ class Effort(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     """
 
     sources: _Listed = 28
-    targets: _Listed = 6
+    targets: _Listed = 5
     partners: _Listed = 20
     growth: _Few = 1
     renewals: _Few = 3
-    decoys: _Few = 2
+    decoys: _Few = 1
     choices: Learning = Learning(hidden=16, rate=0.008, batch=8, negligible=0.2)
     regulars: Annotated[int, msgspec.Meta(ge=0, le=MOST_LISTED)] = 0
 
