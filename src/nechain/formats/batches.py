@@ -10,6 +10,7 @@ from collections.abc import Iterator
 from pathlib import Path, PurePosixPath
 from typing import cast
 
+import numpy as np
 import polars as pl
 
 from nechain.formats import files, limits
@@ -124,7 +125,7 @@ def _pieces(path: str | os.PathLike[str], name: str, size: int, wait: bool) -> I
             whole = _WHOLE_ROWS.match(data) if b'"' in data else None
             end = whole.end() if whole else data.rfind(b"\n") + 1
             rest = data[end:]
-            row += data.count(b"\n", 0, end)
+            row += int(np.count_nonzero(np.frombuffer(data, np.uint8, end) == ord("\n")))
             if len(rest) > limits.LINE_BYTES:
                 if b"\n" in rest:
                     raise InputError(f"{name}, row {row}: a quote is never closed")
