@@ -1,5 +1,6 @@
 import datetime as dt
 from decimal import Decimal
+from unittest.mock import patch
 
 import numpy as np
 import polars as pl
@@ -8,13 +9,14 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import nechain as nc
+from nechain.archive.tables import record
 from tests.archive.samples import random_frame, records_of, sources
 
 
 def table_bytes(source, **options):
     """What keeping the table costs, besides the header."""
     records = records_of(nc.compress(source, fast=True, **options))
-    return sum(len(record.body) for record in records if chr(record.tag) == "T")
+    return sum(len(body) for tag, body in records if chr(tag) == "T")
 
 
 @settings(max_examples=80)
@@ -25,7 +27,8 @@ def test_a_table_of_any_kind_comes_back(source, block_events, shuffle, random):
     frame = frame.with_columns(note=pl.Series(notes, dtype=pl.String), role=pl.col("source"))
     if shuffle:
         frame = frame[random.sample(range(len(frame)), len(frame))]
-    archive = nc.compress(frame, block_events=block_events, fast=True, verify=False, **options)
+    with patch.object(record, "PAGE_ROWS", random.choice([7, 1000])):
+        archive = nc.compress(frame, block_events=block_events, fast=True, verify=False, **options)
     back = nc.decompress_table(archive)
     assert back.schema == frame.schema
     assert back.rows() == frame.rows()

@@ -18,7 +18,7 @@ import polars as pl
 from nechain.archive import models
 from nechain.archive.blocks import Block, Section
 from nechain.archive.coders.structs import unpack_part
-from nechain.archive.decoding import Packed, decode_blocks, opened
+from nechain.archive.decoding import Decoded, Packed, decode_blocks, decode_rows, opened
 from nechain.archive.header import Header
 from nechain.archive.models import Model
 from nechain.archive.restoring import refuse_same_file
@@ -27,7 +27,6 @@ from nechain.archive.segments import BLOCK_EVENTS, Segment, Settings, encode_seg
 from nechain.archive.sources import kept_table, parsed, refuse_loss, reshapes
 from nechain.archive.storing import Compressed
 from nechain.archive.tables.given import TableRows, joined_tables
-from nechain.archive.tables.record import decode_table
 from nechain.formats import files, snapshots
 from nechain.formats.options import ReadOptions
 from nechain.formats.reading import split_options
@@ -100,7 +99,8 @@ def _decoded(header: Header, blocks: list[Packed], settings: Settings) -> _Tail:
     model = models.unsettled(unpack_part(blocks[-1].block, Block).model)
     if header.table is None:
         return _Tail(section, None, model)
-    return _Tail(section, decode_table(section, blocks[0].table or b"", header.table), model)
+    pages = list(decode_rows(header.table, [Decoded(section, blocks[0].table)]))
+    return _Tail(section, joined_tables(pages), model)
 
 
 def _addition(header: Header, source: Any, options: ReadOptions) -> Source | History:

@@ -2,10 +2,11 @@
 
 from collections.abc import Sequence
 from dataclasses import astuple, replace
-from typing import Annotated, Literal, NamedTuple
+from typing import Annotated, Any, Literal, NamedTuple
 
 import msgspec
 import numpy as np
+from numpy.typing import NDArray
 
 from nechain.archive import models
 from nechain.archive.coders.structs import Part, pack_part, unpack_part
@@ -18,7 +19,7 @@ from nechain.archive.pieces import Piece, PieceReader, PieceWriter, Stretch
 from nechain.history.history import History, Stored
 from nechain.history.labels import LabelCoder
 from nechain.history.state import LiveGraph
-from nechain.history.table import joined
+from nechain.history.table import EventTable, joined
 from nechain.history.times import TimeGrid, Times, is_dated
 
 _TIME_TYPES = (
@@ -71,7 +72,12 @@ class Section(NamedTuple):
 def encode_block(section: Section, model: Model) -> bytes:
     """The body of a block's record."""
     history = in_label_order(section.history)
-    stretch = Stretch(history.times, history.table, history.net().table, history.labels)
+    exact, net = history.table, history.net().table
+    if exact is not net and all(
+        map(np.array_equal, _arrays(exact.oriented(history.directed)), _arrays(net))
+    ):
+        exact = net
+    stretch = Stretch(history.times, exact, net, history.labels)
     grid = models.grid_for(model, history.times)
     return start_block(Section(history, section.restates), stretch, model, grid)[0]
 
@@ -148,6 +154,10 @@ def check_times(parts: Sequence[Times]) -> Times:
     ):
         raise damaged("its times do not rise")
     return times
+
+
+def _arrays(table: EventTable) -> list[NDArray[Any]]:
+    return [table.offsets, table.event, table.source, table.target]
 
 
 def _check_consistent(header: Header, content: Stored) -> None:

@@ -6,6 +6,7 @@ from collections.abc import Iterable, Iterator
 from concurrent.futures import Executor
 from contextlib import contextmanager
 from functools import partial
+from itertools import chain
 from typing import NamedTuple, TypeAlias
 
 from nechain.archive.blocks import Block, Section, check_times, decode_block
@@ -14,7 +15,8 @@ from nechain.archive.container import Record, Tag, damaged, read_records
 from nechain.archive.header import Header, TableHeader
 from nechain.archive.sections import join
 from nechain.archive.segments import in_flight
-from nechain.archive.tables.record import decode_table
+from nechain.archive.tables.pages import Page, decode_page
+from nechain.archive.tables.record import pages_of
 from nechain.formats import files
 from nechain.formats.table import Table
 from nechain.history.times import TimeLike, steps_before, steps_until
@@ -61,7 +63,7 @@ def opened(archive: Archive) -> Iterator[tuple[Header, Iterator[Packed]]]:
 
 
 def decode_blocks(
-    header: Header, blocks: Iterable[Packed], executor: Executor | None = None
+    header: Header, blocks: Iterable[Packed], executor: Executor | None
 ) -> Iterator[Decoded]:
     """Decode blocks side by side, and yield them in order."""
     work, previous = partial(_decode, header), None
@@ -78,9 +80,11 @@ def decode_blocks(
 def decode_rows(
     header: TableHeader, blocks: Iterable[Decoded], executor: Executor | None = None
 ) -> Iterator[Table]:
-    """The table's rows, a segment at a time."""
-    work = partial(_decode_rows, header)
-    return run_each(work, _segments(blocks), executor, ahead=2 if executor is None else None)
+    """The table's rows, a page at a time."""
+    pages = chain.from_iterable(
+        pages_of(section, body or b"") for section, body in _segments(blocks)
+    )
+    return run_each(partial(_decode_page, header), pages, executor, ahead=in_flight(executor))
 
 
 def within(blocks: Iterable[Packed], start: TimeLike | None, end: TimeLike | None) -> list[Packed]:
@@ -139,5 +143,5 @@ def _as_one(blocks: list[Decoded]) -> Decoded:
     return Decoded(join([block.section for block in blocks]), blocks[0].table)
 
 
-def _decode_rows(header: TableHeader, segment: Decoded) -> Table:
-    return decode_table(segment.section, segment.table or b"", header)
+def _decode_page(header: TableHeader, item: tuple[Section, Page]) -> Table:
+    return decode_page(*item, header)

@@ -53,7 +53,10 @@ def describe(model: Model, history: History, grid: TimeGrid) -> bytes:
     if isinstance(model, Adaptive):
         # The block holds the grid, in fewer bytes.
         settled = msgspec.structs.replace(model.settled(history, grid), grid=None)
-        return pack_description(Description(adaptive=settled))
+        # A setting given as 1 is stored as 1.0, so that equal models take equal bytes.
+        return pack_description(
+            Description(msgspec.convert(msgspec.to_builtins(settled), Adaptive))
+        )
     return pack_description(Description(chain=to_file(model)))
 
 

@@ -67,9 +67,11 @@ def decompress_file(
             tables = _tables(header, blocks, executor)
             writing.write_tables(tables, output, overwrite=overwrite)
         else:
-            sections = (block.section for block in decode_blocks(header, blocks, executor))
+            decoded = decode_blocks(header, blocks, executor)
             writing.write_pieces(
-                (_in_order(own_steps(section)) for section in sections), output, overwrite=overwrite
+                (_in_order(own_steps(block.section)) for block in decoded),
+                output,
+                overwrite=overwrite,
             )
 
 
@@ -133,7 +135,8 @@ def _tables(
 ) -> Iterator[Table]:
     assert header.table is not None
     schema = None
-    for table in decode_rows(header.table, decode_blocks(header, blocks, executor), executor):
+    decoded = decode_blocks(header, blocks, executor)
+    for table in decode_rows(header.table, decoded, executor):
         if (schema := schema or table.frame.schema) != table.frame.schema:
             raise damaged("a column changes its type")
         yield table

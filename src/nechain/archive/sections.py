@@ -7,8 +7,10 @@ import numpy as np
 import polars as pl
 
 from nechain.archive import limits
-from nechain.archive.blocks import Section, in_use, joined_content
+from nechain.archive.blocks import Section, joined_content
+from nechain.formats.columns.cells import EVENT_TYPE
 from nechain.history.history import History, Stored
+from nechain.history.labels import in_order_seen
 from nechain.history.state import LiveGraph
 from nechain.history.table import ADD_EDGE, CONTACT, EVENT_NAMES, EventTable, joined
 
@@ -50,6 +52,12 @@ def join(sections: Sequence[Section]) -> Section:
     return first._replace(history=replace(first.history, content=joined_content(parts)))
 
 
+def between(history: History, first: int, stop: int) -> History:
+    """Some steps with only their own labels. They may need the steps before to make sense."""
+    table = history.table.between(first, stop)
+    return _like(history, Stored(table, history.times[first:stop], history.labels))
+
+
 def own_steps(section: Section) -> History:
     """A section's events without its restated graph. They may need that graph to make sense."""
     return replace(section.history, content=_content(*section))
@@ -76,7 +84,7 @@ def no_steps(history: History) -> History:
 def extended(before: History, events: pl.DataFrame, *, strict: bool = False) -> History:
     """A history, then later rows of time, event, source and target, judged against its state."""
     parts = [frame for frame in (before.to_frame(), events) if len(frame)]
-    event = pl.col("event").cast(pl.String)
+    event = pl.col("event").cast(EVENT_TYPE)
     implied = CONTACT if before.kind == "contacts" else ADD_EDGE
     named = [
         frame.with_columns(event if "event" in frame.columns else _only(implied)) for frame in parts
@@ -92,7 +100,7 @@ def extended(before: History, events: pl.DataFrame, *, strict: bool = False) -> 
 
 
 def _only(event: int) -> pl.Expr:
-    return pl.lit(EVENT_NAMES[event]).alias("event")
+    return pl.lit(EVENT_NAMES[event], EVENT_TYPE).alias("event")
 
 
 def _block_end(table: EventTable, first: int, events: int) -> int:
@@ -105,7 +113,8 @@ def _block_end(table: EventTable, first: int, events: int) -> int:
 
 
 def _like(history: History, content: Stored) -> History:
-    return replace(history, content=in_use(content))
+    table, labels = in_order_seen(content.table, content.labels)
+    return replace(history, content=Stored(table, content.times, labels))
 
 
 def _content(history: History, first: int) -> Stored:

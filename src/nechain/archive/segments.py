@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Executor
 from dataclasses import dataclass
 from functools import partial
+from itertools import chain
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -15,8 +16,7 @@ from nechain.archive.header import Header, TableHeader
 from nechain.archive.models import Model
 from nechain.archive.sections import cut
 from nechain.archive.tables.given import TableRows
-from nechain.archive.tables.record import decode_table, encode_table
-from nechain.history.times import Times, from_series
+from nechain.archive.tables.record import encode_table
 from nechain.models.adaptive.model import Adaptive
 from nechain.support import progress
 from nechain.support.errors import ArchiveError, InputError, ModelError, NechainError
@@ -25,6 +25,7 @@ from nechain.support.parallel import core_count, run_each
 BLOCK_EVENTS = 1_000_000
 # A chain codes this many in a fraction of a second, less than cutting them would take.
 _CHAIN_BLOCK_EVENTS = 4_000_000
+_FEW_RECORDS, _CLUSTER_RECORDS = 2, 32
 
 
 @dataclass(frozen=True)
@@ -74,25 +75,29 @@ def encode_segments(
     header: Header, segments: Iterable[Segment], settings: Settings, events: int | None = None
 ) -> Iterator[Record]:
     """The records of some segments, made side by side. `events` is their total, if known."""
-    jobs = (job for segment in segments for job in _jobs(header, segment, settings))
+    # No loop variable holds on to a segment while the next is read.
+    jobs = chain.from_iterable(map(partial(_jobs, header, settings), segments))
+    # A chain codes a stream faster than it is parsed, so more threads would only take memory.
+    is_chain = not isinstance(settings.model, Adaptive | None)
+    ahead = in_flight(settings.executor, frugal=is_chain and events is None)
     with progress.task("Compressing", events) as advance:
-        for record, done in run_each(
-            _run, jobs, settings.executor, ahead=in_flight(settings.executor)
-        ):
+        for record, done in run_each(_run, jobs, settings.executor, ahead=ahead):
             advance(done)
             yield record
 
 
-def in_flight(executor: Executor | None) -> int:
-    """How many blocks to work on at once: few on threads, whose memory is this process's."""
-    return core_count() + 1 if executor is None else max(4 * core_count(), 32)
+def in_flight(executor: Executor | None, *, frugal: bool = False) -> int:
+    """How many records to work on at once. Where memory matters more than cores, only a few."""
+    if executor is not None:
+        return _CLUSTER_RECORDS
+    return _FEW_RECORDS if frugal else core_count() + 1
 
 
-def _jobs(header: Header, segment: Segment, settings: Settings) -> Iterator[_Job]:
+def _jobs(header: Header, settings: Settings, segment: Segment) -> Iterator[_Job]:
     section, rows, _ = segment
     choices = _choices(segment, settings)
     table_job = partial(_table_job, header.table, settings.verify)
-    times = None if rows is None else _rising_times(section, rows)
+    times = None if rows is None or section.history.kind == "spells" else rows.rising_times()
     if rows is not None and times is None:
         yield table_job(section, rows)
     first = 0
@@ -125,16 +130,9 @@ def _block_events(model: Model, section: Section) -> int:
     return section.history.events + 1 if models.remembers(model) else _CHAIN_BLOCK_EVENTS
 
 
-def _rising_times(section: Section, rows: TableRows) -> Times | None:
-    """The rows' times, if they are in order, so that each block can have its own rows."""
-    if section.history.kind == "spells" or not rows.meanings["time"].is_sorted():
-        return None
-    return from_series(rows.meanings["time"])[0]
-
-
 def _table_job(header: TableHeader | None, verify: bool, section: Section, rows: TableRows) -> _Job:
     assert header is not None
-    return _Job(Tag.TABLE, partial(_table, header, section, rows, verify))
+    return _Job(Tag.TABLE, partial(encode_table, section, rows, header, verify=verify))
 
 
 def _run(job: _Job) -> tuple[Record, int]:
@@ -157,11 +155,4 @@ def _block(header: Header, section: Section, choices: list[Model], verify: bool)
     if verify:
         # The block's digest was taken from the input, and decoding checks it.
         decode_block(header, body)
-    return body
-
-
-def _table(header: TableHeader, section: Section, rows: TableRows, verify: bool) -> bytes:
-    body = encode_table(section, rows, header)
-    if verify and not decode_table(section, body, header).frame.equals(rows.cells):
-        raise ArchiveError("a table comes back changed")
     return body

@@ -2,7 +2,7 @@
 
 import io
 import os
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable
 from concurrent.futures import Executor
 from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass, field
@@ -171,13 +171,13 @@ def _store_batches(
         sample, chain(iter([opening]), later), block_rows=rows, topology_only=topology_only
     )
     del opening, table  # Else the first rows would stay in memory to the end.
-    records = encode_segments(header, _counted(segments, result), settings)
+    records = encode_segments(header, map(partial(_counted, result), segments), settings)
     result.write(chain([header.to_record()], records), stream)
     return result
 
 
-def _counted(segments: Iterable[Segment], result: Compressed) -> Iterator[Segment]:
-    for number, segment in enumerate(segments, 1):
-        result.events += own_steps(segment.section).events
-        result.notes += [f"block {number}: {note}" for note in segment.section.history.notes]
-        yield segment
+def _counted(result: Compressed, segment: Segment) -> Segment:
+    history = own_steps(segment.section)
+    result.events += history.events
+    result.notes += [f"up to {history.format_time(history.end)}: {note}" for note in history.notes]
+    return segment

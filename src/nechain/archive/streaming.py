@@ -2,16 +2,15 @@
 
 import os
 from collections.abc import Iterable, Iterator
-from itertools import chain
 from pathlib import Path
 from typing import Any
 
 import msgspec
+import polars as pl
 
 from nechain.archive.blocks import Section
 from nechain.archive.sections import RESTATING_SHARE, extended, final_state, has_state, no_steps
 from nechain.archive.segments import Segment
-from nechain.archive.sources import kept_table
 from nechain.archive.tables.given import TableRows, joined_tables
 from nechain.formats import files
 from nechain.formats.batches import is_delimited, read_batches
@@ -21,7 +20,7 @@ from nechain.formats.table import Table
 from nechain.history.history import History
 from nechain.support.errors import InputError
 
-BATCH_BYTES = 8 << 20
+BATCH_BYTES = 4 << 20
 # A smaller file is read whole, which is faster and sees all its rows before judging any.
 LARGE_FILE_BYTES = 256 << 20
 _USUAL_COMPRESSION = 8
@@ -70,31 +69,46 @@ def stream_segments(
     sample: History, batches: Iterable[Table], *, block_rows: int, topology_only: bool
 ) -> Iterator[Segment]:
     """A segment for each run of whole steps, each opening with the graph that the last one left."""
-    before, name, strict = no_steps(sample), "", False
-    held: list[TableRows] = []
-    count = 0
-    for batch in chain(batches, [None]):
-        if batch is not None:
-            name, strict = batch.name, batch.layout.strict
-            kept_table(batch, topology_only=topology_only)
-            held.append(TableRows.of(batch))
-            count += len(batch.frame)
-            if count < max(block_rows, RESTATING_SHARE * before.events):
-                continue
-        rows = _in_order(name, held)
+    waiting = _Waiting(no_steps(sample), topology_only)
+    for batch in batches:
+        waiting.add(batch)
+        if waiting.fills(block_rows):
+            yield waiting.take(is_last=False)
+    yield waiting.take(is_last=True)
+
+
+class _Waiting:
+    """The rows that are in no segment yet, and the graph before them."""
+
+    def __init__(self, before: History, topology_only: bool) -> None:
+        self._before, self._topology_only = before, topology_only
+        self._held: list[TableRows] = []
+        self._name, self._strict = "", False
+
+    def add(self, batch: Table) -> None:
+        self._name, self._strict = batch.name, batch.layout.strict
+        self._held.append(TableRows.of(batch))
+
+    def fills(self, block_rows: int) -> bool:
+        """Whether the rows are enough for a block, and are more than one step."""
+        filled = [rows.meanings for rows in self._held if len(rows.cells)]
+        if sum(map(len, filled)) < max(block_rows, RESTATING_SHARE * self._before.events):
+            return False
+        ends = pl.concat([filled[0][:1], filled[-1][-1:]], how="vertical_relaxed")
+        return ends["time"].n_unique() > 1
+
+    def take(self, *, is_last: bool) -> Segment:
+        """A segment of the rows, less a last step that may go on in the next batch."""
+        rows = _in_order(self._name, self._held)
         times = rows.meanings["time"]
-        # The last step may go on in the next batch.
-        whole = len(times) if batch is None else int(times.search_sorted(times[-1:], "left")[0])
-        held, count = [rows.between(whole, None)], len(times) - whole
-        if whole:
-            with naming(name):
-                history = extended(before, rows.meanings[:whole], strict=strict)
-            section = Section(history, len(before.times) > 0)
-            before = final_state(history) if has_state(history) else before
-            yield Segment(
-                section,
-                None if topology_only else rows.between(0, None if batch is None else whole),
-            )
+        stop = None if is_last else int(times.search_sorted(times[-1:], "left")[0])
+        self._held = [rows.between(stop or 0, None)]
+        with naming(self._name):
+            history = extended(self._before, rows.meanings[:stop], strict=self._strict)
+        section = Section(history, len(self._before.times) > 0)
+        if has_state(history):
+            self._before = final_state(history)
+        return Segment(section, None if self._topology_only else rows.between(0, stop))
 
 
 def _is_streamable(table: Table) -> bool:

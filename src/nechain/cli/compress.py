@@ -8,6 +8,7 @@ from cyclopts import Parameter
 
 from nechain.cli.data import NO_OPTIONS, DataOptions, DataPath
 from nechain.cli.output import ForceFlag, JsonFlag, print_json, print_notes
+from nechain.cli.workers import ALL_CORES, Workers
 from nechain.support.errors import InputError
 
 Switch = Annotated[bool, Parameter(negative=(), show_default=False)]
@@ -27,6 +28,7 @@ def compress(
     verify: bool = True,
     block_events: int | None = None,
     options: DataOptions = NO_OPTIONS,
+    parallel: Workers = ALL_CORES,
     force: ForceFlag = False,
     json: JsonFlag = False,
 ) -> None:
@@ -60,12 +62,13 @@ def compress(
 
     output = _destination(data, output, append=append, json=json)
     chain = None if model is None else load(model)
-    settings = Settings(chain, fast, topology_only, verify, block_events)
     reading, shaping = options.reading(), options.shaping()
-    if append:
-        result = append_source(output, data, reading, shaping, settings)
-    else:
-        result = store(data, output, reading, shaping, settings, overwrite=force)
+    with parallel.executor() as executor:
+        settings = Settings(chain, fast, topology_only, verify, block_events, executor)
+        if append:
+            result = append_source(output, data, reading, shaping, settings)
+        else:
+            result = store(data, output, reading, shaping, settings, overwrite=force)
     print_notes(result.notes)
     if json:
         print_json({"output": output, **result.to_dict()})
@@ -77,11 +80,8 @@ def _destination(data: str, output: str | None, *, append: bool, json: bool) -> 
     if append and output is None:
         raise InputError("--append needs -o ARCHIVE, the archive to add to")
     if output is None:
-        output = (
-            "-"
-            if data == "-"
-            else f"{Path(data).absolute() if Path(data).name in ('', '..') else Path(data)}.nec"
-        )
+        named = Path(data) if Path(data).name not in ("", "..") else Path(data).resolve()
+        output = "-" if data == "-" else f"{named}.nec"
     if output == "-" and json:
         raise InputError("--json needs -o FILE, since the archive would share standard output")
     if output == "-" and sys.stdout.isatty():

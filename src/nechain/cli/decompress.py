@@ -5,6 +5,7 @@ from typing import Annotated
 from cyclopts import Parameter
 
 from nechain.cli.output import ForceFlag, JsonFlag, print_json
+from nechain.cli.workers import ALL_CORES, Workers
 from nechain.support.errors import InputError
 
 
@@ -13,6 +14,7 @@ def decompress(
     /,
     *,
     output: Annotated[str, Parameter(name=["--output", "-o"], allow_leading_hyphen=True)] = "-",
+    parallel: Workers = ALL_CORES,
     force: ForceFlag = False,
     json: JsonFlag = False,
 ) -> None:
@@ -33,6 +35,7 @@ def decompress(
 
     if json and output == "-":
         raise InputError("--json needs -o FILE, since the table would share standard output")
-    decompress_file(archive, output, overwrite=force)
+    with parallel.executor() as executor:
+        decompress_file(archive, output, overwrite=force, executor=executor)
     if json:
         print_json({"output": output})

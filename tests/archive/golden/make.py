@@ -5,11 +5,13 @@ delete one to make a test pass.
 """
 
 from pathlib import Path
+from unittest.mock import patch
 
 import msgspec
 import polars as pl
 
 import nechain as nc
+from nechain.archive.tables import record
 
 FOLDER = Path(__file__).parent
 # Name: the table, the model's file, and other options.
@@ -33,7 +35,8 @@ def make(name):
     else:
         model = msgspec.json.decode((FOLDER / model_file).read_bytes(), type=nc.Adaptive)
     if not options.get("live"):
-        return nc.compress(FOLDER / table, model=model, **options)
+        with patch.object(record, "PAGE_ROWS", 50):
+            return nc.compress(FOLDER / table, model=model, **options)
     encoder = nc.Encoder(kind="events", model=model)
     rows = nc.read(FOLDER / table).to_frame().with_columns(part=pl.col("time") // 2)
     return b"".join([*map(encoder.encode, rows.partition_by("part")), encoder.close()])

@@ -12,7 +12,7 @@ from typing import NamedTuple
 import numpy as np
 
 from nechain.archive.coders.numbers import in_batches, learnt_flag
-from nechain.engine.channel import Channel, observes, payload, reading, with_room, writing
+from nechain.engine.channel import Channel, observes, payload, reading, writing
 from nechain.engine.decisions import flag
 from nechain.engine.jit import inline, kernel, routine
 from nechain.support.arrays import Bytes, Codes, Floats, Ints, Record, record

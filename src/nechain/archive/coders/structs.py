@@ -1,5 +1,6 @@
 """Structures as bytes: MessagePack arrays for the parts of a record, JSON for descriptions."""
 
+from collections.abc import Sequence
 from typing import TypeVar
 
 import msgspec
@@ -16,7 +17,7 @@ class Part(msgspec.Struct, frozen=True, array_like=True):
     """A piece of a record. Its fields are stored by position, less trailing defaults."""
 
 
-def pack_part(part: Part) -> bytes:
+def pack_part(part: Part | Sequence[Part]) -> bytes:
     """A record's body."""
     return msgspec.msgpack.encode(_trimmed(part))
 

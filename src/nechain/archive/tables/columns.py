@@ -20,8 +20,8 @@ from nechain.archive.coders.text import pack_texts, unpack_texts
 from nechain.archive.rows import Rows, group_starts, sort_order
 from nechain.archive.tables import cells
 from nechain.archive.tables.spelling import Spelling, best_spelling, spelt
+from nechain.formats.columns.cells import EVENT_TYPE
 from nechain.history.frames import labelled
-from nechain.history.table import EVENT_NAMES, TICK_NAME
 from nechain.history.times import Times
 from nechain.support.arrays import Flags, Ints
 
@@ -138,7 +138,7 @@ class ColumnCoder:
     def _names(self, basis: Basis, spelling: Spelling) -> pl.Series:
         """The name of each row's basis, or null."""
         if basis == Basis.EVENT:
-            return pl.Series([*EVENT_NAMES, TICK_NAME]).gather(self._rows.event)
+            return EVENT_TYPE.categories.gather(self._rows.event)
         if basis in (Basis.SOURCE, Basis.TARGET):
             return labelled(self._keys(basis)[0], self._labels.cast(pl.String))
         if basis in (Basis.TIME, Basis.END):

@@ -11,6 +11,7 @@ import polars as pl
 from nechain.formats.delimited import Comments
 from nechain.formats.source import Rows
 from nechain.formats.table import Table
+from nechain.history.times import Times, from_series
 
 
 class TableRows(NamedTuple):
@@ -35,6 +36,11 @@ class TableRows(NamedTuple):
         cells, meanings, comments = zip(*parts, strict=True)
         meant = pl.concat(meanings, how="diagonal_relaxed")
         return cls(pl.concat(cells), meant, _joined_comments(cells, comments))
+
+    def rising_times(self) -> Times | None:
+        """The rows' times, if they are in order, so that a run of steps has a run of rows."""
+        times = self.meanings.get_column("time", default=None)
+        return from_series(times)[0] if times is not None and times.is_sorted() else None
 
     def between(self, first: int, stop: int | None) -> "TableRows":
         """The rows from one place to before another, or to the end."""

@@ -5,12 +5,12 @@ import polars as pl
 
 from nechain.archive.container import damaged
 from nechain.archive.rows import TICK, Rows, group_starts, sort_order
+from nechain.formats.columns.cells import EVENT_TYPE
 from nechain.history.history import History
-from nechain.history.table import ADD_EDGE, CONTACT, EVENT_NAMES, NO_NODE, TICK_NAME
+from nechain.history.table import ADD_EDGE, CONTACT, NO_NODE
 from nechain.history.times import from_series
 from nechain.support.arrays import Codes, Ints
 
-_EVENTS = pl.Enum([*EVENT_NAMES, TICK_NAME])
 # What the history has a table list: its events; its edges and contacts; each step's graph, with
 # undirected pairs once or both ways; or nothing.
 EVENTS, PAIRS, GRAPHS, MIRRORED_GRAPHS, NOTHING = range(5)
@@ -58,7 +58,7 @@ def actual_rows(history: History, meanings: pl.DataFrame) -> Rows:
     )
     step = np.minimum(np.searchsorted(history.times, times[0]), len(history.times) - 1)
     if "event" in meanings.columns:
-        event = meanings["event"].cast(_EVENTS).to_physical().to_numpy().astype(np.uint8)
+        event = meanings["event"].cast(EVENT_TYPE).to_physical().to_numpy().astype(np.uint8)
     else:
         event = np.full(
             len(meanings), CONTACT if history.kind == "contacts" else ADD_EDGE, np.uint8

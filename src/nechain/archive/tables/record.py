@@ -1,113 +1,66 @@
-"""A table's record: what turns a section of the history back into the rows that it came from."""
+"""A table's record: what turns a section of the history back into the rows that it came from.
 
-import zlib
-from functools import partial
-from typing import Annotated
+It is a list of pages. A long table in time order has several, which bounds the working memory.
+"""
 
-import msgspec
-import polars as pl
+from collections.abc import Iterator
+from itertools import pairwise
 
-from nechain.archive import limits
+import numpy as np
+
 from nechain.archive.blocks import Section
-from nechain.archive.coders.structs import (
-    Part,
-    pack_description,
-    pack_part,
-    unpack_description,
-    unpack_part,
-)
-from nechain.archive.coders.text import text_checksum
+from nechain.archive.coders.structs import pack_part, unpack_part
 from nechain.archive.container import damaged
 from nechain.archive.header import TableHeader
-from nechain.archive.labels import in_label_order
-from nechain.archive.rows import Difference, Rows, pack_difference, unmatched, unpack_difference
-from nechain.archive.tables import cells, prediction
-from nechain.archive.tables.columns import Basis, Column, ColumnCoder
+from nechain.archive.sections import between
 from nechain.archive.tables.given import TableRows
-from nechain.archive.tables.order import Order, apply_order, pack_order
-from nechain.formats.delimited import Comments
-from nechain.formats.table import Table
-from nechain.history.history import History
-from nechain.support.errors import TooLargeError
+from nechain.archive.tables.pages import Page, decode_page, encode_page
+from nechain.support.errors import ArchiveError
 
-_ROLES = {
-    "time": Basis.TIME,
-    "start": Basis.TIME,
-    "end": Basis.END,
-    "event": Basis.EVENT,
-    "source": Basis.SOURCE,
-    "target": Basis.TARGET,
-}
+PAGE_ROWS = 1 << 17
 
 
-class TableRecord(Part, frozen=True):
-    """The rows of the blocks up to the next such record."""
-
-    row_count: limits.Count
-    listing: Annotated[int, msgspec.Meta(ge=0, le=prediction.NOTHING)]
-    digest: int
-    columns: list[Column]
-    order: Order = Order()
-    difference: Difference = Difference()
-    comments: bytes = b""
-
-
-def encode_table(section: Section, table: TableRows, header: TableHeader) -> bytes:
+def encode_table(section: Section, rows: TableRows, header: TableHeader, *, verify: bool) -> bytes:
     """The body of a table's record."""
-    count = len(table.cells)
-    if count > limits.ROWS:
-        raise TooLargeError(f"a table out of time order may have at most {limits.ROWS:,} rows")
-    history = in_label_order(section.history)
-    listing = prediction.listing_of(history, table.meanings)
-    predicted = prediction.predicted_rows(history, listing, section.restates, count)
-    rows = prediction.actual_rows(history, table.meanings)
-    directed = history.directed or listing == prediction.MIRRORED_GRAPHS
-    actual, order = pack_order(rows, history.labels, directed)
-    dropped, extra = unmatched(predicted, actual)
-    coder = _column_coder(history, rows)
-    roles = {name: _ROLES.get(role) for role, name in header.layout.roles.columns().items()}
-    time_format = header.layout.time_format
-    columns = [coder.pack(column, roles.get(column.name), time_format) for column in table.cells]
-    difference = pack_difference(predicted, dropped, actual.take(extra))
-    comments = pack_description(table.comments) if table.comments else b""
-    digest = _digest(table.cells, table.comments)
-    return pack_part(TableRecord(count, listing, digest, columns, order, difference, comments))
+    pages = []
+    for part, own_rows in _paged(section, rows):
+        pages.append(encode_page(part, own_rows, header))
+        if verify:
+            stored = unpack_part(pack_part(pages[-1]), Page)
+            if not decode_page(part, stored, header).frame.equals(own_rows.cells):
+                raise ArchiveError("a table comes back changed")
+    return pack_part(pages)
 
 
-def decode_table(section: Section, body: bytes, header: TableHeader) -> Table:
-    """The table again."""
-    record = unpack_part(body, TableRecord)
-    history = in_label_order(section.history)
-    predicted = prediction.predicted_rows(
-        history, record.listing, section.restates, record.row_count
-    )
-    if len(record.columns) != len(header.names) or record.difference.extra_count > record.row_count:
-        raise damaged("a table does not fit its header")
-    actual, _ = unpack_difference(record.difference, predicted, len(history.times), history.nodes)
-    if actual.size != record.row_count:
-        raise damaged("a table has the wrong number of rows")
-    coder = _column_coder(history, apply_order(actual, record.order, history.labels))
-    frame = pl.DataFrame(dict(zip(header.names, map(coder.unpack, record.columns), strict=True)))
-    comments = unpack_description(record.comments, Comments) if record.comments else ()
-    if _digest(frame, comments) != record.digest:
-        raise damaged("a table decodes to the wrong checksum")
-    return Table("the archive", frame, header.layout, header.dialect, comments=comments)
+def pages_of(section: Section, body: bytes) -> Iterator[tuple[Section, Page]]:
+    """Each page of a table's record, with its steps of the section."""
+    pages = unpack_part(body, list[Page])
+    bounds = np.cumsum([section.restates, *(page.step_count for page in pages)])
+    if not pages or bounds[-1] != len(section.history.times):
+        raise damaged("a table does not cover its steps")
+    if len(pages) == 1:
+        return iter([(section, pages[0])])
+    if not _has_pages(section) or any(page.needs_state for page in pages):
+        raise damaged("a table of this kind cannot have pages")
+    parts = (Section(between(section.history, *ends)) for ends in pairwise(bounds))
+    return zip(parts, pages, strict=True)
 
 
-def _column_coder(history: History, rows: Rows) -> ColumnCoder:
-    ends = partial(prediction.end_steps, history, rows)
-    return ColumnCoder(rows, history.times, history.labels, ends)
+def _has_pages(section: Section) -> bool:
+    """Whether each row means the same without the steps before it."""
+    return section.history.kind in ("contacts", "events")
 
 
-def _digest(frame: pl.DataFrame, comments: Comments) -> int:
-    """A CRC-32 of the cells. Floats count by their bits, as libraries may spell them otherwise."""
-    checksum = zlib.crc32("".join(f"{row} {line}\n" for row, line in comments).encode())
-    for column in frame:
-        if column.dtype in cells.TYPES:
-            checksum = zlib.crc32(bytes([cells.TYPES.index(column.dtype)]), checksum)
-        if column.dtype == pl.Float64:
-            values = column.fill_nan(None).fill_null(0).to_numpy().astype("<f8")
-            checksum = zlib.crc32(values.data, checksum)
-        elif (text := cells.as_text(column)) is not None:
-            checksum = text_checksum(text, checksum)
-    return checksum
+def _paged(section: Section, rows: TableRows) -> Iterator[tuple[Section, TableRows]]:
+    history, first = section.history, int(section.restates)
+    times = rows.rising_times() if _has_pages(section) else None
+    marks = history.times[:0] if times is None else times[PAGE_ROWS::PAGE_ROWS]
+    cuts = np.searchsorted(history.times, marks)
+    steps = sorted({int(cut) for cut in cuts if first < cut < len(history.times)})
+    if times is None or not steps:
+        yield section, rows
+        return
+    starts = [0, *np.searchsorted(times, history.times[steps]).tolist()]
+    bounds = pairwise([first, *steps, len(history.times)])
+    for ends, start, stop in zip(bounds, starts, [*starts[1:], None], strict=True):
+        yield Section(between(history, *ends)), rows.between(start, stop)
