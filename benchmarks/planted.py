@@ -47,9 +47,7 @@ PLANTED = {
         start=1,
     ),
     "smooth schedule": Planted(
-        nc.ErdosRenyiChain(
-            nc.Schedule([0.9, 0.9, 0.0], [0, 0.02, 0.9], sizes=[1, 2, 400]), q=0.02
-        ),
+        nc.ErdosRenyiChain(nc.Schedule([0.9, 0.9, 0.0], [0, 0.02, 0.9], sizes=[1, 2, 400]), q=0.02),
         {"schedule": "smooth", "attachment": "independent"},
         {"attachment.q": 0.02},
         start=200,

@@ -12,6 +12,7 @@ from nechain.cli.display import progress_bar
 from nechain.support import progress
 from nechain.support.errors import NechainError
 
+_PURPOSE = "Measure how much of a network's change is news."
 _INTERRUPTED = 130
 _COMPILING = "Compiling for this machine. This happens once, and takes under a minute."
 
@@ -32,22 +33,27 @@ _COMMANDS = {
     "paper": "Rerun the paper's experiments.",
 }
 
-app = App(
-    name="nechain",
-    help="Measure how much of a network's change is news.",
-    version=__version__,
-    help_format="plaintext",
-    result_action="return_value",
-    suppress_keyboard_interrupt=False,
-)
-for _place, (_name, _summary) in enumerate(_COMMANDS.items()):
-    app.command(f"nechain.cli.{_name}:{_name}", name=_name, help=_summary, sort_key=_place)
+
+def _app(arguments: list[str]) -> App:
+    app = App(
+        name="nechain",
+        help=f"{_PURPOSE}\n\nExample: nechain analyze contacts.csv -o report.html",
+        version=__version__,
+        help_format="plaintext",
+        result_action="return_value",
+        suppress_keyboard_interrupt=False,
+    )
+    for place, (name, summary) in enumerate(_COMMANDS.items()):
+        # A summary spares the list of commands their imports, but would hide a command's own help.
+        shown = None if arguments[:1] == [name] else summary
+        app.command(f"nechain.cli.{name}:{name}", name=name, help=shown, sort_key=place)
+    return app
 
 
 def run(arguments: list[str]) -> int:
     """Run one command and return its exit status. Expected failures print one line."""
     try:
-        app(arguments)
+        _app(arguments)(arguments)
         sys.stdout.flush()
     except BrokenPipeError:
         # Python would complain again when it flushes at exit.

@@ -77,7 +77,9 @@ def notes(fit: Fit) -> list[str]:
     if not evidence.observed.all():
         found.append("The net change across each excluded stretch is not counted.")
     if fit.plan.effort.is_quick:
-        found.append("A quick fit: it tries fewer laws, and on a long history estimates them from a sample.")
+        found.append(
+            "A quick fit: it tries fewer laws, and on a long history estimates them from a sample."
+        )
     for selection in fit.phases.selections:
         found += [f"The model is {what}." for what in _marks(selection)]
     return list(dict.fromkeys(found))

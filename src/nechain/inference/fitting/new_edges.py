@@ -52,7 +52,9 @@ def _contest(task: Task, moves: Ints, end: str, other: Any) -> Contest:
     """A contest for one end, given the other's law; or for whole edges, if `other` is None."""
 
     def wrap(law: Any) -> Any:
-        return law if other is None else laws.NewEdge(**{"source": other, "target": other, end: law})
+        return (
+            law if other is None else laws.NewEdge(**{"source": other, "target": other, end: law})
+        )
 
     def most_picks(law: Any) -> float:
         closes = any(isinstance(part, laws.Triadic | laws.Copying) for part in wrap(law).parts())
@@ -92,7 +94,9 @@ def _undirected(task: Task, moves: Ints) -> Search[_BothEnds]:
     # The source's law may only have made up for a poor first guess at the target's.
     rivals = [name for name in (source.name, UNIFORM.name) if name in sources.families]
     both = _contest(task, moves, "new_edge", None)
-    yield from both.enter(_paired(sources.fitted(name), targets.fitted(target.name)) for name in rivals)
+    yield from both.enter(
+        _paired(sources.fitted(name), targets.fitted(target.name)) for name in rivals
+    )
     yield from both.settle()
     best = both.ranking[0]
     refitted = [_one_end(pair, sources, pair.name) for pair in both.ranking]

@@ -130,7 +130,9 @@ class Replayer:
             while waiting := [client for client in clients if client.requests]:
                 # Each search gets at least a turn; the first to be answered ends the wave.
                 length = max(min(len(client.unanswered()) for client in waiting), self._threads)
-                wave = [(client, place) for client in waiting for place in client.unanswered()[:length]]
+                wave = [
+                    (client, place) for client in waiting for place in client.unanswered()[:length]
+                ]
                 requests = [client.requests[place] for client, place in wave]
                 for (client, _), bits in zip(wave, self._answer(requests), strict=True):
                     client.take(bits)
@@ -142,7 +144,13 @@ class Replayer:
         work = [[requests[place] for place in batch] for batch in batches]
         is_shared = self._threads > 1 and len(work) > 1
         costs = run_each(self._replay, work) if is_shared else map(self._replay, work)
-        answers = dict(zip(itertools.chain.from_iterable(batches), itertools.chain.from_iterable(costs), strict=True))
+        answers = dict(
+            zip(
+                itertools.chain.from_iterable(batches),
+                itertools.chain.from_iterable(costs),
+                strict=True,
+            )
+        )
         return [answers[place] for place in range(len(requests))]
 
     def _replay(self, batch: list[Request]) -> list[Floats]:
