@@ -1,6 +1,7 @@
 """Link prediction under DyGLib's protocol, and the detection of planted contacts."""
 
 import time
+import warnings
 from collections.abc import Callable, Iterator
 from itertools import combinations
 from pathlib import Path
@@ -103,7 +104,14 @@ def link_prediction(name: str, stream: Stream, targets: dict[str, float]) -> Ite
         for case, until in [(kind, None), (f"{kind}, frozen", int(np.quantile(rows[:, 0], 0.7)))]:
             scores = log_chances(stream, queries, given_source=kind == "random", learn_until=until)
             value = mean_precision(scores.reshape(shape))
-            yield at_least(f"{name}, {case}", value, "AP", targets.get(case), "EdgeBank", peer)
+            yield at_least(
+                f"{name}, {case}",
+                value,
+                "AP",
+                targets.get(case),
+                "EdgeBank, unlimited memory",
+                peer,
+            )
         if kind == "random" and targets:
             job = f"{name}, random, EdgeBank alone"
             yield Figure(job, peer, "AP", "published", 76.2, "within 0.5", abs(peer - 76.2) <= 0.5)
@@ -131,7 +139,8 @@ def taddy_stream(rows: np.ndarray, seed: int) -> tuple[Stream, np.ndarray]:
     clustering = SpectralClustering(
         42, affinity="precomputed", assign_labels="discretize", random_state=seed
     )
-    clusters = clustering.fit_predict((graph + graph.T).tocsr())
+    with warnings.catch_warnings(action="ignore"):  # The graph has a few small components.
+        clusters = clustering.fit_predict((graph + graph.T).tocsr())
     fakes = np.sort(random.integers(nodes, size=(4 * len(pairs), 2)))
     fakes = fakes[clusters[fakes[:, 0]] != clusters[fakes[:, 1]]]
     fakes = fakes[~np.isin(fakes @ [nodes, 1], pairs @ [nodes, 1])][: (len(pairs) - half) // 10]
@@ -183,8 +192,22 @@ def peer_scores(detector: MIDAS | AnoEdgeL, rows: np.ndarray, first: int) -> lis
     return scores
 
 
+def excess(rows: np.ndarray, first: int) -> np.ndarray:
+    """log2 of (the pair's contacts in the last hour)² / (its chance as that hour began).
+
+    This is the leading term of a chi-square statistic, like MIDAS's. Plain surprise cannot find a
+    burst, whose later contacts the model soon expects.
+    """
+    pairs = np.unique(pair_keys(rows), return_inverse=True)[1]
+    keys = pairs << 32 | rows[:, 0] - rows[0, 0] + HOUR
+    ordered = np.sort(keys)
+    counts = 1 + np.searchsorted(ordered, keys) - np.searchsorted(ordered, keys - HOUR)
+    chances = log_chances(Stream(rows), rows[first:] - [HOUR, 0, 0], given_source=False)
+    return 2 * np.log2(counts[first:]) - chances
+
+
 def anomalies(rows: np.ndarray) -> Iterator[Figure]:
-    """All detectors count time in hours: ours is each pair's surprise as its hour began."""
+    """Every detector works by the hour."""
     half = len(rows) // 2
     for kind in PLANTS:
         mixed, is_fake = planted(rows, kind)
@@ -198,14 +221,12 @@ def anomalies(rows: np.ndarray) -> Iterator[Figure]:
             for name, detector in peers.items()
         }
         best = min(misses, key=misses.get)
-        for case, unit in [("as the hour began", HOUR), ("just before", 1)]:
-            queries = mixed[half:].copy()
-            queries[:, 0] -= queries[:, 0] % unit
-            surprise = -log_chances(Stream(mixed), queries, given_source=False)
-            miss = 1 - roc_auc_score(is_fake[half:], surprise)
-            job = f"CollegeMsg, planted {kind}, surprise {case}"
-            target = ("at most half", miss <= misses[best] / 2) if unit == HOUR else ()
-            yield Figure(job, miss, "1 - AUC", best, misses[best], *target)
+        miss = 1 - roc_auc_score(is_fake[half:], excess(mixed, half))
+        job, met = f"CollegeMsg, planted {kind}", miss <= misses[best] / 2
+        yield Figure(f"{job}, excess", miss, "1 - AUC", best, misses[best], "at most half", met)
+        surprise = -log_chances(Stream(mixed), mixed[half:], given_source=False)
+        miss = 1 - roc_auc_score(is_fake[half:], surprise)
+        yield Figure(f"{job}, plain surprise", miss, "1 - AUC", best, misses[best])
 
 
 def measure(data: Path | None) -> Iterator[Figure]:
