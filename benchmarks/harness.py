@@ -27,6 +27,7 @@ class Usage(NamedTuple):
     seconds: float
     megabytes: float
     output: str
+    cpu_seconds: float
 
 
 def best_seconds(work: Callable[[], object], repeats: int = 3) -> float:
@@ -44,12 +45,12 @@ def run_process(*command: object) -> Usage:
     with tempfile.TemporaryDirectory() as folder:
         record = Path(folder, "usage")
         # A child of this process would inherit its peak memory; a child of GNU time does not.
-        timed = ["time", "--format=%e %M", f"--output={record}", *map(str, command)]
+        timed = ["time", "--format=%e %M %U %S", f"--output={record}", *map(str, command)]
         done = subprocess.run(timed, capture_output=True, text=True, check=False)
         if done.returncode:
             raise RuntimeError(f"{command} failed:\n{done.stderr}")
-        seconds, kilobytes = record.read_text().split()
-    return Usage(float(seconds), int(kilobytes) / 1024, done.stdout)
+        seconds, kilobytes, user, system = map(float, record.read_text().split())
+    return Usage(seconds, kilobytes / 1024, done.stdout, user + system)
 
 
 def run_nechain(*arguments: object) -> Usage:
