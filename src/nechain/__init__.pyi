@@ -47,3 +47,13 @@ from .report.example import example as example
 from .inference.surprise import find_atypical as find_atypical
 from .inference.surprise import surprise as surprise
 from .inference.forecast import forecast as forecast
+from .report.plots.models import plot_costs as plot_costs
+from .report.plots.models import plot_goodness as plot_goodness
+from .report.plots.networks import plot_stretch as plot_stretch
+from .report.plots.networks import plot_strip as plot_strip
+from .report.plots.timelines import plot_churn as plot_churn
+from .report.plots.timelines import plot_forecast as plot_forecast
+from .report.plots.timelines import plot_surprise as plot_surprise
+from .report.plots.timelines import plot_track as plot_track
+from .report.theory_plots import plot_convergence as plot_convergence
+from .report.theory_plots import plot_sizes as plot_sizes

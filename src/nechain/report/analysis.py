@@ -1,6 +1,8 @@
 """`analyze`: how a network changes, how predictable it is, and when it was not."""
 
+import html
 import operator
+import os
 from collections.abc import Callable
 from concurrent.futures import Executor
 from dataclasses import dataclass
@@ -19,7 +21,9 @@ from nechain.report import costs, screen, sentences
 from nechain.report.calendar import Calendar
 from nechain.report.costs import Cost, Rates
 from nechain.report.moments import Moment, costliest
+from nechain.report.page.files import page_writer
 from nechain.report.parts import Missing, attempt
+from nechain.report.wording import printable
 from nechain.support.errors import InputError
 from nechain.support.parallel import run_each
 from nechain.support.seeds import settle_seed
@@ -44,6 +48,8 @@ class Analysis:
     sizes: pl.DataFrame
     false_alarm_rate: float
     seed: int
+    # What it was asked for, as the page records it.
+    options: dict[str, object]
 
     @property
     def bits_per_event(self) -> float:
@@ -113,15 +119,37 @@ class Analysis:
             "atypical": [stretch.to_dict() for stretch in self.atypical],
             "false_alarm_rate": self.false_alarm_rate,
             "costliest": [moment.to_dict(history) for moment in self.costliest],
-            "codes": {
-                code: {"total": cost.total, **cost._asdict()} for code, cost in self.costs.items()
-            },
+            "codes": {code: cost.to_dict() for code, cost in self.costs.items()},
             "entropy_rate": None if isinstance(rates, Missing) else rates.to_dict(),
             "fit": None if isinstance(self.fit, Missing) else self.fit.to_dict(),
             "summary": self.summary,
             "missing": {name: part.reason for name, part in self.missing.items()},
             "notes": history.notes,
         }
+
+    def to_html(self) -> str:
+        """The full report as one page. This also checks the fit and makes a forecast."""
+        from nechain.report.page.rendering import as_page  # Matplotlib loads slowly.
+
+        return as_page(self)
+
+    def save(self, path: str | os.PathLike[str], *, overwrite: bool = False) -> None:
+        """Write the page. An earlier report is replaced; any other file only with `overwrite`."""
+        with page_writer(path, overwrite=overwrite) as stream:
+            stream.write(self.to_html().encode())
+
+    def _repr_html_(self) -> str:
+        laws = [] if isinstance(self.fit, Missing) else self.fit.laws
+        reasons = [f"No {name}: {part}" for name, part in self.missing.items()]
+        items = "".join(f"<li>{html.escape(line)}</li>" for line in (*laws, *reasons))
+        rows = [{"code": code, **cost.to_dict()} for code, cost in self.costs.items()]
+        return (
+            f"<div><p><b>{html.escape(printable(self.name))}</b></p>"
+            f"<p>{html.escape(self.summary)}</p><ul>{items}</ul>"
+            f"<p>Bits per event:</p>{pl.DataFrame(rows)._repr_html_()}"
+            f"{'<p>Atypical stretches:</p>' + self.atypical._repr_html_() if self.atypical else ''}"
+            "</div>"
+        )
 
     def __str__(self) -> str:
         return screen.as_text(self)
@@ -174,6 +202,7 @@ def analyze(
         sizes=history.track_frame("nodes", "edges"),
         false_alarm_rate=rate,
         seed=seed,
+        options={"false_alarm_rate": rate, "thorough": thorough, "seed": seed},
     )
 
 
@@ -187,5 +216,5 @@ def _scored(history: History, rate: float) -> tuple[SurpriseTables | Missing, St
 def _fitted(history: History, thorough: bool) -> Fit:
     result = fit(history, quick=not thorough)
     # These are lazy. Asked for here, they run beside the adaptive model and fail with the fit.
-    _ = result.bits, result.stationarity, result.entropy_rate
+    _ = result.bits, result.stationarity
     return result

@@ -1,6 +1,6 @@
 """A history's times as people read them: Unix times become dates."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from fractions import Fraction
 from typing import Any
 
@@ -79,6 +79,13 @@ class Calendar:
             return first if self.seconds else f"time {first}"
         day, _, clock = last.partition(" ")
         return f"{first} to {clock if clock and first.startswith(day) else last}"
+
+    def rough_period(self, start: Any, end: Any) -> str:
+        """The same, but in whole days if it lasts over a week."""
+        first, last = self.positions([start, end])
+        if self.seconds and last - first > np.timedelta64(7, "D"):
+            return replace(self, precision="D").period(start, end)
+        return self.period(start, end) + " UTC" * self.is_utc
 
     def length(self, start: Any, end: Any) -> str:
         """The time from one moment to another, such as "3.5 days"."""

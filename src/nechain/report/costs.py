@@ -25,6 +25,10 @@ class Cost(NamedTuple):
         """Both parts."""
         return self.what + (self.when or 0.0)
 
+    def to_dict(self) -> dict[str, float | None]:
+        """Plain values for JSON."""
+        return {**self._asdict(), "total": self.total}
+
 
 class Rates(NamedTuple):
     """Long-run bits per step of the chain, which is one change, without the times."""

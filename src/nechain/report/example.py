@@ -11,7 +11,6 @@ from nechain.models.chain.model import PhasedChain
 from nechain.models.chain.schedule import Schedule
 from nechain.theory.chain import Chain
 
-NAME = "A simulated example"
 _FIRST_HOUR, _HOURS, _SERVERS = np.datetime64("2025-01-01T00:00", "us"), 365 * 24 - 1, 80
 # The first hour of each planted stretch, and the first hour after it.
 _OUTAGE, _FLOOD = (3000, 3040), (6200, 6230)
@@ -45,8 +44,8 @@ def example(*, seed: int = 1) -> History:
     labels = "server-" + history.labels.cast(str)
     outage_day, flood_day = (first.astype("M8[D]") for first, _ in PLANTED)
     note = (
-        f"Simulated, with an outage planted on {outage_day} and a flood of links on {flood_day}. "
-        "To analyze your own history, give its file: nechain analyze DATA"
+        f"simulated, with an outage planted on {outage_day} and a flood of links on {flood_day}; "
+        "give a file as DATA to analyze your own history"
     )
     content = Stored(history.table, times, labels, is_net=True)
     return replace(history, content=content, notes=(note,))

@@ -6,6 +6,7 @@ import textwrap
 from collections.abc import Iterable, Iterator
 from typing import TYPE_CHECKING
 
+from nechain.history.frames import counted
 from nechain.inference.fitting.display import aligned
 from nechain.report import sentences
 from nechain.report.parts import Missing
@@ -14,12 +15,12 @@ from nechain.report.wording import percent, printable, sentence
 if TYPE_CHECKING:
     from nechain.report.analysis import Analysis
 
-WIDTH = 100
-_STRETCHES_SHOWN, _NODES_SHOWN = 5, 3
+_HEIGHT = 36
+_FEWEST_STRETCHES, _MOST_STRETCHES, _NODES_SHOWN = 3, 5, 4
 _INDENT = "  "
 
 
-def as_text(analysis: Analysis, width: int = WIDTH) -> str:
+def as_text(analysis: Analysis, width: int = 100) -> str:
     """How the data were read, the summary, the chain, the bits, and what was atypical."""
     history = analysis.history
     reading = " ".join([*map(sentence, history.notes), sentences.reading(history)])
@@ -28,7 +29,9 @@ def as_text(analysis: Analysis, width: int = WIDTH) -> str:
         textwrap.wrap(analysis.summary, width, break_on_hyphens=False),
     ]
     if len(history.times) > 1:
-        blocks += [[*part(analysis, width)] for part in (_chain, _bits, _atypical)]
+        blocks += [[*_chain(analysis, width)], [*_bits(analysis, width)]]
+        room = _HEIGHT - sum(len(block) + 1 for block in blocks) - 1
+        blocks.append([*_atypical(analysis, width, room)])
     return "\n\n".join("\n".join(block) for block in blocks if block)
 
 
@@ -53,22 +56,21 @@ def _bits(analysis: Analysis, width: int) -> Iterator[str]:
         yield from _wrapped([sentences.entropy_rate(analysis)], width)
 
 
-def _atypical(analysis: Analysis, width: int) -> Iterator[str]:
+def _atypical(analysis: Analysis, width: int, room: int) -> Iterator[str]:
     calendar, stretches = analysis.calendar, analysis.atypical
     if stretches:
-        shown = stretches[:_STRETCHES_SHOWN]
+        # Each takes two lines.
+        shown = stretches[: min(max(room // 2, _FEWEST_STRETCHES), _MOST_STRETCHES)]
         which = f"the first {len(shown)} of {len(stretches):,}; " * (len(shown) < len(stretches))
         yield f"Atypical stretches ({which}false-alarm rate {percent(analysis.false_alarm_rate)})"
-        rows = [
-            (
-                _INDENT + calendar.period(stretch.start, stretch.end),
-                f"{stretch.excess_bits:+,.0f} bits",
-                stretch.description,
-                ", ".join(map(printable, stretch.nodes[:_NODES_SHOWN])),
+        for rank, stretch in enumerate(shown, 1):
+            when = calendar.period(stretch.start, stretch.end)
+            facts = f"{counted(stretch.events, 'event')}, {stretch.excess_bits:+,.0f} bits"
+            nodes = ", ".join(map(str, stretch.nodes[:_NODES_SHOWN]))
+            yield printable(f"{_INDENT}{rank}. {when}: {stretch.description}", width)
+            yield printable(
+                f"{_INDENT}   {facts} over expected{nodes and '; nodes '}{nodes}", width
             )
-            for stretch in shown
-        ]
-        yield from _clipped(aligned(rows, "<><<"), width)
         return
     if analysis.surprise and isinstance(analysis.stretches, Missing):
         yield from textwrap.wrap(printable(f"No stretches: {analysis.stretches}."), width)

@@ -8,7 +8,8 @@ import numpy as np
 
 from nechain.history.frames import counted
 from nechain.history.table import ADD_EDGE, ADD_NODE, CONTACT, REMOVE_NODE
-from nechain.history.times import FOREVER, format_duration
+from nechain.history.times import FOREVER, is_dated
+from nechain.report.calendar import Calendar
 from nechain.report.parts import Missing
 from nechain.report.wording import listed, percent, printable, rounded, sentence
 
@@ -39,7 +40,7 @@ def _size(analysis: Analysis) -> str:
     history, calendar = analysis.history, analysis.calendar
     direction = "directed" if history.directed else "undirected"
     events = counted(history.events, "contact" if history.table.only_contacts() else "event")
-    period = calendar.period(history.start, history.end) + " UTC" * calendar.is_utc
+    period = calendar.rough_period(history.start, history.end)
     if len(history.times) == 1:
         when = f"at one moment ({period})"
     else:
@@ -94,16 +95,11 @@ def _atypical(analysis: Analysis) -> str:
     if not analysis.atypical:
         return "No stretch is atypical."
     first, count = analysis.atypical[0], len(analysis.atypical)
-    leading = (
-        f"{analysis.calendar.period(first.start, first.end)}, with {_as_noun(first.description)}"
+    when = analysis.calendar.rough_period(first.start, first.end)
+    lead = (
+        "One stretch is atypical," if count == 1 else f"{count:,} stretches are atypical, above all"
     )
-    if count == 1:
-        return f"One stretch is atypical: {leading}."
-    return f"{count:,} stretches are atypical, above all {leading}."
-
-
-def _as_noun(description: str) -> str:
-    return f"events {description}" if "predict" in description else description
+    return f"{lead} {when}: {first.description}."
 
 
 def reading(history: History) -> str:
@@ -111,11 +107,23 @@ def reading(history: History) -> str:
     direction = "directed" if history.directed else "undirected"
     shape = f"{direction}{' multigraph' * history.multigraph} {history.kind}"
     words = f"Taken as {shape} at {counted(len(history.times), 'time')}"
-    if history.has_contacts:
-        lifetime = history.contact_lifetime
-        lasting = "for ever" if lifetime == FOREVER else f"for {format_duration(lifetime)}"
-        words += f"; a contact lasts as an edge {lasting}"
-    return sentence(words)
+    return sentence(f"{words}; {lifetime(history)}" if history.has_contacts else words)
+
+
+def lifetime(history: History) -> str:
+    """How contacts count as edges."""
+    length = history.contact_lifetime
+    if length == FOREVER:
+        return "a contact makes an edge that stays"
+    lasting = Calendar.of(history).length(history.start, history.start + length)
+    return f"a contact makes an edge for {lasting}"
+
+
+def unix_times(analysis: Analysis) -> str:
+    """That the dates shown are a guess from the size of the numbers, if they are."""
+    if analysis.calendar.seconds is None or is_dated(analysis.history.times):
+        return ""
+    return "The times look like Unix times, and are shown as dates in UTC."
 
 
 def entropy_rate(analysis: Analysis) -> str:

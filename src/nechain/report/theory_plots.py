@@ -7,6 +7,8 @@ from typing import TYPE_CHECKING
 import numpy as np
 from numpy.typing import ArrayLike
 
+from nechain.report.plots.style import BLUE, VERMILION, axes
+
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
@@ -14,14 +16,14 @@ if TYPE_CHECKING:
     from nechain.theory.chain import Chain
     from nechain.theory.typical import Typicality
 
-# From Okabe and Ito's palette. Calculated and observed also differ in shape.
-OBSERVED, CALCULATED = "#0072B2", "#D55E00"
+# Calculated and observed also differ in shape.
+OBSERVED, CALCULATED = BLUE, VERMILION
 _MOST_POINTS, _MOST_BARS = 4000, 60
 
 
 def plot_convergence(typicality: Typicality, *, ax: Axes | None = None) -> Axes:
     """The running AEP estimate, the entropy rate, and the band that holds 95% of histories."""
-    ax = _axes(ax)
+    ax = axes(ax, (6.4, 4.8))
     running, rate = typicality.running, typicality.rate.value
     lengths = _thinned(len(running)) + 1
     spread = 1.96 * np.sqrt(typicality.variance / lengths)
@@ -40,7 +42,7 @@ def plot_convergence(typicality: Typicality, *, ax: Axes | None = None) -> Axes:
 
 def plot_sizes(chain: Chain, history: History | None = None, *, ax: Axes | None = None) -> Axes:
     """The chain's stationary size distribution, and the share of steps a history spent at each."""
-    ax = _axes(ax)
+    ax = axes(ax, (6.4, 4.8))
     law = chain.size_distribution()
     sizes = np.zeros(0, np.int64) if history is None else history.track("nodes")
     seen = np.bincount(sizes, minlength=len(law) + 1)[1:]
@@ -67,11 +69,3 @@ def _draw_shares(ax: Axes, sizes: ArrayLike, shares: ArrayLike, *, as_bars: bool
 
 def _thinned(length: int) -> np.ndarray:
     return np.linspace(0, length - 1, min(length, _MOST_POINTS)).round().astype(np.int64)
-
-
-def _axes(ax: Axes | None) -> Axes:
-    if ax is not None:
-        return ax
-    import matplotlib.pyplot as plt
-
-    return plt.subplots(layout="constrained")[1]

@@ -39,3 +39,10 @@ def rounded(value: float) -> str:
 def percent(share: float) -> str:
     """A share such as 0.013, as "1.3%"."""
     return f"{100 * share:.0f}%" if share >= 0.1 else f"{100 * share:.2g}%"
+
+
+def chance(probability: float) -> str:
+    """A small probability as odds, which mean little past one in a billion."""
+    if probability < 1e-9:
+        return "under 1 in a billion"
+    return f"about 1 in {float(f'{1 / probability:.1g}'):,.0f}"

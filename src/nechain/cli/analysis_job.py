@@ -1,0 +1,91 @@
+"""The work of `nechain analyze` on one source, in a form that can be sent to a worker."""
+
+from dataclasses import dataclass, fields, replace
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+from nechain.cli.data import DataOptions
+from nechain.support.errors import InputError
+
+if TYPE_CHECKING:
+    from nechain.history.history import History
+
+
+class Shown(NamedTuple):
+    """Only what was asked for is filled in. The history itself stays with the worker."""
+
+    text: str
+    facts: dict[str, Any]
+    notes: tuple[str, ...]
+    page: str
+
+
+def name_of(source: str | None) -> str:
+    """A source's name without its folders, which a report that is passed on should not reveal."""
+    if source is None:
+        return "A simulated example"
+    return "Standard input" if source == "-" else Path(source).resolve().name
+
+
+@dataclass(frozen=True)
+class AnalysisJob:
+    """Call it with a source, or with None for the example."""
+
+    options: DataOptions
+    false_alarm_rate: float
+    thorough: bool
+    seed: int
+    # The width of the text; None asks for the facts instead.
+    width: int | None
+    wants_page: bool
+
+    def __call__(self, source: str | None) -> Shown:
+        """Read, analyze and lay out."""
+        from nechain.inference.typicality.stretches import checked_rate
+        from nechain.report import analysis, screen
+
+        checked_rate(self.false_alarm_rate)
+        history = self._read(source)
+        if not len(history.times):
+            raise InputError(f"{source or 'the example'}: no step is left to analyze")
+        found = analysis.analyze(
+            history,
+            name=name_of(source),
+            false_alarm_rate=self.false_alarm_rate,
+            thorough=self.thorough,
+            seed=self.seed,
+        )
+        found = replace(found, options=self._given() | found.options)
+        page = found.to_html() if self.wants_page else ""
+        if self.width is None:
+            return Shown("", found.to_dict(), history.notes, page)
+        return Shown(screen.as_text(found, self.width), {}, (), page)
+
+    def _read(self, source: str | None) -> "History":
+        from nechain.archive.reading import read_shaped
+        from nechain.formats.options import ReadOptions
+        from nechain.report.example import example
+
+        reading, shaping = self.options.reading(), self.options.shaping()
+        if source is None:
+            if reading != ReadOptions():
+                raise InputError("the options for reading need DATA to read")
+            return shaping.apply(example())
+        history = read_shaped(source, reading, shaping)
+        for path in filter(None, (source, reading.node_table)):
+            if len(Path(path).parts) > 1:
+                typed = str(Path(path))
+                notes = (note.replace(typed, name_of(typed)) for note in history.notes)
+                history = replace(history, notes=tuple(notes))
+        return history
+
+    def _given(self) -> dict[str, object]:
+        """The options that differ from their defaults, with files by name alone."""
+        given: dict[str, object] = {}
+        for field in fields(self.options):
+            value = getattr(self.options, field.name)
+            if isinstance(value, Path) or str(value).startswith("@"):
+                given[field.name] = Path(str(value).removeprefix("@")).name
+            elif value != field.default:
+                given[field.name] = " ".join(value) if isinstance(value, tuple) else value
+        return given

@@ -1,0 +1,88 @@
+"""From an analysis to its page."""
+
+import operator
+import re
+from collections.abc import Callable
+from functools import cache, partial
+from typing import Any
+
+import jinja2
+from markupsafe import Markup, escape
+
+from nechain import __version__
+from nechain.history.frames import counted
+from nechain.inference.fitting import display
+from nechain.inference.fitting.candidates import shown
+from nechain.report import sentences, wording
+from nechain.report.analysis import Analysis
+from nechain.report.page import sections, simulations
+from nechain.report.parts import attempt
+from nechain.support.parallel import run_each
+
+_WORDING = ("chance", "percent", "printable", "rounded", "sentence")
+
+
+def as_page(analysis: Analysis) -> str:
+    """The whole report."""
+    # Drawing holds the interpreter's lock and simulating does not, so they overlap well.
+    jobs: list[Callable[[], Any]] = [
+        partial(attempt, partial(simulations.short_forecast, analysis)),
+        partial(_drawn_at_once, analysis),
+        partial(attempt, partial(simulations.checked_fit, analysis)),
+    ]
+    forecast, drawn, goodness = run_each(operator.call, jobs)
+    return _template().render(
+        analysis=analysis,
+        **drawn,
+        goodness=goodness,
+        statistics=goodness and sections.statistics(goodness),
+        goodness_curves=goodness and sections.goodness_curves(goodness),
+        forecast=forecast,
+        forecast_curves=forecast and sections.forecast_curves(analysis, forecast),
+        forecast_words=forecast and sections.forecast_words(analysis, forecast),
+    )
+
+
+def _drawn_at_once(analysis: Analysis) -> dict[str, object]:
+    """The sections that wait for no simulation."""
+    parts = (
+        sections.size_and_churn,
+        sections.surprise,
+        sections.stories,
+        sections.close_up,
+        sections.roles,
+        sections.bars,
+    )
+    return {part.__name__: attempt(partial(part, analysis)) for part in parts}
+
+
+def _whole_dates(text: str) -> Markup:
+    """Text whose dates are not broken at a hyphen."""
+    return Markup(re.sub(r"\d{4}-\d\d-\d\d", r'<span class="whole">\g<0></span>', escape(text)))
+
+
+def _raised(text: str) -> Markup:
+    """A law's words, with its exponents raised."""
+    return Markup(re.sub(r"\^(-?[\d.,e+-]*\d|\?)", r"<sup>\1</sup>", escape(text)))
+
+
+@cache
+def _template() -> jinja2.Template:
+    templates = jinja2.Environment(
+        loader=jinja2.PackageLoader("nechain.report.page"),
+        autoescape=True,
+        undefined=jinja2.StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    templates.globals |= {"sentences": sentences, "fit_display": display, "version": __version__}
+    templates.filters |= {
+        "counted": counted,
+        "whole": "{:,.0f}".format,
+        "signed": "{:+,.0f}".format,
+        "shown": shown,
+        "whole_dates": _whole_dates,
+        "raised": _raised,
+        **{name: getattr(wording, name) for name in _WORDING},
+    }
+    return templates.get_template("page.html")

@@ -1,0 +1,48 @@
+"""The simulations that only the page shows, each sized so that the page stays quick."""
+
+import math
+
+from nechain.inference.fitting.goodness import Goodness
+from nechain.inference.forecast import Forecast, forecast
+from nechain.inference.surprise import Model
+from nechain.report.analysis import Analysis
+from nechain.report.parts import Missing, present
+from nechain.support.errors import InputError
+
+_CHECK_RUNS, _FORECAST_RUNS = 9, 39
+_FEWEST_STEPS = 10
+# A forecast goes a twentieth of the history ahead, cut to so many events but not below so many steps.
+_SHARE_AHEAD, _EVENTS_AHEAD, _STEPS_AHEAD = 0.05, 500, 10
+
+
+def checked_fit(analysis: Analysis) -> Goodness:
+    """Simulations of the fitted chain beside the data."""
+    fit = present(analysis.fit)
+    _require_steps(analysis, "check a fit against")
+    return fit.check(runs=_CHECK_RUNS, seed=analysis.seed)
+
+
+def short_forecast(analysis: Analysis) -> Forecast:
+    """The nodes and edges a little way past the end, under the model that suits the history."""
+    history = analysis.history
+    present(analysis.surprise)
+    _require_steps(analysis, "forecast from")
+    steps = len(history.times)
+    affordable = max(_EVENTS_AHEAD * steps // max(history.events, 1), _STEPS_AHEAD)
+    ahead = min(math.ceil(steps * _SHARE_AHEAD), affordable)
+    model = forecasting_chain(analysis)
+    return forecast(history, steps=ahead, model=model, runs=_FORECAST_RUNS, seed=analysis.seed)
+
+
+def forecasting_chain(analysis: Analysis) -> Model | None:
+    """The fitted chain, if its steps are the history's own and it describes them more briefly."""
+    fit, costs = analysis.fit, analysis.costs
+    if isinstance(fit, Missing) or fit.is_net_change or analysis.history.has_contacts:
+        return None
+    return fit.model if costs["chain"].what < costs["adaptive"].what else None
+
+
+def _require_steps(analysis: Analysis, purpose: str) -> None:
+    steps = len(analysis.history.times)
+    if steps < _FEWEST_STEPS:
+        raise InputError(f"{steps} steps are too few to {purpose}; it takes {_FEWEST_STEPS}")
