@@ -50,7 +50,7 @@ PLANTED = {
         nc.ErdosRenyiChain(nc.Schedule([0.9, 0.9, 0.0], [0, 0.02, 0.9], sizes=[1, 2, 400]), q=0.02),
         {"schedule": "smooth", "attachment": "independent"},
         {"attachment.q": 0.02},
-        start=200,
+        start=20,
     ),
     "uniform attachment": Planted(
         nc.Chain(CHURN, laws.Attach(laws.NegativeBinomial(3, 2))),

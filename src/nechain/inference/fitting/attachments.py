@@ -14,7 +14,7 @@ from nechain.inference.fitting.candidates import (
     proportion,
     ranked,
 )
-from nechain.inference.fitting.contest import as_family, fit_directly
+from nechain.inference.fitting.contest import Contest, as_family, fit_directly
 from nechain.inference.fitting.parameters import Family
 from nechain.inference.fitting.plan import STANDARD, Option, unknown_law
 from nechain.inference.fitting.roles import Rankings, Task
@@ -91,7 +91,7 @@ def _is_whole(option: Option) -> bool:
 
 
 def _rank_wholes(arrivals: _Arrivals, options: tuple[Option, ...]) -> Search[list[Candidate]]:
-    role, candidates = arrivals.role, []
+    task, role, candidates = arrivals.task, arrivals.role, []
     if "independent" in options:
         family = families.independent(arrivals.links.sum() / arrivals.sizes.sum())
         candidates.append((yield from arrivals.fit(role, family, arrivals.independent_bits)))
@@ -100,7 +100,7 @@ def _rank_wholes(arrivals: _Arrivals, options: tuple[Option, ...]) -> Search[lis
     if "barabasi_albert" in options:
         rivals.append(families.barabasi_albert(min(int(arrivals.links.max()), laws.MOST_LINKS)))
     if rivals:
-        contest = arrivals.task.contest(role, arrivals.moves, arrivals.links.clip(1))
+        contest = Contest(role, task.picks(role, arrivals.moves, arrivals.links.clip(1)), task.plan)
         yield from contest.enter(rivals)
         yield from contest.settle()
         candidates += contest.ranking
@@ -117,7 +117,8 @@ def _rank_picks(
     if not has_choice.any():
         has_choice[0] = True
     task, role = arrivals.task, arrivals.role
-    contest = task.contest(role, arrivals.moves[has_choice], arrivals.links[has_choice])
+    picks = task.picks(role, arrivals.moves[has_choice], arrivals.links[has_choice])
+    contest = Contest(role, picks, task.plan)
     yield from choices.enter_all(contest, task.menu(role), options)
     yield from contest.settle()
     return [

@@ -80,11 +80,32 @@ def enter_all(contest: Contest, menu: Menu, options: tuple[Option, ...]) -> Sear
     leaders = [min((family.name for family in group), key=length) for group in menu.standard()]
     useful = [name for name in leaders if length(name) < length(UNIFORM.name)]
     effort, useful = contest.plan.effort, sorted(useful, key=length)
-    pairs = list(combinations(useful, 2))[: 3 if effort.tries_all else 1]
+    pairs = list(combinations(useful, 2))[: 1 if effort.is_quick else None]
     yield from contest.enter(_blend(contest, menu, pair) for pair in pairs)
-    if len(useful) > 2 and not effort.is_quick and "+" in contest.ranking[0].name:
-        triple = _blend(contest, menu, tuple(useful)).starting_at(contest.ranking[0].values)
-        yield from contest.enter([triple])
+    if not effort.is_quick and "+" in (best := contest.ranking[0]).name:
+        # An ingredient may only come into its own beside another, so try each variant there too.
+        yield from contest.enter(
+            _blend(contest, menu, names).starting_at(best.values)
+            for names in _variants(best.name.split("+"), menu)
+        )
+        best = contest.ranking[0]
+        parts = best.name.split("+")
+        groups = [[family.name for family in group] for group in menu.standard()]
+        missing = [min(names, key=length) for names in groups if not set(names) & set(parts)]
+        if len(parts) == 2 and missing:
+            triple = _blend(contest, menu, (*parts, *missing)).starting_at(best.values)
+            yield from contest.enter([triple])
+
+
+def _variants(parts: list[str], menu: Menu) -> list[tuple[str, ...]]:
+    """The mixtures in which one ingredient gives way to another of its group."""
+    groups = [[family.name for family in group] for group in menu.standard()]
+    return [
+        tuple(other if part in names else part for part in parts)
+        for names in groups
+        if set(names) & set(parts)
+        for other in names
+    ]
 
 
 def _blend(contest: Contest, menu: Menu, names: tuple[str, ...]) -> Family:

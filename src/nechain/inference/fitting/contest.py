@@ -1,145 +1,197 @@
 """Fitting rival families to one role's moves: first to a sample, and then the leaders to all."""
 
 from collections.abc import Callable, Iterable
-from dataclasses import replace
-from typing import Any
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from nechain.inference.fitting import optimiser
 from nechain.inference.fitting.candidates import Candidate, candidate_of, ranked
-from nechain.inference.fitting.optimiser import Costs, Objective, Optimum
+from nechain.inference.fitting.choice_table import ChoiceTable
+from nechain.inference.fitting.evidence import Evidence
+from nechain.inference.fitting.optimiser import Objective, Optimum
 from nechain.inference.fitting.parameters import Family
-from nechain.inference.fitting.plan import Plan
+from nechain.inference.fitting.plan import Effort, Plan
 from nechain.inference.fitting.searches import Request, Search, at_once, together
 from nechain.support.arrays import Floats, Ints
 
 # A search ends when so few bits are left to gain. 0.005 is a twelfth of a standard error.
-_ROUGH_BITS, _FINE_BITS = 0.25, 0.005
+_ROUGH_BITS, _FINE_BITS = 0.1, 0.005
 # Or so small a share of them.
-_ROUGH_SHARE, _FINE_SHARE = 2e-4, 1e-7
+_ROUGH_SHARE, _FINE_SHARE = 1e-5, 1e-7
 _LEAST_SAMPLE = 200
+# Tallying a sample looks at every node for each move.
+_MOST_LOOKS_A_PICK = 10_000
+# A shorter history is replayed as quickly as a table is read. A smaller graph has nodes that can
+# take no more edges, which a table overlooks.
+_LEAST_WORK_FOR_A_TABLE, _LEAST_SIZE_FOR_A_TABLE = 5_000, 20
+
+
+@dataclass(frozen=True, eq=False)
+class Picks:
+    """Moves that hold `count` picks, and that are replayed in one lane."""
+
+    evidence: Evidence
+    lane: str
+    moves: Ints
+    count: int
+    effort: Effort
+
+    @cached_property
+    def sample(self) -> Ints:
+        """The moves to which laws are fitted first."""
+        moves, picks = self.moves, self.effort.sampled_picks
+        near = moves[: np.searchsorted(self.evidence.work[moves], self.effort.horizon)]
+        affordable = picks * _MOST_LOOKS_A_PICK / self.evidence.sizes[near].max(initial=1)
+        size = max(int(min(picks * len(moves) / max(self.count, 1), affordable)), _LEAST_SAMPLE)
+        near = moves[: max(len(near), size)]
+        if size > 0.8 * len(near):
+            return near
+        return np.sort(np.random.default_rng(0).choice(near, size, replace=False))
+
+    @cached_property
+    def table(self) -> ChoiceTable | None:
+        """The sample's choice table, where one pays."""
+        evidence = self.evidence
+        is_large = np.median(evidence.sizes[self.sample]) >= _LEAST_SIZE_FOR_A_TABLE
+        if is_large and self.count and evidence.work[-1] >= _LEAST_WORK_FOR_A_TABLE:
+            return ChoiceTable(evidence, self.lane, self.sample)
+        return None
+
+
+class _Attempt(NamedTuple):
+    family: Family
+    objective: Objective
+    optimum: Optimum
+    moves: Ints
+    is_costed: bool  # whether its bits are those of a replay of all the moves
 
 
 class Contest:
-    """`picks` says how many choices each of the `moves` holds.
-
-    Samples come from the first `within_reach` moves if those are enough. `wrap` completes a law for
-    the `lane`, the role in which it is replayed. The last fit is to at most `most_picks` picks.
-    """
+    """Rival families for one role. `wrap` completes a law for the lane in which it is replayed."""
 
     def __init__(
-        self,
-        role: str,
-        moves: Ints,
-        picks: Ints,
-        within_reach: int,
-        plan: Plan,
-        *,
-        lane: str | None = None,
-        wrap: Callable[[Any], Any] = lambda law: law,
-        most_picks: Callable[[Any], float] = lambda law: np.inf,
+        self, role: str, picks: Picks, plan: Plan, wrap: Callable[[Any], Any] = lambda law: law
     ) -> None:
-        self.role, self.moves, self.plan = role, moves, plan
-        self.observations = int(picks.sum())
+        self.role, self.picks, self.plan, self._wrap = role, picks, plan, wrap
         self.families: dict[str, Family] = {}
         self.results: dict[str, Candidate] = {}
-        self._lane, self._wrap, self._most_picks = lane or role, wrap, most_picks
-        self._optima: dict[str, tuple[Optimum, Ints]] = {}
-        self._sample = self._sampled(plan.effort.sampled_picks, within_reach)
+        self._attempts: dict[str, _Attempt] = {}
 
     @property
     def ranking(self) -> list[Candidate]:
-        """The families tried so far, best first."""
-        return ranked(list(self.results.values()))
+        """The families tried so far, best first. Until they are costed, their bits are rough."""
+        return ranked([self.results[name] for name in self.families])
 
     def fitted(self, name: str) -> Family:
         """A family that has been tried, starting from where its search ended."""
         return self.families[name].starting_at(self.results[name].values)
 
     def enter(self, families: Iterable[Family]) -> Search[None]:
-        """Fit families roughly, and cost them on all the moves."""
+        """Fit families to the sample."""
         new = {family.name: family for family in families if family.name not in self.families}
         self.families |= new
-        yield from together(self._screen(family) for family in new.values())
+        yield from together(map(self._screen, new.values()))
 
-    def settle(self) -> Search[None]:
-        """Fit closely each family that could still win, and give the winner its errors."""
-        best, weight = self.ranking[0], len(self.moves) / len(self._sample)
-        doubt = 2 * (_ROUGH_BITS * weight + _ROUGH_SHARE * best.bits)
+    def cost(self) -> Search[None]:
+        """Cost every family's law exactly, on all the moves."""
+        yield from together(map(self._cost, list(self._attempts)))
+
+    def settle(self, is_slow: Callable[[Any], bool] = lambda law: False) -> Search[None]:
+        """Fit each family that could still win to all the moves, and give the winner its errors.
+
+        A law that `is_slow` to replay, like any in a quick fit, keeps its fit to the sample.
+        """
+        yield from self.cost()
+        best, weight = self.ranking[0], len(self.picks.moves) / len(self.picks.sample)
+        if best.bits == np.inf:
+            return
+        doubt = 2 * (_ROUGH_BITS * weight + _ROUGH_SHARE * best.bits) + 1
         rivals = [
-            each.name
+            each
             for each in self.ranking[1:]
             if each.length <= best.length + doubt + 2 * (weight - 1) * each.parameter_count
             # One with more parameters and no fewer bits is the winner with something idle added.
             and (each.parameter_count <= best.parameter_count or each.bits < best.bits - 1)
         ]
-        if best.bits < np.inf:
-            yield from together(map(self._polish, [best.name, *rivals]))
-            yield from self._find_errors(self.ranking[0].name)
+        if not self.plan.effort.is_quick:
+            leaders = (each for each in (best, *rivals) if each.values and not is_slow(each.law))
+            yield from together(self._polish(each.name) for each in leaders)
+        yield from self._find_errors(self.ranking[0].name)
 
-    def _sampled(self, picks: float, within_reach: int) -> Ints:
-        moves = self.moves
-        size = max(picks * len(moves) / max(self.observations, 1), _LEAST_SAMPLE)
-        moves = moves[: max(within_reach, int(min(size, len(moves))))]
-        if size > 0.8 * len(moves):
-            return moves
-        return np.sort(np.random.default_rng(0).choice(moves, int(size), replace=False))
-
-    def _objective(self, family: Family, moves: Ints) -> Objective:
+    def _objective(self, family: Family, moves: Ints, table: ChoiceTable | None) -> Objective:
         def costs(laws: list[Any]) -> Search[list[Floats]]:
-            return (yield [Request(self._lane, self._wrap(law), moves) for law in laws])
+            if table is not None:
+                return [table.bits(self._wrap(law)) for law in laws]
+            return (yield [Request(self.picks.lane, self._wrap(law), moves) for law in laws])
 
-        weight = len(self.moves) / len(moves)
+        weight = len(self.picks.moves) / len(moves)
         return Objective(family, costs, self.plan.prior_bits(self.role), weight)
 
+    def _table_for(self, family: Family, point: Floats) -> ChoiceTable | None:
+        law = self._wrap(family.at(point))
+        table = self.picks.table if ChoiceTable.knows(law) else None
+        return table if table is not None and table.serves(law) else None
+
     def _screen(self, family: Family) -> Search[None]:
-        moves = self._sample if family.parameters else self.moves
-        objective = self._objective(family, moves)
-        optimum = yield from optimiser.minimise(objective, _ROUGH_BITS, _ROUGH_SHARE)
-        yield from self._record(family, optimum, moves)
+        sample, table = self.picks.sample, self._table_for(family, family.box()[0])
+        if table is not None:
+            objective = self._objective(family, sample, table)
+            optimum = yield from optimiser.minimise(objective, _FINE_BITS, _FINE_SHARE)
+            self._record(_Attempt(family, objective, optimum, sample, is_costed=False))
+            if self._table_for(family, optimum.point) is not None:
+                return
+            family = self.fitted(family.name)
+        yield from self._replay(family, sample, _ROUGH_BITS, _ROUGH_SHARE)
 
     def _polish(self, name: str) -> Search[None]:
-        family, (optimum, sample) = self.fitted(name), self._optima[name]
-        if not family.parameters:
-            return
-        moves, tolerance = sample, _ROUGH_BITS
-        if not self.plan.effort.is_quick:
-            moves = self._sampled(self._most_picks(self.results[name].law), len(self.moves))
-            tolerance = _FINE_BITS
-        known = optimum if np.array_equal(moves, sample) else None
-        objective = self._objective(family, moves)
-        closer = yield from optimiser.minimise(objective, tolerance, _FINE_SHARE, known)
-        if closer is not known:
-            yield from self._record(family, closer, moves)
+        return self._replay(self.fitted(name), self.picks.moves, _FINE_BITS, _FINE_SHARE)
 
-    def _record(self, family: Family, optimum: Optimum, moves: Ints) -> Search[None]:
-        bits = optimum.bits[:-1]
-        if len(moves) < len(self.moves):
-            law = self._wrap(family.at(optimum.point))
-            [bits] = yield [Request(self._lane, law, self.moves, summed=True)]
-        self._optima[family.name] = optimum, moves
-        total = float(bits.sum())
-        self.results[family.name] = candidate_of(family, optimum, total, self.observations)
+    def _replay(self, family: Family, moves: Ints, tolerance: float, share: float) -> Search[None]:
+        objective = self._objective(family, moves, None)
+        optimum = yield from optimiser.minimise(objective, tolerance, share)
+        self._record(_Attempt(family, objective, optimum, moves, objective.weight == 1))
+
+    def _record(self, attempt: _Attempt) -> None:
+        family, objective, optimum = attempt[:3]
+        bits = float(optimum.bits[:-1].sum()) * objective.weight
+        self._attempts[family.name] = attempt
+        self.results[family.name] = candidate_of(family, optimum, bits, self.picks.count)
+
+    def _cost(self, name: str) -> Search[None]:
+        if not self._attempts[name].is_costed:
+            law = self._wrap(self.results[name].law)
+            [bits] = yield [Request(self.picks.lane, law, self.picks.moves, summed=True)]
+            self._attempts[name] = self._attempts[name]._replace(is_costed=True)
+            self.results[name] = replace(self.results[name], bits=float(bits[0]))
 
     def _find_errors(self, name: str) -> Search[None]:
-        family, (optimum, moves) = self.families[name], self._optima[name]
-        if family.parameters:
-            errors = yield from optimiser.errors(self._objective(family, moves), optimum)
-            bits = self.results[name].bits
-            found = candidate_of(family, optimum, bits, self.observations, errors, moves)
-            self.results[name] = found.sampled() if len(moves) < len(self.moves) else found
+        family, objective, optimum, moves, _ = self._attempts[name]
+        if not family.parameters:
+            return
+        table = self._table_for(family, optimum.point)
+        bending = objective if table is None else self._objective(family, self.picks.sample, table)
+        curvature = yield from optimiser.curvature(bending, optimum.point)
+        errors = optimiser.errors(curvature * bending.weight / objective.weight, optimum)
+        found = candidate_of(
+            family, optimum, self.results[name].bits, self.picks.count, errors, moves
+        )
+        self.results[name] = found if objective.weight == 1 else found.sampled()
 
 
 def fit_directly(
     role: str, family: Family, cost: Callable[[Any], Floats], moves: Ints, plan: Plan
 ) -> Search[Candidate]:
     """Fit a family whose bits for each move a plain function gives."""
-    costs: Costs = lambda laws: at_once([cost(law) for law in laws])  # noqa: E731
-    objective = Objective(family, costs, plan.prior_bits(role))
+    objective = Objective(family, lambda laws: at_once([*map(cost, laws)]), plan.prior_bits(role))
     optimum = yield from optimiser.minimise(objective, _FINE_BITS / 100)
     bits = float(optimum.bits[:-1].sum())
-    errors = (yield from optimiser.errors(objective, optimum)) if bits < np.inf else None
+    errors = None
+    if family.parameters and bits < np.inf:
+        curvature = yield from optimiser.curvature(objective, optimum.point)
+        errors = optimiser.errors(curvature, optimum)
     return candidate_of(family, optimum, bits, len(moves), errors, moves)
 
 

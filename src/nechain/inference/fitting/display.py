@@ -101,7 +101,7 @@ def verdict(fit: Fit) -> str:
     if rate is not None:
         return f"Stationary: {reason}. The model's entropy rate is {rate}."
     if fit.stationarity.is_supported:
-        reason = "the history looks steady, but the fitted chain has no one stationary law"
+        reason = "the history looks steady, but the fitted chain does not settle"
     return (
         f"No stationary entropy rate: {reason}. Measured: {fit.bits_per_event:.3f} bits per event."
     )

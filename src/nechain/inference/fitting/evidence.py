@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 
 from nechain.history.history import History
 from nechain.history.retiming import Stretch
+from nechain.history.table import run_starts
 from nechain.models.chain.definition import Definition, Timeline, as_numbers
 from nechain.models.chain.kernel.loop import PART_NAMES
 from nechain.models.chain.moves import ADD_EDGE, ADD_NODE, REMOVE_NODE
@@ -41,6 +42,16 @@ class Evidence:
     def observed(self) -> Flags:
         """The moves that are not the net change across an excluded stretch."""
         return self._joined(_observed)
+
+    @cached_property
+    def is_simultaneous(self) -> Flags:
+        """Whether the move shares its time with the one before."""
+        return self._joined(lambda replay: ~run_starts(replay.times))
+
+    @property
+    def is_net_change(self) -> bool:
+        """Whether some observed step holds several moves."""
+        return bool((self.is_simultaneous & self.observed).any())
 
     @cached_property
     def sizes_after(self) -> Ints:

@@ -15,7 +15,7 @@ CLOSURES = {"triadic": laws.Triadic(), "copying": laws.Copying()}
 _CLOSURE_WORDS = {"triadic": "closes a triangle", "copying": "copies a neighbour's link"}
 _LEAST_SHARE = 1e-6
 _SHORTEST_HALF_LIFE = 0.05
-_AGE_BIN_RATIO = 3
+AGE_BIN_RATIO = 3
 
 
 def share(start: float, least: float = _LEAST_SHARE) -> Parameter:
@@ -49,9 +49,9 @@ def ageing(typical_age: float) -> Family:
 def age_power(oldest: int) -> Family:
     """Weight as a power of the age, in bins that widen geometrically."""
     ages = [0, 1]
-    while ages[-1] * _AGE_BIN_RATIO < oldest:
-        ages.append(ages[-1] * _AGE_BIN_RATIO)
-    middles = np.array(ages) * np.sqrt(_AGE_BIN_RATIO) + 1.0
+    while ages[-1] * AGE_BIN_RATIO < oldest:
+        ages.append(ages[-1] * AGE_BIN_RATIO)
+    middles = np.array(ages) * np.sqrt(AGE_BIN_RATIO) + 1.0
     return Family(
         lambda age_exponent: laws.ByAge(tuple(ages), tuple(middles**age_exponent)),
         {"age_exponent": _exponent(-0.3)},

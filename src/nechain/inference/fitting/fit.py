@@ -11,7 +11,7 @@ from nechain.history.times import DurationLike, TimeLike, is_dated, parse_durati
 from nechain.inference.fitting.evidence import Evidence
 from nechain.inference.fitting.limits import SizeLimits
 from nechain.inference.fitting.phases import PhaseFitter
-from nechain.inference.fitting.plan import Effort, Options, Plan, check_priors
+from nechain.inference.fitting.plan import QUICK, THOROUGH, Options, Plan, check_priors
 from nechain.inference.fitting.replaying import Replayer
 from nechain.inference.fitting.result import Fit
 from nechain.models.chain.definition import Definition, as_numbers
@@ -54,7 +54,7 @@ def fit(
     if not evidence.observed.any():
         raise InputError("there is nothing to fit: no step is left after the first, the start")
     check_priors(priors or {})
-    effort = Effort.of(int(evidence.work[-1]), quick=quick)
+    effort = QUICK if quick else THOROUGH
     plan = Plan(effort, priors=dict(priors or {}), n_max=n_max).choosing(
         schedule=schedule,
         attachment=attachment,

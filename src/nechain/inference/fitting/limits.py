@@ -33,7 +33,7 @@ class SizeLimits(NamedTuple):
             return cls(n_max, True, may_empty)
         at_top, adding = sizes == largest, float(np.mean(kind == ADD_NODE))
         surprise = -at_top.sum() * math.log2(max(1 - adding, 1e-9))
-        trend = course(sizes)
+        trend = course(evidence.sizes[counted & ~evidence.is_simultaneous])
         comes_back = np.count_nonzero(kind[at_top] == REMOVE_NODE) >= _LEAST_RETURNS_TO_TOP
         is_pressed = surprise > 2 * math.log2(largest) + 8 or (comes_back and trend != GROWING)
         return cls(largest, bool(trend == STEADY or is_pressed or not adding), may_empty)

@@ -4,7 +4,6 @@ In a directed history the ends are separate choices. In an undirected one either
 the source, so each end's law is ranked given the other's, and the winners are fitted together.
 """
 
-import math
 from dataclasses import replace
 from itertools import compress
 from typing import Any, TypeAlias
@@ -13,7 +12,7 @@ import numpy as np
 
 from nechain.inference.fitting import choices
 from nechain.inference.fitting.candidates import Candidate, Slopes, shown
-from nechain.inference.fitting.contest import Contest
+from nechain.inference.fitting.contest import Contest, Picks
 from nechain.inference.fitting.families import UNIFORM
 from nechain.inference.fitting.parameters import Family
 from nechain.inference.fitting.plan import STANDARD
@@ -21,13 +20,11 @@ from nechain.inference.fitting.roles import Rankings, Task
 from nechain.inference.fitting.searches import Search
 from nechain.models.chain import laws
 from nechain.models.chain.moves import ADD_EDGE
-from nechain.support.arrays import Ints
 
 ENDS = ("source", "target")
 
 _BothEnds: TypeAlias = tuple[list[Candidate], list[Candidate]]
-# Closing a triangle scans all nodes two steps away, so a large history's last fit is to a sample.
-_MOST_CLOSING_PICKS = 8_000
+_MOST_CLOSING_PICKS = 12_500
 
 
 def rank_new_edges(task: Task) -> Search[Rankings]:
@@ -39,7 +36,7 @@ def rank_new_edges(task: Task) -> Search[Rankings]:
     if not len(moves):
         return {}
     search = _directed if task.evidence.directed else _undirected
-    sources, targets = yield from search(task, moves)
+    sources, targets = yield from search(task, task.picks("new_edge", moves))
     # Each end was ranked given some law for the other. Put both on the footing of the winners.
     shift = targets[0].bits - sources[0].bits
     return {
@@ -48,60 +45,67 @@ def rank_new_edges(task: Task) -> Search[Rankings]:
     }
 
 
-def _contest(task: Task, moves: Ints, end: str, other: Any) -> Contest:
-    """A contest for one end, given the other's law; or for whole edges, if `other` is None."""
+def _contest(task: Task, picks: Picks, end: str, other: Any) -> Contest:
+    """A contest for one end, given the other's law."""
 
-    def wrap(law: Any) -> Any:
-        return (
-            law if other is None else laws.NewEdge(**{"source": other, "target": other, end: law})
-        )
+    def wrap(law: Any) -> laws.NewEdge:
+        return laws.NewEdge(law, other) if end == "source" else laws.NewEdge(other, law)
 
-    def most_picks(law: Any) -> float:
-        closes = any(isinstance(part, laws.Triadic | laws.Copying) for part in wrap(law).parts())
-        is_browsing = STANDARD in task.plan.of("target") and not task.plan.effort.tries_all
-        return _MOST_CLOSING_PICKS if closes and is_browsing else math.inf
+    return Contest(end, picks, task.plan, wrap)
 
-    return task.contest(end, moves, lane="new_edge", wrap=wrap, most_picks=most_picks)
+
+def _settled(task: Task, contest: Contest) -> Search[list[Candidate]]:
+    """Closing a triangle scans all nodes two steps away, which only a law asked for is worth."""
+
+    def is_slow(law: laws.Law) -> bool:
+        closes = any(isinstance(part, laws.Triadic | laws.Copying) for part in law.parts())
+        is_long = contest.picks.count > _MOST_CLOSING_PICKS
+        return closes and is_long and STANDARD in task.plan.of("target")
+
+    yield from contest.settle(is_slow)
+    return contest.ranking
 
 
 def _ranked_end(task: Task, contest: Contest) -> Search[list[Candidate]]:
     yield from choices.enter_all(contest, task.menu(contest.role), task.plan.of(contest.role))
-    yield from contest.settle()
-    return contest.ranking
+    return (yield from _settled(task, contest))
 
 
-def _directed(task: Task, moves: Ints) -> Search[_BothEnds]:
-    sources = yield from _ranked_end(task, _contest(task, moves, "source", laws.Uniform()))
-    targets = yield from _ranked_end(task, _contest(task, moves, "target", sources[0].law))
+def _directed(task: Task, picks: Picks) -> Search[_BothEnds]:
+    sources = yield from _ranked_end(task, _contest(task, picks, "source", laws.Uniform()))
+    targets = yield from _ranked_end(task, _contest(task, picks, "target", sources[0].law))
     return sources, targets
 
 
-def _undirected(task: Task, moves: Ints) -> Search[_BothEnds]:
+def _undirected(task: Task, picks: Picks) -> Search[_BothEnds]:
     plan, menu = task.plan, task.menu("target")
-    first = _contest(task, moves, "target", laws.Uniform())
-    first_menu = menu if plan.effort.tries_all else replace(menu, by_age=(), closures=())
-    given = plan.of("target")
-    yield from choices.enter_singles(first, first_menu if given == (STANDARD,) else menu, given)
-    sources = _contest(task, moves, "source", first.ranking[0].law)
+    first = _contest(task, picks, "target", laws.Uniform())
+    yield from choices.enter_all(first, menu, plan.of("target"))
+    sources = _contest(task, picks, "source", first.ranking[0].law)
     yield from choices.enter_singles(sources, task.menu("source"), plan.of("source"))
     source = sources.ranking[0]
     if source.name == UNIFORM.name:
-        return sources.ranking, (yield from _ranked_end(task, first))
-    targets = _contest(task, moves, "target", source.law)
+        yield from sources.cost()
+        # Those that the sample put behind stay there: the target was not fitted beside them.
+        uniform = sources.results[UNIFORM.name]
+        behind = [each for each in sources.ranking if each.length > uniform.length]
+        return [uniform, *behind], (yield from _settled(task, first))
+    targets = _contest(task, picks, "target", source.law)
     yield from targets.enter(map(first.fitted, first.families))
-    yield from choices.enter_all(targets, menu, given)
+    yield from choices.enter_all(targets, menu, plan.of("target"))
+    yield from targets.cost()
     target = targets.ranking[0]
     # The source's law may only have made up for a poor first guess at the target's.
-    rivals = [name for name in (source.name, UNIFORM.name) if name in sources.families]
-    both = _contest(task, moves, "new_edge", None)
-    yield from both.enter(
-        _paired(sources.fitted(name), targets.fitted(target.name)) for name in rivals
-    )
-    yield from both.settle()
-    best = both.ranking[0]
-    refitted = [_one_end(pair, sources, pair.name) for pair in both.ranking]
+    rivals = [(sources.fitted(source.name), targets.fitted(target.name))]
+    if UNIFORM.name in sources.families:
+        rivals.append((UNIFORM, first.fitted(first.ranking[0].name)))
+    both = Contest("new_edge", picks, plan)
+    yield from both.enter(_paired(*ends) for ends in rivals)
+    pairs = yield from _settled(task, both)
+    best = pairs[0]
+    refitted = [_one_end(pair, sources, pair.name) for pair in pairs]
     if best.name == UNIFORM.name:
-        return refitted, (yield from _ranked_end(task, first))
+        return refitted[:1], (yield from _settled(task, first))
     return refitted, [_one_end(best, targets, target.name), *targets.ranking[1:]]
 
 

@@ -54,8 +54,7 @@ class Optimum(NamedTuple):
 
     point: Floats
     bits: Floats
-    slopes: Floats  # by parameter and observation
-    is_current: bool = True  # Else the slopes are from before a last, small step.
+    slopes: Floats  # by parameter and observation; perhaps from before a last, small step
 
     @property
     def information(self) -> Floats:
@@ -64,22 +63,17 @@ class Optimum(NamedTuple):
         return information
 
 
-def minimise(
-    objective: Objective, tolerance: float, relative: float = 0.0, best: Optimum | None = None
-) -> Search[Optimum]:
+def minimise(objective: Objective, tolerance: float, relative: float = 0.0) -> Search[Optimum]:
     """Descend until less than `tolerance` bits, or that share of the total, is left to gain."""
     point, lower, upper = objective.family.box()
-    if best is None:
-        [bits] = yield from objective.at([point])
-        if not len(point) or not np.isfinite(bits.sum()):
-            return Optimum(point, bits, np.zeros((len(point), len(bits))))
-        best = yield from _with_slopes(objective, point, bits)
-    elif not best.is_current:
-        best = yield from _with_slopes(objective, best.point, best.bits)
+    [bits] = yield from objective.at([point])
+    if not len(point) or not np.isfinite(bits.sum()):
+        return Optimum(point, bits, np.zeros((len(point), len(bits))))
+    best = yield from _with_slopes(objective, point, bits)
     enough, previous = max(tolerance, relative * best.bits.sum()), None
     for _ in range(_MOST_STEPS):
         gradient = best.slopes.sum(axis=1)
-        step = _step(_curvature(best, previous), gradient, best.point, lower, upper)
+        step = _step(_working_curvature(best, previous), gradient, best.point, lower, upper)
         promised = -gradient @ step / 2
         if promised < enough and (previous is not None or promised < enough / _LAST_STEP):
             break
@@ -88,7 +82,7 @@ def minimise(
             break
         gained = (best.bits - found[1]).sum()
         if promised < _LAST_STEP * enough and promised / 2 < gained < 1.4 * promised:
-            return Optimum(*found, best.slopes, is_current=False)
+            return Optimum(*found, best.slopes)
         previous, best = best, (yield from _with_slopes(objective, *found))
     return best
 
@@ -100,7 +94,7 @@ def _with_slopes(objective: Objective, point: Floats, bits: Floats) -> Search[Op
     return Optimum(point, bits, np.nan_to_num(slopes, posinf=0.0, neginf=0.0))
 
 
-def _curvature(best: Optimum, previous: Optimum | None) -> Floats:
+def _working_curvature(best: Optimum, previous: Optimum | None) -> Floats:
     curvature: Floats = best.slopes @ best.slopes.T * _NATS
     curvature += np.diag(1e-8 * curvature.diagonal() + 1e-6)
     if previous is None:
@@ -158,24 +152,27 @@ def rough_errors(optimum: Optimum) -> Floats:
     return np.sqrt(_inverse(optimum.information).diagonal())
 
 
-def errors(objective: Objective, optimum: Optimum) -> Search[Floats]:
-    """Standard errors: the larger of the curvature's and the sandwich's, which allows for a law
-    that is not the true one."""
-    point, count = optimum.point, len(optimum.point)
-    steps = objective.steps_from(point, _CURVE_STEP)
+def curvature(objective: Objective, point: Floats) -> Search[Floats]:
+    """The second derivatives of the objective, in nats."""
+    count, steps = len(point), objective.steps_from(point, _CURVE_STEP)
     pairs = list(combinations_with_replacement(range(count), 2))
     points = [*(point + steps), *(point + steps[one] + steps[other] for one, other in pairs)]
-    rises = [float((bits - optimum.bits).sum()) for bits in (yield from objective.at(points))]
-    curvature = np.zeros((count, count))
+    base, *moved = yield from objective.at([point, *points])
+    rises, bends = [float((bits - base).sum()) for bits in moved], np.zeros((count, count))
     for (one, other), rise in zip(pairs, rises[count:], strict=True):
         bend = (rise - rises[one] - rises[other]) / (steps[one, one] * steps[other, other])
-        curvature[one, other] = curvature[other, one] = bend * _NATS
+        bends[one, other] = bends[other, one] = bend * _NATS
+    return bends
+
+
+def errors(curvature: Floats, optimum: Optimum) -> Floats:
+    """The larger of the curvature's errors and the sandwich's, which allow for a wrong law."""
     if not np.isfinite(curvature).all():
         return rough_errors(optimum)
     inverse = _inverse(curvature)
     sandwich = inverse @ optimum.information @ inverse
     spread: Floats = np.sqrt(np.maximum(inverse.diagonal(), sandwich.diagonal()))
-    if optimum.slopes[:, -1].any() or len(optimum.bits) <= 10 * count:
+    if optimum.slopes[:, -1].any() or len(optimum.bits) <= 10 * len(spread):
         return spread
     # Differences blur an exact ridge, but the gradients show it.
     rough = rough_errors(optimum)

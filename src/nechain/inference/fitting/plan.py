@@ -17,26 +17,17 @@ Options: TypeAlias = Option | Sequence[Option] | None
 # Among a role's options, this stands for the usual comparison.
 STANDARD = "standard"
 
-_LARGE_HISTORY = 150_000
-
 
 class Effort(NamedTuple):
-    """How long a fit may take. Each evaluation of a law replays the history up to its last pick."""
+    """How long a fit may take."""
 
     is_quick: bool
-    # Laws are first compared on so many picks, from among so many of the first events.
+    # Laws are first fitted to so many picks, from among so many of the first events.
     sampled_picks: int
     horizon: int
-    # Whether to try every kind of degree and every mixture, or just the most promising.
-    tries_all: bool
 
-    @classmethod
-    def of(cls, events: int, *, quick: bool) -> "Effort":
-        """The effort for a history of so many events."""
-        if quick:
-            return cls(True, 4_000, 300_000, False)
-        is_small = events < _LARGE_HISTORY
-        return cls(False, 10_000 if is_small else 4_000, 1_000_000, is_small)
+
+THOROUGH, QUICK = Effort(False, 10_000, 1_000_000), Effort(True, 4_000, 400_000)
 
 
 @dataclass(frozen=True)
@@ -64,7 +55,7 @@ class Plan:
 
     def quickened(self) -> "Plan":
         """This plan, with the effort of a quick fit."""
-        return replace(self, effort=Effort.of(0, quick=True))
+        return replace(self, effort=QUICK)
 
     def also_trying(self, chain: Definition) -> "Plan":
         """This plan with each of a chain's laws as one more option for its role."""

@@ -8,7 +8,6 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
-import numpy as np
 import polars as pl
 
 from nechain.inference.fitting import display, tables
@@ -19,12 +18,15 @@ from nechain.inference.fitting.stationarity import Stationarity, course
 from nechain.models.chain.definition import Timeline
 from nechain.models.chain.model import PhasedChain
 from nechain.support.arrays import Floats
-from nechain.support.errors import InputError, ModelError
+from nechain.support.errors import InputError, ModelError, TooLargeError
 from nechain.theory.chain import Chain, as_public
 from nechain.theory.estimate import Estimate
 
 if TYPE_CHECKING:
     from nechain.inference.fitting.goodness import Goodness
+
+# The width of a simulated rate's interval, in bits. The estimates' own errors are seldom less.
+_RATE_TOLERANCE = 0.02
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -100,7 +102,7 @@ class Fit:
     @property
     def is_net_change(self) -> bool:
         """Whether steps hold several changes, so that this is a fit to their net change."""
-        return any(replay.is_net_change for replay in self.evidence.replays)
+        return self.evidence.is_net_change
 
     @property
     def notes(self) -> list[str]:
@@ -113,15 +115,10 @@ class Fit:
         if self.phases.changes:
             return Stationarity(False, False, "the laws change with time")
         courses = []
-        masks, costs = (
-            self.evidence.split(each) for each in (self.evidence.observed, self._move_bits)
-        )
-        for (replay, counted), (_, bits) in zip(masks, costs, strict=True):
-            if counted.any():
-                steps = np.searchsorted(replay.history.times, replay.times[counted])
-                edges = replay.history.track("edges")[steps]
-                courses += [("nodes", course(replay.sizes[counted])), ("edges", course(edges))]
-                courses.append(("bits per step", course(bits[counted])))
+        for replay, bits in self.evidence.split(self._move_bits):
+            tracked = replay.history.track_frame("nodes", "edges")
+            courses += [(name, course(tracked[name].to_numpy())) for name in ("nodes", "edges")]
+            courses.append(("bits per step", course(replay.by_step(bits))))
         return Stationarity.of(courses)
 
     @cached_property
@@ -131,9 +128,9 @@ class Fit:
         if not self.stationarity.is_supported or not isinstance(model, Chain):
             return None
         try:
-            return model.entropy_rate(seed=0)
-        except ModelError:
-            return None  # A steady history can still give a chain with no stationary law.
+            return model.entropy_rate(seed=0, tolerance=_RATE_TOLERANCE)
+        except (ModelError, TooLargeError):
+            return None  # A steady history can still give a chain that never settles.
 
     def check(
         self,

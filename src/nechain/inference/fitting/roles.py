@@ -2,14 +2,14 @@
 
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, TypeAlias
+from typing import TypeAlias
 
 import numpy as np
 
 from nechain.inference.fitting import choices, families
 from nechain.inference.fitting.candidates import Candidate
 from nechain.inference.fitting.choices import Menu
-from nechain.inference.fitting.contest import Contest, fit_directly
+from nechain.inference.fitting.contest import Contest, Picks, fit_directly
 from nechain.inference.fitting.evidence import Evidence
 from nechain.inference.fitting.parameters import Family
 from nechain.inference.fitting.plan import Plan
@@ -42,15 +42,14 @@ class Task:
         """The counted moves of one kind."""
         return np.flatnonzero(self.counted & (self.evidence.kind == kind))
 
-    def contest(self, role: str, moves: Ints, picks: Ints | None = None, **options: Any) -> Contest:
-        """A contest of laws on some moves, each of which is one pick unless `picks` says more."""
-        within_reach = int(np.searchsorted(self.evidence.work[moves], self.plan.effort.horizon))
-        picks = np.ones_like(moves) if picks is None else picks
-        return Contest(role, moves, picks, within_reach, self.plan, **options)
+    def picks(self, lane: str, moves: Ints, counts: Ints | None = None) -> Picks:
+        """Some moves as picks: one each, unless `counts` says otherwise."""
+        counts = np.ones_like(moves) if counts is None else counts
+        return Picks(self.evidence, lane, moves, int(counts.sum()), self.plan.effort)
 
     def menu(self, role: str) -> Menu:
         """The standard families for a role."""
-        evidence, tries_all = self.evidence, self.plan.effort.tries_all
+        evidence, tries_all = self.evidence, not self.plan.effort.is_quick
         degrees: list[laws.Degree] = ["total", "in", "out"] if evidence.directed else ["total"]
         usual = [each for each in degrees if each in ("total", _USUAL_DEGREE.get(role))]
         tried = choices.degree_families(*(usual if tries_all else usual[-1:]))
@@ -77,7 +76,7 @@ def rank_removals(task: Task, role: str) -> Search[Rankings]:
     menu.given(options)
     if not len(moves):
         return {}
-    contest = task.contest(role, moves)
+    contest = Contest(role, task.picks(role, moves), task.plan)
     yield from choices.enter_all(contest, menu, options)
     yield from contest.settle()
     return {role: contest.ranking}

@@ -20,7 +20,7 @@ STEADY, GROWING, SHRINKING, WANDERING, TOO_SHORT = (
 )
 
 _BLOCKS = 40
-# Independent means pass this correlation about once in 10,000 runs, a random walk nearly always.
+# With their neighbours or with time. Independent means seldom pass it; a random walk does.
 _MOST_CORRELATION = 0.55
 _TREND_CORRELATION = 0.7
 _BURN_IN = 0.1
@@ -31,9 +31,7 @@ def course(series: NDArray[Any]) -> str:
     """How a series behaves after its first tenth, in which it may be leaving its start."""
     if len(series) < _LEAST_LENGTH:
         changes = np.diff(series)
-        only_rises = (
-            len(series) > 4 and changes.min() >= 0 and series[-1] > series[len(series) // 2]
-        )
+        only_rises = len(series) > 4 and changes.min() >= 0 and changes[len(changes) // 2 :].any()
         return GROWING if only_rises else TOO_SHORT
     kept = series[int(_BURN_IN * len(series)) :]
     starts = np.arange(_BLOCKS) * len(kept) // _BLOCKS
@@ -41,9 +39,9 @@ def course(series: NDArray[Any]) -> str:
     if np.ptp(means) <= 1e-9 * abs(means).max():
         return STEADY
     means -= means.mean()
-    if means[1:] @ means[:-1] < _MOST_CORRELATION * (means @ means):
-        return STEADY
     trend = np.corrcoef(means, np.arange(_BLOCKS))[0, 1]
+    if max(means[1:] @ means[:-1] / (means @ means), abs(trend)) < _MOST_CORRELATION:
+        return STEADY
     return WANDERING if abs(trend) < _TREND_CORRELATION else GROWING if trend > 0 else SHRINKING
 
 

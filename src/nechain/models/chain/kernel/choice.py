@@ -180,9 +180,19 @@ def _bits_of_newest(picker: Picker, trees: Floats, bound: int, picks: int, seat:
         unit = near_weight(picker, total, entries)
         total, before = total + unit * entries, before + unit * earlier
         own += unit * (near_before(picker, seat + 1) - earlier)
+    count = taken = 0.0
+    if picks > 1:
+        count, taken = weight_below(trees[0], seat) + 1.0, weight_below(trees[0], bound)
+    return bits_among(own, before, total, count, taken, picks)
+
+
+@inline
+def bits_among(
+    own: float, before: float, total: float, count: float, taken: float, picks: int
+) -> float:
+    """The cost of the newest pick being the `count`-th of `taken` seats, given their weights."""
     if picks == 1:
         return cost(own / total)
-    count, taken = weight_below(trees[0], seat) + 1.0, weight_below(trees[0], bound)
     reach = (before + own) / total * _distinctness(count, picks) / _distinctness(taken, picks)
     exactly = _any_among(own / (before + own), count - 1.0, count, picks)
     return -picks * math.log2(reach) + cost(exactly)

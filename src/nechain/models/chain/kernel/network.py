@@ -17,6 +17,9 @@ from nechain.models.chain.kernel.choice import Picker, empty_picker
 from nechain.models.chain.kernel.seating import Columns, Seating
 from nechain.support.arrays import Codes, Record, Records, grown, record, records
 
+# What a base of zero counts as in a power, so that no node is ruled out.
+LEAST_BASE = 2.0**-20
+
 _TOTALS = np.dtype(
     [
         ("directed", np.bool_),
@@ -178,6 +181,6 @@ def _reweigh(seating: Seating, graph_nodes: Records, nodes: Records, slot: int) 
 
 @inline
 def power_weight(degree: int, exponent: float, offset: float) -> float:
-    """(degree + offset) ** exponent, portably. Zero counts as 2 ** -20, so no node is ruled out."""
-    base = max(degree + offset, 2.0**-20)
+    """(degree + offset) ** exponent, portably."""
+    base = max(degree + offset, LEAST_BASE)
     return base if exponent == 1.0 else portable.exp2(exponent * portable.log2(base))

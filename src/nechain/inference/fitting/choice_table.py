@@ -1,0 +1,204 @@
+"""A sample of picks with their candidates tallied, so that a law is costed without a replay.
+
+It is a hundred times quicker, and right to about a hundredth of a bit a pick. It steers searches
+and gives curvatures; every cost that is reported comes from a replay.
+"""
+
+from functools import lru_cache
+from itertools import pairwise
+from typing import Any
+
+import numpy as np
+
+from nechain.engine import graph as graphs
+from nechain.engine.jit import kernel
+from nechain.inference.fitting import survey
+from nechain.inference.fitting.evidence import Evidence
+from nechain.inference.fitting.families import AGE_BIN_RATIO
+from nechain.inference.fitting.survey import AGE, ALLOWED, OLDER, PRESENT, TOTAL_DEGREE, Sheet
+from nechain.models.chain import laws
+from nechain.models.chain.kernel.choice import bits_among
+from nechain.models.chain.kernel.network import LEAST_BASE
+from nechain.models.chain.moves import Moves
+from nechain.models.chain.replay import Replay
+from nechain.support.arrays import Flags, Floats, Ints, record, records
+
+_FEATURES = {"total": TOTAL_DEGREE, "in": survey.IN_DEGREE, "out": survey.OUT_DEGREE}
+_CLOSURES = {laws.Triadic: survey.TRIADIC, laws.Copying: survey.COPYING}
+_KNOT_RATIO = 1.125
+# An exponential is near enough to linear between knots up to an age of so many half-lives.
+_MOST_HALF_LIVES = 3.0
+_LARGEST_POWER = 450.0
+_TURNS = 16
+_SETS = len((PRESENT, ALLOWED, OLDER))
+
+
+class ChoiceTable:
+    """The picks of some moves in one lane: a side of attachment, or a removal, or "new_edge"."""
+
+    def __init__(self, evidence: Evidence, lane: str, moves: Ints) -> None:
+        self.lane, self._routes = lane, 1 if evidence.directed else 2
+        if lane in ("attachment", "incoming"):
+            picks = (evidence.sent if lane == "attachment" else evidence.received)[moves]
+            tally_count = len(moves) + int(picks.sum())
+        else:
+            each = {"removal": 1, "edge_removal": 2, "new_edge": 2 * self._routes}[lane]
+            picks, tally_count = np.full(len(moves), each), len(moves) * (1 + each // 2)
+        self._owners, self._move_count = np.repeat(np.arange(len(moves)), picks), len(moves)
+        self._knots, sheet = _surveyed(evidence, moves, lane, len(self._owners), tally_count)
+        self._tallies = [
+            tallies[:, : np.flatnonzero(tallies.any(axis=0))[-1] + 1].copy()
+            for tallies in sheet.tallies[: sheet.sets.max(initial=0) + 1].swapaxes(0, 1)
+        ]
+        self._sheet = sheet._replace(tallies=np.zeros(0))
+        self._counts = self._tallies[AGE].sum(axis=1).round()[sheet.sets]
+        self._shares = lru_cache(maxsize=8)(self._shares_of)
+
+    @staticmethod
+    def knows(law: Any) -> bool:
+        """Whether a law's weights are smooth enough in degree and age for any table."""
+        unknown = laws.ByDegree | laws.OfGraph | laws.Attachment | laws.Count
+        return isinstance(law, laws.Law) and not any(
+            isinstance(each, unknown) for each in law.parts()
+        )
+
+    def serves(self, law: Any) -> bool:
+        """Whether this table costs a law that it knows well."""
+        for part in law.parts():
+            if isinstance(part, laws.Ageing):
+                typical = np.median(self._sheet.features[:, AGE])
+                if part.half_life < 0 and typical > _MOST_HALF_LIVES * -part.half_life:
+                    return False
+            elif isinstance(part, laws.ByAge):
+                starts = np.array(part.ages[1:])
+                if not np.isin([starts, starts - 1], self._knots)[
+                    :, starts <= self._knots[-1]
+                ].all():
+                    return False
+            elif getattr(part, "degree", "total") != "total" and self._routes > 1:
+                return False
+        return True
+
+    def bits(self, law: Any) -> Floats:
+        """The cost of each move."""
+        if self.lane == "new_edge":
+            routes = self._picks(law.source, slice(0, None, 2))
+            routes += self._picks(law.target, slice(1, None, 2))
+            return _either(routes.reshape(-1, self._routes))
+        bits = self._picks(law, slice(None))
+        if self.lane != "edge_removal":
+            return np.bincount(self._owners, bits, self._move_count).astype(np.float64, copy=False)
+        if not isinstance(law, laws.Preferential):
+            return bits[::2]
+        return _either((bits + np.log2(self._sheet.features[:, TOTAL_DEGREE])).reshape(-1, 2))
+
+    def _picks(self, law: laws.Choice, picks: slice) -> Floats:
+        parts = (
+            zip(law.laws, law.shares, strict=True)
+            if isinstance(law, laws.Mixture)
+            else [(law, 1.0)]
+        )
+        weights, closure = np.zeros((len(self._sheet.left[picks]), _SETS)), None
+        for part, share in parts:
+            if isinstance(part, laws.Triadic | laws.Copying):
+                closure = self._sheet.closing[picks, _CLOSURES[type(part)]], share / (1 - share)
+            else:
+                weights += share * self._shares(part)[picks]
+        if closure is not None:
+            closing, odds = closure
+            weights += closing * (odds * weights[:, ALLOWED] / closing[:, ALLOWED].clip(1))[:, None]
+        bits = np.empty(len(weights))
+        _cost_picks(weights, self._counts[picks].copy(), self._sheet.left[picks].copy(), bits)
+        return bits
+
+    def _shares_of(self, law: Any) -> Floats:
+        """For each pick, the shares of one law's weight that it, ALLOWED and OLDER hold."""
+        feature = _FEATURES[law.degree] if isinstance(law, laws.Preferential) else AGE
+        tallies = self._tallies[feature]
+        sums = (tallies @ _weights(law, self._knots[: tallies.shape[1]]))[self._sheet.sets]
+        whole = sums[:, PRESENT].copy()
+        sums[:, PRESENT] = _weights(law, self._sheet.features[:, feature])
+        shares: Floats = sums / whole[:, None]
+        return shares
+
+
+def _weights(law: Any, values: Ints) -> Floats:
+    weights: Floats = np.ones(len(values))
+    if isinstance(law, laws.Preferential):
+        weights = np.maximum(values + law.offset, LEAST_BASE) ** law.exponent
+    elif isinstance(law, laws.Ageing):
+        weights = np.exp2((-values / law.half_life).clip(-_LARGEST_POWER, _LARGEST_POWER))
+    elif isinstance(law, laws.ByAge):
+        weights = np.array(law.weights)[np.searchsorted(law.ages, values, "right") - 1]
+    return weights
+
+
+def _either(routes: Floats) -> Floats:
+    """The bits of taking any one of each row's routes."""
+    bits: Floats = -np.logaddexp2.reduce(-routes, axis=1)
+    return bits
+
+
+def _knots(largest: int) -> Ints:
+    """Every small value, then a geometric series, with both sides of each standard bin of ages."""
+    steps = np.arange(int(np.log(largest + 2) / np.log(_KNOT_RATIO)) + 3)
+    bins = AGE_BIN_RATIO ** np.arange(int(np.log(largest + 2) / np.log(AGE_BIN_RATIO)) + 1)
+    return np.unique(np.concatenate([(_KNOT_RATIO**steps).astype(np.int64), bins, bins - 1]))
+
+
+def _surveyed(
+    evidence: Evidence, moves: Ints, lane: str, picks: int, tallies: int
+) -> tuple[Ints, Sheet]:
+    """The knots, and a sheet that describes these moves."""
+    opening = max(len(each.opening.links) + len(each.opening.kind) for each in evidence.replays)
+    largest = 2 * (int(evidence.work[moves[-1]]) + opening)
+    knots = _knots(largest)
+    places = np.interp(np.arange(largest + 1), knots, np.arange(len(knots)))
+    features = 1 + (survey.OUT_DEGREE if evidence.directed else TOTAL_DEGREE)
+    sheet = Sheet(
+        np.zeros((tallies, features, len(knots))),
+        np.zeros((picks, _SETS), np.int64),
+        np.zeros((picks, features), np.int64),
+        np.zeros((picks, len(_CLOSURES), _SETS), np.int64),
+        np.zeros(picks, np.int64),
+    )
+    wanted = np.zeros(len(evidence.kind), np.bool_)
+    wanted[moves] = True
+    shape = {"directed": evidence.directed, "multigraph": evidence.multigraph}
+    totals = record(survey.TOTALS, **shape, inward=lane == "incoming")
+    for replay, part in evidence.split(wanted):
+        if part.any():
+            _fill(sheet, replay, part, totals, places)
+    return knots, sheet
+
+
+def _fill(sheet: Sheet, replay: Replay, wanted: Flags, totals: Any, places: Floats) -> None:
+    stop = int(np.flatnonzero(wanted)[-1]) + 1
+    opening, moves = replay.opening, replay.moves.between(0, stop)
+    codes = int(max(opening.first.max(initial=0), moves.first.max())) + 1
+    room = sum(len(each.kind) + len(each.links) for each in (opening, moves))
+    totals.clock = totals.seated = totals.present = 0
+    world = survey.World(
+        totals,
+        graphs.empty_graph(codes, room),
+        records(codes, survey.NODE),
+        np.zeros(room, np.int32),
+        np.zeros(room, np.int64),
+        places,
+        np.zeros(sheet.tallies.shape[1:]),
+        np.zeros(codes, np.int32),
+    )
+    survey.survey(world, sheet, opening, np.zeros(len(opening.kind), np.bool_), 0)
+    offsets = moves.link_offsets()
+    for start, end in pairwise(np.linspace(0, stop, _TURNS + 1).astype(np.int64)):
+        links = moves.links[offsets[start] : offsets[end]]
+        turn = Moves(moves.kind[start:end], moves.first[start:end], moves.second[start:end], links)
+        survey.survey(world, sheet, turn, wanted[start:end], 1)
+
+
+@kernel
+def _cost_picks(weights: Floats, counts: Floats, left: Ints, bits: Floats) -> None:
+    for pick in range(len(bits)):
+        own, total, before = weights[pick, PRESENT], weights[pick, ALLOWED], weights[pick, OLDER]
+        count, taken = counts[pick, OLDER] + 1.0, counts[pick, ALLOWED]
+        bits[pick] = bits_among(own, before, total, count, taken, left[pick])

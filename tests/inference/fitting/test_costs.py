@@ -1,0 +1,80 @@
+"""The costs that searches see, held against the chain's own scoring."""
+
+import numpy as np
+import pytest
+
+import nechain as nc
+from nechain import laws
+from nechain.inference.fitting import families
+from nechain.inference.fitting.choice_table import ChoiceTable
+from nechain.inference.fitting.evidence import Evidence
+from nechain.inference.fitting.replaying import Replayer
+from nechain.inference.fitting.searches import Request
+from nechain.models.chain.moves import ADD_EDGE, ADD_NODE, REMOVE_EDGE, REMOVE_NODE
+
+SCHEDULE = nc.Schedule.constant(0.2, 0.15, add_edge=0.35, remove_edge=0.2)
+FEW = laws.Attach(laws.Poisson(2.5), laws.Preferential(1, 1))
+KINDS = {
+    "attachment": ADD_NODE,
+    "incoming": ADD_NODE,
+    "removal": REMOVE_NODE,
+    "new_edge": ADD_EDGE,
+    "edge_removal": REMOVE_EDGE,
+}
+
+
+def busy_history(directed, multigraph, seed):
+    chain = nc.Chain(
+        SCHEDULE,
+        FEW,
+        incoming=FEW if directed else None,
+        new_edge=laws.NewEdge(loops=0.05),
+        returning=0.3,
+        directed=directed,
+        multigraph=multigraph,
+    )
+    return chain.simulate(1500, seed=seed, start=70)
+
+
+def asking(requests):
+    return (yield requests)
+
+
+def laws_for(lane, directed, multigraph):
+    by_degree = laws.Preferential(1.3, 0.5, "in" if directed else "total")
+    by_age = families.age_power(1500).law(age_exponent=-0.7)
+    # Sets of links are exactly uniform only under their own law, which differs a little.
+    even = laws.Preferential(0, 1) if KINDS[lane] == ADD_NODE else laws.Uniform()
+    weights = [even, by_degree, laws.Preferential(-1, 2), laws.Ageing(200), by_age]
+    if lane == "edge_removal":
+        return [] if multigraph else weights
+    closures = [laws.Triadic(), laws.Copying()][: 1 + directed] * (lane != "removal")
+    mixed = [laws.Mixture((by_degree, by_age, each), (0.3, 0.3, 0.4)) for each in closures]
+    if lane == "new_edge":
+        return [laws.NewEdge(laws.Preferential(0.5, 1), law) for law in weights + mixed]
+    return weights + mixed
+
+
+@pytest.mark.parametrize("multigraph", [False, True])
+@pytest.mark.parametrize("directed", [False, True])
+def test_a_choice_table_agrees_with_replays(directed, multigraph):
+    evidence = Evidence([busy_history(directed, multigraph, seed) for seed in (1, 2)])
+    for lane, kind in KINDS.items():
+        if lane == "incoming" and not directed:
+            continue
+        moves = np.flatnonzero((evidence.kind == kind) & ~evidence.is_loop)[::3]
+        table, tried = ChoiceTable(evidence, lane, moves), laws_for(lane, directed, multigraph)
+        [exact] = Replayer(evidence).run([asking([Request(lane, law, moves) for law in tried])])
+        for law, bits in zip(tried, exact, strict=True):
+            assert table.serves(law)
+            assert abs(table.bits(law) - bits).max() < 0.05, (lane, law)
+
+
+@pytest.mark.parametrize("multigraph", [False, True])
+@pytest.mark.parametrize("directed", [False, True])
+def test_the_roles_bits_add_up_to_the_models_score(directed, multigraph):
+    history = busy_history(directed, multigraph, 3)
+    fit = nc.fit(history, quick=True)
+    [selection] = fit.phases.selections
+    assert fit.bits == pytest.approx(fit.model.score(history).total)
+    assert selection.length == pytest.approx(fit.description_length)
