@@ -104,8 +104,8 @@ def _rows(observed: Portrait, portraits: list[Portrait]) -> Iterator[_Row]:
             p_value = min(2 * (tail + 1) / (len(values) + 1), 1.0)
             middle, lower, upper = np.quantile(values, [0.5, 0, 1]).tolist()
             # A few runs have a narrow range, so a value just outside it is not yet a disagreement.
-            is_near = abs(value - values.mean()) <= 3 * values.std() * (1 + 4 / len(values))
-            agrees = bool(tail > 0 or is_near)
+            gap = max(lower - value, value - upper, 0.0)
+            agrees = bool(gap <= min((upper - lower) / 2, np.clip(value, lower, upper) / 4))
             yield _Row(name, float(value), middle, lower, upper, float(p_value), agrees)
 
 
