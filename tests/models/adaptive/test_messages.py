@@ -153,6 +153,16 @@ def test_any_bytes_give_valid_steps_or_an_archive_error(settings):
     assert refused > 100
 
 
+def test_a_state_that_does_not_fit_is_refused():
+    process = MessageProcess(MessageSettings(), directed=True)
+    process.score(busy_stream(8, 20))
+    state = process.state()
+    with pytest.raises(ModelError, match="other settings"):
+        MessageProcess(FAST, directed=True).restore(state)
+    with pytest.raises(ModelError, match="incomplete"):
+        process.restore(state | {"nodes": state["nodes"][:-1]})
+
+
 def test_sizes_past_their_limits_are_refused():
     with pytest.raises(ModelError, match="partners"):
         MessageProcess(MessageSettings(coding=Effort(partners=10**9)), directed=True)

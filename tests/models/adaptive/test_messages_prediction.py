@@ -1,4 +1,3 @@
-import msgspec
 import numpy as np
 import pytest
 
@@ -9,8 +8,7 @@ from nechain.models.process import Steps
 from nechain.support.errors import InputError
 
 # Lists so short that most nodes are in the pool.
-SETTINGS = MessageSettings(predicting=Effort(3, 2, 3, regulars=4), unseen="seen")
-ESTIMATING = msgspec.structs.replace(SETTINGS, unseen="estimated")
+SETTINGS = MessageSettings(predicting=Effort(3, 2, 3, regulars=4))
 NODES = 30
 
 
@@ -27,8 +25,8 @@ def as_steps(rows):
     return Steps(stamps, EventTable(np.append(starts, len(rows)), events, *ends))
 
 
-def scores(rows, queries, given_source, predictor=None, settings=SETTINGS, **options):
-    predictor = predictor or Predictor(settings, **{"directed": True, "day": 86_400} | options)
+def scores(rows, queries, given_source, predictor=None, **options):
+    predictor = predictor or Predictor(SETTINGS, **{"directed": True, "day": 86_400} | options)
     ends = queries[:, 1:].T.astype(np.int32)
     return predictor.score_pairs(as_steps(rows), queries[:, 0], *ends, given_source)
 
@@ -39,17 +37,15 @@ def all_pairs(stamp, nodes):
 
 @pytest.mark.parametrize("directed", [True, False])
 @pytest.mark.parametrize("given_source", [True, False])
-@pytest.mark.parametrize("settings", [SETTINGS, ESTIMATING])
-def test_nothing_at_or_after_a_querys_time_changes_its_score(directed, given_source, settings):
-    options = {"directed": directed, "settings": settings}
+def test_nothing_at_or_after_a_querys_time_changes_its_score(directed, given_source):
     rows = random_rows(1, nodes=400)
     for stamp in rows[[0, 3, 700, 1499], 0]:
         queries = np.vstack([rows[rows[:, 0] <= stamp][-40:], all_pairs(stamp, [0, 5, 390, 999])])
         past, other_future = rows[rows[:, 0] < stamp], random_rows(2, nodes=1000)
         other_future[:, 0] += stamp - other_future[0, 0]
-        expected = scores(rows, queries, given_source, **options)
+        expected = scores(rows, queries, given_source, directed=directed)
         for changed in (past, np.vstack([past, other_future])):
-            assert (scores(changed, queries, given_source, **options) == expected).all()
+            assert (scores(changed, queries, given_source, directed=directed) == expected).all()
 
 
 def test_the_step_just_before_does_change_it():
@@ -76,26 +72,31 @@ def test_other_queries_and_cuts_change_no_score():
 def test_chances_sum_to_one(directed):
     rows = random_rows(4)
     queries = all_pairs(rows[-1, 0] + 9, [*range(NODES), NO_NODE])
-    # An unseen label stands for one of NODES + 1 names.
-    names = np.append(np.ones(NODES), NODES + 1)
+    # No node is rare, so one unseen label takes the whole chance of a new node.
     given = 2 ** scores(rows, queries, True, directed=directed).reshape(NODES + 1, -1)
-    assert (given @ names)[:NODES] == pytest.approx(1, abs=1e-5)
+    assert given.sum(axis=1)[:NODES] == pytest.approx(1, abs=1e-5)
     joint = 2 ** scores(rows, queries, False, directed=directed).reshape(NODES + 1, -1)
     if not directed:
         assert joint == pytest.approx(joint.T)
         joint = np.triu(joint)
         joint[-1, -1] /= 2
-    assert names @ joint @ names == pytest.approx(1, abs=1e-5)
+    assert joint.sum() == pytest.approx(1, abs=1e-5)
 
 
-def test_an_unseen_node_may_be_one_of_chaos_estimate():
+def test_unseen_nodes_share_the_rest_by_chaos_estimate():
     rows = random_rows(8, count=600, nodes=400)
     counts = np.bincount(np.unique(rows, axis=0)[:, 1:].ravel())
     once, twice = (counts == 1).sum(), (counts == 2).sum()
-    query = np.array([[rows[-1, 0] + 1, 0, NO_NODE]])
-    ratio = 2 ** (scores(rows, query, True, settings=ESTIMATING) - scores(rows, query, True))
+    queries = [(rows[-1, 0] + 1, 0, target) for target in [*np.flatnonzero(counts), NO_NODE]]
+    *known, unseen = 2 ** scores(rows, np.array(queries), True)
     estimate = 1 + once * (once - 1) / (2 * twice + 2)
-    assert ratio == pytest.approx((np.count_nonzero(counts) + 1) / estimate)
+    assert 1 < estimate < len(known)
+    assert (1 - sum(known)) / unseen == pytest.approx(estimate, rel=1e-3)
+
+
+def test_nothing_is_likely_before_anything_is_seen():
+    for source in (None, 3):
+        assert len(Predictor(SETTINGS, directed=True).likely(source, 5, 0).targets) == 0
 
 
 def test_learning_stops_but_counting_goes_on():

@@ -9,12 +9,11 @@ from nechain.support.arrays import Codes, Floats, Ints, grown
 class Census:
     """Counts the nodes seen at least once, twice and three times.
 
-    An unseen node is one of (nodes seen + 1) names. If `is_estimated`, it is one of at most as many
-    as Chao's estimate of the unseen: 1 + f1 (f1 - 1) / (2 f2 + 2), with fk nodes seen k times.
+    The names are Chao's estimate of the unseen nodes, 1 + f1 (f1 - 1) / (2 f2 + 2), where fk nodes
+    were seen k times; but no more than the nodes seen, plus one.
     """
 
-    def __init__(self, is_estimated: bool) -> None:
-        self._is_estimated = is_estimated
+    def __init__(self) -> None:
         self._sightings = np.zeros(0, np.int64)
         self._at_least = np.zeros((3, 1), np.int64)
 
@@ -34,7 +33,5 @@ class Census:
         at_least = self._at_least + np.cumsum(gains, axis=1)
         self._at_least = at_least[:, -1:]
         once, twice = -np.diff(at_least, axis=0)
-        names: Floats = at_least[0] + 1.0
-        if self._is_estimated:
-            names = np.minimum(names, 1 + once * (once - 1) / (2 * twice + 2))
+        names: Floats = 1 + np.minimum(at_least[0], once * (once - 1) / (2 * twice + 2))
         return names

@@ -150,8 +150,8 @@ def as_arrays(memory: Memory) -> dict[str, NDArray[Any]]:
 
 def from_arrays(like: Memory, arrays: Mapping[str, NDArray[Any]]) -> Memory:
     """The memory that `as_arrays` gave, for a model with the same settings as `like`."""
-    if arrays["cells"].shape != like.cells.shape or arrays["state"].shape != (STATE.itemsize,):
-        raise ModelError("the saved state is that of a model with other settings")
+    if not _fits(like, arrays):
+        raise ModelError("the saved state is incomplete, or that of a model with other settings")
     cells = aligned_cells(len(like.cells))
     cells[:] = arrays["cells"]
     nodes = _records_from(arrays["nodes"], NODE)
@@ -168,6 +168,21 @@ def from_arrays(like: Memory, arrays: Mapping[str, NDArray[Any]]) -> Memory:
         arrays["pair_table"].copy(),
         pools,
         arrays["log"].copy(),
+    )
+
+
+def _fits(like: Memory, arrays: Mapping[str, NDArray[Any]]) -> bool:
+    """Whether the arrays have the lengths that their own counts call for."""
+    sizes = {"state": STATE.itemsize, "networks": like.networks.nbytes, "cells": len(like.cells)}
+    if set(Memory._fields) - set(arrays) or any(len(arrays[name]) != sizes[name] for name in sizes):
+        return False
+    state = _records_from(arrays["state"], STATE)[0]
+    return bool(
+        arrays["nodes"].shape == ((state.node_count + 1) * NODE.itemsize,)
+        and arrays["pairs"].shape == (state.pair_count * PAIR.itemsize,)
+        and arrays["pools"].shape == (2, state.node_count)
+        and arrays["log"].shape == (state.log_used,)
+        and len(arrays["pair_table"]) >= 4 * state.pair_count
     )
 
 

@@ -52,7 +52,7 @@ class Predictor:
         self._averaged = aligned_cells(len(self._memory.cells))
         self._averaged[:] = self._memory.cells
         self._directed, self._learn_until = directed, learn_until
-        self._numbering, self._census = Numbering(), Census(settings.unseen == "estimated")
+        self._numbering, self._census = Numbering(), Census()
         self._last_stamp: int | None = None
 
     def feed(self, steps: Steps) -> None:

@@ -1,6 +1,6 @@
 """The whole configuration of the model of messages. Stored files carry it."""
 
-from typing import Annotated, Literal
+from typing import Annotated
 
 import msgspec
 
@@ -65,7 +65,6 @@ class MessageSettings(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     numbers: Learning = Learning(hidden=16, rate=0.005, negligible=0.2)
     members: Learning = Learning(hidden=16, batch=16, negligible=0.2)
     pool: Learning = Learning(hidden=16, rate=0.005, final_rate=0.001)
-    unseen: Literal["seen", "estimated"] = "seen"
     coding: Effort = Effort()
     predicting: Effort = Effort(
         sources=48,
