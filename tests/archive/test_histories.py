@@ -62,6 +62,23 @@ def test_a_simulation_takes_its_score_under_its_own_chain():
     assert back.seed == 2
 
 
+@pytest.mark.parametrize("start", [1, 100])
+def test_a_simulation_that_has_lost_its_chain_is_given_one(start):
+    chain = TINY if start == 1 else nc.ErdosRenyiChain(nc.Schedule.of_size(300, 0.4, 0.4), q=0.02)
+    simulated = chain.simulate(8000, seed=4, start=start)
+    history = nc.read(simulated.to_frame(), directed=False)
+    archive = nc.compress(history, fast=True)
+    assert nc.decompress(archive) == history
+    assert len(archive) < len(nc.compress(simulated)) + 80
+
+
+def test_a_guessed_chain_that_fails_gives_way_to_the_adaptive_model():
+    events = ["add_node", *["add_node", "remove_node"] * 150]
+    frame = pl.DataFrame({"time": range(301), "event": events, "source": [0] + [1] * 300})
+    history = nc.History.from_frame(frame, kind="events", directed=False)
+    assert nc.compress(history) == nc.compress(history, model=nc.Adaptive())
+
+
 def test_a_chain_codes_many_blocks():
     history = TINY.simulate(3000, seed=3)
     archive = nc.compress(history, block_events=1000)

@@ -20,7 +20,7 @@ def read(
     directed: bool | None = None,
     **options: Any,
 ) -> History:
-    """Read a history."""
+    """Read a history; the full text is set below, from that of the formats' `read`."""
     split = reading.split_options(kind=kind, columns=columns, directed=directed, **options)
     return read_shaped(source, *split)
 

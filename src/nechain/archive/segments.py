@@ -12,11 +12,13 @@ import numpy as np
 from nechain.archive import models
 from nechain.archive.blocks import Section, decode_block, encode_block
 from nechain.archive.container import Record, Tag
+from nechain.archive.guessing import guessed_chain
 from nechain.archive.header import Header, TableHeader
 from nechain.archive.models import Model
-from nechain.archive.sections import cut
+from nechain.archive.sections import between, cut
 from nechain.archive.tables.given import TableRows
 from nechain.archive.tables.record import encode_table
+from nechain.history.history import History
 from nechain.models.adaptive.model import Adaptive
 from nechain.support import progress
 from nechain.support.errors import ArchiveError, InputError, ModelError, NechainError
@@ -25,6 +27,7 @@ from nechain.support.parallel import core_count, run_each
 BLOCK_EVENTS = 1_000_000
 # A chain codes this many in a fraction of a second, less than cutting them would take.
 _CHAIN_BLOCK_EVENTS = 4_000_000
+_SAMPLE_STEPS = 5000
 _FEW_RECORDS, _CLUSTER_RECORDS = 2, 32
 
 
@@ -95,37 +98,33 @@ def in_flight(executor: Executor | None, *, frugal: bool = False) -> int:
 
 def _jobs(header: Header, settings: Settings, segment: Segment) -> Iterator[_Job]:
     section, rows, _ = segment
-    choices = _choices(segment, settings)
+    model = _first_choice(segment, settings)
+    fallback = None if settings.model else Adaptive.fast() if settings.fast else Adaptive()
     table_job = partial(_table_job, header.table, settings.verify)
     times = None if rows is None or section.history.kind == "spells" else rows.rising_times()
     if rows is not None and times is None:
         yield table_job(section, rows)
     first = 0
-    for part in cut(section, settings.block_events or _block_events(choices[0], section)):
+    for part in cut(section, settings.block_events or _block_events(model, section)):
         if rows is not None and times is not None:
             is_last = part.history.end == section.history.end
             stop = int(np.searchsorted(times, part.history.end, "right"))
             yield table_job(part, rows.between(first, None if is_last else stop))
             first = stop
-        make = partial(_block, header, part, choices, settings.verify)
+        make = partial(_block, header, part, model, fallback, settings.verify)
         yield _Job(Tag.BLOCK, make, part.history.events)
 
 
-def _choices(segment: Segment, settings: Settings) -> list[Model]:
-    """The models to try, until one can code the block."""
+def _first_choice(segment: Segment, settings: Settings) -> Model | None:
+    """The model that was asked for, or that made the history, or that coded the block before."""
     if settings.model is not None:
-        return [settings.model]
-    adaptive = Adaptive.fast() if settings.fast else Adaptive()
-    first = models.own_chain(segment.section.history) or segment.model
-    return (
-        [adaptive]
-        if first is None or (settings.fast and isinstance(first, Adaptive))
-        else [first, adaptive]
-    )
+        return settings.model
+    inherited = None if settings.fast and isinstance(segment.model, Adaptive) else segment.model
+    return models.own_chain(segment.section.history) or inherited
 
 
-def _block_events(model: Model, section: Section) -> int:
-    if isinstance(model, Adaptive):
+def _block_events(model: Model | None, section: Section) -> int:
+    if model is None or isinstance(model, Adaptive):
         return BLOCK_EVENTS
     return section.history.events + 1 if models.remembers(model) else _CHAIN_BLOCK_EVENTS
 
@@ -145,14 +144,29 @@ def _run(job: _Job) -> tuple[Record, int]:
         ) from error
 
 
-def _block(header: Header, section: Section, choices: list[Model], verify: bool) -> bytes:
+def _block(
+    header: Header, section: Section, model: Model | None, fallback: Adaptive | None, verify: bool
+) -> bytes:
     try:
-        body = encode_block(section, choices[0])
+        if model is None and fallback is not None:
+            model = _best_on_sample(section.history, fallback)
+        assert model is not None
+        body = encode_block(section, model)
     except ModelError:
-        if len(choices) == 1:
+        if fallback is None:
             raise
-        return _block(header, section, choices[1:], verify)
+        body = encode_block(section, fallback)
     if verify:
         # The block's digest was taken from the input, and decoding checks it.
         decode_block(header, body)
     return body
+
+
+def _best_on_sample(history: History, adaptive: Adaptive) -> Model:
+    """A chain, if the history looks like one's and its first steps take fewer bytes that way."""
+    guess = guessed_chain(history)
+    if guess is None:
+        return adaptive
+    sample = Section(between(history, 0, min(_SAMPLE_STEPS, len(history.times))))
+    candidates: list[Model] = [guess, adaptive]
+    return min(candidates, key=lambda model: len(encode_block(sample, model)))

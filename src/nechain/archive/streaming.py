@@ -9,6 +9,7 @@ import msgspec
 import polars as pl
 
 from nechain.archive.blocks import Section
+from nechain.archive.reading import is_archive
 from nechain.archive.sections import RESTATING_SHARE, extended, final_state, has_state, no_steps
 from nechain.archive.segments import Segment
 from nechain.archive.tables.given import TableRows, joined_tables
@@ -38,7 +39,7 @@ def may_stream(source: Any, options: ReadOptions) -> bool:
         factor = _USUAL_COMPRESSION if Path(source).suffix.lower() in files.CODECS else 1
         if not Path(source).is_file() or factor * Path(source).stat().st_size < LARGE_FILE_BYTES:
             return False
-    return is_delimited(source)
+    return is_delimited(source) and not is_archive(source)
 
 
 def opening_rows(
