@@ -69,7 +69,7 @@ class MessageSettings(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     predicting: Effort = Effort(
         sources=48,
         targets=16,
-        partners=10,
+        partners=12,
         growth=0,
         renewals=5,
         decoys=8,
