@@ -71,7 +71,13 @@ class AnalysisJob:
             if reading != ReadOptions():
                 raise InputError("the options for reading need DATA to read")
             return shaping.apply(example())
-        history = read_shaped(source, reading, shaping)
+        try:
+            history = read_shaped(source, reading, shaping)
+        except InputError as error:
+            # Shaping does not know the file, which may be one of several.
+            if source == "-" or Path(source).name in str(error):
+                raise
+            raise InputError(f"{source}: {error}") from None
         for path in filter(None, (source, reading.node_table)):
             if len(Path(path).parts) > 1:
                 typed = str(Path(path))

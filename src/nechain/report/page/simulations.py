@@ -11,7 +11,7 @@ from nechain.support.errors import InputError
 
 _CHECK_RUNS, _FORECAST_RUNS = 9, 39
 _FEWEST_STEPS = 10
-# A forecast goes a twentieth of the history ahead, cut to so many events but not below so many steps.
+# A forecast covers a share of the history's length, cut to so many events or, if more, steps.
 _SHARE_AHEAD, _EVENTS_AHEAD, _STEPS_AHEAD = 0.05, 500, 10
 
 

@@ -129,7 +129,7 @@ def plot_forecast(
     first = int(np.searchsorted(past, opening, side="right")) - 1
     _draw_course(ax, past[first:].clip(opening), values[first:], label="data")
     ax.plot(future, ahead["median"], "--", color=style.VERMILION, linewidth=1.1, label="median")
-    band = style.BAND | {"label": f"{forecast.level:.0%} range"}
+    band: dict[str, Any] = style.BAND | {"label": f"{forecast.level:.0%} range"}
     ax.fill_between(future, ahead["lower"], ahead["upper"], **band)
     ax.margins(x=0.01)
     if ax.dataLim.height == 0:
