@@ -45,7 +45,7 @@ def is_archive(source: Any) -> bool:
         return isinstance(source, bytes | bytearray | memoryview)
     if source != files.STANDARD_STREAM and not Path(source).is_file():
         return False
+    if Path(source).suffix.lower() == SUFFIX:
+        return True
     with files.open_bytes(source) as stream:
-        return Path(source).suffix.lower() == SUFFIX or files.opening_bytes(stream).startswith(
-            MAGIC
-        )
+        return files.opening_bytes(stream).startswith(MAGIC)

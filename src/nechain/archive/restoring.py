@@ -90,7 +90,12 @@ def read_archive(archive: Archive, options: ReadOptions, shaping: Shaping) -> Hi
             return shaping.apply(_source(header, blocks, _name(archive), options).history())
         # The changes in an excluded stretch land after it, which may be inside the range.
         needed = within(blocks, None if shaping.exclude else shaping.start, shaping.end)
-        return shaping.apply(Built(_name(archive), _history(header, needed), "archive").history())
+        history = Built(_name(archive), _history(header, needed), "archive").history()
+    if (shaping.start, shaping.end) != (None, None) and not len(
+        history.between(shaping.start, shaping.end).times
+    ):
+        raise InputError(f"{_name(archive)}: holds nothing at the chosen times")
+    return shaping.apply(history)
 
 
 def parse_archive(archive: Archive, options: ReadOptions) -> Source:

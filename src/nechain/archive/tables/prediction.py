@@ -9,7 +9,7 @@ from nechain.formats.columns.cells import EVENT_TYPE
 from nechain.history.history import History
 from nechain.history.table import ADD_EDGE, CONTACT, NO_NODE
 from nechain.history.times import from_series
-from nechain.support.arrays import Codes, Ints
+from nechain.support.arrays import Bytes, Codes, Ints
 
 # What the history has a table list: its events; its edges and contacts; each step's graph, with
 # undirected pairs once or both ways; or nothing.
@@ -53,25 +53,13 @@ def predicted_rows(history: History, listing: int, first_step: int, row_count: i
 def actual_rows(history: History, meanings: pl.DataFrame) -> Rows:
     """What each row of the table means, in the history's steps and codes, or as near as can be."""
     start = meanings["time" if "time" in meanings.columns else "start"]
-    times = from_series(
-        start.fill_null(strategy="min").to_physical().fill_null(0).cast(start.dtype)
-    )
-    step = np.minimum(np.searchsorted(history.times, times[0]), len(history.times) - 1)
-    if "event" in meanings.columns:
-        event = meanings["event"].cast(EVENT_TYPE).to_physical().to_numpy().astype(np.uint8)
-    else:
-        event = np.full(
-            len(meanings), CONTACT if history.kind == "contacts" else ADD_EDGE, np.uint8
-        )
-        if history.kind == "spells":
-            end = (
-                meanings["end"]
-                if "end" in meanings.columns
-                else meanings.get_column("time", default=start.clear(len(start)))
-            )
-            event[(start == end).fill_null(False).to_numpy()] = CONTACT
+    step = np.zeros(len(start), np.int64)
+    given = start.is_not_null().to_numpy()
+    if given.any():
+        step[given] = np.searchsorted(history.times[:-1], from_series(start.drop_nulls())[0])
     labels = pl.Enum(history.labels.cast(pl.String))
-    return Rows(step, event, _codes(meanings["source"], labels), _codes(meanings["target"], labels))
+    source, target = (_codes(meanings[end], labels) for end in ("source", "target"))
+    return Rows(step, _events(history, meanings), source, target)
 
 
 def end_steps(history: History, rows: Rows) -> Ints:
@@ -88,6 +76,16 @@ def end_steps(history: History, rows: Rows) -> Ints:
     ends[order] = ends[order[np.maximum.accumulate(np.where(settles, np.arange(len(order)), 0))]]
     ends = np.where(ends[count:] < len(history.times), ends[count:], -1)
     return np.where(rows.event == CONTACT, rows.step, ends)
+
+
+def _events(history: History, meanings: pl.DataFrame) -> Bytes:
+    if "event" in meanings.columns:
+        return meanings["event"].cast(EVENT_TYPE).to_physical().to_numpy().astype(np.uint8)
+    is_instant = history.kind in ("contacts", "spells") and "time" in meanings.columns
+    events = np.full(len(meanings), CONTACT if is_instant else ADD_EDGE, np.uint8)
+    if {"start", "end"} <= set(meanings.columns):
+        events[(meanings["start"] == meanings["end"]).fill_null(False).to_numpy()] = CONTACT
+    return events
 
 
 def _graph_rows(history: History) -> int:
