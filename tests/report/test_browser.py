@@ -62,6 +62,12 @@ def test_the_page_is_whole_and_fetches_nothing(page):
     assert {"Mar", "Sep"} <= set(page.locator("#surprise svg:visible text").all_text_contents())
 
 
+def test_no_markup_of_ours_shows_as_text(page, example):
+    assert page.locator(".summary").inner_text().split() == example.summary.split()
+    assert "<" not in page.locator("#laws").inner_text()
+    assert page.locator("#laws sup").count() > 0
+
+
 def test_labels_show_as_typed(page):
     assert page.locator("script").count() == 0
     assert page.locator("h1").inner_text() == LABELS[0]

@@ -58,12 +58,16 @@ def _drawn_at_once(analysis: Analysis) -> dict[str, object]:
 
 def _whole_dates(text: str) -> Markup:
     """Text whose dates are not broken at a hyphen."""
-    return Markup(re.sub(r"\d{4}-\d\d-\d\d", r'<span class="whole">\g<0></span>', escape(text)))
+    return _marked_up(text, r"\d{4}-\d\d-\d\d", r'<span class="whole">\g<0></span>')
 
 
 def _raised(text: str) -> Markup:
     """A law's words, with its exponents raised."""
-    return Markup(re.sub(r"\^(-?[\d.,e+-]*\d|\?)", r"<sup>\1</sup>", escape(text)))
+    return _marked_up(text, r"\^(-?[\d.,e+-]*\d|\?)", r"<sup>\1</sup>")
+
+
+def _marked_up(text: str, pattern: str, markup: str) -> Markup:
+    return Markup(re.sub(pattern, markup, str(escape(text))))
 
 
 @cache

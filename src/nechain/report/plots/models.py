@@ -20,8 +20,11 @@ def plot_costs(analysis: Analysis, *, ax: Axes | None = None) -> Axes:
     what, when = [cost.what for cost in costs.values()], [c.when or 0 for c in costs.values()]
     ax.barh(names, what, 0.62, color=style.BLUE, label="what happened")
     ends = ax.barh(names, when, 0.62, left=what, color=style.SKY, label="when")
-    ax.bar_label(ends, [f"{cost.total:.2f}" for cost in costs.values()], padding=3)
-    ax.set(xlabel="bits per event", xlim=(0, 1.2 * max(c.total for c in costs.values()) or 1))
+    remark = ", graph only" if analysis.history.has_contacts else ", no times"
+    totals = [f"{cost.total:.2f}{remark * (cost.when is None)}" for cost in costs.values()]
+    ax.bar_label(ends, totals, padding=3)
+    reach = max(cost.total * (1.7 if cost.when is None else 1.2) for cost in costs.values())
+    ax.set(xlabel="bits per event", xlim=(0, reach or 1))
     ax.invert_yaxis()
     ax.spines[["top", "right"]].set_visible(False)
     ax.tick_params(axis="y", length=0)

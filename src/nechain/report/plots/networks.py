@@ -17,6 +17,7 @@ from nechain.report.episodes import BOTH, CAME, STAYED, WENT, Episode, Excerpt
 from nechain.report.plots import style
 from nechain.report.plots.layout import Places, label_places, spread
 from nechain.report.wording import printable
+from nechain.support.arrays import Floats
 from nechain.support.errors import InputError, TooLargeError
 
 if TYPE_CHECKING:
@@ -29,9 +30,9 @@ _LOOKS = {
     WENT: (style.VERMILION, (0, (3, 1.5)), "X"),
     BOTH: (style.PURPLE, (0, (1, 1)), "D"),
 }
-_LONGEST_LABEL, _ALL_LABELLED = 24, 14
+_LONGEST_LABEL, _ALL_LABELLED = 32, 14
 _MOST_NODES_IN_A_STRIP, _MOST_GRAPHS = 300, 20
-_GAP = 0.25
+_GAP, _ARROW_INCHES = 0.25, 0.07
 _RIM: dict[str, Any] = {"edgecolors": "white", "linewidths": 0.5}
 
 
@@ -78,7 +79,7 @@ def plot_strip(
         shifted = {node: (x + left, y) for node, (x, y) in places.items()}
         _draw(ax, shifted, *fates, directed=history.directed)
         if len(nodes) <= _ALL_LABELLED:
-            _label(ax, list(fates[0]), places, left=left, width=len(times) * (1 + _GAP))
+            _label(ax, list(fates[0]), places, left)
         ax.text(left + 0.5, -0.26, calendar.period(time, time), ha="center", size=8.5)
         seen.update(*(each.values() for each in fates))
     _key(ax, seen, seen, False)
@@ -105,15 +106,15 @@ def _draw(
     *,
     directed: bool,
 ) -> None:
-    degrees = Counter(end for pair in edges for end in pair)
+    degrees, inches = Counter(end for pair in edges for end in pair), _inches_a_unit(ax)
     for fate, (colour, line, marker) in _LOOKS.items():
         pairs = [pair for pair, its_fate in edges.items() if its_fate == fate]
         lines = [_line(places[source], places[target]) for source, target in pairs]
-        width, alpha = (0.6, 0.5) if fate == STAYED else (1.0, 0.75)
+        width, alpha = (0.7, 0.6) if fate == STAYED else (1.0, 0.75)
         look: dict[str, Any] = {"colors": colour, "linewidths": width, "alpha": alpha, "zorder": 1}
         ax.add_collection(LineCollection(lines, linestyles=[line], **look), autolim=False)
         if directed:
-            heads = [_arrowhead(*each) for each in lines if len(each) == 2]
+            heads = [_arrowhead(each, inches) for each in lines if len(each) == 2]
             ax.add_collection(LineCollection(heads, **look), autolim=False)
         if members := [node for node, its_fate in nodes.items() if its_fate == fate]:
             x, y = np.array([places[node] for node in members]).T
@@ -121,13 +122,12 @@ def _draw(
             ax.scatter(x, y, sizes, colour, marker=marker, zorder=2, **_RIM)
 
 
-def _label(ax: Axes, nodes: list[Any], places: Places, left: float = 0, width: float = 1) -> None:
-    """Name some nodes of the unit square that begins at `left`, on axes so many units wide."""
+def _label(ax: Axes, nodes: list[Any], places: Places, left: float = 0) -> None:
+    """Name some nodes of the unit square that begins at `left`."""
     texts = {node: printable(node, _LONGEST_LABEL) for node in nodes}
-    inches = np.array(ax.bbox.size) / ax.figure.dpi / (width, 1)
     box = {"facecolor": "white", "alpha": 0.85, "linewidth": 0, "pad": 1}
     look: dict[str, Any] = {"ha": "center", "va": "center", "size": 8.5, "bbox": box}
-    for node, (x, y) in label_places(texts, places, inches).items():
+    for node, (x, y) in label_places(texts, places, _inches_a_unit(ax)).items():
         ax.text(left + x, y, texts[node], **look, **style.LITERAL)
 
 
@@ -138,10 +138,17 @@ def _line(source: tuple[float, float], target: tuple[float, float]) -> Any:
     return source + 0.018 * np.column_stack([0.8 * np.sin(angles), 1 - np.cos(angles)])
 
 
-def _arrowhead(source: Any, target: Any) -> Any:
-    along = (target - source) / np.hypot(*(target - source)) * 0.022
+def _arrowhead(line: Floats, inches: Floats) -> Floats:
+    source, target = line * inches
+    along = (target - source) / np.hypot(*(target - source)) * _ARROW_INCHES
     across, tip = np.array([-along[1], along[0]]) * 0.45, source + 0.68 * (target - source)
-    return [tip - along + across, tip, tip - along - across]
+    return np.array([tip - along + across, tip, tip - along - across]) / inches
+
+
+def _inches_a_unit(ax: Axes) -> Floats:
+    """Across and up. The limits must be set first."""
+    inches: Floats = np.array(ax.bbox.size) / ax.viewLim.size / ax.figure.dpi
+    return inches
 
 
 def _key(ax: Axes, nodes: Iterable[str], edges: Iterable[str], of_contacts: bool) -> None:
