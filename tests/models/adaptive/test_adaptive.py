@@ -39,7 +39,11 @@ def snapshots():
 
 def test_settings_are_inferred_and_survive_json(samples, snapshots):
     model = nc.Adaptive().settled(samples)
-    assert (model.stream, model.grid, model.interval) == ("samples", TimeGrid("int64", None, 20, 7), 1)
+    assert (model.stream, model.grid, model.interval) == (
+        "samples",
+        TimeGrid("int64", None, 20, 7),
+        1,
+    )
     assert nc.Adaptive().settled(contacts([1, 5, 6], [1, 2, 3], [2, 3, 4])).stream == "messages"
     model = nc.Adaptive.fast(learn_until=dt.date(2020, 3, 1)).settled(snapshots)
     assert (model.stream, model.day, model.learn_until) == ("states", 1, "2020-03-01")
@@ -80,7 +84,10 @@ def test_a_score_adds_up(snapshots):
 
 
 def test_learn_until_changes_only_what_follows(samples):
-    bits, frozen = nc.Adaptive().score(samples).bits, nc.Adaptive(learn_until=1000).score(samples).bits
+    bits, frozen = (
+        nc.Adaptive().score(samples).bits,
+        nc.Adaptive(learn_until=1000).score(samples).bits,
+    )
     early = samples.times[1:] <= 1000
     assert (bits[early] == frozen[early]).all()
     assert (bits[~early] != frozen[~early]).any()
@@ -101,7 +108,11 @@ def test_score_pairs_sees_only_the_past(name, given_source, request):
 
 
 def test_queries_may_fall_between_steps_and_name_strangers(samples):
-    queries = {"time": [2006.5, 2007.0, 2007.5, 2007.5], "source": ["a"] * 4, "target": list("bbbz")}
+    queries = {
+        "time": [2006.5, 2007.0, 2007.5, 2007.5],
+        "source": ["a"] * 4,
+        "target": list("bbbz"),
+    }
     bits = nc.Adaptive().score_pairs(samples, queries)
     assert bits[0] == bits[1] != bits[2]
     assert bits[2] > -1 > bits[3] > -np.inf
@@ -150,4 +161,8 @@ def test_simulation_goes_on_in_the_same_way(samples, snapshots):
     assert 10 <= np.median(future.track("edges")) <= 15
     future = nc.Adaptive().outlook(samples).simulate(600, seed=1, whole=True)
     assert future[: samples.end + 1] == samples
-    assert future.events == pytest.approx(2 * samples.events, rel=0.15)
+    drawn = future[samples.end + 1 :].to_frame()
+    for source, target, share in [("a", "b", 0.97), ("c", "d", 0.5)]:
+        assert drawn.filter(source=source, target=target).height / 600 == pytest.approx(
+            share, abs=0.2
+        )

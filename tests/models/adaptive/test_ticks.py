@@ -176,7 +176,10 @@ def test_weights_stop_learning_but_the_past_is_untouched():
     case = Case(3, nodes=12, steps=30, rows=6)
     until = int(case.steps.stamps[14])
     frozen, early = case.process(until), case.process(until)
-    bits, free_bits = step_bits(frozen.score(case.steps)), step_bits(case.process().score(case.steps))
+    bits, free_bits = (
+        step_bits(frozen.score(case.steps)),
+        step_bits(case.process().score(case.steps)),
+    )
     assert bits[:15].tolist() == free_bits[:15].tolist()
     assert bits[15:].sum() != free_bits[15:].sum()
     # The wait that ends after that time is the last thing learnt.
@@ -210,7 +213,11 @@ def flickering_pairs(seed, stay, come, pairs=40, steps=1500):
 def test_it_nears_the_entropy_of_a_known_source(kind):
     up, true_bits = flickering_pairs(5, stay=0.8, come=0.1)
     time, pair = np.nonzero(up if kind == "contacts" else np.diff(up, axis=0, prepend=False))
-    event = CONTACT + 0 * pair if kind == "contacts" else np.where(up[time, pair], ADD_EDGE, REMOVE_EDGE)
+    event = (
+        CONTACT + 0 * pair
+        if kind == "contacts"
+        else np.where(up[time, pair], ADD_EDGE, REMOVE_EDGE)
+    )
     names = np.array(EVENT_NAMES)[event]
     frame = pl.DataFrame({"time": time, "event": names, "source": 2 * pair, "target": 2 * pair + 1})
     history = nc.History.from_frame(frame, kind=kind, directed=False)

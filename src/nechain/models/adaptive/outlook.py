@@ -18,7 +18,6 @@ from nechain.history.table import (
     ADD_NODE,
     CONTACT,
     EVENT_NAMES,
-    NO_NODE,
     REMOVE_EDGE,
     REMOVE_NODE,
     EventTable,
@@ -62,8 +61,8 @@ class Outlook:
 
         Columns: target, and probability, given that the node is the next source.
         """
-        code = int(codes_of(pl.Series([node]), self.history)[0])
-        if code == NO_NODE:
+        code = int(codes_of(self.history, pl.Series([str(node)]))[0][0])
+        if code >= self.history.nodes:
             raise InputError(f"the history has no node {node!r}")
         return self._ranked(self._new_pairs(code, _checked(count)), count).select(
             "target", "probability"

@@ -7,7 +7,7 @@ import polars as pl
 
 from nechain.history.history import History
 from nechain.history.labels import LabelCoder
-from nechain.history.table import ADD_EDGE, CONTACT, NO_NODE
+from nechain.history.table import ADD_EDGE, CONTACT
 from nechain.history.times import TimeGrid, Times, from_series, is_dated, parse_time
 from nechain.models.adaptive.clock import stamps_from
 from nechain.models.process import Steps
@@ -18,7 +18,7 @@ _COLUMNS = ("time", "source", "target")
 
 
 class Queries(NamedTuple):
-    """Each sees the steps before its stamp. A label that the history lacks is NO_NODE."""
+    """Each sees the steps before its stamp."""
 
     stamps: Ints
     sources: Codes
@@ -36,16 +36,17 @@ class Queries(NamedTuple):
             if frame[name].has_nulls():
                 raise InputError(f"query {frame[name].is_null().arg_true()[0] + 1} has no {name}")
         stamps = stamps_from(_times_like(frame["time"], history.times), grid)
-        return cls(stamps, codes_of(frame["source"], history), codes_of(frame["target"], history))
+        ends = codes_of(history, frame["source"], frame["target"])
+        return cls(stamps, *ends)
 
 
-def codes_of(labels: pl.Series, history: History) -> Codes:
-    """The code of each label, compared as text, or NO_NODE."""
+def codes_of(history: History, *columns: pl.Series) -> list[Codes]:
+    """The codes of some labels, compared as text. Those that the history lacks come after its own."""
     coder = LabelCoder()
-    known, asked = coder.codes(history.labels), coder.codes(labels)
-    codes = np.full(len(known) + len(asked), NO_NODE, np.int32)
+    known, asked = coder.codes(history.labels), [coder.codes(column) for column in columns]
+    codes = history.nodes + np.arange(len(known) + sum(map(len, asked)), dtype=np.int32)
     codes[known] = np.arange(len(known))
-    return codes[asked]
+    return [codes[column] for column in asked]
 
 
 def meetings(steps: Steps) -> Steps:

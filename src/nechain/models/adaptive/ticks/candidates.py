@@ -24,6 +24,8 @@ from nechain.support.arrays import Record, Records
 WIDE_CHOICES = 256
 # Where there are too many nodes for a census, it takes those with so many partners.
 _WELL_KNOWN = 4
+# States begin many more new pairs than samples do, so outside a sweep their census is smaller.
+_FEW_NODES = 64
 # How a candidate was found, as the network is told.
 _FORMER, _NEARBY, _RECENT, _ITSELF = 0, 2, 8, 64
 
@@ -85,7 +87,8 @@ def list_strangers(world: World, number: int, limit: int) -> int:
     """The census: likewise, the nodes that were not candidates, if there is time for them."""
     state = world.state
     least_known = 0 if limit <= state.census else _WELL_KNOWN
-    if state.census == 0 or (least_known and not _is_wide(state)):
+    is_affordable = _is_wide(state) or limit <= (_FEW_NODES if state.stateful else state.census)
+    if state.census == 0 or not is_affordable:
         return 1
     count = _open_list(world, STRANGER, number, limit)
     for other in range(1, limit):

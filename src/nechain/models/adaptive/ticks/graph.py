@@ -123,7 +123,7 @@ def settle_pair(world: World, index: int, gained: bool) -> None:
             note_company(node, int(item.ends[1 - side]), state.tick)
         else:
             note_loss(node, state.tick)
-        node.memory[DEGREE] = node.degree
+        node.memory[DEGREE], node.stirred = node.degree, state.tick
         if state.node_horizon > 0:
             wake(world, int(node.presence) + 1)
     if gained and state.surroundings:
@@ -141,6 +141,7 @@ def toggle_presence(world: World, index: int) -> None:
     node = world.nodes[number]
     note_change(item, state.tick)
     node.present = item.up = not item.up
+    node.stirred = state.tick
     weigh(world, PARTNER_TREE, number, node.present * (1.0 + node.known))
     wake(world, index + 1)
     if not node.present:

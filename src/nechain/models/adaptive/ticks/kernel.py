@@ -1,7 +1,5 @@
 """One tick after another, under any channel: its time, its nodes, its pairs, its new pairs."""
 
-import numpy as np
-
 from nechain.engine.channel import DRAW, READ, WRITE, Channel, is_exhausted, observes
 from nechain.engine.jit import inline, kernel, routine
 from nechain.history.table import ADD_NODE
@@ -14,6 +12,7 @@ from nechain.models.adaptive.ticks.counting import (
     counted_flag,
     tick_number,
 )
+from nechain.models.adaptive.ticks.foresight import foresee_counts, review_forecast
 from nechain.models.adaptive.ticks.given import holds_contact, mark_given
 from nechain.models.adaptive.ticks.graph import new_node
 from nechain.models.adaptive.ticks.pools import wake, watch
@@ -23,7 +22,6 @@ from nechain.models.adaptive.ticks.world import (
     BYTES_PER_ITEM,
     END,
     FIRST_ITEM,
-    FORECASTERS,
     LEAVE,
     NEWCOMERS,
     ODD_GAP,
@@ -41,7 +39,6 @@ from nechain.support.arrays import Record, Records
 _LARGEST_STAMP = 2**63 - 1
 _LONGEST_SILENCE = 1 << 24
 _WORK_PER_CALL = 1 << 20
-_FORECAST_SHARES = np.array([1, 1 / 4, 1 / 16, 1 / 128])
 
 
 @kernel
@@ -82,7 +79,7 @@ def _has_room(channel: Channel, world: World) -> bool:
 def _step(channel: Channel, world: World, step: Record) -> None:
     state, tally = world.state, channel.state
     tally.bits = tally.expected = tally.variance = 0.0
-    _foresee(state, step)
+    foresee_counts(state, step)
     step.stamp = _advance_clock(channel, world, step.stamp)
     step.when, first_row = tally.bits, state.row_count
     _open_tick(channel, world, step.stamp)
@@ -197,42 +194,13 @@ def _close_tick(channel: Channel, world: World) -> None:
         number = int(state.recent[(state.recent_count - back) % len(state.recent)])
         world.nodes[number].standing = state.tick
     state.recent_before = state.recent_count
-    state.typical_changes += (state.changes - state.typical_changes) / min(state.step, 16)
+    # One huge step, such as the first, must not make sweeps look affordable.
+    typical = state.typical_changes
+    state.typical_changes += (min(float(state.changes), 4 * typical + 64) - typical) / min(
+        state.step, 16
+    )
     if channel.state.mode != DRAW and state.step > 1:
         state.largest_step = max(state.largest_step, state.room - state.budget)
     state.usual_choices += (state.choices - state.usual_choices) / min(max(state.step - 1, 1), 64)
     state.last_changes, state.changes = state.changes, 0
-    _review(state, steps_seen=state.step)
-
-
-@inline
-def _foresee(state: Record, step: Record) -> None:
-    """Forecast the counts of additions and of removals: a blend of averages, by their records."""
-    for sign in range(2):
-        weighted, weights = 0.0, 0.0
-        for forecaster in range(FORECASTERS):
-            miss = state.misses[sign, forecaster] + 1e-3
-            weight = 1.0 / (miss * miss * miss * miss)
-            weighted, weights = (
-                weighted + weight * state.averages[sign, forecaster],
-                weights + weight,
-            )
-        step.foreseen[sign] = state.foreseen[sign] = weighted / weights
-
-
-@inline
-def _review(state: Record, steps_seen: int) -> None:
-    for sign in range(2):
-        count, state.counts[sign] = state.counts[sign], 0.0
-        # The first step builds the graph, and a mass change should not make the next seem usual.
-        if steps_seen > 2:
-            count = min(count, 3.0 * state.foreseen[sign] + 8.0)
-        for forecaster in range(FORECASTERS):
-            average = state.averages[sign, forecaster]
-            miss = np.sqrt(count) - np.sqrt(average)
-            if steps_seen > 2:
-                state.misses[sign, forecaster] += (
-                    miss * miss - state.misses[sign, forecaster]
-                ) / 64
-            share = max(_FORECAST_SHARES[forecaster], 1.0 / max(steps_seen - 1, 1))
-            state.averages[sign, forecaster] = max(average + share * (count - average), 1e-6)
+    review_forecast(state)

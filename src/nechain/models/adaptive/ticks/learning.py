@@ -9,7 +9,7 @@ units' output weights stay as they began.
 import numpy as np
 
 from nechain.engine.channel import Channel
-from nechain.engine.decisions import by_weight, flag
+from nechain.engine.decisions import by_weight
 from nechain.engine.jit import inline, routine
 from nechain.engine.lanes import (
     WIDTH,
@@ -26,23 +26,18 @@ from nechain.models.adaptive.choices import weigh_rows
 from nechain.models.adaptive.network import row_start, score_rows
 from nechain.support.arrays import Record
 
-_DIRECT_GAIN, _HIDDEN_GAIN = 0.72, 2.9
+_DIRECT_GAIN = 0.72
 # A step is damped as if its lesson were at least this telling, and moved the score so much more.
 _LEAST_CURVATURE, _OVERREACH = 0.05, 5.0
 # Doubt grows back with each lesson, most at first, so that a network follows a changing history.
-_EARLY_DRIFT, _EARLY_LESSONS = 0.01, 100
+_EARLY_LESSONS = 100
 
 
 @inline
-def answer(
-    channel: Channel, state: Record, network: Record, cells: Cells, observed: bool
-) -> tuple[bool, float]:
-    """Yes or no, with the first row's score as the log odds; and the chance of yes."""
+def assess(network: Record, cells: Cells) -> float:
+    """The chance of yes, with the first row's score as its log odds."""
     score_rows(network, cells, 1)
-    chance = logistic(cells[network.scores])
-    outcome = flag(channel, chance, observed)
-    _heed(state, network, cells, 0, chance, outcome)
-    return outcome, chance
+    return logistic(cells[network.scores])
 
 
 @routine
@@ -53,7 +48,7 @@ def choose(
     weigh_rows(network, cells, count)
     outcome = by_weight(channel, cells[network.scores : network.scores + count], count, observed)
     for row in range(count):
-        _heed(
+        heed(
             state,
             network,
             cells,
@@ -65,10 +60,10 @@ def choose(
 
 
 @inline
-def _heed(
+def heed(
     state: Record, network: Record, cells: Cells, row: int, chance: float, outcome: bool
 ) -> None:
-    """Small errors are pooled, and the row that fills the pool answers for all of them."""
+    """Learn from a scored row. Small errors are pooled, and the one that fills the pool teaches."""
     if state.frozen:
         return
     error, weight = chance - outcome, 1.0
@@ -108,7 +103,7 @@ def _learn(
             load(cells, network.direct_weights + lane) - change,
         )
     for unit in range(0, hidden, WIDTH):
-        pull = spread(step * _HIDDEN_GAIN) * load(cells, network.output_weights + unit)
+        pull = spread(step * state.hidden_gain) * load(cells, network.output_weights + unit)
         blame = where_positive(load(cells, network.activations + row * hidden + unit), pull)
         weight = network.row_weights + unit
         for cell in range(direction, direction + length):
@@ -129,7 +124,7 @@ def _revise_doubt(
     length, direction, place = network.row_length, network.gradients, network.head_weights
     shrink = spread(curvature / (1.0 + curvature * reach))
     drift = np.float32(
-        curvature * (state.drift + _EARLY_DRIFT / (_EARLY_LESSONS + network.lessons))
+        curvature * (state.drift + state.early_drift / (_EARLY_LESSONS + network.lessons))
     )
     for lane in range(0, length, WIDTH):
         along, diagonal = load(cells, direction + lane), place + lane * WIDTH

@@ -3,6 +3,7 @@
 import numpy as np
 
 from nechain.engine.channel import READ, Channel
+from nechain.engine.decisions import flag
 from nechain.engine.jit import inline, routine
 from nechain.engine.subsets import sort_front
 from nechain.models.adaptive.pairs import ABSENT, find_pair
@@ -10,7 +11,7 @@ from nechain.models.adaptive.ticks.candidates import list_candidates, list_stran
 from nechain.models.adaptive.ticks.changes import change_pair, credit
 from nechain.models.adaptive.ticks.features import describe
 from nechain.models.adaptive.ticks.graph import new_pair
-from nechain.models.adaptive.ticks.learning import answer, choose
+from nechain.models.adaptive.ticks.learning import assess, choose, heed
 from nechain.models.adaptive.ticks.memory import CHOSEN, note_change
 from nechain.models.adaptive.ticks.pools import pick, wake
 from nechain.models.adaptive.ticks.world import (
@@ -46,7 +47,9 @@ def begin_pairs(channel: Channel, world: World, number: int, who: float) -> None
         network = world.networks[MORE]
         state.hints[0], state.hints[1], state.hints[2] = chosen, limit, 0
         describe(state, world.cells, network.rows, MORE, start, node, world.nodes[limit])
-        has_more, _ = answer(channel, state, network, world.cells, left > 0)
+        chance = assess(network, world.cells)
+        has_more = flag(channel, chance, left > 0)
+        heed(state, network, world.cells, 0, chance, has_more)
         state.whom_bits += channel.state.bits - spent
         credit(world.rows, int(world.items[index].rows), who, channel.state.bits - spent)
         world.items[index].rows = 0
@@ -85,7 +88,7 @@ def _join(channel: Channel, world: World, number: int, other: int) -> int:
         channel.state.failed |= channel.state.mode == READ
         state.budget -= 1
         return UNSEEN_PAIR
-    item.asked, item.chance = state.step, 0
+    item.asked, item.assessed, item.chance = state.step, 0, 0
     item.rows, world.nodes[other].rows = world.nodes[other].rows, 0
     change_pair(channel, world, index)
     wake(world, index)

@@ -1,20 +1,21 @@
-"""Finding which items of a kind change: a count and picks from each pool, then a flag for each
-watched item.
-"""
+"""Which items of a kind change: picks from each pool, then a flag for each watched item."""
 
 import numpy as np
 
 from nechain.engine.channel import READ, Channel
+from nechain.engine.decisions import flag
 from nechain.engine.jit import inline, routine
 from nechain.engine.subsets import sort_front
+from nechain.models.adaptive.pairs import find_pair
 from nechain.models.adaptive.ticks.changes import change_pair, change_presence, credit
 from nechain.models.adaptive.ticks.counting import tick_number
 from nechain.models.adaptive.ticks.features import describe, tally
-from nechain.models.adaptive.ticks.graph import far_node, latest_end
-from nechain.models.adaptive.ticks.learning import answer
+from nechain.models.adaptive.ticks.graph import before, far_node, latest_end
+from nechain.models.adaptive.ticks.learning import assess, heed
 from nechain.models.adaptive.ticks.memory import (
     GAINS_EXPECTED,
     LOSSES_EXPECTED,
+    WARMTH,
     note_change,
     note_loss,
     refresh_node,
@@ -25,6 +26,7 @@ from nechain.models.adaptive.ticks.world import (
     BEGIN,
     CONTINUE,
     END,
+    EXPECTED,
     PAIR,
     PRESENCE,
     QUESTIONS,
@@ -34,6 +36,9 @@ from nechain.models.adaptive.ticks.world import (
     World,
 )
 from nechain.support.arrays import Record
+
+# Outside a sweep, each list keeps at most so many unchanged items for each change of a usual tick.
+_PLACES_PER_CHANGE, _SPARE_CHANGES = 64, 4
 
 
 @routine
@@ -68,21 +73,23 @@ def ask_watched(channel: Channel, world: World, kind: int) -> None:
     index, state.watched[kind] = state.watched[kind], 0
     first_kept, last_kept, remaining = 0, 0, state.watched_count[kind]
     horizon = state.pair_horizon if kind == PAIR else state.node_horizon
+    places = _PLACES_PER_CHANGE * (state.typical_changes + _SPARE_CHANGES)
     while index:
         item = items[index]
         following, chance, spent = int(item.next_watched), 0.0, channel.state.bits
         changes, item.picked = item.picked, False
         remaining -= 1
         if state.budget > 0 and _can_change(world, item):
-            item.asked, item.chance = state.step, 0
+            item.asked = state.step
             changes |= kind == START and _must_begin(state, world.nodes[item.ends[0]], remaining)
             if not changes:
                 changes, chance = _ask(channel, world, item, remaining)
             if changes:
                 _change(channel, world, index, spent - np.float64(item.debt))
-                item.woken, chance = state.tick, 1.0
+                item.woken, item.assessed, chance = state.tick, 0, 1.0
         item.wanted, item.debt = False, 0
         is_stale = state.tick - item.woken >= horizon or chance < state.least_chance
+        is_stale |= places <= 0 and not changes
         if is_stale and not state.sweeping:
             item.watched = False
             state.watched_count[kind] -= 1
@@ -92,7 +99,7 @@ def ask_watched(channel: Channel, world: World, kind: int) -> None:
             item.next_watched, state.watched[kind] = state.watched[kind], index
         else:
             items[last_kept].next_watched, item.next_watched = index, 0
-            first_kept, last_kept = first_kept or index, index
+            first_kept, last_kept, places = first_kept or index, index, places - 1
         state.work += 1
         index = following
     _append(state, world, kind, first_kept)
@@ -126,51 +133,92 @@ def _must_begin(state: Record, node: Record, remaining: int) -> bool:
 
 
 @inline
-def _frame_question(world: World, item: Record, remaining: int) -> tuple[int, int, int]:
-    """Describe an item to its network. Returns the question and the two nodes that it is about."""
-    state, nodes = world.state, world.nodes
-    question, first, second = pool_of(item), int(item.ends[0]), int(item.ends[1])
-    if item.kind != PAIR:
-        second = far_node(world.items, latest_end(world.items, nodes[first]))
-    else:
-        if not item.up:
-            just_changed = item.updated == state.tick - 1
-            question = RESTORE if item.cut else CONTINUE if just_changed else RESUME
-        # The networks learn faster if the ends come in a meaningful order.
-        one, other = nodes[first], nodes[second]
-        if one.known > other.known if state.stateful else one.met < other.met:
-            first, second = second, first
-    cell = world.networks[question].rows
+def _ask(channel: Channel, world: World, item: Record, remaining: int) -> tuple[bool, float]:
+    """Whether an item changes, and the chance that it would."""
+    state, nodes, cells = world.state, world.nodes, world.cells
+    question, changes, chance = _question(state, item), False, float(np.float64(item.chance))
+    network = world.networks[question]
+    is_quiet = (
+        chance < state.quiet_chance
+        and state.tick - item.assessed < state.quiet_ticks
+        and max(nodes[item.ends[0]].stirred, nodes[item.ends[1]].stirred) < item.assessed
+        and not state.sweeping
+    )
+    if is_quiet:
+        changes = flag(channel, chance, item.wanted)
+        # The network is run after all if there is something to learn.
+        if not changes and (state.frozen or network.overlooked + chance < state.negligible):
+            network.overlooked += np.float32(chance * (not state.frozen))
+            state.tallies[question, EXPECTED] += np.float32(chance)
+            return False, chance
+    first, second = _nodes_concerned(world, item)
     state.hints[0], state.hints[1], state.hints[2] = (
         remaining,
         state.last_changes,
         state.typical_changes,
     )
-    describe(state, world.cells, cell, question, item, nodes[first], nodes[second])
-    return question, int(first), int(second)
-
-
-@inline
-def _ask(channel: Channel, world: World, item: Record, remaining: int) -> tuple[bool, float]:
-    state = world.state
-    question, first, second = _frame_question(world, item, remaining)
-    network = world.networks[question]
-    changes, chance = answer(channel, state, network, world.cells, item.wanted)
+    if not state.stateful and state.surroundings:
+        state.hints[1], state.hints[2] = _tie(world, first, second), _tie(world, second, first)
+    describe(state, cells, network.rows, question, item, nodes[first], nodes[second])
+    chance = assess(network, cells)
+    if not is_quiet:
+        changes = flag(channel, chance, item.wanted)
+    item.chance, item.assessed = chance, state.tick
+    heed(state, network, cells, 0, chance, changes)
     tally(state, question, chance, changes)
     if item.kind != START and state.ends:
         breaks_off = question == CONTINUE and not changes and not state.stateful
-        for number in (first, second):
-            node = world.nodes[number]
-            if number:
-                refresh_node(node, state.tick)
-                node.memory[LOSSES_EXPECTED if item.up else GAINS_EXPECTED] += np.float32(chance)
-                if breaks_off:
-                    note_loss(node, state.tick)
-    item.chance = chance
+        _note_expectation(state, nodes[first], item.up, chance, breaks_off)
+        if second:
+            _note_expectation(state, nodes[second], item.up, chance, breaks_off)
     if item.cut and not changes:
         item.cut = False
         note_change(item, state.tick)
     return changes, chance
+
+
+@inline
+def _question(state: Record, item: Record) -> int:
+    if item.kind != PAIR or item.up:
+        return pool_of(item)
+    return RESTORE if item.cut else CONTINUE if item.updated == state.tick - 1 else RESUME
+
+
+@inline
+def _nodes_concerned(world: World, item: Record) -> tuple[int, int]:
+    """A node and its latest partner; or a pair's ends, in an order that a network can learn."""
+    first, second = int(item.ends[0]), int(item.ends[1])
+    one, other = world.nodes[first], world.nodes[second]
+    if item.kind != PAIR:
+        second = far_node(world.items, latest_end(world.items, one))
+    elif one.known > other.known if world.state.stateful else one.met < other.met:
+        first, second = second, first
+    return first, second
+
+
+@inline
+def _tie(world: World, number: int, other: int) -> float:
+    """How much `other` has lately been with the latest of a node's other partners."""
+    node, tick = world.nodes[number], world.state.tick
+    end = latest_end(world.items, node)
+    if far_node(world.items, end) == other:
+        end = before(world.items, end)
+    companion = far_node(world.items, end)
+    if companion == other or end == 0:
+        return 0.0
+    pair = world.items[max(find_pair(world.pairs, max(companion, other), min(companion, other)), 0)]
+    since = (4 + tick - world.items[end >> 1].updated) * (20 + tick - pair.updated)
+    return float(160.0 * np.float64(pair.memory[WARMTH]) / since)
+
+
+@routine
+def _note_expectation(
+    state: Record, node: Record, is_up: bool, chance: float, is_lost: bool
+) -> None:
+    refresh_node(node, state.tick)
+    node.memory[LOSSES_EXPECTED if is_up else GAINS_EXPECTED] += np.float32(chance)
+    if is_lost:
+        note_loss(node, state.tick)
 
 
 @inline

@@ -45,7 +45,7 @@ def _fields(kind: type, *names: str) -> list[tuple[str, type]]:
 ITEM = np.dtype(
     [
         ("memory", np.float32, (WIDTH,)),
-        *_fields(np.int64, "updated", "woken", "asked"),
+        *_fields(np.int64, "updated", "woken", "asked", "assessed"),
         # A pair's first end is the later node. A node's own items have it at both ends.
         ("ends", np.int32, (2,)),
         # A pair is in a ring at each end, as ``2 * item + side``.
@@ -65,7 +65,7 @@ NODE = np.dtype(
     [
         ("memory", np.float32, (WIDTH,)),
         ("bearings", np.float32, (3 * WIDTH,)),
-        *_fields(np.int64, "updated", "standing", "offered", "met"),
+        *_fields(np.int64, "updated", "standing", "offered", "met", "stirred"),
         # Sets of partners, one bit for each: see `company`.
         *_fields(np.int64, "company", "earlier_company", "lately", "formerly"),
         # `presence` is its item, and the next item is its start. Its ring of pairs has those that
@@ -99,8 +99,9 @@ STATE = np.dtype(
         *_fields(np.bool_, "history", "ends", "surroundings", "cohorts"),
         *_fields(np.int64, "interval", "learn_until", "stride", "settling", "sweep_ratio"),
         *_fields(np.int64, "pair_horizon", "node_horizon", "former_candidates", "fan"),
-        *_fields(np.int64, "recent_candidates", "sweep_candidates", "census"),
+        *_fields(np.int64, "recent_candidates", "sweep_candidates", "census", "quiet_ticks"),
         *_fields(np.float64, "doubt", "drift", "negligible", "least_chance"),
+        *_fields(np.float64, "early_drift", "hidden_gain", "quiet_chance"),
         # Room: a step may spend so much on rows and silent nodes, and has this budget left.
         *_fields(np.int64, "room", "budget", "row_count", "work", "node_leaves", "item_leaves"),
         ("tree_starts", np.int64, (TREES + 1,)),
