@@ -142,7 +142,7 @@ class SurpriseTables:
             ledger,
             history.table,
             self.surprise.event_bits.sum(axis=1),
-            lambda codes: history.labels.gather(codes).to_list(),
+            history.labels,
             history.zoned,
         ).stretches(false_alarm_rate)
 

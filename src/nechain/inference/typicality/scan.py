@@ -47,6 +47,11 @@ class Finding(NamedTuple):
     is_weak: bool = False
 
     @property
+    def stop(self) -> int:
+        """The step after the window."""
+        return self.start + self.test.width
+
+    @property
     def reason(self) -> str:
         """What was wrong with the window."""
         return self.test.signal.reasons[self.side]
@@ -89,20 +94,20 @@ class Scan:
         return tests
 
     def findings(
-        self, tests: list[Test], false_alarm_rate: float, *, horizon: int, after: int = 0
+        self, tests: list[Test], false_alarm_rate: float, *, horizon: float, after: int = 0
     ) -> list[Finding]:
         """The failures among the windows that reach past step `after`.
 
-        The tests share the rate equally, and each spreads its share over `horizon` steps.
+        The tests share the rate equally, and each spreads its share over `horizon` steps. With
+        `after`, a stuck run is cut off at the step where it first fails.
         """
         found: list[Finding] = []
         sides = sum(len(test.signal.reasons) for test in tests) / _REDUNDANCY
         for test in tests:
             if test.signal == STUCK:
                 found += self._stuck_runs(test.norm, after, false_alarm_rate, horizon)
-            else:
+            elif len(starts := self._starts(test.width, after)):
                 trials = sides * max(horizon / _stride(test.width), 1) / (1 - _STUCK_SHARE)
-                starts = self._starts(test.width, after)
                 found += self._failures(test, starts, false_alarm_rate, trials)
         return found
 
@@ -116,7 +121,7 @@ class Scan:
         for finding in sorted(findings, key=lambda finding: -finding.evidence):
             if finding.is_weak and not taken[max(finding.start - 1, 0) : finding.start + 2].any():
                 continue
-            if self._stands(finding, taken):
+            if self.stands(finding, taken):
                 start, stop = self.extent(finding, taken)
                 taken[start:stop] = True
                 pieces.append(Span(start, stop, [finding]))
@@ -126,7 +131,7 @@ class Scan:
         stops = np.array([span.stop for span in spans])
         for echo in echoes:
             span = spans[min(int(np.searchsorted(stops, echo.start, "right")), len(spans) - 1)]
-            if span.start < echo.start + echo.test.width <= span.stop + span.stop - span.start:
+            if span.start < echo.stop <= span.stop + span.stop - span.start:
                 span.findings.append(echo)
         for span in spans:
             span.findings.sort(key=lambda finding: -finding.evidence)
@@ -139,9 +144,9 @@ class Scan:
         """
         signal, width, norm = finding.test
         if signal == STUCK or finding.is_weak:
-            return finding.start, finding.start + width
+            return finding.start, finding.stop
         first = max(finding.start - _REACH * width, 0)
-        near = slice(first, finding.start + (_REACH + 1) * width)
+        near = slice(first, min(finding.stop + _REACH * width, len(taken)))
         amounts, exposures = (
             np.append(0, np.cumsum(self._ledger[column, near] * ~taken[near]))
             for column in (signal.amount, signal.exposure)
@@ -198,21 +203,24 @@ class Scan:
         fresh = np.flatnonzero(self._ledger[Column.REPEATS] == 0)
         return fresh, np.diff(fresh, append=self._count) - 1
 
-    def _stuck_runs(self, norm: Norm, after: int, rate: float, horizon: int) -> Iterator[Finding]:
+    def _stuck_runs(self, norm: Norm, after: int, rate: float, horizon: float) -> Iterator[Finding]:
         fresh, runs = self._runs()
         trials = horizon / (1 + norm.gauge.rate) / _STUCK_SHARE
-        distances = norm.gauge.deviations(runs.astype(np.float64), np.ones(1)) - norm.centre
-        fails = distances > norm.distance(rate / trials, HIGH)
-        fails &= (runs >= _SHORTEST_RUN) & (fresh + runs >= after)
-        for index in np.flatnonzero(fails):
-            evidence = norm.evidence(distances[index], HIGH) - math.log(trials)
-            test = Test(STUCK, int(runs[index]), norm)
-            yield Finding(evidence, test, HIGH, int(fresh[index]) + 1, 0.0)
+        lengths = np.arange(runs.max(initial=0) + 1.0)
+        distances = norm.gauge.deviations(lengths, lengths) - norm.centre
+        least = int(np.searchsorted(distances, norm.distance(rate / trials, HIGH), "right"))
+        least = max(least, _SHORTEST_RUN)
+        for index in np.flatnonzero((runs >= least) & (fresh + runs >= after)):
+            start, length = int(fresh[index]) + 1, int(runs[index])
+            if after:
+                length = max(least, after + 1 - start)
+            evidence = norm.evidence(distances[length], HIGH) - math.log(trials)
+            yield Finding(evidence, Test(STUCK, length, norm), HIGH, start, 0.0)
 
-    def _stands(self, finding: Finding, taken: Flags) -> bool:
+    def stands(self, finding: Finding, taken: Flags) -> bool:
         """Whether the window would still fail if the steps taken had been usual."""
-        signal, width, norm = finding.test
-        window = slice(finding.start, finding.start + width)
+        signal, _, norm = finding.test
+        window = slice(finding.start, finding.stop)
         if not (is_taken := taken[window]).any():
             return True
         sums = self._ledger[[signal.amount, signal.exposure], window][:, ~is_taken].sum(axis=1)

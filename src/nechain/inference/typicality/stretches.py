@@ -1,7 +1,7 @@
 """Atypical stretches as users see them."""
 
 import math
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, fields
 from typing import Any, overload
 
@@ -133,7 +133,7 @@ class Evidence:
     ledger: Floats
     table: EventTable
     row_bits: Floats
-    labels_of: Callable[[Codes], list[Any]]
+    labels: pl.Series
     zoned: bool
 
     def stretches(self, false_alarm_rate: float) -> Stretches:
@@ -161,7 +161,7 @@ class Evidence:
             direction="high" if main.side == HIGH and main.reason != "stuck" else "low",
             reasons=tuple(dict.fromkeys(finding.reason for finding in span.findings)),
             p_value=math.exp(-main.evidence),
-            nodes=tuple(self.labels_of(_most_involved(table, bits, main))),
+            nodes=tuple(self.labels.gather(_most_involved(table, bits, main))),
             kinds={
                 EVENT_NAMES[event]: int(counts[event])
                 for event in np.argsort(-counts, kind="stable")

@@ -1,0 +1,1 @@
+"""Scoring a history as it arrives, and raising alerts on it."""
