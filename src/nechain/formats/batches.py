@@ -20,6 +20,7 @@ from nechain.formats.dialect import Dialect, find_dialect
 from nechain.formats.graphs.dgs import is_dgs
 from nechain.formats.graphs.graph_files import is_graph_file
 from nechain.formats.graphs.markup import xml_format
+from nechain.formats.layout import Layout
 from nechain.formats.options import ReadOptions
 from nechain.formats.source import Rows
 from nechain.formats.table import Table
@@ -57,21 +58,35 @@ def read_batches(
     """
     name = files.display_name(path)
     pieces = _pieces(path, name, batch_bytes, wait)
-    first, row = _first_table(name, pieces, options)
+    first, row = first_table(name, pieces, options)
     yield first
     for piece in pieces:
-        text = files.checked_text(name, piece, row)
-        if first.dialect is None:
-            cells = _like(json_cells(text, Rows(name, row)), first.frame)
-        else:
-            cells = parse_cells(text, first.dialect, Rows(name, row))
-        row = cells.next_row
-        if cells.comments or not cells.frame.is_empty():
-            yield table_of(cells, first.dialect, options, first.layout)
+        columns = tuple(first.frame.columns)
+        table, row = later_table(name, piece, row, options, first.layout, first.dialect, columns)
+        if table.comments or not table.frame.is_empty():
+            yield table
 
 
-def _first_table(name: str, pieces: Iterator[bytes], options: ReadOptions) -> tuple[Table, int]:
-    """The first rows that settle a layout, and the number of the row after them."""
+def later_table(
+    name: str,
+    piece: bytes,
+    row: int,
+    options: ReadOptions,
+    layout: Layout,
+    dialect: Dialect | None,
+    columns: tuple[str, ...],
+) -> tuple[Table, int]:
+    """Whole rows that go on from a first table, and the number of the row after them."""
+    text = files.checked_text(name, piece, row)
+    if dialect is None:
+        cells = _like(json_cells(text, Rows(name, row)), columns)
+    else:
+        cells = parse_cells(text, dialect, Rows(name, row))
+    return table_of(cells, dialect, options, layout), cells.next_row
+
+
+def first_table(name: str, pieces: Iterator[bytes], options: ReadOptions) -> tuple[Table, int]:
+    """The first rows that settle a layout, and the number of the row after them, or else 0."""
     opening = b""
     for piece in pieces:
         opening += piece
@@ -102,9 +117,9 @@ def _opening_cells(name: str, data: bytes) -> tuple[Cells, Dialect | None]:
     return parse_cells(text[offset:], dialect, Rows(name, row)), dialect
 
 
-def _like(cells: Cells, first: pl.DataFrame) -> Cells:
+def _like(cells: Cells, columns: tuple[str, ...]) -> Cells:
     """JSON rows may leave out keys that the first rows had."""
-    absent = [name for name in first.columns if name not in cells.frame.columns]
+    absent = [name for name in columns if name not in cells.frame.columns]
     if cells.frame.is_empty():
         return cells
     return cells._replace(frame=cells.frame.with_columns(pl.lit(None).alias(n) for n in absent))

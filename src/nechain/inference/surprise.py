@@ -84,16 +84,21 @@ class SurpriseTables:
     @property
     def total(self) -> float:
         """The bits of all steps after the first."""
-        return float(sum(getattr(self.surprise, part)[1:].sum() for part in PARTS))
+        return self._score.total
+
+    @property
+    def start_bits(self) -> float:
+        """The cost of the first step."""
+        return self._score.start_bits
 
     @property
     def bits_per_event(self) -> float:
         """The total over the number of events."""
-        return self.total / max(self.history.events, 1)
+        return self._score.bits_per_event
 
     def events(self) -> pl.DataFrame:
         """A row for each event: its own bits, and an even share of the rest of its step's."""
-        return AdaptiveScore(self.history, self.surprise).events_frame()
+        return self._score.events_frame()
 
     def steps(self) -> pl.DataFrame:
         """A row for each step, with the bits that the model expected and the excess over them."""
@@ -147,6 +152,10 @@ class SurpriseTables:
         ).stretches(false_alarm_rate)
 
     to_frame = steps
+
+    @property
+    def _score(self) -> AdaptiveScore:
+        return AdaptiveScore(self.history, self.surprise)
 
     def __repr__(self) -> str:
         steps = counted(len(self.history.times) - 1, "step")

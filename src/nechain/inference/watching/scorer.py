@@ -32,12 +32,14 @@ class Shape(NamedTuple):
 class LiveScorer:
     """Takes frames of whole steps, in order. The first settles the model's open settings."""
 
-    def __init__(self, shape: Shape, model: Adaptive) -> None:
+    def __init__(self, shape: Shape, model: Adaptive, *, strict: bool = False) -> None:
         self.shape, self.model = shape, model
         self.labels = pl.Series("label", dtype=pl.String)
         # The steps whose times lay off the model's grid, and were rounded onto it.
         self.rounded = 0
-        self._live = LiveHistory(directed=shape.directed, multigraph=shape.multigraph)
+        self._live = LiveHistory(
+            directed=shape.directed, multigraph=shape.multigraph, strict=strict
+        )
         self._process: AdaptiveProcess | None = None
         self._last_stamp = int(np.iinfo(np.int64).min)
 
@@ -53,9 +55,11 @@ class LiveScorer:
         return (*self._live.notes, *[rounded] * bool(self.rounded))
 
     def score(self, frame: pl.DataFrame) -> SurpriseTables:
-        """Score rows of time, event, source and target; without `event`, contacts or snapshots."""
+        """Score rows of time, event, source and target; without `event`, of the shape's kind."""
         if self.shape.kind == "snapshots" and "event" not in frame.columns:
             frame = self._changes(frame)
+        elif self.shape.kind == "events" and "event" not in frame.columns:
+            frame = frame.with_columns(event=pl.lit("add_edge"))
         batch = self._live.feed(frame)
         self.labels.extend(batch.new_labels)
         content = Stored(batch.net, batch.times, self.labels.clone(), is_net=True)

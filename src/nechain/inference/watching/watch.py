@@ -141,7 +141,9 @@ class Watch:
             if kind == "contacts" and not frame["event"].is_in(allowed).all():
                 raise InputError('a watch of contacts takes no other event; give it kind="events"')
             names.append("event")
-        return frame.select("time", pl.col(names[1:]).cast(pl.String))
+        # A row's number in its file, if given, goes with it.
+        row = pl.col("row").cast(pl.Int64) if "row" in frame.columns else pl.lit(None, pl.Int64)
+        return frame.select("time", pl.col(names[1:]).cast(pl.String), row=row)
 
     def _advance(self, *, may_wait: bool) -> Update:
         opening = None

@@ -1,0 +1,128 @@
+"""A live table, one row a line, in which a bad line spoils nothing but itself."""
+
+import re
+from collections.abc import Iterator
+from contextlib import suppress
+from typing import TypeAlias
+
+import msgspec
+import polars as pl
+
+from nechain.formats import files, limits
+from nechain.formats.batches import first_table, later_table
+from nechain.formats.dialect import Dialect
+from nechain.formats.layout import Layout
+from nechain.formats.options import ReadOptions
+from nechain.formats.table import joined_events
+from nechain.support.errors import InputError, NechainError
+
+# Rows as `Table.events` gives them, or the error about one line.
+Parsed: TypeAlias = pl.DataFrame | NechainError
+
+_MOST_OPENING_LINES = 200
+_MOST_BAD_FIRST_ROWS = 3
+
+
+class Reading(msgspec.Struct, frozen=True):
+    """How the lines of a stream are read."""
+
+    layout: Layout
+    dialect: Dialect | None
+    columns: tuple[str, ...]
+
+
+class LineReader:
+    """Takes bytes as they come. `earlier` is used if they go on from a stream without a header."""
+
+    def __init__(self, name: str, options: ReadOptions, earlier: Reading | None = None) -> None:
+        self._name, self._options, self._earlier = name, options, earlier
+        self.reading: Reading | None = None
+        self._rest, self._is_skipping = b"", False
+        # The lines not yet parsed, and the number of the first.
+        self._lines: list[bytes] = []
+        self._row = 1
+        self._sample: list[pl.DataFrame] = []
+
+    def feed(self, data: bytes) -> Iterator[Parsed]:
+        """Parse the lines that are now whole. No data means the end of the stream."""
+        *lines, self._rest = (self._rest + (data or b"\n")).split(b"\n")
+        if lines and self._is_skipping:
+            lines[0], self._is_skipping = b"", False
+        self._lines += lines
+        if self.reading is None:
+            self._settle(has_ended=not data)
+        if self.reading is not None:
+            lines, row = self._lines, self._row
+            self._lines, self._row = [], row + len(lines)
+            yield from self._parse(self.reading, lines, row)
+        if len(self._rest) > limits.LINE_BYTES:
+            if not self._is_skipping:
+                yield files.line_too_long(self._name, self._row + len(self._lines))
+            self._rest, self._is_skipping = b"", True
+
+    def _settle(self, *, has_ended: bool) -> None:
+        lines = self._lines[:_MOST_OPENING_LINES]
+        if not any(line.strip() for line in lines):
+            return
+        if self._earlier is not None and re.search(rb"(^|[^\w])\d", lines[0]):
+            self.reading = self._earlier
+            return
+        is_last_chance = has_ended or len(lines) == _MOST_OPENING_LINES
+        for opening in _openings(lines):
+            with suppress(NechainError):
+                self._settle_on(opening, is_last_chance)
+                return
+        if is_last_chance:
+            self._settle_on(lines, True)
+
+    def _settle_on(self, lines: list[bytes], is_last_chance: bool) -> None:
+        table, is_sure = first_table(self._name, iter([b"\n".join([*lines, b""])]), self._options)
+        if is_sure or is_last_chance:
+            self._sample = [table.events()[:1]]
+            self.reading = Reading(table.layout, table.dialect, tuple(table.frame.columns))
+            self._row = table.rows.first
+            del self._lines[: self._row - 1]
+
+    def _parse(self, reading: Reading, lines: list[bytes], row: int) -> Iterator[Parsed]:
+        """Halve the lines until each bad one stands alone."""
+        if not any(line.strip() for line in lines):
+            return
+        try:
+            events = self._events(reading, lines, row)
+        except NechainError as error:
+            if len(lines) == 1:
+                yield error
+            else:
+                half = len(lines) // 2
+                yield from self._parse(reading, lines[:half], row)
+                yield from self._parse(reading, lines[half:], row + half)
+        else:
+            if events is not None:
+                yield events
+
+    def _events(self, reading: Reading, lines: list[bytes], row: int) -> pl.DataFrame | None:
+        piece, (layout, dialect, columns) = (
+            b"\n".join([*lines, b""]),
+            msgspec.structs.astuple(reading),
+        )
+        table, _ = later_table(self._name, piece, row, self._options, layout, dialect, columns)
+        if table.frame.is_empty():
+            return None
+        if (
+            b'"' in piece
+            and dialect is not None
+            and any(column.str.contains("\n").any() for column in table.frame)
+        ):
+            raise InputError(f"{self._name}, row {row}: a quote is never closed")
+        events = table.events()
+        # This refuses a time that cannot be compared with the first.
+        joined_events([*self._sample, events[:1]], f"{self._name}, row {row}")
+        return events
+
+
+def _openings(lines: list[bytes]) -> Iterator[list[bytes]]:
+    """Ever shorter beginnings, and then the same without the first rows, in case those are bad."""
+    for skipped in range(_MOST_BAD_FIRST_ROWS + 1):
+        rest = lines[1 + skipped :]
+        for halvings in range(max(len(rest).bit_length(), skipped == 0)):
+            yield [lines[0], *rest[: len(rest) >> halvings]]
