@@ -58,3 +58,4 @@ from .report.plots.timelines import plot_track as plot_track
 from .report.theory_plots import plot_convergence as plot_convergence
 from .report.theory_plots import plot_sizes as plot_sizes
 from .inference.watching.watch import Watch as Watch
+from .inference.futures import predict as predict

@@ -13,7 +13,7 @@ import polars as pl
 from nechain.history.history import History
 from nechain.history.times import TimeLike, Times, parse_time, to_series
 from nechain.history.tracking.properties import Property, property_name, track
-from nechain.inference.futures import Futures, futures_of
+from nechain.inference.futures import Futures, predict
 from nechain.inference.surprise import Model
 from nechain.support import progress
 from nechain.support.arrays import Floats, Ints
@@ -107,7 +107,7 @@ def forecast(
     if runs > MOST_RUNS:
         raise TooLargeError(f"a forecast takes at most {MOST_RUNS:,} runs")
     named = _named(properties or DEFAULT_PROPERTIES)
-    futures = model if isinstance(model, Futures) else futures_of(history, model)
+    futures = model if isinstance(model, Futures) else predict(history, model)
     if (steps is None) == (until is None):
         raise InputError("give either a number of steps or a time to forecast until")
     if until is None:

@@ -2,10 +2,15 @@
 
 from abc import ABC, abstractmethod
 from functools import cached_property
-from typing import Any
+from numbers import Integral
 
 import numpy as np
+import polars as pl
 
+from nechain.history.frames import labelled
+from nechain.history.table import EVENT_NAMES, NO_NODE
+from nechain.models.adaptive.queries import codes_of
+from nechain.models.chain.moves import to_table
 from nechain.history.history import History
 from nechain.history.times import Times, is_dated, unit_seconds
 from nechain.inference.surprise import Model, checked_model
@@ -14,6 +19,9 @@ from nechain.models.chain.definition import Definition, Timeline
 from nechain.models.chain.simulation import Simulation
 from nechain.support.errors import InputError, ModelError
 
+_DRAWS, _DRAWS_AT_ONCE = 100_000, 10_000
+_ENDS = ("source", "target")
+
 
 class Futures(ABC):
     """A model at the end of a history. Asking it changes nothing."""
@@ -21,23 +29,50 @@ class Futures(ABC):
     history: History
 
     @abstractmethod
+    def events(self, count: int = 10) -> pl.DataFrame:
+        """The likeliest next events: event, source, target and probability."""
+
+    @abstractmethod
+    def departures(self, count: int = 10) -> pl.DataFrame:
+        """The nodes and edges most likely to go in the next step, in the columns of `events`."""
+
+    @abstractmethod
+    def partners(self, node: object, count: int = 10) -> pl.DataFrame:
+        """A node's likeliest next partners: target, and probability given that it finds one."""
+
+    @abstractmethod
     def draw(self, steps: int, seed: int) -> tuple[History, Times]:
         """A history that ends with the present step and so many more, and the times of those."""
 
+    def __repr__(self) -> str:
+        return f"Futures(after {self.history.format_time(self.history.end)})"
 
-def futures_of(history: History, model: Model | None = None) -> Futures:
-    """What may follow a history under a model, by default the adaptive one."""
+
+def predict(history: History, model: Model | None = None, *, seed: int = 0) -> Futures:
+    """What may follow a history under a model, by default the adaptive one.
+
+    A chain's probabilities are shares of 100,000 draws of its next step, which `seed` fixes.
+    """
     model = checked_model(model)
     if not len(history.times):
         raise InputError("the history has no steps to go on from")
     if isinstance(model, Adaptive):
         return _AdaptiveFutures(history, model)
-    return _ChainFutures(history, _chain_in_force(model.timeline, history))
+    return _ChainFutures(history, _chain_in_force(model.timeline, history), seed)
 
 
 class _AdaptiveFutures(Futures):
     def __init__(self, history: History, model: Adaptive) -> None:
         self.history, self._outlook = history, model.outlook(history)
+
+    def events(self, count: int = 10) -> pl.DataFrame:
+        return self._outlook.events(count)
+
+    def departures(self, count: int = 10) -> pl.DataFrame:
+        return self._outlook.departures(count)
+
+    def partners(self, node: object, count: int = 10) -> pl.DataFrame:
+        return self._outlook.partners(node, count)
 
     def draw(self, steps: int, seed: int) -> tuple[History, Times]:
         # Earlier contacts may still be edges.
@@ -46,8 +81,27 @@ class _AdaptiveFutures(Futures):
 
 
 class _ChainFutures(Futures):
-    def __init__(self, history: History, chain: Definition) -> None:
-        self.history, self._chain = history, chain
+    def __init__(self, history: History, chain: Definition, seed: int) -> None:
+        self.history, self._chain, self._seed = history, chain, seed
+        self._graph = history.at(history.end)
+
+    def events(self, count: int = 10) -> pl.DataFrame:
+        return _first(self._chances, count)
+
+    def departures(self, count: int = 10) -> pl.DataFrame:
+        leaves = pl.col("event").is_in(["remove_node", "remove_edge"])
+        return _first(self._chances.filter(leaves), count)
+
+    def partners(self, node: object, count: int = 10) -> pl.DataFrame:
+        if codes_of(pl.Series([node]), self.history)[0] == NO_NODE:
+            raise InputError(f"the history has no node {node!r}")
+        sends, receives = (pl.col(end).cast(pl.String) == str(node) for end in _ENDS)
+        links = self._chances.filter(
+            pl.col("event") == "add_edge", sends if self._chain.directed else sends | receives
+        )
+        partner = pl.when(sends).then("target").otherwise("source").alias("target")
+        share = pl.col("probability") / pl.col("probability").sum()
+        return _first(links.select(partner, share), count)
 
     def draw(self, steps: int, seed: int) -> tuple[History, Times]:
         future = Simulation(self._chain, seed=seed, start=self._graph).history(steps)
@@ -62,8 +116,32 @@ class _ChainFutures(Futures):
         return future, times[-1] + future.times
 
     @cached_property
-    def _graph(self) -> Any:
-        return self.history.at(self.history.end)
+    def _chances(self) -> pl.DataFrame:
+        """Every event that was drawn as the next, likeliest first. A new node has no label."""
+        simulation = Simulation(self._chain, seed=self._seed, start=self._graph)
+        counts = []
+        for _ in range(_DRAWS // _DRAWS_AT_ONCE):
+            moves = simulation.alternatives(_DRAWS_AT_ONCE)
+            table = to_table([moves], directed=self._chain.directed)
+            known = simulation.naming.start_labels
+            ends = (np.where(end < len(known), end, NO_NODE) for end in table[2:])
+            rows = pl.DataFrame([table.event, *ends], ["event", *_ENDS], orient="col")
+            counts.append(rows.group_by(pl.all()).len())
+        summed = pl.concat(counts).group_by("event", *_ENDS).sum()
+        summed = summed.sort("len", "event", *_ENDS, descending=[True, False, False, False])
+        return pl.DataFrame(
+            {
+                "event": pl.Series(EVENT_NAMES).gather(summed["event"]),
+                **{end: labelled(summed[end].to_numpy(), known) for end in _ENDS},
+                "probability": summed["len"] / _DRAWS,
+            }
+        )
+
+
+def _first(frame: pl.DataFrame, count: int) -> pl.DataFrame:
+    if not isinstance(count, Integral) or count < 0:
+        raise InputError(f"the count is a whole number from 0 up, not {count!r}")
+    return frame.head(count)
 
 
 def _chain_in_force(timeline: Timeline, history: History) -> Definition:

@@ -20,15 +20,15 @@ from nechain.support.errors import InputError
 FALSE_ALARM_RATE = 0.01
 _NODES_NAMED = 10
 _WORDS = {
-    "surprising": "harder to predict than usual",
-    "predictable": "more predictable than usual",
+    "surprising": "events harder to predict than usual",
+    "predictable": "events more predictable than usual",
     "surprising_nodes": "unexpected nodes",
     "predictable_nodes": "the same nodes over and over",
     "surprising_partners": "unexpected partners",
     "predictable_partners": "the same partners over and over",
     "surprising_times": "unexpected timing",
-    "predictable_times": "regular as clockwork",
-    "stuck": "stuck, with nothing new",
+    "predictable_times": "timing as regular as clockwork",
+    "stuck": "a stuck feed, with nothing new",
     "burst": "a burst",
     "silence": "a silence",
     "many_additions": "far more additions than usual",
@@ -62,7 +62,8 @@ class Stretch:
     @property
     def description(self) -> str:
         """The two main reasons, in words."""
-        return "; ".join(_WORDS[reason] for reason in self.reasons[:2])
+        words = "; ".join(_WORDS[reason] for reason in self.reasons[:2])
+        return words.replace("additions", "contacts") if set(self.kinds) == {"contact"} else words
 
     def to_dict(self) -> dict[str, Any]:
         """Plain values for JSON, with times in the input's terms."""

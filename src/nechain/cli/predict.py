@@ -1,0 +1,105 @@
+"""nechain predict: say what is likely to come next."""
+
+from typing import Annotated
+
+import polars as pl
+from cyclopts import Parameter
+
+from nechain.cli.data import NO_OPTIONS, DataOptions, DataPath, load
+from nechain.cli.output import ForceFlag, JsonFlag, print_json, print_notes
+from nechain.cli.results import ModelFile, as_records, chosen_model
+from nechain.cli.workers import ALL_CORES, Workers
+from nechain.formats.table_writing import table_writer
+from nechain.history.tracking.properties import property_name
+from nechain.inference import futures
+from nechain.inference.forecast import forecast
+from nechain.support.errors import InputError
+
+
+def predict(
+    data: DataPath,
+    /,
+    *names: str,
+    node: Annotated[str | None, Parameter(allow_leading_hyphen=True)] = None,
+    departures: Annotated[bool, Parameter(negative=())] = False,
+    count: int = 10,
+    steps: Annotated[int | None, Parameter(name=["--steps", "-n"])] = None,
+    until: Annotated[str | None, Parameter(allow_leading_hyphen=True)] = None,
+    runs: int = 200,
+    level: float = 0.9,
+    seed: int | None = None,
+    model: ModelFile = None,
+    output: Annotated[str, Parameter(name=["--output", "-o"], allow_leading_hyphen=True)] = "-",
+    options: DataOptions = NO_OPTIONS,
+    parallel: Workers = ALL_CORES,
+    force: ForceFlag = False,
+    json: JsonFlag = False,
+) -> None:
+    """List the likeliest next events; or a node's partners, or departures; or make a forecast.
+
+    Example: nechain predict links.csv edges triangles --steps 30
+
+    Parameters
+    ----------
+    names
+        The properties to forecast, as for track. By default, nodes and edges.
+    node
+        List this node's likeliest next partners.
+    departures
+        List the nodes and edges most likely to go.
+    count
+        How many to list.
+    steps
+        Forecast so many steps ahead.
+    until
+        Forecast up to this time.
+    runs
+        The number of simulations behind a forecast.
+    level
+        The chance that a forecast's interval holds the truth.
+    seed
+        Fixes what is simulated.
+    output
+        The table to write: .csv, .tsv, .jsonl, .parquet or .xlsx; or - for CSV on standard output.
+    """
+    properties = dict.fromkeys(property_name(name) for given in names for name in given.split(","))
+    is_forecast = bool(properties) or steps is not None or until is not None
+    if is_forecast + departures + (node is not None) > 1:
+        raise InputError("ask for one of --node, --departures and a forecast at a time")
+    if is_forecast and (steps is None) == (until is None):
+        raise InputError("a forecast needs either --steps N or --until TIME")
+    chosen = chosen_model(model)
+    history = load(data, options)
+    if is_forecast:
+        with parallel.executor() as executor:
+            made = forecast(
+                history,
+                *properties,
+                steps=steps,
+                until=until,
+                model=chosen,
+                runs=runs,
+                level=level,
+                seed=seed,
+                executor=executor,
+            )
+        print_notes([f"seed: {made.seed}"] * (seed is None))
+        name, frame, facts = "forecast", made.to_frame(), {"level": level, "seed": made.seed}
+    else:
+        outlook = futures.predict(history, chosen, seed=seed or 0)
+        (name, frame), facts = _listed(outlook, node, departures, count), {}
+    if output != "-" or not json:
+        with table_writer(output, overwrite=force) as writer:
+            writer.write(frame)
+    if json:
+        print_json({"after": history.format_time(history.end), **facts, name: as_records(frame)})
+
+
+def _listed(
+    outlook: futures.Futures, node: str | None, departures: bool, count: int
+) -> tuple[str, pl.DataFrame]:
+    if node is not None:
+        return "partners", outlook.partners(node, count)
+    if departures:
+        return "departures", outlook.departures(count)
+    return "events", outlook.events(count)
