@@ -8,14 +8,14 @@ import numpy as np
 import polars as pl
 
 from nechain.history.frames import labelled
-from nechain.history.table import EVENT_NAMES, NO_NODE
-from nechain.models.adaptive.queries import codes_of
-from nechain.models.chain.moves import to_table
 from nechain.history.history import History
+from nechain.history.table import EVENT_NAMES, NO_NODE
 from nechain.history.times import Times, is_dated, unit_seconds
 from nechain.inference.surprise import Model, checked_model
 from nechain.models.adaptive.model import Adaptive
+from nechain.models.adaptive.queries import codes_of
 from nechain.models.chain.definition import Definition, Timeline
+from nechain.models.chain.moves import to_table
 from nechain.models.chain.simulation import Simulation
 from nechain.support.errors import InputError, ModelError
 

@@ -1,0 +1,117 @@
+import io
+import json
+import time
+
+import polars as pl
+import pytest
+from tests.inference.alerts import streams
+from polars.testing import assert_frame_equal
+
+import nechain as nc
+from nechain.archive import streaming
+from nechain.cli import score
+from nechain.formats import incoming_snapshots
+
+
+def lines(outcome, kind):
+    assert outcome.status == 0, outcome.err
+    records = map(json.loads, outcome.out.splitlines())
+    return [record for record in records if record["type"] == kind]
+
+
+def table(outcome):
+    assert outcome.status == 0, outcome.err
+    return pl.read_csv(io.StringIO(outcome.out))
+
+
+@pytest.fixture
+def removal(tmp_path):
+    path = tmp_path / "events.csv"
+    nc.write(streams.events(streams.with_mass_removal(seed=3)[0]), path)
+    return path
+
+
+def test_score_tables(cli, removal, tmp_path):
+    streams.CHAIN.save(tmp_path / "chain.toml")
+    plain = tmp_path / "plain.csv"
+    nc.write(history := streams.CHAIN.simulate(200, seed=1), plain)
+    result = json.loads(cli("score", plain, "--model", tmp_path / "chain.toml", "--json").out)
+    assert result["bits"] == pytest.approx(streams.CHAIN.score(history).total)
+    assert len(result["rows"]) == result["events"] == history.events
+    assert table(cli("score", removal, "--by", "stretch"))["start"][0] == 600
+    assert "--window" in cli("score", removal, "--by", "window").err
+
+
+@pytest.mark.parametrize("by", [("--by", "event"), ("--by", "node"), ("--window", 70)])
+def test_a_streamed_table_scores_like_a_whole_one(cli, removal, monkeypatch, by):
+    whole = cli("score", removal, *by)
+    monkeypatch.setattr(streaming, "LARGE_FILE_BYTES", 1)
+    monkeypatch.setattr(streaming, "BATCH_BYTES", 9000)
+    monkeypatch.setattr(score, "OPENING_ROWS", 100)
+    streamed = cli("score", removal, *by)
+    assert "as it is read" in streamed.err
+    assert streamed.err.splitlines()[-1] == whole.err.splitlines()[-1]
+    assert_frame_equal(table(streamed), table(whole), check_row_order=False)
+
+
+def test_predict(cli, tmp_path):
+    path = tmp_path / "messages.csv"
+    streams.messages(1, 1500).write_csv(path)
+    assert table(cli("predict", path, "--count", 3))["source"][0] == 0
+    assert table(cli("predict", path, "--node", 0))["target"][0] == 1
+    result = json.loads(cli("predict", path, "edges", "-n", 4, "--runs", 19, "--json").out)
+    assert [row["step"] for row in result["forecast"]] == [0, 1, 2, 3, 4]
+    assert "--steps" in cli("predict", path, "edges").err
+
+
+def test_watch_reports_bad_lines_and_scores_the_rest_as_a_batch_does(cli, removal, tmp_path):
+    rows = removal.read_bytes().splitlines()
+    bad = [b"garbage", b"soon,add_node,1,,false", b"\xff\xfe,1", b'9,add_node,"x,,false', rows[2]]
+    places = [1, 30, 200, 400, 900]
+    for place, line in zip(places, bad, strict=True):
+        rows.insert(place, line)
+    (dirty := tmp_path / "dirty.csv").write_bytes(b"\n".join(rows))
+    outcome = cli("watch", dirty, "--scores")
+    assert all(f"row {place + 1}:" in outcome.err for place in places), outcome.err
+    assert lines(outcome, "atypical")[0]["end"] == 600
+    batch = json.loads(cli("score", removal, "--by", "step", "--json").out)["rows"]
+    assert lines(outcome, "score") == [{"type": "score"} | row for row in batch]
+
+
+@pytest.mark.parametrize("repeats_header", [False, True])
+def test_watch_resumes_from_standard_input(cli, removal, tmp_path, monkeypatch, repeats_header):
+    rows, outputs = removal.read_bytes().splitlines(keepends=True), []
+    cut = next(place for place, row in enumerate(rows) if row.startswith(b"601,"))
+    for part in (rows[:cut], rows[:repeats_header] + rows[cut:]):
+        monkeypatch.setattr("sys.stdin", io.TextIOWrapper(io.BytesIO(b"".join(part))))
+        outputs.append(cli("watch", "--scores", "--state", tmp_path / "state").out)
+    assert '"atypical"' in outputs[0]
+    whole = cli("watch", removal, "--scores").out
+    assert sorted("".join(outputs).splitlines()) == sorted(whole.splitlines())
+    streams.messages(1, 20).write_csv(other := tmp_path / "other.csv")
+    assert "was saved from undirected events" in cli("watch", other, "--state", tmp_path / "state").err
+
+
+def test_watch_follows_a_folder(cli, tmp_path, monkeypatch):
+    monkeypatch.setattr(incoming_snapshots, "SETTLING_SECONDS", 0)
+    (folder := tmp_path / "snapshots").mkdir()
+    frame = streams.collapsed(streams.snapshots(3, 45), 40)
+    command = ["watch", folder, "--once", "--scores", "--undirected", "--state", tmp_path / "state"]
+    scores = []
+    for minutes in (range(30), range(30, 45)):
+        for minute in minutes:
+            path = folder / f"net-2024-03-01T12{minute:02}.csv"
+            frame.filter(time=minute).drop("time").write_csv(path)
+        scores += lines(outcome := cli(*command), "score")
+    assert [alert["start"] for alert in lines(outcome, "atypical")] == ["2024-03-01T12:40:00"]
+    batch = json.loads(cli("score", folder, "--undirected", "--by", "step", "--json").out)["rows"]
+    assert scores == [{"type": "score"} | row for row in batch]
+
+    (folder / "net-2024-03-01T1245.csv").write_bytes(b"\xff\x00\x01")
+    later = time.time() + 150
+    monkeypatch.setattr(time, "time", lambda: later)
+    outcome = cli(*command)
+    assert "T1245.csv" in outcome.err
+    (overdue,) = lines(outcome, "overdue")
+    assert (overdue["last_file"], overdue["limit_seconds"]) == (path.name, 120)
+    assert not lines(cli(*command), "overdue")

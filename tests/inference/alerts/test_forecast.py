@@ -1,0 +1,81 @@
+import pickle
+from concurrent.futures import ThreadPoolExecutor
+
+import numpy as np
+import polars as pl
+import pytest
+from tests.inference.alerts import streams
+
+import nechain as nc
+
+SMALL = nc.ErdosRenyiChain(add=[0.5, 0.3, 0], remove=[0, 0.3, 0.4], q=0.8)
+SIZES = np.array([[0.5, 0.5, 0], [0.3, 0.4, 0.3], [0, 0.4, 0.6]])
+
+
+class Pickling(ThreadPoolExecutor):
+    def submit(self, work, item):
+        return super().submit(pickle.loads(pickle.dumps(work)), item)
+
+
+def test_sizes_follow_the_powers_of_the_transition_matrix():
+    made = nc.forecast(SMALL.simulate(0, start=3, seed=1), steps=3, model=SMALL, runs=400, seed=1)
+    for step, sizes in enumerate(made.samples["nodes"].T):
+        exact = np.linalg.matrix_power(SIZES, step)[2]
+        shares = np.bincount(sizes.astype(int), minlength=4)[1:] / 400
+        assert (abs(shares - exact) <= 4 * np.sqrt(exact * (1 - exact) / 400)).all()
+    assert made["nodes"]["time"].to_list() == [0, 1, 2, 3]
+
+
+def test_an_interval_leaves_out_no_more_ranks_than_its_level_allows():
+    history = streams.CHAIN.simulate(100, seed=1)
+    made = nc.forecast(history, "edges", steps=30, model=streams.CHAIN, runs=39, seed=1)
+    ordered, end = np.sort(made.samples["edges"][:, -1]), made["edges"].row(-1, named=True)
+    assert (end["lower"], end["upper"]) == (ordered[1], ordered[-2])
+
+
+@pytest.mark.parametrize("model", [None, streams.CHAIN], ids=["adaptive", "chain"])
+def test_the_executor_changes_nothing(model):
+    history = streams.CHAIN.simulate(100, seed=1)
+    options = {"steps": 5, "model": model, "runs": 19, "seed": 2}
+    with Pickling(1) as executor:
+        apart = nc.forecast(history, executor=executor, **options).to_frame()
+    assert apart.equals(nc.forecast(history, **options).to_frame())
+    assert apart.filter(step=0)["median"].to_list() == [
+        history.track(name)[-1] for name in ("nodes", "edges")
+    ]
+
+
+def test_a_forecast_until_a_date_lets_contacts_expire():
+    frame = streams.messages(1, 1500).with_columns(pl.from_epoch("time"))
+    history = streams.contacts(frame).with_lifetime("1h")
+    until = history.end + np.timedelta64(3, "h")
+    edges = nc.forecast(history, "edges", until=until, runs=19, seed=1)["edges"]
+    assert edges["time"].to_numpy()[[0, -1]].tolist() == [history.end.item(), until.item()]
+    assert edges["median"][-1] == pytest.approx(history.track("edges")[100:].mean(), rel=0.5)
+
+
+def test_a_chains_next_events_match_its_laws():
+    history = SMALL.simulate(0, start=2, seed=1)
+    futures = nc.predict(history, SMALL)
+    chances = futures.events(99).group_by("event").agg(pl.col("probability").sum())
+    expected = {"add_node": 0.3, "add_edge": 0.3 * 0.8 * 2, "remove_node": 0.3}
+    assert dict(chances.rows()) == pytest.approx(expected, abs=0.01)
+    assert futures.departures()["probability"].to_list() == pytest.approx([0.15] * 2, abs=0.005)
+    assert futures.partners(history.labels[0]).rows() == [(None, 1.0)]
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ({}, "either a number of steps"),
+        ({"steps": 0}, "from 1 up"),
+        ({"steps": 10**9}, "at most"),
+        ({"until": 10**12}, "at most"),
+        ({"until": 2}, "past the history's end"),
+        ({"steps": 1, "runs": 10}, "will not do"),
+        ({"steps": 1, "model": nc.PhasedChain([SMALL, SMALL], changes=[50])}, "still to come"),
+    ],
+)
+def test_bad_options(options, message):
+    with pytest.raises(nc.NechainError, match=message):
+        nc.forecast(SMALL.simulate(5, seed=1), **{"model": SMALL} | options)

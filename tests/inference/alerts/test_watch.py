@@ -1,0 +1,125 @@
+import json
+import zipfile
+from itertools import pairwise
+
+import polars as pl
+import pytest
+from tests.inference.alerts import streams
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from polars.testing import assert_frame_equal
+
+import nechain as nc
+from nechain.inference.typicality import monitor
+
+
+def case(kind):
+    """Rows with something planted, and their history."""
+    if kind == "events":
+        frame, _ = streams.with_mass_removal(seed=3)
+        return frame, streams.events(frame)
+    if kind == "snapshots":
+        frame = streams.collapsed(streams.snapshots(3), 40)
+        return frame, nc.from_snapshots(frame, directed=False)
+    frame = streams.with_rows(
+        streams.messages(3, 900), time=streams.START + 40_000, source="spy", target=range(60)
+    )
+    return frame, streams.contacts(frame)
+
+
+def watched(kind, frame, cuts=(), state=None):
+    watch, updates = nc.Watch(kind=kind, directed=kind == "contacts"), []
+    for first, stop in pairwise([0, *cuts, len(frame)]):
+        updates.append(watch.feed(frame[first:stop]))
+        if state is not None:
+            watch.save(state)
+            watch = nc.Watch.load(state)
+    updates.append(watch.finish())
+    scores = pl.concat(update.scores for update in updates if len(update.scores))
+    return watch, scores, [alert for update in updates for alert in update.alerts]
+
+
+@pytest.mark.parametrize(
+    ("kind", "planted"), [("contacts", streams.START + 40_000), ("events", 600), ("snapshots", 40)]
+)
+def test_scores_are_those_of_a_batch_run_across_restarts(kind, planted, tmp_path):
+    frame, history = case(kind)
+    cuts = [1, 7, *range(len(frame) // 5, len(frame), len(frame) // 5)]
+    watch, scores, alerts = watched(kind, frame, cuts, tmp_path / "state")
+    assert_frame_equal(scores, nc.surprise(history, watch.model).steps(), check_exact=True)
+    assert alerts[0].end == planted
+    assert alerts == watched(kind, frame)[2]
+
+
+@settings(max_examples=4)
+@given(st.lists(st.integers(0, 3000), max_size=6))
+def test_cuts_change_nothing_even_as_old_steps_are_forgotten(cuts):
+    frame = case("events")[0]
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(monitor, "_REMEMBERED_STEPS", 128)
+        patch.setattr(monitor, "_BLOCK", 16)
+        patch.setattr(monitor, "_REMEMBERED_ROWS", 100)
+        _, scores, alerts = watched("events", frame, sorted(cuts))
+        _, whole_scores, whole_alerts = watched("events", frame)
+    assert scores.equals(whole_scores)
+    assert alerts == whole_alerts != []
+
+
+def test_an_open_step_alerts_once():
+    frame = case("events")[0]
+    watch = nc.Watch(kind="events", directed=False)
+    assert not watch.feed(frame.filter(pl.col("time") <= 600)).alerts
+    assert [alert.end for alert in watch.peek()] == [600]
+    assert not watch.peek()
+    assert not watch.feed(frame.filter(pl.col("time") == 601), whole=True).alerts
+
+
+def test_a_stuck_feed_alerts_while_it_lasts_and_only_once():
+    frame = streams.snapshots(4, 40)
+    watch = nc.Watch(kind="snapshots", directed=False)
+    watch.feed(frame, whole=True)
+    repeats = pl.concat(frame.filter(time=39).with_columns(time=time) for time in range(40, 90))
+    (alert,) = watch.feed(repeats, whole=True).alerts
+    assert alert.start == 40 < alert.end < 50
+
+
+def test_late_rows_are_given_back_and_one_wild_time_makes_none_late():
+    times = [1, 2, 10**9, 3, 4, 5, 2, 6]
+    frame = pl.DataFrame({"time": times, "source": "a", "target": "b"})
+    watch = nc.Watch()
+    assert watch.feed(frame).late["time"].to_list() == [2]
+    assert watch.finish().scores["time"].to_list() == [1, 2, 3, 4, 5, 6, 10**9]
+
+
+def test_a_finer_time_does_not_stop_the_watch():
+    frame = streams.messages(1, 400).with_columns(pl.col("time") * 10)
+    watch = nc.Watch()
+    watch.feed(frame)
+    later = frame[-1:].with_columns(pl.col("time") + 0.5)
+    assert watch.feed(later, whole=True).scores["time"][-1] == later["time"][0]
+    assert watch.notes == ("rounded 1 time finer than the first ones",)
+
+
+def test_refused_rows_change_nothing():
+    watch, frame = nc.Watch(), streams.messages(1, 20)
+    with pytest.raises(nc.InputError, match='kind="events"'):
+        watch.feed(frame.with_columns(event=pl.lit("remove_edge")))
+    with pytest.raises(nc.InputError, match="source"):
+        watch.feed(frame.with_columns(source=None))
+    assert watch.finish().scores.is_empty()
+
+
+def test_damaged_and_newer_states_are_refused(tmp_path):
+    path, watch = tmp_path / "state", nc.Watch()
+    watch.feed(streams.messages(1, 300))
+    watch.save(path)
+    saved = path.read_bytes()
+    middle = len(saved) // 2
+    for damaged in (b"", saved[:-30], saved[:middle] + bytes(99) + saved[middle + 99 :]):
+        path.write_bytes(damaged)
+        with pytest.raises(nc.InputError, match="damaged"):
+            nc.Watch.load(path)
+    with zipfile.ZipFile(path, "w") as archive:
+        archive.writestr("header.json", json.dumps({"format": "nechain watch state", "version": 2}))
+    with pytest.raises(nc.NewerVersionError):
+        nc.Watch.load(path)
