@@ -4,9 +4,9 @@ from concurrent.futures import ThreadPoolExecutor
 import numpy as np
 import polars as pl
 import pytest
-from tests.inference.alerts import streams
 
 import nechain as nc
+from tests.inference.alerts import streams
 
 SMALL = nc.ErdosRenyiChain(add=[0.5, 0.3, 0], remove=[0, 0.3, 0.4], q=0.8)
 SIZES = np.array([[0.5, 0.5, 0], [0.3, 0.4, 0.3], [0, 0.4, 0.6]])

@@ -1,9 +1,9 @@
 import numpy as np
 import polars as pl
 import pytest
-from tests.inference.alerts.streams import CHAIN, contacts, events, messages, with_rows
 
 import nechain as nc
+from tests.inference.alerts.streams import CHAIN, contacts, events, messages, with_rows
 
 
 @pytest.mark.parametrize("model", [None, CHAIN], ids=["adaptive", "chain"])
@@ -32,7 +32,9 @@ def test_a_node_has_the_bits_of_its_events():
 def test_a_step_that_the_chain_forbids_costs_infinity_and_is_flagged():
     history = CHAIN.simulate(500, seed=2)
     edge = next(iter(history.at(300).edges))
-    frame = with_rows(history.to_frame(), time=300, event="remove_edge", source=edge[:1], target=edge[1:])
+    frame = with_rows(
+        history.to_frame(), time=300, event="remove_edge", source=edge[:1], target=edge[1:]
+    )
     tables = nc.surprise(events(frame), CHAIN)
     assert np.isinf(tables.steps()["bits"][300])
     assert tables.atypical()[0].start <= 300 <= tables.atypical()[0].end

@@ -4,13 +4,13 @@ from itertools import pairwise
 
 import polars as pl
 import pytest
-from tests.inference.alerts import streams
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from polars.testing import assert_frame_equal
 
 import nechain as nc
 from nechain.inference.typicality import monitor
+from tests.inference.alerts import streams
 
 
 def case(kind):
