@@ -28,7 +28,7 @@ BLOCK_EVENTS = 1_000_000
 # A chain codes this many in a fraction of a second, less than cutting them would take.
 _CHAIN_BLOCK_EVENTS = 4_000_000
 _SAMPLE_STEPS = 5000
-_FEW_RECORDS, _CLUSTER_RECORDS = 2, 32
+_CLUSTER_RECORDS = 32
 
 
 @dataclass(frozen=True)
@@ -80,20 +80,22 @@ def encode_segments(
     """The records of some segments, made side by side. `events` is their total, if known."""
     # No loop variable holds on to a segment while the next is read.
     jobs = chain.from_iterable(map(partial(_jobs, header, settings), segments))
-    # A chain codes a stream faster than it is parsed, so more threads would only take memory.
-    is_chain = not isinstance(settings.model, Adaptive | None)
-    ahead = in_flight(settings.executor, frugal=is_chain and events is None)
+    executor, is_chain = settings.executor, not isinstance(settings.model, Adaptive | None)
+    made: Iterator[tuple[Record, int]]
+    if is_chain and events is None and executor is None:
+        # A chain codes a stream faster than it is parsed, so threads would only take memory.
+        made = map(_run, jobs)
+    else:
+        made = run_each(_run, jobs, executor, ahead=in_flight(executor))
     with progress.task("Compressing", events) as advance:
-        for record, done in run_each(_run, jobs, settings.executor, ahead=ahead):
+        for record, done in made:
             advance(done)
             yield record
 
 
-def in_flight(executor: Executor | None, *, frugal: bool = False) -> int:
-    """How many records to work on at once. Where memory matters more than cores, only a few."""
-    if executor is not None:
-        return _CLUSTER_RECORDS
-    return _FEW_RECORDS if frugal else core_count() + 1
+def in_flight(executor: Executor | None) -> int:
+    """How many records to work on at once. An executor does not say how many workers it has."""
+    return core_count() + 1 if executor is None else _CLUSTER_RECORDS
 
 
 def _jobs(header: Header, settings: Settings, segment: Segment) -> Iterator[_Job]:
