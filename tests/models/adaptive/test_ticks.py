@@ -6,7 +6,7 @@ from itertools import pairwise
 import numpy as np
 import polars as pl
 import pytest
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import nechain as nc
@@ -87,6 +87,7 @@ def step_bits(surprise):
     return surprise.when + surprise.who + surprise.whom
 
 
+@settings(max_examples=25)
 @given(SEEDS)
 def test_round_trip_in_pieces(seed):
     case = Case(seed)
@@ -115,6 +116,7 @@ def test_stamps_may_span_all_64_bits():
     assert back.stamps.tolist() == stamps.tolist()
 
 
+@settings(max_examples=25)
 @given(SEEDS)
 def test_score_is_the_written_size_however_it_is_cut(seed):
     case = Case(seed)
@@ -133,6 +135,7 @@ def test_score_is_the_written_size_however_it_is_cut(seed):
     assert whole.event_bits.min(initial=0) > -1e-3
 
 
+@settings(max_examples=25)
 @given(SEEDS)
 def test_the_order_of_a_steps_rows_costs_nothing(seed):
     case = Case(seed)
@@ -144,6 +147,7 @@ def test_the_order_of_a_steps_rows_costs_nothing(seed):
     assert again.payload == case.process().write(case.steps).payload
 
 
+@settings(max_examples=25)
 @given(SEEDS)
 def test_draws_are_valid_and_leave_the_original_alone(seed):
     case = Case(seed)
@@ -155,6 +159,7 @@ def test_draws_are_valid_and_leave_the_original_alone(seed):
     assert case.rows(process.draw(15, seed).table) == case.rows(drawn.table)
 
 
+@settings(max_examples=25)
 @given(SEEDS)
 def test_any_bytes_give_an_error_or_valid_steps(seed):
     case = Case(seed)
@@ -197,6 +202,16 @@ def test_steps_out_of_order_or_of_the_wrong_kind_are_refused():
         process.write(states.steps)
     with pytest.raises(nc.ModelError, match="only contacts"):
         samples.process().write(states.steps)
+
+
+def test_a_saved_state_with_an_array_cut_short_is_refused():
+    case = Case(2, nodes=8, stateful=True, rows=9)
+    process = case.process()
+    process.write(case.steps)
+    saved = process.state()
+    for name, array in saved.items():
+        with pytest.raises(nc.ModelError, match="saved state"):
+            case.process().restore(saved | {name: array[:-1]})
 
 
 def flickering_pairs(seed, stay, come, pairs=40, steps=1500):

@@ -39,7 +39,7 @@ class Adaptive(AdaptiveSettings, frozen=True):
 
         `queries` is a frame of time, source and target. The probability is that of being the next
         contact or added edge, judged from the events strictly before the query's time. A label not
-        seen by then gets P(new) / (nodes seen + 1).
+        seen by then gets P(new), shared among the estimated number of unseen nodes.
         """
         # The coarsest grid would depend on the events after a query.
         model = self.settled(history, TimeGrid.of(history.times, coarsest=False))

@@ -41,7 +41,7 @@ class Queries(NamedTuple):
 
 
 def codes_of(history: History, *columns: pl.Series) -> list[Codes]:
-    """The codes of some labels, compared as text. Those that the history lacks come after its own."""
+    """The codes of some labels, compared as text. Unknown ones get codes after the history's."""
     coder = LabelCoder()
     known, asked = coder.codes(history.labels), [coder.codes(column) for column in columns]
     codes = history.nodes + np.arange(len(known) + sum(map(len, asked)), dtype=np.int32)

@@ -123,7 +123,10 @@ class TickProcess:
 
     def restore(self, state: Mapping[str, NDArray[Any]]) -> None:
         """Go on from the `state` of a process with the same settings."""
-        self._world, self._numbering = from_arrays(self._world, state), Numbering(state["codes"])
+        world = from_arrays(self._world, state)
+        if "codes" not in state or state["codes"].shape != (len(world.nodes) - 1,):
+            raise ModelError("the saved state is damaged: it lacks the codes of its nodes")
+        self._world, self._numbering = world, Numbering(state["codes"])
 
     def copy(self) -> Self:
         """A process at the same point, which goes on by itself."""

@@ -7,9 +7,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from nechain.engine.lanes import aligned_cells
-from nechain.models.adaptive.ticks.world import STATE, World
+from nechain.models.adaptive.ticks.world import ITEM, NODE, STATE, World
 from nechain.support.arrays import Records, records
 from nechain.support.errors import ModelError
+
+_DAMAGED = "the saved state is damaged: its arrays do not fit together"
 
 
 def as_arrays(world: World) -> dict[str, NDArray[Any]]:
@@ -33,9 +35,11 @@ def from_arrays(like: World, arrays: Mapping[str, NDArray[Any]]) -> World:
         arrays[name].shape != fresh[name].shape for name in ("state", "networks", "cells")
     ):
         raise ModelError("the saved state is that of a model with other settings")
+    if len(arrays["nodes"]) % NODE.itemsize or len(arrays["items"]) % ITEM.itemsize:
+        raise ModelError(_DAMAGED)
     cells = aligned_cells(len(like.cells))
     cells[:] = arrays["cells"]
-    return World(
+    world = World(
         state=_records(arrays["state"], records(0, STATE))[0],
         nodes=_records(arrays["nodes"], like.nodes),
         items=_records(arrays["items"], like.items),
@@ -45,6 +49,19 @@ def from_arrays(like: World, arrays: Mapping[str, NDArray[Any]]) -> World:
         cells=cells,
         queues=like.queues[:, :1].copy(),
         rows=like.rows[:1].copy(),
+    )
+    if not _fits_together(world):
+        raise ModelError(_DAMAGED)
+    return world
+
+
+def _fits_together(world: World) -> bool:
+    state, slots = world.state, len(world.pairs)
+    return bool(
+        (len(world.nodes), len(world.items)) == (state.node_count, state.item_count)
+        and len(world.trees) == state.tree_starts[-1]
+        and slots.bit_count() == 1
+        and slots >= 4 * (state.item_count - 2 * state.node_count)
     )
 
 
