@@ -44,7 +44,8 @@ class _Arrivals:
 
     def independent_bits(self, law: laws.Independent) -> Floats:
         misses = self.sizes - self.links
-        return -(self.links * math.log(law.q) + misses * math.log1p(-law.q)) / math.log(2)
+        nats: Floats = self.links * math.log(law.q) + misses * math.log1p(-law.q)
+        return -nats / math.log(2)
 
     def count_bits(self, law: laws.Count) -> Floats:
         stops = stop_chances(law).take(np.arange(self.links.max() + 1), mode="clip")

@@ -1,7 +1,7 @@
 """A sample of picks with their candidates tallied, so that a law is costed without a replay.
 
-It is a hundred times quicker, and right to about a hundredth of a bit a pick. It steers searches
-and gives curvatures; every cost that is reported comes from a replay.
+It is right to about a hundredth of a bit a pick. It steers searches and gives curvatures; every
+cost that is reported comes from a replay.
 """
 
 from functools import lru_cache
@@ -53,6 +53,17 @@ class ChoiceTable:
         self._sheet = sheet._replace(tallies=np.zeros(0))
         self._counts = self._tallies[AGE].sum(axis=1).round()[sheet.sets]
         self._shares = lru_cache(maxsize=8)(self._shares_of)
+
+    @property
+    def closing_scans(self) -> float:
+        """For an average move, the neighbours of neighbours that closure looks at."""
+        return float(self._sheet.closing[:, survey.TRIADIC, ALLOWED].sum() / self._move_count)
+
+    @property
+    def barring_scans(self) -> float:
+        """For an average new edge, the nodes that its source cannot join."""
+        barred = self._counts[:, PRESENT] - self._counts[:, ALLOWED]
+        return float(barred.sum() / self._move_count) if self.lane == "new_edge" else 0.0
 
     @staticmethod
     def knows(law: Any) -> bool:

@@ -1,12 +1,13 @@
 """Ranking the laws by which a node or an edge is picked."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import combinations
 
 from nechain.inference.fitting import families
 from nechain.inference.fitting.contest import Contest, as_family
 from nechain.inference.fitting.families import UNIFORM
 from nechain.inference.fitting.parameters import Family
+from nechain.inference.fitting.picks import Picks
 from nechain.inference.fitting.plan import STANDARD, Option, unknown_law
 from nechain.inference.fitting.searches import Search
 from nechain.models.chain.laws import Degree
@@ -23,11 +24,18 @@ class Menu:
     mixes: bool = True
     # Known by name, but not part of the standard comparison.
     others: tuple[Family, ...] = ()
+    other_closures: tuple[str, ...] = ()
 
     def standard(self) -> list[list[Family]]:
         """The families with one ingredient, in groups of which a mixture takes one each."""
         closing = [families.with_closure(UNIFORM, closure) for closure in self.closures]
         return [group for group in (list(self.by_degree), list(self.by_age), closing) if group]
+
+    def affordable(self, picks: Picks) -> "Menu":
+        """Without the standard families that a hub or a dense graph makes too slow to replay."""
+        if self.role == "target" and not picks.affords_weights:
+            return replace(self, by_degree=(), by_age=(), closures=())
+        return replace(self, closures=()) if self.closures and not picks.affords_closure else self
 
     def named(self, name: str) -> Family:
         """A family by its name, such as "preferential+triadic"."""
@@ -35,7 +43,7 @@ class Menu:
             each.name: each for each in (UNIFORM, *self.by_degree, *self.by_age, *self.others)
         }
         parts = name.split("+")
-        closures = [part for part in parts if part in self.closures]
+        closures = [part for part in parts if part in (*self.closures, *self.other_closures)]
         chosen = [weights[part] for part in parts if part in weights]
         names = [parameter for family in chosen for parameter in family.parameters]
         is_known = len(closures) + len(chosen) == len(set(parts)) == len(parts)
@@ -64,7 +72,7 @@ def _mixed(weights: list[Family], closure: str | None) -> Family:
 
 def enter_singles(contest: Contest, menu: Menu, options: tuple[Option, ...]) -> Search[None]:
     """Try the options, with the standard families that have one ingredient."""
-    groups = [[UNIFORM], *menu.standard()] if STANDARD in options else []
+    groups = [[UNIFORM], *menu.affordable(contest.picks).standard()] if STANDARD in options else []
     yield from contest.enter([*menu.given(options), *(each for group in groups for each in group)])
 
 
@@ -77,35 +85,38 @@ def enter_all(contest: Contest, menu: Menu, options: tuple[Option, ...]) -> Sear
     def length(name: str) -> float:
         return contest.results[name].length
 
-    leaders = [min((family.name for family in group), key=length) for group in menu.standard()]
-    useful = [name for name in leaders if length(name) < length(UNIFORM.name)]
-    effort, useful = contest.plan.effort, sorted(useful, key=length)
-    pairs = list(combinations(useful, 2))[: 1 if effort.is_quick else None]
+    groups = [[each.name for each in group] for group in menu.affordable(contest.picks).standard()]
+    leaders = [min(names, key=length) for names in groups]
+    useful = sorted((name for name in leaders if length(name) < length(UNIFORM.name)), key=length)
+    is_quick = contest.plan.effort.is_quick
+    pairs = list(combinations(useful, 2))[: 1 if is_quick else None]
     yield from contest.enter(_blend(contest, menu, pair) for pair in pairs)
-    if not effort.is_quick and "+" in (best := contest.ranking[0]).name:
-        # An ingredient may only come into its own beside another, so try each variant there too.
-        yield from contest.enter(
-            _blend(contest, menu, names).starting_at(best.values)
-            for names in _variants(best.name.split("+"), menu)
-        )
+    if is_quick:
+        return
+    for extend in (_variants, _additions):
+        # An ingredient may only come into its own beside another.
         best = contest.ranking[0]
         parts = best.name.split("+")
-        groups = [[family.name for family in group] for group in menu.standard()]
-        missing = [min(names, key=length) for names in groups if not set(names) & set(parts)]
-        if len(parts) == 2 and missing:
-            triple = _blend(contest, menu, (*parts, *missing)).starting_at(best.values)
-            yield from contest.enter([triple])
+        if len(parts) == 2 and all(any(part in names for names in groups) for part in parts):
+            mixtures = extend(parts, [sorted(names, key=length) for names in groups])
+            yield from contest.enter(
+                _blend(contest, menu, names).starting_at(best.values) for names in mixtures
+            )
 
 
-def _variants(parts: list[str], menu: Menu) -> list[tuple[str, ...]]:
+def _variants(parts: list[str], groups: list[list[str]]) -> list[tuple[str, ...]]:
     """The mixtures in which one ingredient gives way to another of its group."""
-    groups = [[family.name for family in group] for group in menu.standard()]
     return [
         tuple(other if part in names else part for part in parts)
         for names in groups
         if set(names) & set(parts)
         for other in names
     ]
+
+
+def _additions(parts: list[str], groups: list[list[str]]) -> list[tuple[str, ...]]:
+    """The mixtures that add the first of a group that has no part yet."""
+    return [(*parts, names[0]) for names in groups if not set(names) & set(parts)]
 
 
 def _blend(contest: Contest, menu: Menu, names: tuple[str, ...]) -> Family:

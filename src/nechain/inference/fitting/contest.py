@@ -1,8 +1,7 @@
 """Fitting rival families to one role's moves: first to a sample, and then the leaders to all."""
 
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass, replace
-from functools import cached_property
+from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -10,10 +9,10 @@ import numpy as np
 from nechain.inference.fitting import optimiser
 from nechain.inference.fitting.candidates import Candidate, candidate_of, ranked
 from nechain.inference.fitting.choice_table import ChoiceTable
-from nechain.inference.fitting.evidence import Evidence
 from nechain.inference.fitting.optimiser import Objective, Optimum
 from nechain.inference.fitting.parameters import Family
-from nechain.inference.fitting.plan import Effort, Plan
+from nechain.inference.fitting.picks import Picks
+from nechain.inference.fitting.plan import Plan
 from nechain.inference.fitting.searches import Request, Search, at_once, together
 from nechain.support.arrays import Floats, Ints
 
@@ -21,44 +20,6 @@ from nechain.support.arrays import Floats, Ints
 _ROUGH_BITS, _FINE_BITS = 0.1, 0.005
 # Or so small a share of them.
 _ROUGH_SHARE, _FINE_SHARE = 1e-5, 1e-7
-_LEAST_SAMPLE = 200
-# Tallying a sample looks at every node for each move.
-_MOST_LOOKS_A_PICK = 10_000
-# A shorter history is replayed as quickly as a table is read. A smaller graph has nodes that can
-# take no more edges, which a table overlooks.
-_LEAST_WORK_FOR_A_TABLE, _LEAST_SIZE_FOR_A_TABLE = 5_000, 20
-
-
-@dataclass(frozen=True, eq=False)
-class Picks:
-    """Moves that hold `count` picks, and that are replayed in one lane."""
-
-    evidence: Evidence
-    lane: str
-    moves: Ints
-    count: int
-    effort: Effort
-
-    @cached_property
-    def sample(self) -> Ints:
-        """The moves to which laws are fitted first."""
-        moves, picks = self.moves, self.effort.sampled_picks
-        near = moves[: np.searchsorted(self.evidence.work[moves], self.effort.horizon)]
-        affordable = picks * _MOST_LOOKS_A_PICK / self.evidence.sizes[near].max(initial=1)
-        size = max(int(min(picks * len(moves) / max(self.count, 1), affordable)), _LEAST_SAMPLE)
-        near = moves[: max(len(near), size)]
-        if size > 0.8 * len(near):
-            return near
-        return np.sort(np.random.default_rng(0).choice(near, size, replace=False))
-
-    @cached_property
-    def table(self) -> ChoiceTable | None:
-        """The sample's choice table, where one pays."""
-        evidence = self.evidence
-        is_large = np.median(evidence.sizes[self.sample]) >= _LEAST_SIZE_FOR_A_TABLE
-        if is_large and self.count and evidence.work[-1] >= _LEAST_WORK_FOR_A_TABLE:
-            return ChoiceTable(evidence, self.lane, self.sample)
-        return None
 
 
 class _Attempt(NamedTuple):

@@ -10,6 +10,9 @@ import numpy as np
 
 from nechain.history.times import FOREVER, format_duration, is_dated
 from nechain.inference.fitting.candidates import UNOBSERVED, Estimated, shown
+from nechain.inference.fitting.families import CLOSURES
+from nechain.inference.fitting.plan import STANDARD
+from nechain.inference.fitting.roles import CLOSING_ROLES
 from nechain.inference.fitting.selection import Selection
 from nechain.models.chain.moves import SAME
 
@@ -81,8 +84,18 @@ def notes(fit: Fit) -> list[str]:
             "A quick fit: it tries fewer laws, and on a long history estimates them from a sample."
         )
     for selection in fit.phases.selections:
+        if any(_lacks_closure(fit, selection, role) for role in CLOSING_ROLES):
+            found.append(
+                "Laws that scan neighbourhoods were not tried, as they are too large here; name "
+                "one to fit it all the same."
+            )
         found += [f"The model is {what}." for what in _marks(selection)]
     return list(dict.fromkeys(found))
+
+
+def _lacks_closure(fit: Fit, selection: Selection, role: str) -> bool:
+    tried = {candidate.name for candidate in selection.rankings.get(role, ())}
+    return bool(tried) and STANDARD in fit.plan.of(role) and not tried & CLOSURES.keys()
 
 
 def _marks(selection: Selection) -> Iterator[str]:
@@ -144,7 +157,8 @@ def _estimate_rows(selection: Selection) -> Iterator[Sequence[str]]:
     for role, best in selection.winners.items():
         if len(best.estimates) > _MOST_ROWS_SHOWN:
             unobserved = sum(each.note == UNOBSERVED for each in best.estimates)
-            counts = f"{len(best.estimates):,} values, {unobserved:,} unobserved"
+            counts = f"{len(best.estimates):,} values"
+            counts += f", {unobserved:,} of them unobserved" if unobserved else ""
             yield role, "", "", f"{counts}: see --json, or .table"
         else:
             yield from (

@@ -53,6 +53,8 @@ def fit(
     evidence = Evidence(given, holes)  # type: ignore[arg-type]
     if not evidence.observed.any():
         raise InputError("there is nothing to fit: no step is left after the first, the start")
+    if not evidence.directed and (incoming is not None or incoming_links is not None):
+        raise InputError("laws for incoming links need a directed history")
     check_priors(priors or {})
     effort = QUICK if quick else THOROUGH
     plan = Plan(effort, priors=dict(priors or {}), n_max=n_max).choosing(

@@ -12,9 +12,10 @@ import numpy as np
 
 from nechain.inference.fitting import choices
 from nechain.inference.fitting.candidates import Candidate, Slopes, shown
-from nechain.inference.fitting.contest import Contest, Picks
+from nechain.inference.fitting.contest import Contest
 from nechain.inference.fitting.families import UNIFORM
 from nechain.inference.fitting.parameters import Family
+from nechain.inference.fitting.picks import Picks
 from nechain.inference.fitting.plan import STANDARD
 from nechain.inference.fitting.roles import Rankings, Task
 from nechain.inference.fitting.searches import Search

@@ -28,7 +28,7 @@ from nechain.support.parallel import core_count, run_each
 _Result = TypeVar("_Result")
 
 SIDES = ("attachment", "incoming")
-NO_LINKS = laws.Attach(laws.Fixed(0))
+_NO_LINKS = laws.Attach(laws.Fixed(0))
 
 _EVEN = 1 / len(STEP_NAMES)
 _ANY_STEP = Schedule(
@@ -42,7 +42,8 @@ _LEAST_WORK_FOR_THREADS = 50_000
 def frame(evidence: Evidence, **chosen: Any) -> Definition:
     """A chain that allows every kind of step, with some laws chosen."""
     shape: dict[str, Any] = {"directed": evidence.directed, "multigraph": evidence.multigraph}
-    return Definition(**shape | {"schedule": _ANY_STEP, "attachment": NO_LINKS} | chosen)
+    settings: dict[str, Any] = shape | {"schedule": _ANY_STEP, "attachment": _NO_LINKS} | chosen
+    return Definition(**settings)
 
 
 class _Track:

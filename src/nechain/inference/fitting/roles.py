@@ -9,9 +9,10 @@ import numpy as np
 from nechain.inference.fitting import choices, families
 from nechain.inference.fitting.candidates import Candidate
 from nechain.inference.fitting.choices import Menu
-from nechain.inference.fitting.contest import Contest, Picks, fit_directly
+from nechain.inference.fitting.contest import Contest, fit_directly
 from nechain.inference.fitting.evidence import Evidence
 from nechain.inference.fitting.parameters import Family
+from nechain.inference.fitting.picks import Picks
 from nechain.inference.fitting.plan import Plan
 from nechain.inference.fitting.searches import Request, Search
 from nechain.models.chain import laws
@@ -27,7 +28,7 @@ _USUAL_DEGREE: dict[str, laws.Degree] = {
     "source": "out",
     "target": "in",
 }
-_CLOSING_ROLES = ("attachment", "incoming", "target")
+CLOSING_ROLES = ("attachment", "incoming", "target")
 
 
 @dataclass(frozen=True, eq=False)
@@ -45,7 +46,7 @@ class Task:
     def picks(self, lane: str, moves: Ints, counts: Ints | None = None) -> Picks:
         """Some moves as picks: one each, unless `counts` says otherwise."""
         counts = np.ones_like(moves) if counts is None else counts
-        return Picks(self.evidence, lane, moves, int(counts.sum()), self.plan.effort)
+        return Picks(self.evidence, lane, moves, counts, self.plan.effort)
 
     def menu(self, role: str) -> Menu:
         """The standard families for a role."""
@@ -57,9 +58,16 @@ class Task:
         by_age = (families.ageing(self._typical_age), families.age_power(len(evidence.kind)))
         if role == "edge_removal" and evidence.multigraph:
             by_age = ()
-        closures = tuple(families.CLOSURES)[: 1 + evidence.directed] * (role in _CLOSING_ROLES)
+        closures = tuple(families.CLOSURES)[: 1 + evidence.directed] * (role in CLOSING_ROLES)
         others = choices.degree_families(*degrees)
-        return Menu(role, tried, by_age, closures, role != "edge_removal", others)
+        # While every edge points to an older node, closing a triangle and copying are one law.
+        only_cites = role == "attachment" and evidence.directed and self._points_only_backward
+        distinct = closures[1:] if only_cites else closures
+        return Menu(role, tried, by_age, distinct, role != "edge_removal", others, closures)
+
+    @cached_property
+    def _points_only_backward(self) -> bool:
+        return not (self.evidence.received.any() or (self.evidence.kind == ADD_EDGE).any())
 
     @cached_property
     def _typical_age(self) -> float:

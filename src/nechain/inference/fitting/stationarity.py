@@ -38,7 +38,8 @@ def course(series: NDArray[Any]) -> str:
     means = np.add.reduceat(kept, starts, dtype=np.float64) / np.diff(starts, append=len(kept))
     if np.ptp(means) <= 1e-9 * abs(means).max():
         return STEADY
-    means -= means.mean()
+    # Ranks, so that a few outages cannot hide a trend. Ties share theirs.
+    means = np.sign(means[:, None] - means).sum(axis=1)
     trend = np.corrcoef(means, np.arange(_BLOCKS))[0, 1]
     if max(means[1:] @ means[:-1] / (means @ means), abs(trend)) < _MOST_CORRELATION:
         return STEADY
