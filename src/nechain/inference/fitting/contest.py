@@ -12,7 +12,7 @@ from nechain.inference.fitting.choice_table import ChoiceTable
 from nechain.inference.fitting.optimiser import Objective, Optimum
 from nechain.inference.fitting.parameters import Family
 from nechain.inference.fitting.picks import Picks
-from nechain.inference.fitting.plan import Plan
+from nechain.inference.fitting.plan import STANDARD, Plan
 from nechain.inference.fitting.searches import Request, Search, at_once, together
 from nechain.support.arrays import Floats, Ints
 
@@ -20,6 +20,8 @@ from nechain.support.arrays import Floats, Ints
 _ROUGH_BITS, _FINE_BITS = 0.1, 0.005
 # Or so small a share of them.
 _ROUGH_SHARE, _FINE_SHARE = 1e-5, 1e-7
+# A named law with so few parameters is replayed in less time than a table takes to build.
+_FEW_PARAMETERS = 2
 
 
 class _Attempt(NamedTuple):
@@ -40,6 +42,7 @@ class Contest:
         self.families: dict[str, Family] = {}
         self.results: dict[str, Candidate] = {}
         self._attempts: dict[str, _Attempt] = {}
+        self._polished: set[str] = set()
 
     @property
     def ranking(self) -> list[Candidate]:
@@ -79,7 +82,9 @@ class Contest:
         ]
         if not self.plan.effort.is_quick:
             leaders = (each for each in (best, *rivals) if each.values and not is_slow(each.law))
-            yield from together(self._polish(each.name) for each in leaders)
+            yield from together(
+                self._polish(each.name) for each in leaders if each.name not in self._polished
+            )
         yield from self._find_errors(self.ranking[0].name)
 
     def _objective(self, family: Family, moves: Ints, table: ChoiceTable | None) -> Objective:
@@ -93,7 +98,8 @@ class Contest:
 
     def _table_for(self, family: Family, point: Floats) -> ChoiceTable | None:
         law = self._wrap(family.at(point))
-        table = self.picks.table if ChoiceTable.knows(law) else None
+        pays = STANDARD in self.plan.of(self.role) or len(family.parameters) > _FEW_PARAMETERS
+        table = self.picks.table if pays and ChoiceTable.knows(law) else None
         return table if table is not None and table.serves(law) else None
 
     def _screen(self, family: Family) -> Search[None]:
@@ -105,7 +111,11 @@ class Contest:
             if self._table_for(family, optimum.point) is not None:
                 return
             family = self.fitted(family.name)
-        yield from self._replay(family, sample, _ROUGH_BITS, _ROUGH_SHARE)
+        if self.plan.effort.is_quick and family.parameters:
+            yield from self._replay(family, sample, _ROUGH_BITS, _ROUGH_SHARE)
+        else:
+            yield from self._replay(family, self.picks.moves, _FINE_BITS, _FINE_SHARE)
+            self._polished.add(family.name)
 
     def _polish(self, name: str) -> Search[None]:
         return self._replay(self.fitted(name), self.picks.moves, _FINE_BITS, _FINE_SHARE)
@@ -134,7 +144,9 @@ class Contest:
             return
         table = self._table_for(family, optimum.point)
         bending = objective if table is None else self._objective(family, self.picks.sample, table)
-        curvature = yield from optimiser.curvature(bending, optimum.point)
+        curvature = yield from optimiser.curvature(
+            bending, optimum.point, optimum.bits if table is None else None
+        )
         errors = optimiser.errors(curvature * bending.weight / objective.weight, optimum)
         found = candidate_of(
             family, optimum, self.results[name].bits, self.picks.count, errors, moves
@@ -151,7 +163,7 @@ def fit_directly(
     bits = float(optimum.bits[:-1].sum())
     errors = None
     if family.parameters and bits < np.inf:
-        curvature = yield from optimiser.curvature(objective, optimum.point)
+        curvature = yield from optimiser.curvature(objective, optimum.point, optimum.bits)
         errors = optimiser.errors(curvature, optimum)
     return candidate_of(family, optimum, bits, len(moves), errors, moves)
 

@@ -22,7 +22,7 @@ Costs: TypeAlias = Callable[[list[Any]], Search[list[Floats]]]
 _NATS = math.log(2)
 _SLOPE_STEP, _CURVE_STEP = 1e-6, 1e-4
 _LONGEST_STEP = 2.0
-# A step that gains what it promised, and at most so many tolerances, leaves little more to gain.
+# A step that gains what it promised is taken to cut what is left to gain by this factor.
 _LAST_STEP = 10
 _MOST_STEPS, _MOST_RETREATS = 40, 5
 _LEAST_INFORMATION = 1e-9
@@ -80,8 +80,9 @@ def minimise(objective: Objective, tolerance: float, relative: float = 0.0) -> S
         found = yield from _line_search(objective, best, step, lower, upper)
         if found is None:
             break
-        gained = (best.bits - found[1]).sum()
-        if promised < _LAST_STEP * enough and promised / 2 < gained < 1.4 * promised:
+        # How far the step missed its promise shows what is left, the more surely in one dimension.
+        missed = (1 - (best.bits - found[1]).sum() / promised) ** 2
+        if promised * max(missed, 1 / _LAST_STEP ** (3 if len(point) == 1 else 1)) < enough:
             return Optimum(*found, best.slopes)
         previous, best = best, (yield from _with_slopes(objective, *found))
     return best
@@ -152,12 +153,14 @@ def rough_errors(optimum: Optimum) -> Floats:
     return np.sqrt(_inverse(optimum.information).diagonal())
 
 
-def curvature(objective: Objective, point: Floats) -> Search[Floats]:
-    """The second derivatives of the objective, in nats."""
+def curvature(objective: Objective, point: Floats, base: Floats | None) -> Search[Floats]:
+    """The second derivatives in nats. `base` is the bits at the point, if they are known."""
     count, steps = len(point), objective.steps_from(point, _CURVE_STEP)
     pairs = list(combinations_with_replacement(range(count), 2))
     points = [*(point + steps), *(point + steps[one] + steps[other] for one, other in pairs)]
-    base, *moved = yield from objective.at([point, *points])
+    if base is None:
+        [base] = yield from objective.at([point])
+    moved = yield from objective.at(points)
     rises, bends = [float((bits - base).sum()) for bits in moved], np.zeros((count, count))
     for (one, other), rise in zip(pairs, rises[count:], strict=True):
         bend = (rise - rises[one] - rises[other]) / (steps[one, one] * steps[other, other])

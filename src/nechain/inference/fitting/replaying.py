@@ -55,6 +55,7 @@ class _Track:
     def __init__(self, replay: Replay) -> None:
         self.replay, self.moves = replay, replay.moves
         self.length = len(self.moves.kind)
+        self._largest = int(replay.sizes.max(initial=0))
         received = received_links(replay)
         self.probes = len(SIDES) if replay.history.directed else 0
         copies = 1 + self.probes * (self.moves.kind == ADD_NODE)
@@ -83,6 +84,7 @@ class _Track:
         bits, labels = np.zeros(stop), self.replay.history.labels
         if stop:
             runner = Runner([chain], label_of=lambda code: labels[code])
+            runner.expect(self._largest, len(labels))
             runner.make(self.replay.opening)
             moves_so_far = self.moves if stop == len(uses) else self.moves.between(0, stop)
             runner.observe(scoring(), moves_so_far, uses=uses, bits=bits)

@@ -15,6 +15,7 @@ from nechain.models.chain.kernel import network as networks
 from nechain.models.chain.kernel import roster as rosters
 from nechain.models.chain.kernel.loop import CURSOR, DECIDE, MAKE, Job, bytes_for_move, run_moves
 from nechain.models.chain.kernel.rules import COSTS, THRESHOLDS
+from nechain.models.chain.kernel.seating import with_seats
 from nechain.models.chain.moves import ADD_NODE, Moves, blank_moves
 from nechain.support import progress
 from nechain.support.arrays import Bytes, Codes, Floats, Ints, grown, record
@@ -57,6 +58,17 @@ class Runner:
         if self.network is not None:
             self.roster.members[: self.size] = self.network.nodes["code"][: self.size]
         self.network, self.urn, totals.urn = None, ends, len(ends)
+
+    def expect(self, size: int, codes: int) -> None:
+        """Make room at once for so many nodes present, and so many ever seen."""
+        self._codes = max(self._codes, codes)
+        roster = rosters.with_room(self.roster, self._codes)
+        members = np.arange(max(size + 2, len(roster.members)), dtype=np.int32)
+        members[: len(roster.members)] = roster.members
+        self.roster = roster._replace(members=members)
+        if self.network is not None:
+            network = networks.with_room(self.network, size, len(members), self._codes)
+            self.network = network._replace(seating=with_seats(network.seating, size // 2))
 
     def make(self, moves: Moves) -> None:
         """Build a start graph: make the moves without deciding them, and without time passing."""
