@@ -10,7 +10,7 @@ from nechain.history.retiming import Stretch
 from nechain.history.times import DurationLike, TimeLike, is_dated, parse_duration, parse_time
 from nechain.inference.fitting.evidence import Evidence
 from nechain.inference.fitting.limits import SizeLimits
-from nechain.inference.fitting.phases import PhaseFitter
+from nechain.inference.fitting.phases import PhaseFitter, Phases
 from nechain.inference.fitting.plan import QUICK, THOROUGH, Options, Plan, check_priors
 from nechain.inference.fitting.replaying import Replayer
 from nechain.inference.fitting.result import Fit
@@ -80,9 +80,20 @@ def fit(
     else:
         read = _time if cycle is None else _duration
         phases = fitter.between(evidence.observed, sorted(read(each, times) for each in changes))
-    result = Fit(evidence, plan, phases, cycle)
-    result.check_priors()
-    return result
+    _refuse_unused_priors(plan, phases)
+    return Fit(evidence, plan, phases, cycle)
+
+
+def _refuse_unused_priors(plan: Plan, phases: Phases) -> None:
+    """A prior that no law had a use for is probably misspelt."""
+    known = {"schedule"}
+    for selection in phases.selections:
+        for role, ranking in selection.rankings.items():
+            names = {name for candidate in ranking for name in candidate.values}
+            known |= names | {f"{role}.{name}" for name in names}
+    for name in plan.priors.keys() - known:
+        listed = ", ".join(sorted(known))
+        raise InputError(f"no law that was tried has a parameter {name!r}; there are {listed}")
 
 
 def _is_auto(changes: Any) -> bool:

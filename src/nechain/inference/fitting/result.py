@@ -18,7 +18,7 @@ from nechain.inference.fitting.stationarity import Stationarity, course
 from nechain.models.chain.definition import Timeline
 from nechain.models.chain.model import PhasedChain
 from nechain.support.arrays import Floats
-from nechain.support.errors import InputError, ModelError, TooLargeError
+from nechain.support.errors import ModelError, TooLargeError
 from nechain.theory.chain import Chain, as_public
 from nechain.theory.estimate import Estimate
 
@@ -156,17 +156,6 @@ class Fit:
     def to_dict(self) -> dict[str, Any]:
         """The result as plain data."""
         return display.as_data(self)
-
-    def check_priors(self) -> None:
-        """Refuse a prior that no law had a use for, as it is probably misspelt."""
-        known = {"schedule"}
-        for selection in self.phases.selections:
-            for role, ranking in selection.rankings.items():
-                names = {name for candidate in ranking for name in candidate.values}
-                known |= names | {f"{role}.{name}" for name in names}
-        for name in self.plan.priors.keys() - known:
-            listed = ", ".join(sorted(known))
-            raise InputError(f"no law that was tried has a parameter {name!r}; there are {listed}")
 
     @cached_property
     def _move_bits(self) -> Floats:

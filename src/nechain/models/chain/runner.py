@@ -25,6 +25,7 @@ if TYPE_CHECKING:
 
 _TURN_SECONDS = 0.1
 _FIRST_TURN = 1024
+_POOL_FOR_A_NODE = 128
 
 
 class Runner:
@@ -60,14 +61,18 @@ class Runner:
         self.network, self.urn, totals.urn = None, ends, len(ends)
 
     def expect(self, size: int, codes: int) -> None:
-        """Make room at once for so many nodes present, and so many ever seen."""
-        self._codes = max(self._codes, codes)
+        """Before any move, make room for so many nodes present, and so many ever seen."""
+        self._codes, self._turn = codes, 8 * _FIRST_TURN
         roster = rosters.with_room(self.roster, self._codes)
         members = np.arange(max(size + 2, len(roster.members)), dtype=np.int32)
         members[: len(roster.members)] = roster.members
         self.roster = roster._replace(members=members)
         if self.network is not None:
-            network = networks.with_room(self.network, size, len(members), self._codes)
+            # The graph asks for far more room than it writes to, so clearing that would dominate.
+            neighbours, near_ends = np.empty((2, _POOL_FOR_A_NODE * (size + 1024)), np.int32)
+            graph = self.network.graph._replace(neighbours=neighbours, near_ends=near_ends)
+            network = self.network._replace(graph=graph)
+            network = networks.with_room(network, size, len(members), self._codes)
             self.network = network._replace(seating=with_seats(network.seating, size // 2))
 
     def make(self, moves: Moves) -> None:
