@@ -28,6 +28,7 @@ _LEAST_SCALE, _LEAST_COST_SCALE = 0.6, 0.3
 # Each so many bits more than usual make a window e times rarer. A right model would need 1.44.
 _BITS_A_NAT = 4.0
 _LEAST_LUMPS = 6
+_LARGEST_CLUSTER = 5.0
 _TINY = 1e-9
 _NORMAL = NormalDist()
 
@@ -87,6 +88,11 @@ def lump_of(signal: Signal, amounts: Floats) -> float:
     least, lumps = _BITS_A_NAT if signal.is_cost else 1.0, amounts[amounts >= 1]
     if len(lumps) < _LEAST_LUMPS:
         return least
+    if not signal.is_cost:
+        # Counts that come in clusters have a variance of about the cluster's size times their mean.
+        tamed = amounts.clip(None, np.sort(amounts)[-2 - len(amounts) // 100])
+        dispersion = float(np.mean(np.diff(tamed) ** 2) / (2 * tamed.mean() + _TINY))
+        least = min(max(least, dispersion), _LARGEST_CLUSTER)
     return max(least, float(np.median(lumps)) * (1 - len(lumps) / len(amounts)))
 
 
