@@ -17,7 +17,7 @@ import polars as pl
 
 import nechain as nc
 from benchmarks.harness import Figure, best_seconds
-from benchmarks.suites.simulation import PEERS, workloads, peer_rate
+from benchmarks.suites.simulation import PEERS, peer_rate, workloads
 
 # The file, and the most bits per event.
 CONTACTS = {

@@ -84,6 +84,10 @@ def _split(
     move, link = 0, 0
     for step in range(len(table.offsets) - 1):
         start, rows = move, range(table.offsets[step], table.offsets[step + 1])
+        if not directed and _took_one_node(table, repeats, moves, step, move, link):
+            keys[move], link, move = 0, link + moves.second[move], move + 1
+            offsets[step + 1] = move
+            continue
         for row in rows:
             event, source, target = table.event[row], table.source[row], table.target[row]
             owner = _owner(table, ranks, owners, start, row)
@@ -106,6 +110,26 @@ def _split(
         link = _gather_links(table, ranks, repeats, moves, owners, step, start, move, link)
         offsets[step + 1] = move
     return link
+
+
+@inline
+def _took_one_node(
+    table: EventTable, repeats: Flags, moves: Moves, step: int, move: int, link: int
+) -> bool:
+    """The usual step, in one pass: an undirected node that leaves, or comes with its links."""
+    first, stop = table.offsets[step], table.offsets[step + 1]
+    if first == stop or table.event[first] > events.REMOVE_NODE:
+        return False
+    node = table.source[first]
+    for row in range(first + 1, stop):
+        source, target = table.source[row], table.target[row]
+        is_link = table.event[row] == events.ADD_EDGE and (source == node) != (target == node)
+        if not is_link or repeats[row]:
+            return False
+        moves.links[link + row - first - 1] = source ^ target ^ node
+    moves.kind[move] = table.event[first] - events.ADD_NODE + ADD_NODE
+    moves.first[move], moves.second[move] = node, stop - first - 1
+    return True
 
 
 @inline
