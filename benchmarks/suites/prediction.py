@@ -193,17 +193,8 @@ def peer_scores(detector: MIDAS | AnoEdgeL, rows: np.ndarray, first: int) -> lis
 
 
 def excess(rows: np.ndarray, first: int) -> np.ndarray:
-    """log2 of (the pair's contacts in the last hour)² / (its chance as that hour began).
-
-    This is the leading term of a chi-square statistic, like MIDAS's. Plain surprise cannot find a
-    burst, whose later contacts the model soon expects.
-    """
-    pairs = np.unique(pair_keys(rows), return_inverse=True)[1]
-    keys = pairs << 32 | rows[:, 0] - rows[0, 0] + HOUR
-    ordered = np.sort(keys)
-    counts = 1 + np.searchsorted(ordered, keys) - np.searchsorted(ordered, keys - HOUR)
-    chances = log_chances(Stream(rows), rows[first:] - [HOUR, 0, 0], given_source=False)
-    return 2 * np.log2(counts[first:]) - chances
+    history = History.from_frame(as_frame(rows), kind="contacts", directed=True)
+    return nc.score_bursts(history, HOUR)["excess"].to_numpy()[first:]
 
 
 def anomalies(rows: np.ndarray) -> Iterator[Figure]:
@@ -223,7 +214,9 @@ def anomalies(rows: np.ndarray) -> Iterator[Figure]:
         best = min(misses, key=misses.get)
         miss = 1 - roc_auc_score(is_fake[half:], excess(mixed, half))
         job, met = f"CollegeMsg, planted {kind}", miss <= misses[best] / 2
-        yield Figure(f"{job}, excess", miss, "1 - AUC", best, misses[best], "at most half", met)
+        yield Figure(
+            f"{job}, score_bursts", miss, "1 - AUC", best, misses[best], "at most half", met
+        )
         surprise = -log_chances(Stream(mixed), mixed[half:], given_source=False)
         miss = 1 - roc_auc_score(is_fake[half:], surprise)
         yield Figure(f"{job}, plain surprise", miss, "1 - AUC", best, misses[best])

@@ -59,3 +59,4 @@ from .report.theory_plots import plot_convergence as plot_convergence
 from .report.theory_plots import plot_sizes as plot_sizes
 from .inference.watching.watch import Watch as Watch
 from .inference.futures import predict as predict
+from .inference.bursts import score_bursts as score_bursts
