@@ -1,20 +1,21 @@
 """nechain analyze: the main job."""
 
 import shutil
-from collections import Counter
-from contextlib import ExitStack
+from concurrent.futures import Executor
+from itertools import chain, count
 from pathlib import Path
 from typing import Annotated
 
 from cyclopts import Parameter
 
-from nechain.cli.analysis_job import AnalysisJob, name_of
+from nechain.cli.analysis_job import AnalysisJob, Shown, name_of
 from nechain.cli.data import NO_OPTIONS, DataOptions, DataPath
 from nechain.cli.output import ForceFlag, JsonFlag, print_json, print_notes
 from nechain.cli.workers import ALL_CORES, Workers
-from nechain.report.page.files import page_writer
+from nechain.report.page.files import check_replaceable, page_writer
+from nechain.support import progress
 from nechain.support.errors import InputError
-from nechain.support.parallel import core_count, run_each
+from nechain.support.parallel import run_each
 
 _NARROWEST, _USUAL_WIDTH, _WIDEST = 60, 100, 120
 
@@ -32,7 +33,7 @@ def analyze(
 ) -> None:
     """Say how a network changes, how predictable it is, and when it was not.
 
-    Without DATA it analyzes an example that it simulates. Several are analyzed one by one.
+    Without DATA it analyzes an example that it simulates. Several are analyzed apart.
 
     Example: nechain analyze messages.csv -o report.html
 
@@ -50,22 +51,28 @@ def analyze(
     sources: list[str | None] = [*data] or [None]
     if data.count("-") > 1 or (parallel.scheduler and "-" in data):
         raise InputError("standard input can be read only once, and not by a cluster")
+    if output == Path("-"):
+        raise InputError("the page needs a file name, such as -o report.html")
     columns = shutil.get_terminal_size((_USUAL_WIDTH, 0)).columns
     width = None if json else min(max(columns, _NARROWEST), _WIDEST)
     job = AnalysisJob(options, false_alarm_rate, thorough, seed, width, output is not None)
-    with ExitStack() as stack:
-        # Opened first, so that a name that cannot be written is refused before the work.
-        paths = _page_paths(output, sources, stack)
-        streams = [stack.enter_context(page_writer(path, overwrite=force)) for path in paths]
-        executor = stack.enter_context(parallel.executor())
-        if executor is None and len(sources) == 1:
-            results = [job(sources[0])]
+    paths: list[Path] = []
+    with parallel.executor() as executor:
+        if output is None:
+            results = _run(job, sources, executor)
+        elif len(sources) == 1:
+            paths = [output]
+            # Opened first, so that a name that cannot be written is refused before the work.
+            with page_writer(output, overwrite=force) as stream:
+                results = _run(job, sources, executor)
+                stream.write(results[0].page.encode())
         else:
-            results = list(
-                run_each(job, sources, executor, ahead=None if executor else core_count())
-            )
-        for stream, result in zip(streams, results, strict=False):
-            stream.write(result.page.encode())
+            paths = _page_paths(output, sources, force)
+            results = _run(job, sources, executor)
+            output.mkdir(exist_ok=True)
+            for path, result in zip(paths, results, strict=True):
+                with page_writer(path, overwrite=force) as stream:
+                    stream.write(result.page.encode())
     print_notes(note for result in results for note in result.notes)
     if json:
         facts = [result.facts for result in results]
@@ -75,20 +82,27 @@ def analyze(
     print_notes(f"Wrote {path}" for path in paths)
 
 
-def _page_paths(output: Path | None, sources: list[str | None], stack: ExitStack) -> list[Path]:
-    if output is None or len(sources) == 1:
-        if output == Path("-"):
-            raise InputError("the page needs a file name, such as -o report.html")
-        return [output] if output else []
-    if output.suffix.lower() in (".html", ".htm") or output.is_file():
-        raise InputError(f"{output}: with several DATA, -o names a folder for their pages")
-    if not output.is_dir():
-        output.mkdir()
-        stack.push(lambda failure, *_: output.rmdir() if failure else None)
-    seen = Counter[str]()
-    paths = []
+def _run(job: AnalysisJob, sources: list[str | None], executor: Executor | None) -> list[Shown]:
+    if executor is None and len(sources) == 1:
+        return [job(sources[0])]  # On this thread, its progress shows.
+    results = []
+    with progress.task("Analyzing", len(sources)) as advance:
+        for result in run_each(job, sources, executor):
+            results.append(result)
+            advance(1)
+    return results
+
+
+def _page_paths(folder: Path, sources: list[str | None], force: bool) -> list[Path]:
+    """A name for each source's page. Sources of one name are numbered."""
+    if not folder.is_dir() and (folder.suffix.lower() in (".html", ".htm") or folder.exists()):
+        raise InputError(f"{folder}: with several DATA, -o names a folder for their pages")
+    if not folder.parent.is_dir():
+        raise InputError(f"{folder}: the folder {folder.parent} does not exist")
+    paths: dict[str, Path] = {}
     for name in map(name_of, sources):
-        seen[name.lower()] += 1
-        number = seen[name.lower()]
-        paths.append(output / (f"{name}.html" if number == 1 else f"{name} ({number}).html"))
-    return paths
+        names = chain([f"{name}.html"], (f"{name} ({number}).html" for number in count(2)))
+        free = next(each for each in names if each.casefold() not in paths)
+        paths[free.casefold()] = folder / free
+        check_replaceable(folder / free, overwrite=force)
+    return list(paths.values())

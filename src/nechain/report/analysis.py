@@ -1,9 +1,7 @@
 """`analyze`: how a network changes, how predictable it is, and when it was not."""
 
 import html
-import operator
 import os
-from collections.abc import Callable
 from concurrent.futures import Executor
 from dataclasses import dataclass
 from functools import partial
@@ -22,10 +20,9 @@ from nechain.report.calendar import Calendar
 from nechain.report.costs import Cost, Rates
 from nechain.report.moments import Moment, costliest
 from nechain.report.page.files import page_writer
-from nechain.report.parts import Missing, attempt
+from nechain.report.parts import Missing, attempt, side_by_side
 from nechain.report.wording import printable
 from nechain.support.errors import InputError
-from nechain.support.parallel import run_each
 from nechain.support.seeds import settle_seed
 
 _NO_CHANGE = Missing("the history has one step, so nothing changes")
@@ -184,11 +181,12 @@ def analyze(
     tables: Any = _NO_CHANGE
     stretches = fitted = rates = tables
     if len(history.times) > 1:
-        jobs: list[Callable[[], Any]] = [
+        (tables, stretches), fitted = side_by_side(
+            "Analyzing",
             partial(_scored, history, rate),
             partial(attempt, partial(_fitted, history, thorough)),
-        ]
-        (tables, stretches), fitted = run_each(operator.call, jobs, executor)
+            executor=executor,
+        )
         rates = fitted and attempt(lambda: costs.entropy_rates(fitted, tables))
     return Analysis(
         history=history,

@@ -1,12 +1,18 @@
-"""A part of the analysis that cannot be computed says why, and the rest goes on."""
+"""The parts of an analysis run side by side. One that fails says why, and the rest go on."""
 
+import operator
+import threading
 from collections.abc import Callable
+from concurrent.futures import Executor
 from dataclasses import dataclass
-from typing import TypeVar
+from typing import Any, TypeVar
 
+from nechain.support import progress
 from nechain.support.errors import InputError, NechainError
+from nechain.support.parallel import run_each
 
 _Value = TypeVar("_Value")
+_SECONDS_BEFORE_A_BAR = 1.0
 
 
 @dataclass(frozen=True)
@@ -39,3 +45,17 @@ def present(part: _Value | Missing) -> _Value:
     if isinstance(part, Missing):
         raise InputError(part.reason)
     return part
+
+
+def side_by_side(
+    description: str, *jobs: Callable[[], Any], executor: Executor | None = None
+) -> list[Any]:
+    """The result of each job. Other threads report no progress, so the bar only shows activity."""
+    with progress.task(description) as advance:
+        timer = threading.Timer(_SECONDS_BEFORE_A_BAR, advance, [0])
+        timer.start()
+        try:
+            return list(run_each(operator.call, jobs, executor))
+        finally:
+            timer.cancel()
+            timer.join()

@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import BinaryIO
 
 from nechain.support.atomic import atomic_write
+from nechain.support.errors import InputError
 
 # The template begins with this.
 _OPENING = b'<!doctype html>\n<html lang="en" data-generator="nechain">'
@@ -15,11 +16,16 @@ def page_writer(
     path: str | os.PathLike[str], *, overwrite: bool
 ) -> AbstractContextManager[BinaryIO]:
     """Open a page's file, which appears whole or not at all."""
-    return atomic_write(path, overwrite=overwrite or _is_report_or_empty(Path(path)))
+    check_replaceable(Path(path), overwrite=overwrite)
+    return atomic_write(path)
 
 
-def _is_report_or_empty(path: Path) -> bool:
-    if not path.is_file():
-        return False
+def check_replaceable(path: Path, *, overwrite: bool) -> None:
+    """Refuse to lose a file that is neither a report nor empty."""
+    if overwrite or not path.is_file():
+        return
     with path.open("rb") as stream:
-        return stream.read(len(_OPENING)) in (_OPENING, b"")
+        if stream.read(len(_OPENING)) not in (_OPENING, b""):
+            raise InputError(
+                f"{path}: exists and is not a report; use --force (overwrite=True) to replace it"
+            )

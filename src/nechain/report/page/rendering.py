@@ -1,10 +1,7 @@
 """From an analysis to its page."""
 
-import operator
 import re
-from collections.abc import Callable
 from functools import cache, partial
-from typing import Any
 
 import jinja2
 from markupsafe import Markup, escape
@@ -16,8 +13,7 @@ from nechain.inference.fitting.candidates import shown
 from nechain.report import sentences, wording
 from nechain.report.analysis import Analysis
 from nechain.report.page import sections, simulations
-from nechain.report.parts import attempt
-from nechain.support.parallel import run_each
+from nechain.report.parts import attempt, side_by_side
 
 _WORDING = ("chance", "percent", "printable", "rounded", "sentence")
 
@@ -25,12 +21,12 @@ _WORDING = ("chance", "percent", "printable", "rounded", "sentence")
 def as_page(analysis: Analysis) -> str:
     """The whole report."""
     # Drawing holds the interpreter's lock and simulating does not, so they overlap well.
-    jobs: list[Callable[[], Any]] = [
+    forecast, drawn, goodness = side_by_side(
+        "Making the report",
         partial(attempt, partial(simulations.short_forecast, analysis)),
         partial(_drawn_at_once, analysis),
         partial(attempt, partial(simulations.checked_fit, analysis)),
-    ]
-    forecast, drawn, goodness = run_each(operator.call, jobs)
+    )
     return _template().render(
         analysis=analysis,
         **drawn,

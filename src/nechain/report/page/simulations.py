@@ -9,7 +9,8 @@ from nechain.report.analysis import Analysis
 from nechain.report.parts import Missing, present
 from nechain.support.errors import InputError
 
-_CHECK_RUNS, _FORECAST_RUNS = 9, 39
+# The runs for a short history and for a long one, which has more than so many events.
+_CHECK_RUNS, _FORECAST_RUNS, _MANY_EVENTS = (9, 4), (39, 19), 100_000
 _FEWEST_STEPS = 10
 # A forecast covers a share of the history's length, cut to so many events or, if more, steps.
 _SHARE_AHEAD, _EVENTS_AHEAD, _STEPS_AHEAD = 0.05, 500, 10
@@ -19,7 +20,7 @@ def checked_fit(analysis: Analysis) -> Goodness:
     """Simulations of the fitted chain beside the data."""
     fit = present(analysis.fit)
     _require_steps(analysis, "check a fit against")
-    return fit.check(runs=_CHECK_RUNS, seed=analysis.seed)
+    return fit.check(runs=_runs(analysis, *_CHECK_RUNS), seed=analysis.seed)
 
 
 def short_forecast(analysis: Analysis) -> Forecast:
@@ -30,8 +31,8 @@ def short_forecast(analysis: Analysis) -> Forecast:
     steps = len(history.times)
     affordable = max(_EVENTS_AHEAD * steps // max(history.events, 1), _STEPS_AHEAD)
     ahead = min(math.ceil(steps * _SHARE_AHEAD), affordable)
-    model = forecasting_chain(analysis)
-    return forecast(history, steps=ahead, model=model, runs=_FORECAST_RUNS, seed=analysis.seed)
+    model, runs = forecasting_chain(analysis), _runs(analysis, *_FORECAST_RUNS)
+    return forecast(history, steps=ahead, model=model, runs=runs, seed=analysis.seed)
 
 
 def forecasting_chain(analysis: Analysis) -> Model | None:
@@ -40,6 +41,10 @@ def forecasting_chain(analysis: Analysis) -> Model | None:
     if isinstance(fit, Missing) or fit.is_net_change or analysis.history.has_contacts:
         return None
     return fit.model if costs["chain"].what < costs["adaptive"].what else None
+
+
+def _runs(analysis: Analysis, if_short: int, if_long: int) -> int:
+    return if_long if analysis.history.events > _MANY_EVENTS else if_short
 
 
 def _require_steps(analysis: Analysis, purpose: str) -> None:
