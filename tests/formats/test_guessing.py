@@ -58,6 +58,11 @@ def headerless(saved, names, seed):
         ("u v amount t_date", "source,target,_,time"),
         ("u_name v_item t_shuffled", "source,target,time"),
         ("u v_apart t_unix", "source,target,time"),
+        ("u v_apart rating t_unix", "source,target,_,time"),
+        ("u v_apart t_small", "source,target,time"),
+        ("u u_role v v_role t_unix", "source,_,target,_,time"),
+        ("u t_unix v", "source,time,target"),
+        ("u v index", "source,target,time"),
         ("index u v t_unix", "_,source,target,time"),
     ],
 )
@@ -88,3 +93,47 @@ def test_two_good_readings_are_refused_with_the_option(saved, names, advice, see
 def test_a_column_of_event_words(read):
     history = read("1 + a b / 2 + b c / 3 - a b")
     assert (history.kind, history.track("edges").tolist()) == ("events", [1, 2, 1])
+
+
+@pytest.mark.parametrize(
+    ("rows", "roles"),
+    [
+        ("1 2 100", "source,target,time"),
+        ("1 2 1 / 2 3 2 / 3 1 3", "source,target,time"),
+        ("1 2 1 / 2 3 2 / 3 4 3 / 4 5 4", "source,target,time"),
+        ("1 2 1 / 1 3 1 / 2 3 2 / 3 4 2 / 1 4 3", "source,target,time"),
+        ("1 2 100 / 3 4 150 / 5 6 170", "source,target,time"),
+        ("007,7,1 / 07,7,2 / 1e3,1000,3", "source,target,time"),
+        ("20 1 2 / 40 2 3", "time,source,target"),
+        ("0.1 CONN 1 2 up / 5.0 CONN 1 2 down / 6.0 CONN 2 3 up", "time,_,source,target,event"),
+    ],
+)
+def test_a_few_rows_are_enough_where_one_reading_is_best(read, rows, roles):
+    assert f"--columns {roles}" in read(rows).notes[0]
+
+
+@pytest.mark.parametrize("rows", ["1 2 3 / 2 3 1 / 3 1 2", "1 2 3 / 2 3 4 / 3 4 1 / 4 1 2"])
+def test_three_columns_of_one_pool_are_refused(read, rows):
+    with pytest.raises(nc.InputError, match="more than one way"):
+        read(rows)
+
+
+@pytest.mark.parametrize(
+    "rows",
+    [
+        "source,target,starttime,endtime / a,b,1,2",
+        "source,target,begin,finish / a,b,1,2",
+        "source,target,created_at,deleted_at / a,b,1,2",
+        "time,event,source,target / 1,connect,a,b / 2,disconnect,a,b",
+        "time,status,source,target / 1,up,a,b / 2,down,a,b",
+        "time,type,source,target / 1,LINK_UP,a,b / 2,LINK_DOWN,a,b",
+    ],
+)
+def test_other_words_for_an_edge_that_comes_and_goes(read, rows):
+    assert read(rows).track("edges").tolist() == [1, 0]
+
+
+@pytest.mark.parametrize("words", [("join", "message"), ("created", "commented")])
+def test_a_log_of_activity_stays_contacts(read, words):
+    rows = "time,event,source,target / 1,{},a,b / 2,{},a,b".format(*words)
+    assert read(rows).kind == "contacts"

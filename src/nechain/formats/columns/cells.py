@@ -13,17 +13,18 @@ NUMBER = r"[+-]?([0-9]+\.?[0-9]*|\.[0-9]+)([eE][+-]?[0-9]+)?"
 
 # "add" and "remove" are of an edge if the row has a target, and else of a node.
 _VERBS = {
-    "add": ("add", "added", "insert", "create", "up", "+", "+1", "1"),
-    "remove": ("remove", "removed", "delete", "deleted", "del", "down", "-", "-1"),
+    "add": ("add", "added", "insert", "create", "connect", "up", "+", "+1", "1"),
+    "remove": ("remove", "removed", "delete", "deleted", "del", "disconnect", "down", "-", "-1"),
 }
+_NOUNS = {"node": "node", "vertex": "node", "edge": "edge", "link": "edge"}
 _EVENT_WORDS = {
     spelling: meaning
     for verb, synonyms in _VERBS.items()
     for word in synonyms
     for spelling, meaning in [
         (word, verb),
-        *((word + noun, f"{verb}_{noun}") for noun in ("node", "edge")),
-        *((noun + word, f"{verb}_{noun}") for noun in ("node", "edge")),
+        *((word + name, f"{verb}_{noun}") for name, noun in _NOUNS.items()),
+        *((name + word, f"{verb}_{noun}") for name, noun in _NOUNS.items()),
     ]
 } | {name: name for name in ("contact", TICK_NAME)}
 _FORMULA = r"^'*[=+\-@\t\r]"

@@ -1,14 +1,17 @@
 """Roles from the values, where the names of the columns do not give them.
 
 Source and target draw on one pool of labels. A time is a date, a count of seconds since 1970, or
-a number that rises down the table. Each reading gets points for both; the best must win clearly.
+a number that rises down the table. Each reading gets points for both, and loses some for an order
+of columns that is seldom used. The best must win clearly.
 """
 
 from __future__ import annotations
 
 import re
 from dataclasses import dataclass
+from functools import cached_property
 from itertools import combinations, pairwise
+from math import log10, sqrt
 
 import polars as pl
 
@@ -21,7 +24,9 @@ _SAMPLE_ROWS = 20_000
 _CONSIDERED_COLUMNS = 16
 _MOSTLY = 0.5
 _FAIR_SHARE = 0.25
-_ROWS_TO_TRUST_ORDER = 6
+_ROWS_TO_TRUST_ORDER = 4
+_ROWS_TO_TRUST_COUNTER = 50
+_VALUES_TO_TRUST_POOL = 6
 _UNIX_TIMES_FROM = 1e8
 _YEARS = (1800, 2100)
 
@@ -30,7 +35,11 @@ _DATE_POINTS = 3.0
 _UNIX_POINTS = 1.0
 _ORDER_POINTS = 1.0
 _YEAR_POINTS = 0.5
-_APART_PENALTY = 0.25
+_CUSTOM_POINTS = 0.25
+_SCALE_PENALTY = 0.5
+_SKIP_PENALTY = 1.0
+_APART_PENALTY = 2.0
+_SORTED_TARGET_PENALTY = 0.75
 _UNFIT_PENALTY = 1.0
 _CLEAR_LEAD = 0.4
 
@@ -42,7 +51,6 @@ class AmbiguousColumnsError(InputError):
 @dataclass(frozen=True, eq=False)
 class _Column:
     name: str
-    place: int
     pool: frozenset[str]
     numbers: pl.Series | None
     is_dates: bool
@@ -51,13 +59,40 @@ class _Column:
     def is_timed(self) -> bool:
         return self.is_dates or self.numbers is not None
 
+    @cached_property
+    def order(self) -> float:
+        """How sure it is, from 0 to 1, that the rows were sorted by this column's numbers."""
+        if self.numbers is None or len(self.pool) == 1:
+            return 0.0
+        values = self.numbers.drop_nulls()
+        trust = min(1.0, (len(values) - 1) / _ROWS_TO_TRUST_ORDER)
+        return trust * (values.is_sorted() or (trust == 1 and values.is_sorted(descending=True)))
+
+    @cached_property
+    def is_counter(self) -> bool:
+        """Whether it rises always by the same amount, as row numbers do."""
+        return (
+            self.numbers is not None
+            and self.order > 0
+            and self.numbers.diff().drop_nulls().n_unique() == 1
+        )
+
+    @cached_property
+    def digits(self) -> float:
+        """The order of magnitude of its numbers, or zero."""
+        return (
+            0.0
+            if self.numbers is None
+            else log10(1 + self.numbers.drop_nulls().abs().to_numpy().max())
+        )
+
 
 def guess_roles(frame: pl.DataFrame, known: dict[str, str]) -> dict[str, str]:
     """Add the source, the target and the time to the roles that are known."""
     sample = frame.gather_every(max(1, len(frame) // _SAMPLE_ROWS))
     free = [
-        _column(cells, place)
-        for place, cells in enumerate(sample)
+        _column(cells)
+        for cells in sample
         if cells.name not in known.values() and not cells.dtype.is_nested()
         if cells.dtype not in (pl.Object, pl.Binary) and cells.null_count() < len(cells)
     ][:_CONSIDERED_COLUMNS]
@@ -96,7 +131,7 @@ def as_option(names: list[str], roles: dict[str, str]) -> str:
     return ",".join(role_of.get(name, SKIP) for name in names).rstrip(f",{SKIP}")
 
 
-def _column(cells: pl.Series, place: int) -> _Column:
+def _column(cells: pl.Series) -> _Column:
     text = cells.cast(pl.String)
     filled = text.drop_nulls()
     is_dates = filled.str.contains(DATE_LIKE).sum() > _MOSTLY * len(filled)
@@ -104,38 +139,56 @@ def _column(cells: pl.Series, place: int) -> _Column:
     numbers = as_numbers(text) if is_timed and not is_dates else None
     if numbers is not None and numbers.null_count() == len(numbers):
         numbers = None
-    return _Column(cells.name, place, frozenset(filled.unique()), numbers, is_dates)
+    return _Column(cells.name, frozenset(filled.unique()), numbers, is_dates)
 
 
 def _readings(free: list[_Column], known: dict[str, str]) -> list[tuple[float, dict[str, str]]]:
-    times: list[tuple[float, dict[str, str]]] = [(0.0, {})]
+    times: dict[_Column | None, float] = {None: 0.0}
     if not known.keys() & {"time", "start"}:
-        times = [
-            (_time_points(column), {"time": column.name}) for column in free if column.is_timed
-        ]
-    pairs: list[tuple[float, dict[str, str]]] = [(0.0, {})]
-    if "source" not in known:
-        pairs = _pair_readings(free)
-    return [
-        (time_points + pair_points, pair | time)
-        for time_points, time in times
-        for pair_points, pair in pairs
-        if time.get("time") not in pair.values()
-    ]
-
-
-def _pair_readings(free: list[_Column]) -> list[tuple[float, dict[str, str]]]:
-    overlaps = {pair: _overlap(*pair) for pair in combinations(free, 2)}
-    largest = max([1.0, *overlaps.values()])
+        times = {column: _time_points(column) for column in free if column.is_timed}
+    if "source" in known:
+        return [(points, {"time": time.name} if time else {}) for time, points in times.items()]
     return [
         (
-            _POOL_POINTS * overlap / largest
-            - _APART_PENALTY * (second.place - first.place > 1)
-            - _UNFIT_PENALTY * (_is_unfit_for_labels(first) + _is_unfit_for_labels(second)),
-            {"source": first.name, "target": second.name},
+            time_points + pair_points + _placing_points(free, source, target, time),
+            {"source": source.name, "target": target.name} | ({"time": time.name} if time else {}),
         )
-        for (first, second), overlap in overlaps.items()
+        for (source, target), pair_points in _pair_points(free).items()
+        for time, time_points in times.items()
+        if time not in (source, target)
     ]
+
+
+def _placing_points(
+    free: list[_Column], source: _Column, target: _Column, time: _Column | None
+) -> float:
+    """By custom the endpoints are side by side, with at most row numbers or the time before."""
+    before = free[: free.index(source)]
+    skipped = any(c is not time and len(c.pool) > 1 and not c.is_counter for c in before)
+    customary = 0 if before else 1 + (time is not None and time.order > 0)
+    between = free[free.index(source) + 1 : free.index(target)]
+    # Words between numbers are those nodes' names or categories.
+    apart = any(column.is_timed == source.is_timed for column in between)
+    return _CUSTOM_POINTS * customary - _SKIP_PENALTY * skipped - _APART_PENALTY * apart
+
+
+def _pair_points(free: list[_Column]) -> dict[tuple[_Column, _Column], float]:
+    overlaps = {pair: _overlap(*pair) for pair in combinations(free, 2)}
+    largest = max(overlaps.values(), default=0.0) or 1.0
+    points = {}
+    for (first, second), overlap in overlaps.items():
+        # The best overlap may be mere chance, as between two-sided ids and a rating.
+        fewer, more = sorted((len(first.pool), len(second.pool)))
+        shared = len(first.pool & second.pool)
+        fairness = min(1.0, fewer / more / _MOSTLY, shared / more / _FAIR_SHARE)
+        trust = min(1.0, (1 + shared) / _VALUES_TO_TRUST_POOL)
+        points[first, second] = (
+            _POOL_POINTS * sqrt(overlap / largest) * fairness * trust
+            - _SCALE_PENALTY * min(1.0, abs(first.digits - second.digits))
+            - _SORTED_TARGET_PENALTY * second.order
+            - _UNFIT_PENALTY * (_unfitness_for_labels(first) + _unfitness_for_labels(second))
+        )
+    return points
 
 
 def _overlap(first: _Column, second: _Column) -> float:
@@ -147,10 +200,12 @@ def _overlap(first: _Column, second: _Column) -> float:
     return shared * shared / (len(first.pool) + len(second.pool) - shared)
 
 
-def _is_unfit_for_labels(column: _Column) -> bool:
+def _unfitness_for_labels(column: _Column) -> float:
     if column.is_dates or all(re.match(CLOCK_LIKE, value) for value in column.pool):
-        return True
-    return column.numbers is not None and (column.numbers % 1 != 0).any()
+        return 1.0
+    if column.numbers is not None and (column.numbers % 1 != 0).any():
+        return 1.0
+    return column.is_counter * min(1.0, len(column.pool) / _ROWS_TO_TRUST_COUNTER)
 
 
 def _time_points(column: _Column) -> float:
@@ -161,12 +216,7 @@ def _time_points(column: _Column) -> float:
     if len(column.pool) == 1:
         return points - _UNFIT_PENALTY * (len(values) > 1 and not points)
     points += _YEAR_POINTS * values.is_between(*_YEARS).all()
-    if values.is_sorted() or values.is_sorted(descending=True):
-        # Row numbers rise too, but always by the same amount.
-        is_counter = values.diff().drop_nulls().n_unique() == 1
-        trust = min(1.0, (len(values) - 1) / _ROWS_TO_TRUST_ORDER)
-        points += _ORDER_POINTS * trust / (2 if is_counter else 1)
-    return points
+    return points + _ORDER_POINTS * column.order / (2 if column.is_counter else 1)
 
 
 def _as_spells(free: list[_Column], best: dict[str, str]) -> dict[str, str] | None:

@@ -62,6 +62,14 @@ _BOUNDS = (
     ("begin", "end"),
     ("start", "stop"),
     ("started", "ended"),
+    ("start", "finish"),
+    ("begin", "finish"),
+    ("starttime", "endtime"),
+    ("startdate", "enddate"),
+    ("tstart", "tend"),
+    ("birth", "death"),
+    ("added", "removed"),
+    ("created", "deleted"),
     ("since", "until"),
     ("from", "until"),
     ("from", "to"),
@@ -69,7 +77,7 @@ _BOUNDS = (
 _TIMES = ("time", "timestamp", "datetime", "t", "ts", "unixts", "unixtime", "date", "when")
 _PERIODS = ("snapshot", "year", "month", "week", "day", "hour", "minute", "step", "period", "epoch")
 _STARTS = ("start", "onset", "begin")
-EVENTS = ("event", "op", "operation", "eventtype", "action", "change", "type")
+EVENTS = ("event", "op", "operation", "eventtype", "action", "change", "type", "status", "state")
 _SINGLES = {
     "event": EVENTS,
     "weight": ("weight", "w", "weights", "strength", "count", "rating", "value"),
