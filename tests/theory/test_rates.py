@@ -157,3 +157,22 @@ def test_a_million_sizes():
     link = -1e-5 * log2(1e-5) - (1 - 1e-5) * log2(1 - 1e-5)
     assert chain.entropy_rate().parts["links"] == pytest.approx(0.4 * 499_999.5 * link)
     assert chain.size_distribution(log=True)[-1] == pytest.approx(-log2(1e6))
+
+
+def test_the_default_lists_millions_of_graphs_only_on_request():
+    chain = nc.Chain(
+        nc.Schedule.of_size(7, 0.4, 0.3), laws.Independent(0.5), laws.Preferential(1, 1)
+    )
+    assert chain.entropy_rate(tolerance=0.1, seed=1).method == "simulation"
+
+
+def test_a_slowly_mixing_chain_is_simulated_in_many_short_runs():
+    chain = nc.ErdosRenyiChain(nc.Schedule.of_size(300, 0.4, 0.4), q=0.02)
+    rate = chain.entropy_rate(method="simulation", tolerance=0.1, seed=1)
+    assert rate.width <= 0.1
+    assert rate.value == pytest.approx(chain.entropy_rate().value, abs=1.2 * rate.width)
+
+
+def test_an_estimate_formats_as_its_value():
+    rate = nc.Estimate(1.2345, 1.2, 1.3, "simulation")
+    assert (f"{rate:.2f}", f"{rate}") == ("1.23", str(rate))

@@ -41,6 +41,9 @@ class Estimate:
     def __float__(self) -> float:
         return self.value
 
+    def __format__(self, style: str) -> str:
+        return format(self.value, style) if style else str(self)
+
     def __str__(self) -> str:
         if self.width == 0:
             return f"{self.value:.10f} {self.unit} ({self.method})"

@@ -12,8 +12,8 @@ from nechain.theory.effort import Effort
 from nechain.theory.ergodicity import erdos_renyi_q, size_chain
 from nechain.theory.estimate import Estimate
 from nechain.theory.runs import Runs
-from nechain.theory.simulated_rate import simulated_set
-from nechain.theory.small.listing import MOST_GRAPHS_FOR_HEAVY_WORK, can_list, listing
+from nechain.theory.simulated_rate import simulated_rate, simulated_set
+from nechain.theory.small.listing import can_list, listing
 from nechain.theory.small.outcomes import SIZE_CHANGES
 from nechain.theory.small.space import asymptotic_variance
 from nechain.theory.stationary import check_per, log_size_distribution
@@ -62,7 +62,7 @@ def entropy_rate(
         )
     if method == "exact" or (method is None and can_list(chain)):
         return Estimate.exact(listing(chain).rate_parts(relabelled=relabelled), "exact")
-    return simulated_set(Runs.of(chain), effort, relabelled=relabelled).rate
+    return simulated_rate(Runs.of(chain), effort, relabelled=relabelled)
 
 
 def typical_set(chain: Definition, *, relabelled: bool, effort: Effort) -> TypicalSet:
@@ -72,7 +72,7 @@ def typical_set(chain: Definition, *, relabelled: bool, effort: Effort) -> Typic
         sizes = size_chain(chain)
         law, by_size = sizes.distribution(), erdos_renyi.information_martingale(sizes, q).variance
         variance = float(law[law > 0] @ by_size[law > 0])
-    elif can_list(chain, MOST_GRAPHS_FOR_HEAVY_WORK):
+    elif can_list(chain):
         listed = listing(chain)
         moves = listed.space.transitions if relabelled else listed.moves
         variance = asymptotic_variance(listed.space, moves)

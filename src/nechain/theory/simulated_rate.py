@@ -15,6 +15,7 @@ from nechain.support.errors import ModelError, TooLargeError
 from nechain.support.seeds import split_seed
 from nechain.theory.averaging import mean_of, runs_needed
 from nechain.theory.effort import Effort
+from nechain.theory.estimate import Estimate
 from nechain.theory.graph_score import relabelling_bits
 from nechain.theory.runs import Runs
 from nechain.theory.small.outcomes import SIZE_CHANGES
@@ -23,7 +24,7 @@ from nechain.theory.typical import TypicalSet
 _LEAST_RUNS, _FIRST_RUNS, _MOST_RUNS = 8, 64, 4000
 _LEAST_LENGTH, _LONGEST = 2000, 4_000_000
 # In events. A law in Python is about this many times as slow.
-_MOST_WORK, _PYTHON_SLOWNESS = 1e7, 300
+_MOST_WORK, _PYTHON_SLOWNESS = 5e6, 300
 
 
 class _Plan(NamedTuple):
@@ -33,14 +34,24 @@ class _Plan(NamedTuple):
     relabelled: bool
 
 
+def simulated_rate(runs: Runs, effort: Effort, *, relabelled: bool) -> Estimate:
+    """The rate alone. Runs start at stationary sizes, so many short ones beat a few long ones."""
+    return _settled(runs, effort, _LEAST_LENGTH, relabelled=relabelled).rate
+
+
 def simulated_set(runs: Runs, effort: Effort, *, relabelled: bool) -> TypicalSet:
+    """The rate and the variance of the information, which needs runs that outlast the memory."""
+    relaxation = runs.sizes.relaxation_time() if runs.sizes else 0.0
+    length = int(np.clip(30 * relaxation, _LEAST_LENGTH, 200_000))
+    return _settled(runs, effort, length, relabelled=relabelled)
+
+
+def _settled(runs: Runs, effort: Effort, length: int, *, relabelled: bool) -> TypicalSet:
     """Add runs until the interval is as narrow as wanted, or the allowance of work is done.
 
     If the later half of the settling steps differs from the measured ones, all are redone with
     twice the settling.
     """
-    relaxation = runs.sizes.relaxation_time() if runs.sizes else 0.0
-    length = int(np.clip(30 * relaxation, _LEAST_LENGTH, 200_000))
     if runs.chain.calls_python:
         length = _LEAST_LENGTH // 4
     settling, longest = runs.settling, _LONGEST // _slowness(runs)

@@ -70,8 +70,9 @@ class Listing:
         return parts
 
 
-def can_list(chain: Definition, most: int = MOST_GRAPHS) -> bool:
-    """Whether `listing` would work."""
+def can_list(chain: Definition) -> bool:
+    """Whether `listing` would work, and within seconds."""
+    most = MOST_GRAPHS_FOR_HEAVY_WORK
     if not (chain.is_markov and has_simple_graphs(chain)):
         return False
     if chain.n_max is not None:
