@@ -174,3 +174,40 @@ def test_plain_edge_lists_leave_nothing_out(tmp_path):
 def test_a_first_edge_is_told_from_a_header(saved, text, edges):
     time, snapshot = read_snapshot(saved(text, "5.txt"), ReadOptions())
     assert (time, len(snapshot.edges), snapshot.omitted) == (5, edges, frozenset())
+
+
+def two_waves(tmp_path, rows, suffix="csv"):
+    for wave in (1, 2):
+        (tmp_path / f"wave{wave}.{suffix}").write_text(rows.replace(" / ", "\n") + "\n")
+    return nc.read(tmp_path)
+
+
+@pytest.mark.parametrize(
+    ("rows", "edges"),
+    [
+        ("0 1 0 / 0 0 1 / 0 0 0", ["01", "12"]),
+        ("0 0 0 2.5 / 0 0 0 0 / 7 0 0 0 / 0 0 0 0", ["03", "20"]),
+        (",a,b,c / a,0,1,0 / b,0,0,1 / c,0,0,0", ["ab", "bc"]),
+        (",5,6,7 / 5,0,1,0 / 6,0,0,1 / 7,0,0,0", ["56", "67"]),
+        ("0 1 1 / 1 2 1 / 0 2 1", ["01", "02", "12"]),
+        ("author1,author2 / a,b / b,c", ["ab", "bc"]),
+        ("id1 id2 / 1 2", ["12"]),
+        ("exporter,importer / a,b", ["ab"]),
+        ("host1 host2 / host3 host4", ["host1host2", "host3host4"]),
+    ],
+)
+def test_matrices_and_headers_are_not_taken_for_edges(tmp_path, rows, edges):
+    assert sorted(map("".join, two_waves(tmp_path, rows).at(2).edges)) == edges
+
+
+@pytest.mark.parametrize(
+    ("rows", "suffix"),
+    [
+        ("%%MatrixMarket matrix coordinate pattern general / 3 3 1 / 2 1", "mtx"),
+        ('*Vertices 2 / 1 "a" / 2 "b" / *Edges / 1 2', "net"),
+        ("1 2 3 / 2 3 / 3", "adjlist"),
+    ],
+)
+def test_other_graph_formats_are_not_taken_for_edge_lists(tmp_path, rows, suffix):
+    with pytest.raises(nc.InputError, match="does not read"):
+        two_waves(tmp_path, rows, suffix)

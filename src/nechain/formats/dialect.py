@@ -101,6 +101,8 @@ def header_row(rows: Sequence[Sequence[str]]) -> int | None:
     for index, row in enumerate(rows[:_TITLE_ROWS]):
         if index and _filled(rows[index - 1]) == len(row) == width == 2:
             break  # The rows of an edge list have begun.
+        if _is_numbered_pair(row, rows[index + 1 :]):
+            return index
         if _is_named(row) and (index + 1 == len(rows) or 2 * len(row) > width):
             below = [other for other in rows[index + 1 : index + 2] if len(other) != len(row)]
             # A title such as "Mail from Ann to Bob" stands above the real header.
@@ -112,6 +114,13 @@ def header_row(rows: Sequence[Sequence[str]]) -> int | None:
     # An edge list whose labels are words and numbers has no column of numbers to put a name over.
     has_numbers = 2 * sum(map(_has_time, rows[data:])) > len(rows[data:])
     return data - 1 if has_numbers and not _recurs(rows[data - 1], rows[data:]) else None
+
+
+def _is_numbered_pair(row: Sequence[str], below: Sequence[Sequence[str]]) -> bool:
+    """Whether a row is such as "author1,author2", above labels that are nothing like those."""
+    found = re.fullmatch(r"(\D{2,})1\n\1[2]", "\n".join(map(str.strip, row)))
+    labels = [cell.strip() for other in below for cell in other]
+    return bool(found and labels) and not any(re.fullmatch(r"\D+\d+", cell) for cell in labels)
 
 
 def _is_an_edge(row: Sequence[str], below: Sequence[Sequence[str]]) -> bool:

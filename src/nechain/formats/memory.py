@@ -10,10 +10,9 @@ import numpy as np
 import polars as pl
 
 from nechain.formats import limits
-from nechain.formats.columns.cells import as_labels
 from nechain.formats.columns.time_cells import as_times
 from nechain.formats.graphs.graph_files import ID, Graph
-from nechain.formats.graphs.snapshot import Snapshot, keyed
+from nechain.formats.graphs.snapshot import Snapshot, keyed, of_matrix
 from nechain.formats.options import ReadOptions
 from nechain.formats.snapshots import Run
 from nechain.formats.source import Built, Rows
@@ -53,7 +52,7 @@ def read_graphs(source: Any, options: ReadOptions) -> Built:
         own_times.append(time)
         name = f"{_NAME}, item {run.count}"
         is_matrix = hasattr(graph, "ndim")
-        run.add(_of_matrix(graph, name, options) if is_matrix else _of_graph(graph, name, options))
+        run.add(of_matrix(graph, name, options) if is_matrix else _of_graph(graph, name, options))
     if not own_times:
         raise InputError("there are no graphs to read")
     return run.built(
@@ -143,32 +142,3 @@ def _of_graph(graph: Any, name: str, options: ReadOptions) -> Snapshot:
         if not numbers.has_nulls():
             changes |= {"nodes": numbers, "edges": snapshot.edges.cast(pl.Int64)}
     return replace(snapshot, **changes)
-
-
-def _of_matrix(matrix: Any, name: str, options: ReadOptions) -> Snapshot:
-    """Every row is a node, present whether or not it has an edge."""
-    size = matrix.shape[0]
-    if matrix.shape[1] != size or matrix.dtype.kind not in "biuf":
-        raise InputError(
-            f"{name}: must be a square matrix of numbers, not {matrix.dtype}{matrix.shape}"
-        )
-    if hasattr(matrix, "tocoo"):
-        entries = matrix.tocoo(copy=True)
-        entries.sum_duplicates()
-        source, target, weights = entries.row, entries.col, entries.data
-    else:
-        source, target = np.nonzero(matrix)
-        weights = np.asarray(matrix)[source, target]
-    if not np.isfinite(weights).all():
-        raise InputError(f"{name}: holds an entry that is not a finite number")
-    kept = (weights != 0) & (options.min_weight is None or weights >= options.min_weight)
-    nodes = pl.int_range(size, eager=True)
-    if options.labels is not None:
-        nodes = as_labels(pl.Series("labels", list(options.labels), strict=False), name)
-        if len(nodes) != size or nodes.drop_nulls().n_unique() != size:
-            raise InputError(f"{name}: has {size:,} rows, so needs as many distinct labels")
-    edges = pl.DataFrame(
-        {"source": nodes.gather(source[kept]), "target": nodes.gather(target[kept])}
-    )
-    omitted = frozenset(["weight"] if (weights[kept] != 1).any() else [])
-    return Snapshot(edges, nodes, format="matrix", omitted=omitted)

@@ -23,6 +23,10 @@ from nechain.support.errors import InputError
 
 _OLD_WORKBOOK_MAGIC = b"\xd0\xcf\x11\xe0"
 JSON_LINES = (".jsonl", ".ndjson")
+# These would pass for edge lists, and give the wrong edges.
+_OTHER_GRAPH_TEXT = re.compile(
+    rb"(?i)\s*(%+MatrixMarket\s+matrix|\*(vertices|network)\s|dl\s+n\s*=)"
+)
 _JSON_OBJECT = re.compile(rb'\s*\{\s*"')
 _JSON_ARRAY = re.compile(rb"\s*\[\s*\{")
 
@@ -36,6 +40,11 @@ def cells_of(
     if file.data.startswith((ZIP_MAGIC, _OLD_WORKBOOK_MAGIC)):
         return read_workbook(file, options.sheet), None
     text = checked_text(file.name, file.data)
+    if _OTHER_GRAPH_TEXT.match(text) or file.suffix == ".adjlist":
+        raise InputError(
+            f"{file.name}: is a Matrix Market, Pajek, UCINET or adjacency-list file, which nechain "
+            "does not read; save it as an edge list or as GraphML"
+        )
     if is_json(text) or file.suffix in JSON_LINES:
         return json_cells(text, Rows(file.name)), None
     dialect, offset, row = find_dialect(file.name, text, least_width=least_width)

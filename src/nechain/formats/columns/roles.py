@@ -46,6 +46,8 @@ _ENDPOINTS = (
     ("sender", "recipient"),
     ("caller", "callee"),
     ("citing", "cited"),
+    ("follower", "followee"),
+    ("exporter", "importer"),
     ("client", "server"),
     ("parent", "child"),
     ("ego", "alter"),

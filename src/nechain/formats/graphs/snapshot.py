@@ -1,24 +1,26 @@
-"""One snapshot: an edge list, or a graph in GraphML or GML."""
+"""One snapshot: an edge list, an adjacency matrix, or a graph in GraphML or GML."""
 
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
+import numpy as np
 import polars as pl
 
 from nechain.formats.columns import cells, roles
 from nechain.formats.files import File
 from nechain.formats.graphs.graph_files import ID, Graph, default_key, is_graph_file, read_graph
 from nechain.formats.graphs.markup import xml_format
-from nechain.formats.layout import commented_facts, marked_facts
+from nechain.formats.layout import commented_facts, first_given, marked_facts
 from nechain.formats.options import ReadOptions
 from nechain.formats.source import Rows, naming, quoted
 from nechain.formats.tables import cells_of
 from nechain.support.errors import InputError
 
 _EDGE_SCHEMA = {"source": pl.String, "target": pl.String}
+_LEAST_MATRIX = 3
 
 
 @dataclass(frozen=True, eq=False)
@@ -71,6 +73,8 @@ def _edge_list(file: File, options: ReadOptions) -> Snapshot:
     directed = (commented_facts(dialect.preamble if dialect else ()) | facts).get("directed")
     if frame.is_empty():
         return Snapshot(pl.DataFrame(schema=_EDGE_SCHEMA), directed=directed)
+    if options.columns is None and (matrix := _as_matrix(frame, file.name, options)):
+        return matrix
     with naming(file.name):
         found = _edge_roles(frame.columns, options)
     is_guarded = dialect is not None and b"'" in file.data
@@ -93,6 +97,26 @@ def _edge_list(file: File, options: ReadOptions) -> Snapshot:
     omitted = frozenset(c.name for c in frame if c.name not in used and _holds_data(c))
     form = "edge list with a header" if dialect and dialect.names else "edge list"
     return Snapshot(edges, directed=directed, format=form, omitted=omitted)
+
+
+def _as_matrix(frame: pl.DataFrame, name: str, options: ReadOptions) -> Snapshot | None:
+    """A square of numbers that has its labels on two sides, a zero diagonal, or only 0 and 1."""
+    if frame.width < _LEAST_MATRIX or len(frame) not in (frame.width, frame.width - 1):
+        return None
+    if any(dtype.is_nested() for dtype in frame.dtypes):
+        return None
+    top = list(frame.row(0)) if len(frame) == frame.width else frame.columns
+    body = frame.tail(frame.width - 1)
+    side = body.to_series().to_list()
+    is_labelled = top[1:] == side and (top[0] is None or len(frame) < frame.width)
+    numbers = (body[:, 1:] if is_labelled else frame).cast(pl.Float64, strict=False).to_numpy()
+    if numbers.shape[0] != numbers.shape[1] or np.isnan(numbers).any():
+        return None
+    if not is_labelled and numbers.diagonal().any() and not np.isin(numbers, (0, 1)).all():
+        return None
+    numbered = [str(row) for row in range(len(numbers))]
+    labels = side if is_labelled else first_given(options.labels, numbered)
+    return of_matrix(numbers, name, replace(options, labels=labels))
 
 
 def _holds_data(column: pl.Series) -> bool:
@@ -148,3 +172,32 @@ def keyed(graph: Graph, name: str, key: str | None, min_weight: float | None) ->
     return Snapshot(
         edges, nodes, graph.directed, graph.format, frozenset(map(str, attributes)), key, merged
     )
+
+
+def of_matrix(matrix: Any, name: str, options: ReadOptions) -> Snapshot:
+    """Every row is a node, present whether or not it has an edge."""
+    size = matrix.shape[0]
+    if matrix.shape[1] != size or matrix.dtype.kind not in "biuf":
+        raise InputError(
+            f"{name}: must be a square matrix of numbers, not {matrix.dtype}{matrix.shape}"
+        )
+    if hasattr(matrix, "tocoo"):
+        entries = matrix.tocoo(copy=True)
+        entries.sum_duplicates()
+        source, target, weights = entries.row, entries.col, entries.data
+    else:
+        source, target = np.nonzero(matrix)
+        weights = np.asarray(matrix)[source, target]
+    if not np.isfinite(weights).all():
+        raise InputError(f"{name}: holds an entry that is not a finite number")
+    kept = (weights != 0) & (options.min_weight is None or weights >= options.min_weight)
+    nodes = pl.int_range(size, eager=True)
+    if options.labels is not None:
+        nodes = cells.as_labels(pl.Series("labels", list(options.labels), strict=False), name)
+        if len(nodes) != size or nodes.drop_nulls().n_unique() != size:
+            raise InputError(f"{name}: has {size:,} rows, so needs as many distinct labels")
+    edges = pl.DataFrame(
+        {"source": nodes.gather(source[kept]), "target": nodes.gather(target[kept])}
+    )
+    omitted = frozenset(["weight"] if (weights[kept] != 1).any() else [])
+    return Snapshot(edges, nodes, format="matrix", omitted=omitted)
