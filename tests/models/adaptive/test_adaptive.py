@@ -158,11 +158,11 @@ def test_simulation_goes_on_in_the_same_way(samples, snapshots):
     assert set(map(frozenset, future.at(future.start).edges)) == set(
         map(frozenset, snapshots.at(snapshots.end).edges)
     )
+    assert not future.has_contacts
     assert 10 <= np.median(future.track("edges")) <= 15
-    future = nc.Adaptive().outlook(samples).simulate(600, seed=1, whole=True)
+    future = nc.Adaptive().outlook(samples).simulate(100, seed=1, whole=True)
     assert future[: samples.end + 1] == samples
-    drawn = future[samples.end + 1 :].to_frame()
-    for source, target, share in [("a", "b", 0.97), ("c", "d", 0.5)]:
-        assert drawn.filter(source=source, target=target).height / 600 == pytest.approx(
-            share, abs=0.2
-        )
+    drawn = future[samples.end + 1 :].to_frame().filter(event="contact")
+    assert (drawn["source"] != drawn["target"]).all()
+    commonest = drawn.group_by("source", "target").len().top_k(2, by="len")
+    assert set(commonest["source"] + commonest["target"]) == {"ab", "cd"}

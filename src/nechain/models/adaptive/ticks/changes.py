@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from nechain.engine.channel import Channel, observes
+from nechain.engine.channel import DRAW, Channel, observes
 from nechain.engine.jit import inline, routine
 from nechain.history.table import ADD_EDGE, ADD_NODE, CONTACT, REMOVE_EDGE, REMOVE_NODE
 from nechain.models.adaptive.ticks.counting import (
@@ -69,11 +69,14 @@ def change_pair(channel: Channel, world: World, index: int) -> None:
     _count_given_rows(state, world.rows, item)
     sides = 1 + (state.directed and item.ends[0] != item.ends[1])
     context, lanes, gained = _lane_context(item, first, second, sides), 0, False
-    for lane in range(0 if state.stateful else _CONTACT_LANES, LANES):
+    # A draw makes no contacts in a history of states that has had none.
+    only_edges = channel.state.mode == DRAW and state.stateful and not state.contacts
+    last_lane = (0 if only_edges else _CONTACT_LANES) + sides - 1
+    for lane in range(0 if state.stateful else _CONTACT_LANES, last_lane + 1):
         side, observed = lane & 1, state.amounts[lane]
         if side >= sides:
             continue
-        is_forced = lanes == 0 and lane == _CONTACT_LANES + sides - 1
+        is_forced = lanes == 0 and lane == last_lane
         flag_context = LANE + (context * LANES + lane) * 2 + (lanes > 0)
         if not is_forced and not counted_flag(channel, state, flag_context, observed != 0):
             continue
@@ -91,6 +94,7 @@ def change_pair(channel: Channel, world: World, index: int) -> None:
             world.nodes[source].sent += 1
         gained |= amount > 0
     is_contact = lanes >> _CONTACT_LANES > 0 and state.budget >= 0
+    state.contacts |= is_contact
     first.heard |= is_contact
     second.heard |= is_contact
     item.lanes, state.owes_contact = lanes, False

@@ -22,7 +22,9 @@ _PRIOR, _LONGEST_MEMORY = 0.1, 65536.0
 def counted_flag(channel: Channel, state: Record, context: int, observed: bool) -> bool:
     """Yes or no, by how often each has come in this context."""
     yes, seen = state.contexts[context, 0], state.contexts[context, 1]
-    outcome = flag(channel, (yes + _PRIOR) / (seen + 2 * _PRIOR), observed)
+    # A draw keeps to the outcomes that have been seen.
+    prior = 0.0 if channel.state.mode == DRAW and seen > 0 else _PRIOR
+    outcome = flag(channel, (yes + prior) / (seen + 2 * prior), observed)
     if not state.frozen:
         kept = 0.5 if seen >= _LONGEST_MEMORY else 1.0
         state.contexts[context, 0] = yes * kept + outcome

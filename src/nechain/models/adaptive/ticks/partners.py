@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from nechain.engine.channel import READ, Channel
+from nechain.engine.channel import DRAW, READ, Channel
 from nechain.engine.decisions import flag
 from nechain.engine.jit import inline, routine
 from nechain.engine.subsets import sort_front
@@ -77,6 +77,9 @@ def _list_given_partners(world: World, start: Record, number: int) -> int:
 def _join(channel: Channel, world: World, number: int, other: int) -> int:
     """Change the pair of two nodes, and return its item."""
     state, first, second = world.state, max(number, other), min(number, other)
+    if channel.state.mode == DRAW and first == second and not state.loops:
+        state.budget -= 1
+        return UNSEEN_PAIR
     index = find_pair(world.pairs, first, second)
     if index == ABSENT:
         index = new_pair(world, first, second)

@@ -109,7 +109,7 @@ STATE = np.dtype(
         *_fields(np.int64, "step", "tick", "stamp", "node_count", "item_count", "last_changes"),
         *_fields(np.int64, "largest_step", "offers", "recent_count"),
         *_fields(np.float64, "typical_changes", "usual_choices", "momentum"),
-        *_fields(np.bool_, "frozen", "loops"),
+        *_fields(np.bool_, "frozen", "loops", "contacts"),
         ("watched", np.int64, (3,)),
         ("watched_count", np.int64, (3,)),
         ("recent", np.int32, (RING,)),
