@@ -144,7 +144,7 @@ def _coverage() -> Iterator[Figure]:
         past, truth = whole.between(None, 1000), whole.track("edges")[-1]
         for name, model in zip(inside, (chain, None), strict=True):
             made = nc.forecast(past, "edges", steps=20, model=model, runs=19, seed=seed)
-            inside[name] += made["edges"]["lower"][-1] <= truth <= made["edges"]["upper"][-1]
+            inside[name] += bool(made["edges"]["lower"][-1] <= truth <= made["edges"]["upper"][-1])
     margin = 250 * np.sqrt(0.9 * 0.1 / FORECASTS)
     for name, count in inside.items():
         share, job = 100 * count / FORECASTS, f"90% intervals of {name} that hold the truth"

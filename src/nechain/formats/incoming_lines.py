@@ -21,6 +21,8 @@ Parsed: TypeAlias = pl.DataFrame | NechainError
 
 _MOST_OPENING_LINES = 200
 _MOST_BAD_FIRST_ROWS = 3
+_NUMBER = re.compile(rb"\b\d")
+_SEPARATOR = re.compile(rb"[,;|\s]+")
 
 
 class Reading(msgspec.Struct, frozen=True):
@@ -64,7 +66,7 @@ class LineReader:
         lines = self._lines[:_MOST_OPENING_LINES]
         if not any(line.strip() for line in lines):
             return
-        if self._earlier is not None and re.search(rb"(^|[^\w])\d", lines[0]):
+        if self._earlier is not None and _NUMBER.search(lines[0]):
             self.reading = self._earlier
             return
         is_last_chance = has_ended or len(lines) == _MOST_OPENING_LINES
@@ -72,15 +74,24 @@ class LineReader:
             with suppress(NechainError):
                 self._settle_on(opening, is_last_chance)
                 return
-        if is_last_chance:
+        widths = [len(_SEPARATOR.split(line.strip())) for line in lines if line.strip()]
+        if widths[0] != widths[-1]:
+            with suppress(NechainError):
+                # The first line is no header but a bad row, and is then reported as one.
+                self._settle_on(lines[1:], is_last_chance, header_lines=0)
+                return
+        # A header alone is a stream in which nothing has happened.
+        if is_last_chance and (len(widths) > 1 or _NUMBER.search(lines[0])):
             self._settle_on(lines, True)
 
-    def _settle_on(self, lines: list[bytes], is_last_chance: bool) -> None:
+    def _settle_on(
+        self, lines: list[bytes], is_last_chance: bool, header_lines: int | None = None
+    ) -> None:
         table, is_sure = first_table(self._name, iter([b"\n".join([*lines, b""])]), self._options)
         if is_sure or is_last_chance:
             self._sample = [table.events()[:1]]
             self.reading = Reading(table.layout, table.dialect, tuple(table.frame.columns))
-            self._row = table.rows.first
+            self._row = table.rows.first if header_lines is None else header_lines + 1
             del self._lines[: self._row - 1]
 
     def _parse(self, reading: Reading, lines: list[bytes], row: int) -> Iterator[Parsed]:

@@ -13,7 +13,6 @@ from nechain.history.table import EVENT_NAMES, NO_NODE
 from nechain.history.times import Times, is_dated, unit_seconds
 from nechain.inference.surprise import Model, checked_model
 from nechain.models.adaptive.model import Adaptive
-from nechain.models.adaptive.queries import codes_of
 from nechain.models.chain.definition import Definition, Timeline
 from nechain.models.chain.moves import to_table
 from nechain.models.chain.simulation import Simulation
@@ -93,7 +92,7 @@ class _ChainFutures(Futures):
         return _first(self._chances.filter(leaves), count)
 
     def partners(self, node: object, count: int = 10) -> pl.DataFrame:
-        if codes_of(pl.Series([node]), self.history)[0] == NO_NODE:
+        if str(node) not in self.history.labels.cast(pl.String):
             raise InputError(f"the history has no node {node!r}")
         sends, receives = (pl.col(end).cast(pl.String) == str(node) for end in _ENDS)
         links = self._chances.filter(

@@ -117,3 +117,12 @@ def test_watch_follows_a_folder(cli, tmp_path, monkeypatch):
     (overdue,) = lines(outcome, "overdue")
     assert (overdue["last_file"], overdue["limit_seconds"]) == (path.name, 120)
     assert not lines(cli(*command), "overdue")
+
+
+def test_watch_survives_a_bad_first_line_and_a_header_alone(cli, tmp_path):
+    (path := tmp_path / "rows.txt").write_text("oops\na,b,100\nb,a,200\n")
+    outcome = cli("watch", path, "--scores")
+    assert "row 1:" in outcome.err
+    assert [record["time"] for record in lines(outcome, "score")] == [100, 200]
+    path.write_text("time,source,target\n")
+    assert cli("watch", path) == (0, "", "")
