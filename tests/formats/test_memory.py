@@ -112,3 +112,22 @@ def test_a_huge_cube_is_refused(graphs, monkeypatch):
     monkeypatch.setattr(limits, "CUBE_CELLS", 100)
     with pytest.raises(nc.TooLargeError, match="to_sparse"):
         nc.to_cube(nc.read(graphs))
+
+
+def test_a_list_of_rows_is_a_table():
+    rows = [(1, 2, 10), (2, "x", 20.5), ("x", 1, 35)]
+    records = [dict(zip(("source", "target", "time"), row, strict=True)) for row in rows]
+    history = nc.read(rows)
+    assert history.to_frame().drop("event").rows() == [
+        (10, "1", "2"),
+        (20.5, "2", "x"),
+        (35, "x", "1"),
+    ]
+    assert nc.read(records) == history
+    with pytest.raises(nc.InputError, match="cannot be read as a table"):
+        nc.read([*rows, (1, 2)])
+
+
+def test_a_history_is_not_taken_for_its_snapshots():
+    with pytest.raises(nc.InputError, match="a history already"):
+        nc.read(nc.read([("a", "b", 1)]))

@@ -211,3 +211,9 @@ def test_matrices_and_headers_are_not_taken_for_edges(tmp_path, rows, edges):
 def test_other_graph_formats_are_not_taken_for_edge_lists(tmp_path, rows, suffix):
     with pytest.raises(nc.InputError, match="does not read"):
         two_waves(tmp_path, rows, suffix)
+
+
+@pytest.mark.parametrize(("second_time", "is_noted"), [(1, False), (2, True)])
+def test_rows_with_times_of_their_own_get_a_note(tmp_path, second_time, is_noted):
+    history = two_waves(tmp_path, f"source,target,time / a,b,1 / b,c,{second_time}")
+    assert ("--kind contacts" in " ".join(history.notes)) == is_noted

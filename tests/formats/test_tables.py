@@ -335,3 +335,22 @@ def test_memory_follows_the_contacts(saved):
     history = nc.read(saved(frame.write_csv().encode()))
     assert history.nodes == 110_000
     assert sum(column.nbytes for column in history.table) < 20 * 87_000
+
+
+@pytest.mark.parametrize("separator", [" ", ",", "\t"])
+def test_row_numbers_from_r_have_no_name(read, separator):
+    rows = '"source"|"target"|"time" / "1"|5|6|10 / "2"|6|7|20'.replace("|", separator)
+    assert read(rows) == read("source,target,time / 5,6,10 / 6,7,20")
+
+
+@pytest.mark.parametrize(
+    ("rows", "advice", "is_given"),
+    [
+        ("a,b,20240131 / b,c,20240201", "--time-format %Y%m%d", True),
+        ("a,b,20240131 / b,c,20240132", "--time-format", False),
+        ("1,2.0,1 / 2,1.0,2", "--rename", True),
+        ("1,3.0,1 / 2,4.0,2", "--rename", False),
+    ],
+)
+def test_a_likely_slip_gets_a_note(read, rows, advice, is_given):
+    assert (advice in " ".join(read(f"source,target,time / {rows}").notes)) == is_given

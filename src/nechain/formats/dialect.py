@@ -71,6 +71,8 @@ def find_dialect(name: str, text: bytes, *, least_width: int = 3) -> Start:
     if header is not None:
         first, after = records[header].first_line, records[header].next_line
         names = tuple(records[header].cells)
+        if _has_row_names(records[header:], lines):
+            names = ("", *names)
         width = len(names)
     else:
         first = after = records[0].first_line if records else len(lines) - (not lines[-1])
@@ -81,6 +83,15 @@ def find_dialect(name: str, text: bytes, *, least_width: int = 3) -> Start:
     offset = len(skipped) + sum(len(line.encode()) + 1 for line in lines[:after])
     dialect = Dialect(separator, width, names, tuple(line.rstrip("\r") for line in above))
     return Start(dialect, offset, len(above) + 1 + (names is not None))
+
+
+def _has_row_names(records: list[_Record], lines: list[str]) -> bool:
+    """R's write.table begins each row with its number in quotes, and gives that column no name."""
+    header, *rows = records
+    return bool(rows) and all(
+        len(row.cells) == len(header.cells) + 1 and lines[row.first_line].startswith(f'"{number}"')
+        for number, row in enumerate(rows[:_TITLE_ROWS], 1)
+    )
 
 
 def is_comment(line: str, separator: str, width: int) -> bool:

@@ -81,6 +81,8 @@ def parse(source: Any, options: ReadOptions) -> Source:
     parsed: Source
     if isinstance(source, str | os.PathLike):
         parsed = _parse_path(source, options)
+    elif isinstance(source, History):
+        raise InputError("this is a history already; nc.Shaping(...).apply(history) reshapes one")
     elif _is_frame(source):
         parsed = tables.table_of(tables.frame_cells(source, "the frame"), None, options)
     else:
@@ -95,8 +97,19 @@ def parse(source: Any, options: ReadOptions) -> Source:
 def _is_frame(source: Any) -> bool:
     if isinstance(source, Mapping):
         return not any(map(is_graph, source.values()))
+    if isinstance(source, list | tuple) and source:
+        return _is_row(source[0])
     is_arrow = hasattr(source, "__arrow_c_stream__") or hasattr(source, "__arrow_c_array__")
     return is_arrow or isinstance(source, pl.LazyFrame)
+
+
+def _is_row(item: Any) -> bool:
+    """A pair is a time and a graph, so a row has at least three cells."""
+    return isinstance(item, dict) or (
+        isinstance(item, list | tuple)
+        and len(item) > 2
+        and not any(isinstance(cell, list | tuple) for cell in item)
+    )
 
 
 def _parse_path(path: str | os.PathLike[str], options: ReadOptions) -> Source:

@@ -31,6 +31,7 @@ class Run:
         self._directions: set[bool] = set()
         self._omitted: set[str] = set()
         self._merged = self._empty = self.count = 0
+        self._has_own_times = False
         self.node_key = options.node_key
 
     def add(self, snapshot: Snapshot) -> None:
@@ -43,6 +44,7 @@ class Run:
         self.node_key = self.node_key or snapshot.node_key
         self._formats.add(snapshot.format)
         self._omitted |= snapshot.omitted
+        self._has_own_times |= snapshot.has_own_times
         self._merged += snapshot.merged
         self._empty += snapshot.edges.is_empty() and (
             snapshot.nodes is None or snapshot.nodes.is_empty()
@@ -63,6 +65,8 @@ class Run:
             notes.append(f"merged {counted(self._merged, 'node')} whose key repeats in a snapshot")
         if self._empty:
             notes.append(f"took {counted(self._empty, 'snapshot')} with no node for an empty graph")
+        if self._has_own_times:
+            notes.append("the rows' own times are not used; to use them, give --kind contacts")
         return Built(self._name, history, how, omitted, tuple(notes))
 
 

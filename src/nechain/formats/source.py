@@ -15,6 +15,7 @@ from nechain.support.errors import InputError
 
 _QUOTED_CHARACTERS = 60
 _LISTED_NAMES = 8
+_FIRST_DATE, _LAST_DATE = 18000101, 21000101
 
 
 class Source(Protocol):
@@ -89,9 +90,40 @@ def described(history: History, source: Source, how: str, notes: Sequence[str] =
     line = f"read {source.name} as {direction} {history.kind}: {how}"
     if source.omitted:
         line += f"; not used: {', '.join(source.omitted)}"
-    return replace(
-        history, notes=(printable(line), *notes, *_lookalike_notes(history.labels), *history.notes)
+    doubts = (
+        *_lookalike_notes(history.labels),
+        *_decimal_twin_notes(history.labels),
+        *_compact_date_notes(history),
     )
+    return replace(history, notes=(printable(line), *notes, *doubts, *history.notes))
+
+
+def _compact_date_notes(history: History) -> list[str]:
+    """As numbers, 20240131 and 20240201 are 70 apart."""
+    times = history.times
+    if (
+        times.dtype.kind != "i"
+        or not len(times)
+        or not _FIRST_DATE <= times[0] <= times[-1] <= _LAST_DATE
+    ):
+        return []
+    if pl.Series(times).cast(pl.String).str.to_date("%Y%m%d", strict=False).has_nulls():
+        return []
+    return [f"times such as {times[0]} are taken as numbers; for dates, give --time-format %Y%m%d"]
+
+
+def _decimal_twin_notes(labels: pl.Series) -> list[str]:
+    """Data frames write 2 as 2.0 in a column that has an empty cell."""
+    if labels.dtype != pl.String:
+        return []
+    wholes = labels.filter(labels.str.ends_with(".0")).str.strip_suffix(".0")
+    twins = wholes.filter(wholes.is_in(labels.implode())) if len(wholes) else wholes
+    if twins.is_empty():
+        return []
+    return [
+        f"labels such as {quoted(twins[0])} and {quoted(twins[0] + '.0')} are different nodes; "
+        r"--rename '\.0$=' joins them"
+    ]
 
 
 def _lookalike_notes(labels: pl.Series) -> list[str]:

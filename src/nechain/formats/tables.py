@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -71,12 +72,14 @@ def table_of(
 
 
 def frame_cells(frame: Any, name: str) -> Cells:
-    """The cells of a Polars, pandas or Arrow frame, or of a dict of columns."""
+    """The cells of a Polars, pandas or Arrow frame, of a dict of columns, or of a list of rows."""
     try:
         if isinstance(frame, pl.LazyFrame):
             frame = frame.collect()
         elif type(frame).__module__.startswith("pandas"):
             frame = _from_pandas(frame)
+        elif isinstance(frame, list | tuple):
+            frame = _from_rows(frame)
         return Cells(pl.DataFrame(frame), Rows(name))
     except (
         pl.exceptions.PolarsError,
@@ -85,6 +88,13 @@ def frame_cells(frame: Any, name: str) -> Cells:
         ValueError,
     ) as error:
         raise InputError(f"{name}: cannot be read as a table ({first_line(error)})") from None
+
+
+def _from_rows(rows: Sequence[Any]) -> pl.DataFrame:
+    if isinstance(rows[0], dict) or hasattr(rows[0], "_fields"):
+        return pl.DataFrame(rows, infer_schema_length=None, strict=False)
+    columns = zip(column_names(None, len(rows[0])), zip(*rows, strict=True), strict=True)
+    return pl.DataFrame(dict(columns), strict=False)
 
 
 def with_node_spells(table: Table, cells: Cells, dialect: Dialect | None) -> Table:

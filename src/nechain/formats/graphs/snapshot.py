@@ -39,6 +39,7 @@ class Snapshot:
     node_key: str | None = None
     merged: int = 0
     multigraph: bool = False
+    has_own_times: bool = False
 
 
 def parse_snapshot(file: File, options: ReadOptions) -> Snapshot:
@@ -96,7 +97,8 @@ def _edge_list(file: File, options: ReadOptions) -> Snapshot:
     used = {found["source"], found.get("target"), *markers}
     omitted = frozenset(c.name for c in frame if c.name not in used and _holds_data(c))
     form = "edge list with a header" if dialect and dialect.names else "edge list"
-    return Snapshot(edges, directed=directed, format=form, omitted=omitted)
+    is_timed = "time" in found and frame[found["time"]].n_unique() > 1
+    return Snapshot(edges, directed=directed, format=form, omitted=omitted, has_own_times=is_timed)
 
 
 def _as_matrix(frame: pl.DataFrame, name: str, options: ReadOptions) -> Snapshot | None:
