@@ -8,7 +8,7 @@ import pytest
 
 import nechain as nc
 from nechain.formats import large_tables
-from nechain.formats.batches import is_delimited, read_batches
+from nechain.formats.batches import first_table, is_delimited, read_batches
 from nechain.formats.options import ReadOptions
 from nechain.formats.reading import parse
 
@@ -88,3 +88,11 @@ def test_delimited_text_is_told_from_the_rest(read, tmp_path, suffix):
     nc.write(read("t,op,u,v / 1,add,a,b"), tmp_path / f"x.{suffix}")
     assert is_delimited(tmp_path / f"x.{suffix}") is ("sv" in suffix)
     assert not is_delimited(tmp_path)
+
+
+def test_a_stream_of_small_numbers_is_not_settled_by_its_first_row():
+    rows = [b"20 30 1200\n"] + [
+        b"%d %d %d\n" % (40 + n * n, 30 + n % 3, 30 + n % 4) for n in range(20)
+    ]
+    table, _ = first_table("stream", iter(rows), ReadOptions())
+    assert table.layout.roles.time == "column_1"

@@ -28,7 +28,7 @@ from nechain.formats.tables import is_json, json_cells, table_of
 from nechain.support.errors import InputError
 
 BATCH_BYTES = 4 * 2**20
-_ROWS_TO_SETTLE = 100
+_ROWS_TO_SETTLE, _ROWS_TO_SHOW_POOLS = 100, 10
 _WHOLE_ROWS = re.compile(rb'(?:(?:(?<![^\s,;|])"(?:[^"]++|"")*+"|(?<=[^\s,;|])"|[^"\n]++)*+\n)*+')
 
 
@@ -91,7 +91,7 @@ def first_table(name: str, pieces: Iterator[bytes], options: ReadOptions) -> tup
     for piece in pieces:
         opening += piece
         cells, dialect = _opening_cells(name, opening)
-        if _awaits_rows(cells):
+        if _awaits_rows(cells) or _rests_on_custom(cells, dialect, options):
             continue
         try:
             return table_of(cells, dialect, options), cells.next_row
@@ -107,6 +107,15 @@ def _awaits_rows(cells: Cells) -> bool:
         return False
     texts = (column.cast(pl.String) for column in cells.frame)
     return cells.frame.width < 2 or not any(t.str.contains(r"^\W*\d").any() for t in texts)
+
+
+def _rests_on_custom(cells: Cells, dialect: Dialect | None, options: ReadOptions) -> bool:
+    """Whether only a few rows of small numbers have come, whose reading later rows may overturn."""
+    if dialect is None or dialect.names or dialect.preamble or options.columns is not None:
+        return False
+    return len(cells.frame) < _ROWS_TO_SHOW_POOLS and all(
+        column.str.contains(r"^\d{1,8}$").all() for column in cells.frame
+    )
 
 
 def _opening_cells(name: str, data: bytes) -> tuple[Cells, Dialect | None]:
