@@ -6,6 +6,7 @@ from nechain.engine.channel import DRAW, READ, Channel
 from nechain.engine.decisions import flag
 from nechain.engine.jit import inline, routine
 from nechain.engine.subsets import sort_front
+from nechain.engine.sum_tree import weight_below
 from nechain.models.adaptive.pairs import ABSENT, find_pair
 from nechain.models.adaptive.ticks.candidates import list_candidates, list_strangers, pairing
 from nechain.models.adaptive.ticks.changes import change_pair, credit
@@ -27,6 +28,8 @@ from nechain.models.adaptive.ticks.world import (
 )
 from nechain.support.arrays import Record
 
+_STARTS_AVERAGED, _MANY_PARTNERS = 32, 3.0
+
 
 @routine
 def begin_pairs(channel: Channel, world: World, number: int, who: float) -> None:
@@ -35,11 +38,20 @@ def begin_pairs(channel: Channel, world: World, number: int, who: float) -> None
     start = world.items[node.presence + 1]
     left = _list_given_partners(world, start, number)
     limit, chosen, who = number + 1 if state.stateful else state.node_count, 0, who / max(left, 1)
+    tree = world.trees[state.tree_starts[PARTNER_TREE] : state.tree_starts[PARTNER_TREE + 1]]
+    is_lone = int(node.known == 0)
+    usual = state.usual_partners[is_lone]
+    density = usual / max(weight_below(tree, limit), 1.0) if usual >= _MANY_PARTNERS else 0.0
     while state.budget > 0:
         spent = channel.state.bits
         left -= 1
         observed = int(world.queues[PARTNER_QUEUE, left]) if left >= 0 else 0
-        limit = _choose_partner(channel, world, number, limit, observed)
+        partner = _choose_listed(channel, world, number, limit, observed)
+        if partner == 0:
+            # The next partner is the highest of those still to come.
+            to_come = int(density * weight_below(tree, limit)) if density > 0.0 else 1
+            partner = pick(channel, tree, limit, max(to_come, 1), observed)
+        limit = partner
         if limit == 0:
             break
         chosen += 1
@@ -56,6 +68,7 @@ def begin_pairs(channel: Channel, world: World, number: int, who: float) -> None
         if not has_more:
             break
     note_change(start, state.tick)
+    state.usual_partners[is_lone] += (chosen - usual) / _STARTS_AVERAGED
 
 
 @inline
@@ -104,8 +117,8 @@ def _join(channel: Channel, world: World, number: int, other: int) -> int:
 
 
 @inline
-def _choose_partner(channel: Channel, world: World, number: int, limit: int, observed: int) -> int:
-    """A candidate, a stranger, or else any node by its weight. 0 if none is below the limit."""
+def _choose_listed(channel: Channel, world: World, number: int, limit: int, observed: int) -> int:
+    """A candidate or a stranger below the limit, or 0 for none of them."""
     state, row = world.state, 0
     for question in range(PARTNER, STRANGER + 1):
         if question == PARTNER:
@@ -121,7 +134,4 @@ def _choose_partner(channel: Channel, world: World, number: int, limit: int, obs
         if row > 0:
             break
     state.choices += 1
-    if row > 0:
-        return int(state.candidates[row])
-    tree = world.trees[state.tree_starts[PARTNER_TREE] : state.tree_starts[PARTNER_TREE + 1]]
-    return pick(channel, tree, limit, 1, observed)
+    return int(state.candidates[row]) if row > 0 else 0

@@ -113,6 +113,8 @@ STATE = np.dtype(
         ("watched", np.int64, (3,)),
         ("watched_count", np.int64, (3,)),
         ("recent", np.int32, (RING,)),
+        # The mean number of partners of a node that begins pairs: if it has had some, and if not.
+        ("usual_partners", np.float64, (2,)),
         ("pairings", np.float32, (PAIRINGS,)),
         ("contexts", np.float64, (CONTEXTS, 2)),
         ("centres", np.float32, ((QUESTIONS + NUMBERS) * MOST_INPUTS,)),
