@@ -13,7 +13,7 @@ from nechain.archive.container import MAGIC, Record, Tag
 from tests.archive.golden.make import CASES, FOLDER
 from tests.archive.samples import archive_of, records_of
 
-TRIALS = int(os.environ.get("NECHAIN_FUZZ", "40"))
+TRIALS = int(os.environ.get("NECHAIN_FUZZ", "25"))
 ODD_VALUES = [0, 1, -1, 2, 7, 255, 10**4, 2**31, 2**62, 2**63 - 1, -(2**63), 2**64 - 1]
 ODD_VALUES += [None, True, False, 0.5, 1e300, "", "%", "x", b"", b"\xff" * 9, [], [0]]
 

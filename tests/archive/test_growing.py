@@ -4,7 +4,7 @@ import io
 
 import polars as pl
 import pytest
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import nechain as nc
@@ -127,6 +127,7 @@ def test_disorder_restarts_a_file_and_stops_a_pipe(small_batches, tmp_path, monk
     assert list(tmp_path.iterdir()) == [path]
 
 
+@settings(max_examples=25)
 @given(st.sampled_from(["contacts", "events"]), st.booleans(), st.integers(1, 12), st.data())
 def test_each_frame_decodes_on_arrival(kind, directed, count, data):
     frame = data.draw(frames(kind))

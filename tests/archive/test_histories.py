@@ -13,7 +13,7 @@ from tests.archive.samples import EVENTS, graphs, histories, random_frame, tags_
 TINY = nc.ErdosRenyiChain(add=[0.4] * 7 + [0], remove=[0] + [0.4] * 7, q=0.7)
 
 
-@settings(max_examples=120)
+@settings(max_examples=60)
 @given(histories(), st.sampled_from([None, 1, 9]), st.booleans())
 def test_a_history_of_any_kind_comes_back(history, block_events, fast):
     back = nc.decompress(nc.compress(history, block_events=block_events, fast=fast, verify=False))

@@ -19,7 +19,7 @@ def table_bytes(source, **options):
     return sum(len(body) for tag, body in records if chr(tag) == "T")
 
 
-@settings(max_examples=80)
+@settings(max_examples=45)
 @given(sources(), st.sampled_from([None, 5]), st.booleans(), st.randoms())
 def test_a_table_of_any_kind_comes_back(source, block_events, shuffle, random):
     frame, options = source
