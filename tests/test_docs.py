@@ -34,3 +34,8 @@ def test_the_examples_run(page, tmp_path, monkeypatch):
 def test_the_links_lead_to_files(page):
     targets = re.findall(r"\]\((?!https?:|#)([^)#\s]+)", page.read_text())
     assert [target for target in targets if not (page.parent / target).exists()] == []
+
+
+def test_the_reference_lists_every_public_name():
+    listed = set(re.findall(r"`(\w+)`", (ROOT / "docs/reference.md").read_text()))
+    assert set(nc.__all__) <= listed
