@@ -22,11 +22,14 @@ from nechain.support.errors import InputError
 
 _SAMPLE_ROWS = 20_000
 _CONSIDERED_COLUMNS = 16
+_NEARLY_ALL = 0.99
 _MOSTLY = 0.5
 _FAIR_SHARE = 0.25
 _ROWS_TO_TRUST_ORDER = 4
+_ROWS_TO_TRUST_KEY = 10
 _ROWS_TO_TRUST_COUNTER = 50
 _VALUES_TO_TRUST_POOL = 6
+_MOST_RATINGS = 21
 _UNIX_TIMES_FROM = 1e8
 _YEARS = (1800, 2100)
 
@@ -54,6 +57,7 @@ class _Column:
     pool: frozenset[str]
     numbers: pl.Series | None
     is_dates: bool
+    is_key: bool
 
     @property
     def is_timed(self) -> bool:
@@ -139,7 +143,9 @@ def _column(cells: pl.Series) -> _Column:
     numbers = as_numbers(text) if is_timed and not is_dates else None
     if numbers is not None and numbers.null_count() == len(numbers):
         numbers = None
-    return _Column(cells.name, frozenset(filled.unique()), numbers, is_dates)
+    pool = frozenset(filled.unique())
+    is_key = len(pool) >= max(_ROWS_TO_TRUST_KEY, _NEARLY_ALL * len(cells))
+    return _Column(cells.name, pool, numbers, is_dates, is_key)
 
 
 def _readings(free: list[_Column], known: dict[str, str]) -> list[tuple[float, dict[str, str]]]:
@@ -162,33 +168,48 @@ def _readings(free: list[_Column], known: dict[str, str]) -> list[tuple[float, d
 def _placing_points(
     free: list[_Column], source: _Column, target: _Column, time: _Column | None
 ) -> float:
-    """By custom the endpoints are side by side, with at most row numbers or the time before."""
-    before = free[: free.index(source)]
+    """By custom the endpoints are side by side, with at most row ids or the time before."""
+    before = [c for c in free[: free.index(source)] if c is time or not c.is_key]
     skipped = any(c is not time and len(c.pool) > 1 and not c.is_counter for c in before)
     customary = 0 if before else 1 + (time is not None and time.order > 0)
-    between = free[free.index(source) + 1 : free.index(target)]
     # Words between numbers are those nodes' names or categories.
+    between = free[free.index(source) + 1 : free.index(target)]
     apart = any(column.is_timed == source.is_timed for column in between)
-    return _CUSTOM_POINTS * customary - _SKIP_PENALTY * skipped - _APART_PENALTY * apart
+    penalty = _SKIP_PENALTY * skipped + _APART_PENALTY * apart
+    if time not in between and _is_beyond_chance(source, target):
+        penalty /= 2
+    return _CUSTOM_POINTS * customary - penalty
 
 
 def _pair_points(free: list[_Column]) -> dict[tuple[_Column, _Column], float]:
     overlaps = {pair: _overlap(*pair) for pair in combinations(free, 2)}
     largest = max(overlaps.values(), default=0.0) or 1.0
-    points = {}
-    for (first, second), overlap in overlaps.items():
-        # The best overlap may be mere chance, as between two-sided ids and a rating.
-        fewer, more = sorted((len(first.pool), len(second.pool)))
-        shared = len(first.pool & second.pool)
-        fairness = min(1.0, fewer / more / _MOSTLY, shared / more / _FAIR_SHARE)
-        trust = min(1.0, (1 + shared) / _VALUES_TO_TRUST_POOL)
-        points[first, second] = (
-            _POOL_POINTS * sqrt(overlap / largest) * fairness * trust
-            - _SCALE_PENALTY * min(1.0, abs(first.digits - second.digits))
-            - _SORTED_TARGET_PENALTY * second.order
-            - _UNFIT_PENALTY * (_unfitness_for_labels(first) + _unfitness_for_labels(second))
-        )
-    return points
+    return {
+        (first, second): _POOL_POINTS * sqrt(overlap / largest) * _trust_in_pool(first, second)
+        - _SCALE_PENALTY * min(1.0, abs(first.digits - second.digits))
+        - _SORTED_TARGET_PENALTY * second.order
+        - _UNFIT_PENALTY * (_unfitness_for_labels(first) + _unfitness_for_labels(second))
+        for (first, second), overlap in overlaps.items()
+    }
+
+
+def _is_beyond_chance(first: _Column, second: _Column) -> bool:
+    """Whether two columns share words, or more numbers than a scale of ratings has."""
+    return _shared(first, second) > (_MOST_RATINGS if first.is_timed else 0)
+
+
+def _trust_in_pool(first: _Column, second: _Column) -> float:
+    """From 0 to 1. The best overlap may be mere chance, as between two-sided ids and a rating."""
+    if _is_beyond_chance(first, second):
+        return 1.0
+    fewer, more = sorted((len(first.pool), len(second.pool)))
+    shared = _shared(first, second)
+    fairness = min(1.0, fewer / more / _MOSTLY, shared / more / _FAIR_SHARE)
+    return fairness * min(1.0, (1 + shared) / _VALUES_TO_TRUST_POOL)
+
+
+def _shared(first: _Column, second: _Column) -> int:
+    return len(first.pool & second.pool)
 
 
 def _overlap(first: _Column, second: _Column) -> float:
@@ -196,7 +217,7 @@ def _overlap(first: _Column, second: _Column) -> float:
 
     The count alone favours small whole-number times, and the share alone favours categories.
     """
-    shared = len(first.pool & second.pool)
+    shared = _shared(first, second)
     return shared * shared / (len(first.pool) + len(second.pool) - shared)
 
 
