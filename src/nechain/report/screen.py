@@ -65,12 +65,10 @@ def _atypical(analysis: Analysis, width: int, room: int) -> Iterator[str]:
         yield f"Atypical stretches ({which}false-alarm rate {percent(analysis.false_alarm_rate)})"
         for rank, stretch in enumerate(shown, 1):
             when = calendar.period(stretch.start, stretch.end)
-            facts = f"{counted(stretch.events, 'event')}, {stretch.excess_bits:+,.0f} bits"
+            facts = f"{counted(stretch.events, 'event')}, excess {stretch.excess_bits:+,.0f} bits"
             nodes = ", ".join(map(str, stretch.nodes[:_NODES_SHOWN]))
             yield printable(f"{_INDENT}{rank}. {when}: {stretch.description}", width)
-            yield printable(
-                f"{_INDENT}   {facts} over expected{nodes and '; nodes '}{nodes}", width
-            )
+            yield printable(f"{_INDENT}   {facts}{nodes and '; nodes '}{nodes}", width)
         return
     if analysis.surprise and isinstance(analysis.stretches, Missing):
         yield from textwrap.wrap(printable(f"No stretches: {analysis.stretches}."), width)

@@ -50,7 +50,7 @@ def compress_scale(ax: Axes, peak: float) -> None:
     decades = math.ceil(math.log10(peak))
     ax.set_yscale("symlog", linthresh=10.0 ** max(decades - 3, 1), linscale=0.8)
     ax.set_ylim(-1.3 * peak if ax.dataLim.y0 < 0 else 0, 1.3 * peak)
-    ax.yaxis.set_major_formatter(numbers(abbreviated=peak >= 1e4))
+    ax.yaxis.set_major_formatter(numbers(abbreviated=True))
     ax.yaxis.set_minor_locator(NullLocator())
     ax.set_title("log scale", loc="right", size="small", color=GREY, y=1, pad=3)
 

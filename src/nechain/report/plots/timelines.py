@@ -20,11 +20,11 @@ from nechain.report.plots import style
 from nechain.report.windows import Windows
 from nechain.support.errors import InputError
 
-_MOST_POINTS, _MOST_MARKERS = 1600, 30
+_MOST_POINTS, _MOST_MARKERS, _LONGEST_LINE = 1600, 30, 24
 _STRETCHES_NUMBERED, _MOST_STRETCHES_SHADED = 10, 200
 _INCHES_BETWEEN_NUMBERS, _WINDOWS_AN_INCH = 0.16, 56
 # A peak this many times the usual churn would flatten the rest on a linear scale.
-_DWARFING = 25
+_DWARFING = 30
 # As a multiple of the forecast's length.
 _PAST_SHOWN = 3
 
@@ -58,7 +58,8 @@ def plot_churn(
         raise InputError(f"churn is of 'edges' or 'nodes', not {what!r}")
     ax = style.axes(ax)
     windows = _windows(ax, history)
-    if history.events and history.table.only_contacts():
+    is_contacts = history.events > 0 and history.table.only_contacts()
+    if is_contacts:
         noun, layers = _contact_layers(history, windows, what)
     else:
         net, noun = history.net(), what
@@ -74,7 +75,7 @@ def plot_churn(
         ax.set_ylim(0, 1)
     style.legend(ax)
     _finish(ax, history, windows, f"{noun} per {windows.name}")
-    if sizes.any() and sizes.max() > _DWARFING * np.quantile(sizes[sizes > 0], 0.75):
+    if not is_contacts and sizes.any() and sizes.max() > _DWARFING * np.median(sizes[sizes > 0]):
         style.compress_scale(ax, sizes.max())
     return ax
 
@@ -227,5 +228,5 @@ def _finish(ax: Axes, history: History, windows: Windows, ylabel: str) -> None:
     first, last = _on_axis(windows.bounds[[0, -1]])
     margin = (last - first) / 100
     ax.set_xlim(first - margin, last + margin)
-    style.tidy(ax, ylabel)
+    style.tidy(ax, ylabel.replace(" per ", "\nper ") if len(ylabel) > _LONGEST_LINE else ylabel)
     style.time_axis(ax, Calendar.of(history))
