@@ -142,7 +142,8 @@ def _arrowhead(line: Floats, inches: Floats) -> Floats:
     source, target = line * inches
     along = (target - source) / np.hypot(*(target - source)) * _ARROW_INCHES
     across, tip = np.array([-along[1], along[0]]) * 0.45, source + 0.68 * (target - source)
-    return np.array([tip - along + across, tip, tip - along - across]) / inches
+    corners: Floats = np.array([tip - along + across, tip, tip - along - across]) / inches
+    return corners
 
 
 def _inches_a_unit(ax: Axes) -> Floats:
