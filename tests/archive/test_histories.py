@@ -8,7 +8,10 @@ from hypothesis import strategies as st
 
 import nechain as nc
 from nechain.archive import decoding
-from tests.archive.samples import EVENTS, graphs, histories, random_frame, tags_of
+from nechain.archive.blocks import Block
+from nechain.archive.coders.structs import unpack_part
+from tests.archive.golden.make import FOLDER
+from tests.archive.samples import EVENTS, graphs, histories, random_frame, records_of, tags_of
 
 TINY = nc.ErdosRenyiChain(add=[0.4] * 7 + [0], remove=[0] + [0.4] * 7, q=0.7)
 
@@ -91,6 +94,17 @@ def test_a_chain_that_cannot_make_the_history_is_refused():
         nc.compress(random_frame(1, 9), model=TINY)
     with pytest.raises(nc.ModelError, match="contacts"):
         nc.compress(random_frame(1, 9), model=TINY, directed=False)
+
+
+@pytest.mark.parametrize("prefix", ["", "x", "0"])
+def test_pairs_listed_one_way_cost_what_undirected_ones_do(prefix):
+    frame = pl.read_csv(FOLDER / "rising.csv", schema_overrides={"source": str, "target": str})
+    frame = frame.with_columns(source=prefix + pl.col("source"), target=prefix + pl.col("target"))
+    history = nc.read(frame, directed=True)
+    archive = nc.compress(history)
+    assert nc.decompress(archive) == history
+    assert 0 <= len(archive) - len(nc.compress(nc.read(frame, directed=False))) + 2 <= 5
+    assert unpack_part(records_of(archive)[1].body, Block).rising
 
 
 def test_zone_lifetime_and_interval_are_kept():

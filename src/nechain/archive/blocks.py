@@ -12,7 +12,7 @@ from nechain.archive import models
 from nechain.archive.coders.structs import Part, pack_part, unpack_part
 from nechain.archive.container import damaged
 from nechain.archive.header import Header
-from nechain.archive.labels import in_label_order
+from nechain.archive.labels import in_label_order, inverse, label_order
 from nechain.archive.limits import Whole
 from nechain.archive.models import Model
 from nechain.archive.pieces import Piece, PieceReader, PieceWriter, Stretch
@@ -21,6 +21,7 @@ from nechain.history.labels import LabelCoder
 from nechain.history.state import LiveGraph
 from nechain.history.table import EventTable, joined
 from nechain.history.times import TimeGrid, Times, is_dated
+from nechain.models.adaptive.model import Adaptive
 
 _TIME_TYPES = (
     "int64",
@@ -54,12 +55,16 @@ class Grid(Part, frozen=True):
 
 
 class Block(Part, frozen=True):
-    """If `restates`, the first step only builds the graph that the block before left."""
+    """If `restates`, the first step only builds the graph that the block before left.
+
+    If `rising`, every contact goes from the lower label to the higher, so the piece is undirected.
+    """
 
     restates: bool
     model: bytes
     grid: Grid
     piece: Piece
+    rising: bool = False
 
 
 class Section(NamedTuple):
@@ -72,6 +77,8 @@ class Section(NamedTuple):
 def encode_block(section: Section, model: Model) -> bytes:
     """The body of a block's record."""
     history = in_label_order(section.history)
+    rising = _is_rising(history) and isinstance(model, Adaptive)
+    history = replace(history, directed=False) if rising else history
     exact, net = history.table, history.net().table
     if exact is not net and all(
         map(np.array_equal, _arrays(exact.oriented(history.directed)), _arrays(net))
@@ -79,11 +86,11 @@ def encode_block(section: Section, model: Model) -> bytes:
         exact = net
     stretch = Stretch(history.times, exact, net, history.labels)
     grid = models.grid_for(model, history.times)
-    return start_block(Section(history, section.restates), stretch, model, grid)[0]
+    return start_block(Section(history, section.restates), stretch, model, grid, rising=rising)[0]
 
 
 def start_block(
-    section: Section, stretch: Stretch, model: Model, grid: TimeGrid
+    section: Section, stretch: Stretch, model: Model, grid: TimeGrid, *, rising: bool = False
 ) -> tuple[bytes, PieceWriter]:
     """A block's body, and the writer of any frames that follow it."""
     history = section.history
@@ -95,19 +102,23 @@ def start_block(
     dtype, decimals, spacing, phase = astuple(grid)
     first = int(grid.stamps(stretch.times[:1]).sum())
     stored = msgspec.convert([first, _TIME_TYPES.index(dtype), spacing, phase, decimals], Grid)
-    return pack_part(Block(section.restates, description, stored, writer.write(stretch))), writer
+    block = Block(section.restates, description, stored, writer.write(stretch), rising)
+    return pack_part(block), writer
 
 
 def open_block(header: Header, block: Block) -> tuple[Stored, PieceReader]:
     """A block's steps, and the reader of any frames that follow it."""
-    grid = block.grid.grid
-    process = models.resume(
-        block.model, grid, directed=header.directed, multigraph=header.multigraph
-    )
-    reader = PieceReader(process, grid, directed=header.directed, restates=block.restates)
+    grid, directed = block.grid.grid, header.directed and not block.rising
+    process = models.resume(block.model, grid, directed=directed, multigraph=header.multigraph)
+    reader = PieceReader(process, grid, directed=directed, restates=block.restates)
     content = reader.read(block.piece)
     if len(content.times) < block.restates or (content.times[:1] != block.grid.opening).any():
         raise damaged("a block does not begin where it says")
+    if block.rising:
+        order = label_order(content.labels)
+        table = content.table.recoded(inverse(order).astype(np.int32)).oriented(False)
+        table = table.recoded(order.astype(np.int32))
+        content = replace(content, table=table, is_net=content.is_net and header.directed)
     return content, reader
 
 
@@ -154,6 +165,13 @@ def check_times(parts: Sequence[Times]) -> Times:
     ):
         raise damaged("its times do not rise")
     return times
+
+
+def _is_rising(history: History) -> bool:
+    """Whether sampled contacts are directed in name only, as when each pair is listed one way."""
+    table = history.table
+    is_one_way = history.directed and table.only_contacts() and (table.source <= table.target).all()
+    return bool(is_one_way) and history.sampling_interval is not None
 
 
 def _arrays(table: EventTable) -> list[NDArray[Any]]:

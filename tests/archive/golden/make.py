@@ -20,6 +20,7 @@ CASES = {
     "messages-fast": ("messages.csv", "fast.json", {"topology_only": True}),
     "samples": ("samples.tsv", "full.json", {}),
     "samples-fast": ("samples.tsv", "fast.json", {"topology_only": True}),
+    "samples-rising": ("rising.csv", "fast.json", {}),
     "events": ("events.csv", "full.json", {"block_events": 20}),
     "events-live": ("events.csv", "fast.json", {"live": True}),
     "spells": ("spells.csv", "fast.json", {"multigraph": True}),
