@@ -2,6 +2,7 @@
 
 import math
 
+from nechain.history.history import History
 from nechain.inference.fitting.goodness import Goodness
 from nechain.inference.forecast import Forecast, forecast
 from nechain.inference.surprise import Model
@@ -32,7 +33,7 @@ def short_forecast(analysis: Analysis) -> Forecast:
     affordable = max(_EVENTS_AHEAD * steps // max(history.events, 1), _STEPS_AHEAD)
     ahead = min(math.ceil(steps * _SHARE_AHEAD), affordable)
     model, runs = forecasting_chain(analysis), _runs(analysis, *_FORECAST_RUNS)
-    return forecast(history, steps=ahead, model=model, runs=runs, seed=analysis.seed)
+    return forecast(_lately(history), steps=ahead, model=model, runs=runs, seed=analysis.seed)
 
 
 def forecasting_chain(analysis: Analysis) -> Model | None:
@@ -41,6 +42,14 @@ def forecasting_chain(analysis: Analysis) -> Model | None:
     if isinstance(fit, Missing) or fit.is_net_change or analysis.history.has_contacts:
         return None
     return fit.model if costs["chain"].what < costs["adaptive"].what else None
+
+
+def _lately(history: History) -> History:
+    """The model reads the history again, so it gets only the end of a long one, with its state."""
+    if history.has_contacts or history.events <= _MANY_EVENTS:
+        return history
+    first = int(history.table.offsets.searchsorted(history.events - _MANY_EVENTS))
+    return history.between(history.times[max(min(first, len(history.times) - _FEWEST_STEPS), 0)])
 
 
 def _runs(analysis: Analysis, if_short: int, if_long: int) -> int:
