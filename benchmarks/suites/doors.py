@@ -79,7 +79,7 @@ def thread_figure() -> Figure:
 
 
 def stop_figure(folder: Path) -> Figure:
-    """The longest wait from Ctrl-C to the end, over commands that are two seconds into their work."""
+    """The longest wait from Ctrl-C to the end, over commands that have run for two seconds."""
     model, table, waits = folder / "chain.toml", folder / "long.csv", []
     run_nechain("simulate", model, "-n", 3_000_000, "-o", table)
     for command in (

@@ -10,23 +10,8 @@ from .archive.storing import compress_file as compress_file
 from .formats.memory import to_cube as to_cube
 from .formats.memory import to_sparse as to_sparse
 from .formats.writing import write as write
-from .history.history import History as History
-from .models.chain import laws as laws
-from .models.chain.model import PhasedChain as PhasedChain
-from .models.chain.schedule import GraphSchedule as GraphSchedule
-from .models.chain.schedule import Schedule as Schedule
-from .support.errors import ArchiveError as ArchiveError
-from .support.errors import InputError as InputError
-from .support.errors import ModelError as ModelError
-from .support.errors import NechainError as NechainError
-from .support.errors import NewerVersionError as NewerVersionError
-from .support.errors import TooLargeError as TooLargeError
-from .theory.chain import Chain as Chain
-from .theory.chain import ErdosRenyiChain as ErdosRenyiChain
-from .theory.chain import load_model as load_model
-
-__version__: str
 from .history.graphs import Diff as Diff
+from .history.history import History as History
 from .history.shaping import Shaping as Shaping
 from .history.snapshots import from_snapshots as from_snapshots
 from .history.spells import from_spells as from_spells
@@ -43,6 +28,10 @@ from .inference.surprise import find_atypical as find_atypical
 from .inference.surprise import surprise as surprise
 from .inference.watching.watch import Watch as Watch
 from .models.adaptive.model import Adaptive as Adaptive
+from .models.chain import laws as laws
+from .models.chain.model import PhasedChain as PhasedChain
+from .models.chain.schedule import GraphSchedule as GraphSchedule
+from .models.chain.schedule import Schedule as Schedule
 from .report.analysis import Analysis as Analysis
 from .report.analysis import analyze as analyze
 from .report.example import example as example
@@ -56,5 +45,16 @@ from .report.plots.timelines import plot_surprise as plot_surprise
 from .report.plots.timelines import plot_track as plot_track
 from .report.theory_plots import plot_convergence as plot_convergence
 from .report.theory_plots import plot_sizes as plot_sizes
+from .support.errors import ArchiveError as ArchiveError
+from .support.errors import InputError as InputError
+from .support.errors import ModelError as ModelError
+from .support.errors import NechainError as NechainError
+from .support.errors import NewerVersionError as NewerVersionError
+from .support.errors import TooLargeError as TooLargeError
+from .theory.chain import Chain as Chain
+from .theory.chain import ErdosRenyiChain as ErdosRenyiChain
 from .theory.chain import design_schedule as design_schedule
+from .theory.chain import load_model as load_model
 from .theory.estimate import Estimate as Estimate
+
+__version__: str

@@ -4,6 +4,7 @@ import signal
 import subprocess
 import sys
 import time
+from functools import partial
 
 import pytest
 
@@ -54,7 +55,7 @@ def test_an_interrupted_command_leaves_no_output(model, stop):
     folder = model.parent
     command = [*NECHAIN, "simulate", model, "--steps", "2000000000", "-o", folder / "out.csv"]
     # A background job inherits an ignored Ctrl-C.
-    heed = lambda: signal.signal(signal.SIGINT, signal.SIG_DFL)  # noqa: E731
+    heed = partial(signal.signal, signal.SIGINT, signal.SIG_DFL)
     with subprocess.Popen(command, stderr=subprocess.PIPE, preexec_fn=heed) as process:
         while (
             process.poll() is None and sum(part.stat().st_size for part in folder.glob(".*")) < 1e6
@@ -80,7 +81,7 @@ def test_a_full_disk_is_one_message_and_leaves_no_output(model):
         "-o",
         model.parent / "out.csv",
     ]
-    limit = lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (2 << 20, 2 << 20))  # noqa: E731
+    limit = partial(resource.setrlimit, resource.RLIMIT_FSIZE, (2 << 20, 2 << 20))
     done = subprocess.run(command, capture_output=True, text=True, preexec_fn=limit, check=False)
     assert done.returncode == 1
     assert done.stderr.splitlines()[-1].startswith("nechain: error:")
@@ -99,3 +100,16 @@ def test_a_bar_appears_for_lasting_work_and_not_for_the_work_inside(monkeypatch,
     shown = capsys.readouterr().err
     assert "[outer] work" in shown
     assert "inner" not in shown
+
+
+def test_ctrl_c_breaks_a_wait_for_input():
+    heed = partial(signal.signal, signal.SIGINT, signal.SIG_DFL)
+    with subprocess.Popen(
+        [*NECHAIN, "info", "-"], stdin=subprocess.PIPE, preexec_fn=heed
+    ) as process:
+        # More than a pipe holds, so the command is reading by the time that this returns.
+        process.stdin.write(b"source,target,time\n" + b"a,b,1\n" * 100_000)
+        process.stdin.flush()
+        time.sleep(0.5)
+        process.send_signal(signal.SIGINT)
+        assert process.wait(timeout=120) == 130

@@ -1,5 +1,7 @@
 """The ``nechain`` command. A command's module is imported only when it runs."""
 
+import gc
+import importlib
 import os
 import signal
 import sys
@@ -53,6 +55,10 @@ def _app(arguments: list[str]) -> App:
 def run(arguments: list[str]) -> int:
     """Run one command and return its exit status. Expected failures print one line."""
     try:
+        if set(arguments[:1]) & set(_COMMANDS) and hasattr(signal, "siginterrupt"):
+            # Once Polars has loaded, Ctrl-C no longer breaks a wait for input unless told to.
+            importlib.import_module("polars")
+            signal.siginterrupt(signal.SIGINT, True)
         _app(arguments)(arguments)
         sys.stdout.flush()
     except BrokenPipeError:
@@ -83,7 +89,10 @@ def main() -> NoReturn:
     progress.before_compiling.append(lambda: print(_COMPILING, file=sys.stderr))
     if sys.stderr.isatty():
         progress.display.set(progress_bar)
+    # Libraries make many lasting objects as they load, and collecting among them finds nothing.
+    gc.set_threshold(100_000)
     status = run(sys.argv[1:])
+    gc.freeze()
     if status == _INTERRUPTED:
         os._exit(status)  # An ordinary exit would wait for the threads that are still at work.
     sys.exit(status)

@@ -1,8 +1,8 @@
 """The one place for compiler options.
 
-`kernel` and `allocating_kernel` are called from Python and cached on disk. `routine` and `inline`
-are called only from compiled code. All but `allocating_kernel` run without reference counts, which
-would otherwise cost more than the work; so they cannot create or return arrays.
+A `kernel` is called from Python and cached on disk. A `routine` or an `inline` is called only from
+compiled code. All run without reference counts, which would otherwise cost more than the work; so
+they cannot create or return arrays.
 
 Nothing uses fastmath or parallel=True: results must not depend on the processor, and threads come
 from a pool outside.
@@ -46,11 +46,6 @@ event.register("numba:compile", _Announcer())
 def kernel(function: _Function) -> _Function:
     """Compile a function that Python calls and that fills the arrays it is given."""
     return _cached(function, _nrt=False, pipeline_class=KernelPipeline)
-
-
-def allocating_kernel(function: _Function) -> _Function:
-    """Compile a function that Python calls and that creates arrays."""
-    return _cached(function, _nrt=True)
 
 
 def routine(function: _Function) -> _Function:

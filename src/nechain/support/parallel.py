@@ -3,7 +3,7 @@
 import os
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
-from concurrent.futures import Executor, Future, ThreadPoolExecutor
+from concurrent.futures import Executor, Future, ThreadPoolExecutor, wait
 from contextlib import contextmanager
 from typing import TypeVar
 
@@ -13,6 +13,7 @@ _Item = TypeVar("_Item")
 _Result = TypeVar("_Result")
 
 _MOST_THREADS = 1024
+_WAKE_SECONDS = 0.1
 _thread_limits: list[int] = []
 
 
@@ -56,11 +57,18 @@ def run_each(
         for item in items:
             pending.append(pool.submit(work, item))
             if len(pending) == ahead:
-                yield pending.popleft().result()
+                yield _result(pending.popleft())
         while pending:
-            yield pending.popleft().result()
+            yield _result(pending.popleft())
     finally:
         for future in pending:
             future.cancel()
         if executor is None:
             pool.shutdown(wait=False)
+
+
+def _result(future: Future[_Result]) -> _Result:
+    # Polars installs a Ctrl-C handler under which an endless wait would be resumed, not broken.
+    while not wait([future], _WAKE_SECONDS).done:
+        pass
+    return future.result()

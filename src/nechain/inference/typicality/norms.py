@@ -13,7 +13,8 @@ import numpy as np
 from nechain.inference.typicality.signals import STUCK, Column, Signal
 from nechain.support.arrays import Floats
 
-HIGH, LOW = 0, 1
+# The sides of a norm are 0, too high, and 1, too low.
+HIGH = 0
 SIGNS = (1.0, -1.0)
 # So many windows on each side, or a quarter of them, may be anomalies. What is commoner is usual.
 _MOST_OUTLIERS = 32
