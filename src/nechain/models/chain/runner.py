@@ -32,10 +32,15 @@ class Runner:
     """The state of one run under some chains, any of which may decide any move."""
 
     def __init__(
-        self, chains: Sequence[Definition], *, label_of: Callable[[int], Any] = int
+        self,
+        chains: Sequence[Definition],
+        *,
+        label_of: Callable[[int], Any] = int,
+        only_scores: bool = False,
     ) -> None:
         self.rules, of_nodes, of_edges = compile_rules(list(chains))
-        self.roster = rosters.empty_roster(keeps_departed=any(chain.returning for chain in chains))
+        returns = any(chain.returning for chain in chains)
+        self.roster = rosters.empty_roster(keeps_departed=returns, only_scores=only_scores)
         self.network: networks.Network | None = None
         self.urn: Codes | None = None
         self._graph_laws: GraphLaws | None = None

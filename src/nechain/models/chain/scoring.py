@@ -37,7 +37,7 @@ def move_bits(
         )
     if history.multigraph > model.multigraph:
         raise ModelError("the history is a multigraph, but the chain is not")
-    runner = Runner(timeline.phases, label_of=lambda code: history.labels[code])
+    runner = Runner(timeline.phases, label_of=lambda code: history.labels[code], only_scores=True)
     runner.make(replay.opening)
     bits = np.empty(len(replay.moves.kind))
     runner.observe(

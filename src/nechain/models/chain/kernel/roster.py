@@ -15,6 +15,8 @@ _TOTALS = np.dtype(
         ("clock", np.int64),
         ("next_code", np.int64),
         ("keeps_departed", np.bool_),
+        # Scoring without a network needs to know how many members there are, but not where.
+        ("only_scores", np.bool_),
         ("departed", np.int64),
         ("urn", np.int64),
     ],
@@ -33,10 +35,17 @@ class Roster(NamedTuple):
     links: Codes  # working space for a new node's links
 
 
-def empty_roster(*, keeps_departed: bool) -> Roster:
+def empty_roster(*, keeps_departed: bool, only_scores: bool) -> Roster:
     """A roster without nodes, or room for any."""
     none = np.zeros(0, np.int32)
-    return Roster(record(_TOTALS, keeps_departed=keeps_departed), none, none, none, none, none)
+    return Roster(
+        record(_TOTALS, keeps_departed=keeps_departed, only_scores=only_scores),
+        none,
+        none,
+        none,
+        none,
+        none,
+    )
 
 
 def with_room(roster: Roster, codes: int) -> Roster:
