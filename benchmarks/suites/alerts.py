@@ -137,12 +137,12 @@ def _planted() -> Iterator[Figure]:
 
 def _coverage() -> Iterator[Figure]:
     """The past is 1,000 steps of a chain, and the truth is 20 steps later."""
-    inside = {"the true chain": 0, "the adaptive model": 0}
+    inside = {"the true chain": 0, "the default model": 0, "the adaptive model": 0}
     for seed in range(FORECASTS):
         chain = (FILLING, CHAINS[-1])[seed % 2]
         whole = chain.simulate(1020, seed=seed)
         past, truth = whole.between(None, 1000), whole.track("edges")[-1]
-        for name, model in zip(inside, (chain, None), strict=True):
+        for name, model in zip(inside, (chain, None, nc.Adaptive()), strict=True):
             made = nc.forecast(past, "edges", steps=20, model=model, runs=19, seed=seed)
             inside[name] += bool(made["edges"]["lower"][-1] <= truth <= made["edges"]["upper"][-1])
     margin = 250 * np.sqrt(0.9 * 0.1 / FORECASTS)

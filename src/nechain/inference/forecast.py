@@ -13,8 +13,12 @@ import polars as pl
 from nechain.history.history import History
 from nechain.history.times import TimeLike, Times, parse_time, to_series
 from nechain.history.tracking.properties import Property, property_name, track
+from nechain.inference.fitting.fit import fit
+from nechain.inference.fitting.result import Fit
 from nechain.inference.futures import Futures, predict
-from nechain.inference.surprise import Model
+from nechain.inference.surprise import Model, SurpriseTables, surprise
+from nechain.models.adaptive.model import Adaptive
+from nechain.models.chain.replay import Replay
 from nechain.support import progress
 from nechain.support.arrays import Floats, Ints
 from nechain.support.errors import InputError, TooLargeError
@@ -27,6 +31,7 @@ MOST_RUNS = 100_000
 _MOST_POINTS = 1000
 _POINTS_IN_TIME = 50
 _GROUPS = 16
+_FEWEST_STEPS_TO_FIT = 50
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -97,7 +102,7 @@ def forecast(
     """Forecast named properties, or functions of a graph, for so many steps or until a time.
 
     Each interval holds the truth with a chance of at least `level`, if the model is right. The
-    default model is the adaptive one, and the default properties are the nodes and the edges.
+    default model is `suited_model`'s, and the default properties are the nodes and the edges.
     """
     if not isinstance(runs, Integral) or not 0 < level < 1 or _runs_outside(runs, level) < 0:
         raise InputError(
@@ -107,9 +112,10 @@ def forecast(
     if runs > MOST_RUNS:
         raise TooLargeError(f"a forecast takes at most {MOST_RUNS:,} runs")
     named = _named(properties or DEFAULT_PROPERTIES)
-    futures = model if isinstance(model, Futures) else predict(history, model)
     if (steps is None) == (until is None):
         raise InputError("give either a number of steps or a time to forecast until")
+    model = suited_model(history) if model is None else model
+    futures = model if isinstance(model, Futures) else predict(history, model)
     if until is None:
         work = partial(_runs_by_step, futures, named, _step_points(steps))
     else:
@@ -125,6 +131,24 @@ def forecast(
     samples = {name: np.array([run.values[name] for run in done]) for name in named}
     at_steps, times = _middle([run.steps for run in done]), _middle([run.times for run in done])
     return Forecast(samples, at_steps, times, level, seed, history.zoned)
+
+
+def suited_model(
+    history: History, fitted: Fit | None = None, learnt: SurpriseTables | None = None
+) -> Model:
+    """The fitted chain, if its steps are the history's own and it describes them more briefly.
+
+    Otherwise the adaptive model, whose small errors add up over the steps where a chain is right.
+    `fitted` and `learnt` save work where they are at hand.
+    """
+    if history.has_contacts or len(history.times) < _FEWEST_STEPS_TO_FIT:
+        return Adaptive()
+    if Replay.of(history).is_net_change:
+        return Adaptive()
+    fitted = fit(history, quick=True) if fitted is None else fitted
+    steps = (surprise(history) if learnt is None else learnt).steps()[1:]
+    adaptive_bits = float((steps["who"] + steps["whom"]).sum())
+    return fitted.model if fitted.bits < adaptive_bits else Adaptive()
 
 
 def _runs_outside(runs: int, level: float) -> int:

@@ -6,6 +6,7 @@ import polars as pl
 import pytest
 
 import nechain as nc
+from nechain.inference.forecast import suited_model
 from tests.inference.alerts import streams
 
 SMALL = nc.ErdosRenyiChain(add=[0.5, 0.3, 0], remove=[0, 0.3, 0.4], q=0.8)
@@ -79,3 +80,9 @@ def test_a_chains_next_events_match_its_laws():
 def test_bad_options(options, message):
     with pytest.raises(nc.NechainError, match=message):
         nc.forecast(SMALL.simulate(5, seed=1), **{"model": SMALL} | options)
+
+
+def test_a_chain_s_history_is_forecast_by_a_fitted_chain_and_a_coarse_one_is_not():
+    history = streams.CHAIN.simulate(1500, seed=2)
+    assert isinstance(suited_model(history), nc.Chain)
+    assert isinstance(suited_model(history.resample(10)), nc.Adaptive)

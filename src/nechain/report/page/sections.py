@@ -14,10 +14,11 @@ from nechain.inference.fitting.goodness import Goodness
 from nechain.inference.fitting.selection import Selection
 from nechain.inference.forecast import Forecast
 from nechain.inference.typicality.stretches import Stretch
+from nechain.models.adaptive.model import Adaptive
 from nechain.report.analysis import Analysis
 from nechain.report.episodes import Episode
 from nechain.report.page.pictures import Frame, picture
-from nechain.report.page.simulations import forecasting_chain
+from nechain.report.page.simulations import forecasting_model
 from nechain.report.parts import Missing, attempt, present
 from nechain.report.plots import models, networks, timelines
 from nechain.report.sentences import LONGEST_LABEL
@@ -187,5 +188,6 @@ def forecast_words(analysis: Analysis, forecast: Forecast) -> str:
     )
     ahead = analysis.calendar.length(forecast.times[0], forecast.times[-1])
     steps = counted(int(forecast.steps[-1]), "more step")
-    model = "fitted chain" if forecasting_chain(analysis) else "adaptive model"
+    is_adaptive = isinstance(forecasting_model(analysis), Adaptive)
+    model = "adaptive model" if is_adaptive else "fitted chain"
     return f"After {steps}, about {ahead}, the {model} expects {values}."

@@ -4,8 +4,9 @@ import math
 
 from nechain.history.history import History
 from nechain.inference.fitting.goodness import Goodness
-from nechain.inference.forecast import Forecast, forecast
+from nechain.inference.forecast import Forecast, forecast, suited_model
 from nechain.inference.surprise import Model
+from nechain.models.adaptive.model import Adaptive
 from nechain.report.analysis import Analysis
 from nechain.report.parts import Missing, present
 from nechain.support.errors import InputError
@@ -32,16 +33,15 @@ def short_forecast(analysis: Analysis) -> Forecast:
     steps = len(history.times)
     affordable = max(_EVENTS_AHEAD * steps // max(history.events, 1), _STEPS_AHEAD)
     ahead = min(math.ceil(steps * _SHARE_AHEAD), affordable)
-    model, runs = forecasting_chain(analysis), _runs(analysis, *_FORECAST_RUNS)
+    model, runs = forecasting_model(analysis), _runs(analysis, *_FORECAST_RUNS)
     return forecast(_lately(history), steps=ahead, model=model, runs=runs, seed=analysis.seed)
 
 
-def forecasting_chain(analysis: Analysis) -> Model | None:
-    """The fitted chain, if its steps are the history's own and it describes them more briefly."""
-    fit, costs = analysis.fit, analysis.costs
-    if isinstance(fit, Missing) or fit.is_net_change or analysis.history.has_contacts:
-        return None
-    return fit.model if costs["chain"].what < costs["adaptive"].what else None
+def forecasting_model(analysis: Analysis) -> Model:
+    """The model that suits the history, from what the analysis has already found."""
+    if isinstance(analysis.fit, Missing):
+        return Adaptive()
+    return suited_model(analysis.history, analysis.fit, present(analysis.surprise))
 
 
 def _lately(history: History) -> History:
