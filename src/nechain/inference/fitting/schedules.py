@@ -33,6 +33,7 @@ from nechain.support.arrays import Flags, Floats, Ints
 _NAMES = ("constant", "smooth", "per_size")
 _KINDS = len(STEP_NAMES)
 _KNOT_COUNTS = (2, 3, 5, 9, 17, 33)
+_FEWEST_SMOOTH_SIZES = 5
 _MOST_ROUNDS, _SETTLED = 300, 1e-6
 # Knots are fitted to sizes rounded to so many levels, and then costed exactly.
 _MOST_LEVELS = 2048
@@ -142,7 +143,9 @@ class _Fitter:
         least, most = int(sizes.min(initial=self._limits.largest)), int(sizes.max(initial=1))
         if "constant" in names or not len(sizes):
             found.append(self._fit("constant", "the same at every size", np.array([1])))
-        if "smooth" in names and len(sizes):
+        # Over so few sizes a line saves no parameter.
+        is_needless = "per_size" in names and most < _FEWEST_SMOOTH_SIZES
+        if "smooth" in names and len(sizes) and not is_needless:
             smooth: list[Candidate] = []
             for count in _KNOT_COUNTS:
                 if smooth and (2 * count > most - least or len(smooth) - _best_place(smooth) > 2):
@@ -236,6 +239,9 @@ class _Fitter:
                 )
                 if is_barred and len(knots) == limits.largest > 1:
                     continue
+                if is_barred and len(knots) > 1:
+                    # The chain has 0 here. The estimate only fixes the line to the next knot.
+                    name = f"{STEP_NAMES[kind]}_line[{size}]"
                 if not visits[knot] or not (is_left[knot] or kind >= ADD_EDGE):
                     estimates.append(Estimated(name, note=UNOBSERVED))
                 elif counts[knot] < 1 - 1e-6:
