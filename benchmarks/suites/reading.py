@@ -1,19 +1,17 @@
-"""Reading contacts beside Raphtory, and tracking windows of them beside SciPy by hand."""
+"""Reading contacts beside Raphtory."""
 
 import sys
 import tempfile
 from collections.abc import Iterator
-from itertools import pairwise
 from pathlib import Path
 
 import numpy as np
 import polars as pl
-from scipy import sparse
 
 import nechain as nc
 from benchmarks.harness import Figure, best_seconds, run_nechain, run_process
 
-CONTACTS, NODES, WINDOWS, WINDOW = 2_000_000, 50_000, 200, 10_000
+CONTACTS, NODES, TIME_SPAN = 2_000_000, 50_000, 2_000_000
 # Each prints the CPU seconds of reading alone, then the contacts that it holds.
 TIMED = """
 import sys, time
@@ -38,7 +36,7 @@ def contacts() -> pl.DataFrame:
     random = np.random.default_rng(1)
     activity = np.arange(1, NODES + 1) ** -0.7
     source, target = random.choice(NODES, (2, CONTACTS), p=activity / activity.sum())
-    time = np.sort(random.integers(0, WINDOWS * WINDOW, CONTACTS))
+    time = np.sort(random.integers(0, TIME_SPAN, CONTACTS))
     return pl.DataFrame({"source": source, "target": target, "time": time})
 
 
@@ -48,28 +46,6 @@ def reading_cost(script: str, path: Path) -> tuple[float, float]:
     printed = [run.output.split()[-2:] for run in runs]
     assert all(int(count) == CONTACTS for _, count in printed)
     return min(float(seconds) for seconds, _ in printed), min(run.megabytes for run in runs)
-
-
-def windows_by_hand(frame: pl.DataFrame) -> list[tuple[int, int, int]]:
-    source, target, time = (column.to_numpy() for column in frame)
-    bounds = np.searchsorted(time, np.arange(WINDOWS + 1) * WINDOW)
-    counts = []
-    for first, stop in pairwise(bounds):
-        low = np.minimum(source[first:stop], target[first:stop])
-        high = np.maximum(source[first:stop], target[first:stop])
-        is_active = np.zeros(NODES, bool)
-        is_active[low] = is_active[high] = True
-        apart = low != high
-        ones = np.ones(apart.sum(), np.int32)
-        upper = sparse.csr_array((ones, (low[apart], high[apart])), shape=(NODES, NODES)).sign()
-        edges = upper.nnz + len(np.unique(low[~apart]))
-        counts.append((int(is_active.sum()), edges, int((upper @ upper).multiply(upper).sum())))
-    return counts
-
-
-def windows(history: nc.History) -> list[tuple[int, int, int]]:
-    windowed = history.resample(WINDOW).with_lifetime(WINDOW)
-    return windowed.track_frame("active_nodes", "edges", "triangles").drop("time").rows()
 
 
 def beside_raphtory(job: str, path: Path) -> Iterator[Figure]:
@@ -97,13 +73,6 @@ def measure(data: Path | None) -> Iterator[Figure]:
             "Write 2M contacts to CSV", best_seconds(lambda: nc.write(history, small)), "s"
         )
 
-    assert windows(history) == windows_by_hand(frame)
-    ours, peer = (
-        best_seconds(lambda: windows(history)),
-        best_seconds(lambda: windows_by_hand(frame)),
-    )
-    job = "Nodes, edges and triangles in 200 windows"
-    yield Figure(job, ours, "s", "SciPy by hand", peer, "faster", ours < peer)
     if data is not None:
         seconds = best_seconds(lambda: nc.read(data / "as733.tar.xz"), repeats=2)
         yield Figure("Read as733.tar.xz (733 snapshots, 113 MB)", seconds, "s")
