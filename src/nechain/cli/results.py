@@ -11,7 +11,11 @@ from nechain.inference.surprise import Model
 from nechain.theory.chain import load_model
 
 ModelFile = Annotated[
-    Path | None, Parameter(help="A chain's model file in TOML. By default, the adaptive model.")
+    Path | None,
+    Parameter(
+        help="A chain's model file in TOML. By default, the adaptive model; a forecast uses a "
+        "fitted chain instead where that describes the history better."
+    ),
 ]
 
 
