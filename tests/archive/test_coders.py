@@ -6,12 +6,12 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from nechain.archive.blocks.labels import Labels, pack_labels, unpack_labels
 from nechain.archive.coders.numbers import pack_numbers, unpack_numbers
 from nechain.archive.coders.permutation import Hints, pack_permutation, unpack_permutation
+from nechain.archive.coders.rows import sort_order
 from nechain.archive.coders.structs import pack_part, unpack_part
 from nechain.archive.coders.text import pack_bytes, pack_texts, unpack_bytes, unpack_texts
-from nechain.archive.labels import Labels, pack_labels, unpack_labels
-from nechain.archive.rows import sort_order
 from nechain.support.errors import ArchiveError
 
 INT64 = st.integers(-(2**63), 2**63 - 1)

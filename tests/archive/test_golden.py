@@ -5,10 +5,10 @@ import sys
 import pytest
 
 import nechain as nc
-from nechain.archive.blocks import Block
+from nechain.archive.blocks.block import Block
+from nechain.archive.blocks.pieces import Piece
 from nechain.archive.coders.structs import unpack_part
 from nechain.archive.container import Tag
-from nechain.archive.pieces import Piece
 from tests.archive.golden.make import CASES, FOLDER, make
 from tests.archive.samples import records_of
 

@@ -7,9 +7,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import nechain as nc
-from nechain.archive import decoding
-from nechain.archive.blocks import Block
+from nechain.archive.blocks.block import Block
 from nechain.archive.coders.structs import unpack_part
+from nechain.archive.decompressing import decoding
 from tests.archive.golden.make import FOLDER
 from tests.archive.samples import EVENTS, graphs, histories, random_frame, records_of, tags_of
 
@@ -156,7 +156,7 @@ def test_a_time_range_decodes_only_its_blocks(kind, tmp_path, monkeypatch):
 
 
 def test_verification_catches_a_coder_that_goes_wrong(monkeypatch, tmp_path):
-    monkeypatch.setattr("nechain.archive.labels.pack_permutation", lambda *arguments: b"")
+    monkeypatch.setattr("nechain.archive.blocks.labels.pack_permutation", lambda *arguments: b"")
     with pytest.raises(nc.NechainError, match="does not decode"):
         nc.compress_file(random_frame(8, 40), tmp_path / "x.nec")
     assert not list(tmp_path.iterdir())

@@ -9,13 +9,13 @@ import msgspec
 import numpy as np
 import polars as pl
 
-from nechain.archive.blocks import Block, Section, in_use, open_block, start_block
+from nechain.archive.blocks.block import Block, Section, in_use, open_block, start_block
+from nechain.archive.blocks.models import Model, grid_for
+from nechain.archive.blocks.pieces import Piece, PieceReader, PieceWriter, Stretch
+from nechain.archive.blocks.sections import own_steps
 from nechain.archive.coders.structs import pack_part, unpack_part
 from nechain.archive.container import Record, RecordReader, RecordWriter, Tag, damaged
 from nechain.archive.header import Header
-from nechain.archive.models import Model, grid_for
-from nechain.archive.pieces import Piece, PieceReader, PieceWriter, Stretch
-from nechain.archive.sections import own_steps
 from nechain.history import frames
 from nechain.history.history import Kind, Stored
 from nechain.history.live import Batch, LiveHistory

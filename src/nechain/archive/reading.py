@@ -34,7 +34,9 @@ def read_shaped(source: Any, options: ReadOptions, shaping: Shaping) -> History:
     """Read a history, and shape it."""
     if not is_archive(source):
         return shaping.apply(reading.read_history(source, options))
-    from nechain.archive.restoring import read_archive  # It needs the models, which load slowly.
+    from nechain.archive.decompressing.restoring import (
+        read_archive,  # It needs the models, which load slowly.
+    )
 
     return read_archive(source, options, shaping)
 

@@ -55,9 +55,9 @@ def compress(
     block_events
         The least events in a block. The default is a million.
     """
-    from nechain.archive.appending import append_source
-    from nechain.archive.segments import Settings
-    from nechain.archive.storing import store
+    from nechain.archive.compressing.appending import append_source
+    from nechain.archive.compressing.segments import Settings
+    from nechain.archive.compressing.storing import store
     from nechain.models.chain.files import load
 
     output = _destination(data, output, append=append, json=json)

@@ -31,7 +31,7 @@ def decompress(
         comments and, unless the name ends in .csv or .tsv, its separator. The name may also end
         in .jsonl, .parquet or .xlsx, or for the history alone in .gexf or .dgs.
     """
-    from nechain.archive.restoring import decompress_file
+    from nechain.archive.decompressing.restoring import decompress_file
 
     if json and output == "-":
         raise InputError("--json needs -o FILE, since the table would share standard output")

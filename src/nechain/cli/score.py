@@ -8,7 +8,7 @@ from typing import Annotated, Any, Literal, TypeAlias
 import polars as pl
 from cyclopts import Parameter
 
-from nechain.archive.streaming import may_stream, opening_rows
+from nechain.archive.compressing.streaming import may_stream, opening_rows
 from nechain.cli.data import NO_OPTIONS, DataOptions, DataPath, load
 from nechain.cli.output import ForceFlag, JsonFlag, print_json, print_notes
 from nechain.cli.results import ModelFile, as_records, chosen_model

@@ -7,7 +7,7 @@ import pytest
 from polars.testing import assert_frame_equal
 
 import nechain as nc
-from nechain.archive import streaming
+from nechain.archive.compressing import streaming
 from nechain.cli import score
 from nechain.formats import incoming_snapshots
 from tests.inference.alerts import streams

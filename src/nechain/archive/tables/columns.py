@@ -15,9 +15,9 @@ import polars as pl
 from numpy.typing import NDArray
 
 from nechain.archive.coders.numbers import pack_numbers, unpack_numbers
+from nechain.archive.coders.rows import Rows, group_starts, sort_order
 from nechain.archive.coders.structs import Part
 from nechain.archive.coders.text import pack_texts, unpack_texts
-from nechain.archive.rows import Rows, group_starts, sort_order
 from nechain.archive.tables import cells
 from nechain.archive.tables.spelling import Spelling, best_spelling, spelt
 from nechain.formats.columns.cells import EVENT_TYPE

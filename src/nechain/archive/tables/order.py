@@ -13,11 +13,11 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
+from nechain.archive.blocks.labels import inverse
 from nechain.archive.coders.numbers import pack_numbers, unpack_numbers
 from nechain.archive.coders.permutation import Hints, pack_permutation, unpack_permutation
+from nechain.archive.coders.rows import NET_ORDER, Rows, group_starts, sort_order
 from nechain.archive.coders.structs import Part
-from nechain.archive.labels import inverse
-from nechain.archive.rows import NET_ORDER, Rows, group_starts, sort_order
 from nechain.history.table import run_starts
 from nechain.support.arrays import Bytes, Flags, Ints
 

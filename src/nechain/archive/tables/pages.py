@@ -8,7 +8,15 @@ import msgspec
 import polars as pl
 
 from nechain.archive import limits
-from nechain.archive.blocks import Section
+from nechain.archive.blocks.block import Section
+from nechain.archive.blocks.labels import in_label_order
+from nechain.archive.coders.rows import (
+    Difference,
+    Rows,
+    pack_difference,
+    unmatched,
+    unpack_difference,
+)
 from nechain.archive.coders.structs import (
     Part,
     pack_description,
@@ -17,8 +25,6 @@ from nechain.archive.coders.structs import (
 from nechain.archive.coders.text import text_checksum
 from nechain.archive.container import damaged
 from nechain.archive.header import TableHeader
-from nechain.archive.labels import in_label_order
-from nechain.archive.rows import Difference, Rows, pack_difference, unmatched, unpack_difference
 from nechain.archive.tables import cells, prediction
 from nechain.archive.tables.columns import Basis, Column, ColumnCoder
 from nechain.archive.tables.given import TableRows

@@ -8,11 +8,11 @@ from itertools import pairwise
 
 import numpy as np
 
-from nechain.archive.blocks import Section
+from nechain.archive.blocks.block import Section
+from nechain.archive.blocks.sections import between
 from nechain.archive.coders.structs import pack_part, unpack_part
 from nechain.archive.container import damaged
 from nechain.archive.header import TableHeader
-from nechain.archive.sections import between
 from nechain.archive.tables.given import TableRows
 from nechain.archive.tables.pages import Page, decode_page, encode_page
 from nechain.support.errors import ArchiveError

@@ -10,15 +10,15 @@ from functools import partial
 from itertools import chain
 from typing import Any, BinaryIO
 
-from nechain.archive import streaming
-from nechain.archive.blocks import Section
+from nechain.archive.blocks.block import Section
+from nechain.archive.blocks.models import Model
+from nechain.archive.blocks.sections import own_steps
+from nechain.archive.compressing import streaming
+from nechain.archive.compressing.segments import BLOCK_EVENTS, Segment, Settings, encode_segments
+from nechain.archive.compressing.sources import Kept, kept, kept_table, parsed, reshapes
 from nechain.archive.container import Record, Tag, write_records
+from nechain.archive.decompressing.restoring import refuse_same_file
 from nechain.archive.header import Header, TableHeader
-from nechain.archive.models import Model
-from nechain.archive.restoring import refuse_same_file
-from nechain.archive.sections import own_steps
-from nechain.archive.segments import BLOCK_EVENTS, Segment, Settings, encode_segments
-from nechain.archive.sources import Kept, kept, kept_table, parsed, reshapes
 from nechain.archive.tables.given import TableRows
 from nechain.formats import files
 from nechain.formats.options import ReadOptions

@@ -8,14 +8,14 @@ import msgspec
 import numpy as np
 from numpy.typing import NDArray
 
-from nechain.archive import models
+from nechain.archive.blocks import models
+from nechain.archive.blocks.labels import in_label_order, inverse, label_order
+from nechain.archive.blocks.models import Model
+from nechain.archive.blocks.pieces import Piece, PieceReader, PieceWriter, Stretch
 from nechain.archive.coders.structs import Part, pack_part, unpack_part
 from nechain.archive.container import damaged
 from nechain.archive.header import Header
-from nechain.archive.labels import in_label_order, inverse, label_order
 from nechain.archive.limits import Whole
-from nechain.archive.models import Model
-from nechain.archive.pieces import Piece, PieceReader, PieceWriter, Stretch
 from nechain.history.history import History, Stored
 from nechain.history.labels import LabelCoder
 from nechain.history.state import LiveGraph

@@ -15,17 +15,23 @@ from typing import Any, NamedTuple
 import msgspec
 import polars as pl
 
-from nechain.archive import models
-from nechain.archive.blocks import Block, Section
+from nechain.archive.blocks import models
+from nechain.archive.blocks.block import Block, Section
+from nechain.archive.blocks.models import Model
+from nechain.archive.blocks.sections import extended, final_state, has_state, join, no_steps
 from nechain.archive.coders.structs import unpack_part
-from nechain.archive.decoding import Decoded, Packed, decode_blocks, decode_rows, opened
+from nechain.archive.compressing.segments import BLOCK_EVENTS, Segment, Settings, encode_segments
+from nechain.archive.compressing.sources import kept_table, parsed, refuse_loss, reshapes
+from nechain.archive.compressing.storing import Compressed
+from nechain.archive.decompressing.decoding import (
+    Decoded,
+    Packed,
+    decode_blocks,
+    decode_rows,
+    opened,
+)
+from nechain.archive.decompressing.restoring import refuse_same_file
 from nechain.archive.header import Header
-from nechain.archive.models import Model
-from nechain.archive.restoring import refuse_same_file
-from nechain.archive.sections import extended, final_state, has_state, join, no_steps
-from nechain.archive.segments import BLOCK_EVENTS, Segment, Settings, encode_segments
-from nechain.archive.sources import kept_table, parsed, refuse_loss, reshapes
-from nechain.archive.storing import Compressed
 from nechain.archive.tables.given import TableRows, joined_tables
 from nechain.formats import files, snapshots
 from nechain.formats.options import ReadOptions

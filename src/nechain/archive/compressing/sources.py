@@ -3,8 +3,8 @@
 from dataclasses import replace
 from typing import Any, NamedTuple
 
+from nechain.archive.decompressing.restoring import parse_archive
 from nechain.archive.reading import is_archive
-from nechain.archive.restoring import parse_archive
 from nechain.formats.options import ReadOptions
 from nechain.formats.reading import parse
 from nechain.formats.source import Source

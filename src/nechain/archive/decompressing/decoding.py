@@ -9,12 +9,12 @@ from functools import partial
 from itertools import chain
 from typing import NamedTuple, TypeAlias
 
-from nechain.archive.blocks import Block, Section, check_times, decode_block
+from nechain.archive.blocks.block import Block, Section, check_times, decode_block
+from nechain.archive.blocks.sections import join
 from nechain.archive.coders.structs import unpack_part
+from nechain.archive.compressing.segments import in_flight
 from nechain.archive.container import Record, Tag, damaged, read_records
 from nechain.archive.header import Header, TableHeader
-from nechain.archive.sections import join
-from nechain.archive.segments import in_flight
 from nechain.archive.tables.pages import Page, decode_page
 from nechain.archive.tables.record import pages_of
 from nechain.formats import files

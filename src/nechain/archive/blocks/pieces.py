@@ -11,12 +11,12 @@ import numpy as np
 import polars as pl
 
 from nechain.archive import limits
+from nechain.archive.blocks.digest import digest
+from nechain.archive.blocks.labels import Labels, pack_labels, unpack_labels
+from nechain.archive.blocks.residual import Residual, Setting, apply_residual, pack_residual
 from nechain.archive.coders.permutation import CLASSES
 from nechain.archive.coders.structs import Part
 from nechain.archive.container import damaged
-from nechain.archive.digest import digest
-from nechain.archive.labels import Labels, pack_labels, unpack_labels
-from nechain.archive.residual import Residual, Setting, apply_residual, pack_residual
 from nechain.history.content import Stored
 from nechain.history.table import NO_NODE, EventTable
 from nechain.history.times import TimeGrid, Times

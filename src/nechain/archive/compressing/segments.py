@@ -9,13 +9,13 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from nechain.archive import models
-from nechain.archive.blocks import Section, decode_block, encode_block
+from nechain.archive.blocks import models
+from nechain.archive.blocks.block import Section, decode_block, encode_block
+from nechain.archive.blocks.models import Model
+from nechain.archive.blocks.sections import between, cut
+from nechain.archive.compressing.guessing import guessed_chain
 from nechain.archive.container import Record, Tag
-from nechain.archive.guessing import guessed_chain
 from nechain.archive.header import Header, TableHeader
-from nechain.archive.models import Model
-from nechain.archive.sections import between, cut
 from nechain.archive.tables.given import TableRows
 from nechain.archive.tables.record import encode_table
 from nechain.history.history import History

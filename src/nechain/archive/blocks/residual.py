@@ -8,11 +8,9 @@ from typing import NamedTuple
 
 import numpy as np
 
+from nechain.archive.blocks.labels import inverse
 from nechain.archive.coders.permutation import Hints, pack_permutation, unpack_permutation
-from nechain.archive.coders.structs import Part
-from nechain.archive.container import damaged
-from nechain.archive.labels import inverse
-from nechain.archive.rows import (
+from nechain.archive.coders.rows import (
     TICK,
     Difference,
     Rows,
@@ -20,6 +18,8 @@ from nechain.archive.rows import (
     unmatched,
     unpack_difference,
 )
+from nechain.archive.coders.structs import Part
+from nechain.archive.container import damaged
 from nechain.history.lifespans import lifespans
 from nechain.history.table import ADD_EDGE, CONTACT, NO_NODE, REMOVE_EDGE, EventTable
 from nechain.support.arrays import Flags, Ints

@@ -9,12 +9,19 @@ from typing import Any
 
 import polars as pl
 
+from nechain.archive.blocks.labels import in_label_order
+from nechain.archive.blocks.sections import join, own_steps
+from nechain.archive.coders.rows import Rows
 from nechain.archive.container import damaged
-from nechain.archive.decoding import Archive, Packed, decode_blocks, decode_rows, opened, within
+from nechain.archive.decompressing.decoding import (
+    Archive,
+    Packed,
+    decode_blocks,
+    decode_rows,
+    opened,
+    within,
+)
 from nechain.archive.header import Header
-from nechain.archive.labels import in_label_order
-from nechain.archive.rows import Rows
-from nechain.archive.sections import join, own_steps
 from nechain.archive.tables.given import joined_tables
 from nechain.formats import files, writing
 from nechain.formats.delimited import Cells

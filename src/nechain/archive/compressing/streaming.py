@@ -8,10 +8,16 @@ from typing import Any
 import msgspec
 import polars as pl
 
-from nechain.archive.blocks import Section
+from nechain.archive.blocks.block import Section
+from nechain.archive.blocks.sections import (
+    RESTATING_SHARE,
+    extended,
+    final_state,
+    has_state,
+    no_steps,
+)
+from nechain.archive.compressing.segments import Segment
 from nechain.archive.reading import is_archive
-from nechain.archive.sections import RESTATING_SHARE, extended, final_state, has_state, no_steps
-from nechain.archive.segments import Segment
 from nechain.archive.tables.given import TableRows, joined_tables
 from nechain.formats import files
 from nechain.formats.batches import is_delimited, read_batches

@@ -1,0 +1,1 @@
+"""From an archive to its history or its table."""
