@@ -7,10 +7,10 @@ import polars as pl
 import pytest
 
 import nechain as nc
-from nechain.formats import large_tables
-from nechain.formats.batches import first_table, is_delimited, read_batches
 from nechain.formats.options import ReadOptions
 from nechain.formats.reading import parse
+from nechain.formats.tables import large
+from nechain.formats.tables.batches import first_table, is_delimited, read_batches
 
 ROWS = [f'n{n},"say ""{n}""\nagain",{n}' for n in range(30)]
 TEXT = "\n".join(["# about", "source,target,time", *ROWS, "# more", '5" disk,b,31', "a,b,32"])
@@ -61,12 +61,12 @@ def test_a_pipe_gives_its_rows_as_they_come(pipe):
     ],
 )
 def test_a_large_table_reads_as_it_would_whole(saved, monkeypatch, text, is_streamed):
-    monkeypatch.setattr(large_tables, "LARGE_BYTES", 1)
-    monkeypatch.setattr(large_tables, "BATCH_BYTES", 8)
+    monkeypatch.setattr(large, "LARGE_BYTES", 1)
+    monkeypatch.setattr(large, "BATCH_BYTES", 8)
     path = saved(text)
     history, whole = nc.read(path), parse(path, ReadOptions()).history()
     assert (history, history.notes) == (whole, whole.notes)
-    streamed = large_tables.read_if_large(path, ReadOptions())
+    streamed = large.read_if_large(path, ReadOptions())
     assert (streamed.notes if is_streamed else streamed) == (whole.notes if is_streamed else None)
     assert streamed in (whole, None)
 

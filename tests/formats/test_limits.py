@@ -14,9 +14,9 @@ from hypothesis import strategies as st
 
 import nechain as nc
 from nechain.formats import limits
-from nechain.formats.batches import read_batches
-from nechain.formats.graphs.snapshot_names import time_of_name
 from nechain.formats.options import ReadOptions
+from nechain.formats.snapshots.names import time_of_name
+from nechain.formats.tables.batches import read_batches
 
 LABELLED = nx.Graph([("a", "b", {"weight": 2})])
 SAMPLES = {

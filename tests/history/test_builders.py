@@ -7,9 +7,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from nechain import InputError
-from nechain.history import snapshots
-from nechain.history.snapshots import SnapshotBuilder, from_snapshots
-from nechain.history.spells import from_spells
+from nechain.history.building import snapshots
+from nechain.history.building.snapshots import SnapshotBuilder, from_snapshots
+from nechain.history.building.spells import from_spells
 from tests.history.reference import assert_consistent, contents, empty_graph, steps_of
 
 nodes = st.sampled_from("abcd")

@@ -7,10 +7,10 @@ import msgspec
 
 from nechain.archive.coders.structs import pack_description, unpack_description
 from nechain.archive.container import Record, Tag, damaged
-from nechain.formats.dialect import SEPARATOR_NAMES, Dialect
-from nechain.formats.layout import Layout
 from nechain.formats.options import ReadOptions
-from nechain.formats.table import Table
+from nechain.formats.tables.dialect import SEPARATOR_NAMES, Dialect
+from nechain.formats.tables.layout import Layout
+from nechain.formats.tables.table import Table
 from nechain.history.history import History, Kind, Stored
 from nechain.history.times import Times, format_duration, parse_duration
 from nechain.support.errors import InputError

@@ -16,9 +16,9 @@ from nechain.archive.blocks.sections import own_steps
 from nechain.archive.coders.structs import pack_part, unpack_part
 from nechain.archive.container import Record, RecordReader, RecordWriter, Tag, damaged
 from nechain.archive.header import Header
-from nechain.history import frames
+from nechain.history.building import frames
+from nechain.history.building.live import Batch, LiveHistory
 from nechain.history.history import Kind, Stored
-from nechain.history.live import Batch, LiveHistory
 from nechain.history.table import EventTable, joined
 from nechain.history.times import TimeGrid, Times, from_series, is_dated
 from nechain.models.adaptive.model import Adaptive

@@ -9,7 +9,7 @@ from nechain.archive.container import MAGIC, SUFFIX
 from nechain.formats import files, reading
 from nechain.formats.options import ReadOptions
 from nechain.history.history import History, Kind
-from nechain.history.shaping import Shaping
+from nechain.history.shaping.options import Shaping
 
 
 def read(

@@ -14,7 +14,7 @@ from nechain.support.errors import InputError
 if TYPE_CHECKING:
     from nechain.formats.options import ReadOptions
     from nechain.history.history import History
-    from nechain.history.shaping import Shaping
+    from nechain.history.shaping.options import Shaping
 
 _READING = Group.create_ordered("Reading")
 _SHAPING = Group.create_ordered("Shaping")
@@ -124,7 +124,7 @@ class DataOptions:
 
     def shaping(self) -> Shaping:
         """The options that shape the history once it is read."""
-        from nechain.history.shaping import Shaping
+        from nechain.history.shaping.options import Shaping
 
         return Shaping(
             start=self.start,

@@ -9,7 +9,7 @@ from nechain.cli.data import NO_OPTIONS, DataOptions, DataPath, load
 from nechain.cli.output import ForceFlag, JsonFlag, print_json, print_notes
 from nechain.cli.results import ModelFile, as_records, chosen_model
 from nechain.cli.workers import ALL_CORES, Workers
-from nechain.formats.table_writing import table_writer
+from nechain.formats.tables.writing import table_writer
 from nechain.history.tracking.properties import property_name
 from nechain.inference import futures
 from nechain.inference.forecast import forecast

@@ -6,7 +6,7 @@ from cyclopts import Parameter
 
 from nechain.cli.data import NO_OPTIONS, DataOptions, DataPath, load
 from nechain.cli.output import ForceFlag, JsonFlag, print_json
-from nechain.formats.table_writing import table_writer
+from nechain.formats.tables.writing import table_writer
 from nechain.history.tracking.properties import property_name
 
 

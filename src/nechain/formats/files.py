@@ -20,8 +20,8 @@ from pathlib import Path, PurePosixPath
 from typing import IO, Any, NamedTuple, cast
 
 from nechain.formats import limits
-from nechain.formats.source import first_line, printable
 from nechain.support.errors import InputError, TooLargeError
+from nechain.support.wording import first_line, printable
 
 STANDARD_STREAM = "-"
 ZIP_MAGIC = b"PK\x03\x04"

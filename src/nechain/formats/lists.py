@@ -7,7 +7,7 @@ import os
 
 from nechain.formats.files import checked_text, read_file
 from nechain.formats.options import ReadOptions
-from nechain.formats.tables import cells_of
+from nechain.formats.tables.parsing import cells_of
 from nechain.support.errors import InputError
 
 

@@ -10,23 +10,27 @@ from typing import Any
 
 import polars as pl
 
-from nechain.formats import files, snapshots, tables
-from nechain.formats.delimited import Cells
-from nechain.formats.dialect import Dialect
+from nechain.formats import files
 from nechain.formats.files import File
 from nechain.formats.graphs.dgs import is_dgs, read_dgs
 from nechain.formats.graphs.gexf import read_gexf
 from nechain.formats.graphs.graph_files import is_graph_file
 from nechain.formats.graphs.markup import xml_format
-from nechain.formats.large_tables import read_if_large
-from nechain.formats.memory import is_graph, read_graphs
 from nechain.formats.options import ReadOptions
+from nechain.formats.snapshots.memory import is_graph, read_graphs
+from nechain.formats.snapshots.run import picked, read_snapshots
 from nechain.formats.source import Built, Source
-from nechain.formats.table import Table, joined_events
-from nechain.history.frames import counted
+from nechain.formats.tables.data_frames import frame_cells
+from nechain.formats.tables.delimited import Cells
+from nechain.formats.tables.dialect import Dialect
+from nechain.formats.tables.large import read_if_large
+from nechain.formats.tables.node_spells import with_node_spells
+from nechain.formats.tables.parsing import cells_of, table_of
+from nechain.formats.tables.table import Table, joined_events
 from nechain.history.history import History, Kind
-from nechain.history.shaping import Shaping
+from nechain.history.shaping.options import Shaping
 from nechain.support.errors import InputError
+from nechain.support.wording import counted
 
 _SHAPING_OPTIONS = Shaping.__dataclass_fields__.keys()
 
@@ -84,14 +88,14 @@ def parse(source: Any, options: ReadOptions) -> Source:
     elif isinstance(source, History):
         raise InputError("this is a history already; nc.Shaping(...).apply(history) reshapes one")
     elif _is_frame(source):
-        parsed = tables.table_of(tables.frame_cells(source, "the frame"), None, options)
+        parsed = table_of(frame_cells(source, "the frame"), None, options)
     else:
         parsed = read_graphs(source, options)
     if options.node_table is None:
         return parsed
     if not isinstance(parsed, Table):
         raise InputError(f"{parsed.name}: is not a table of spells, which --node-table goes with")
-    return tables.with_node_spells(parsed, *_node_cells(options.node_table))
+    return with_node_spells(parsed, *_node_cells(options.node_table))
 
 
 def _is_frame(source: Any) -> bool:
@@ -114,21 +118,21 @@ def _is_row(item: Any) -> bool:
 
 def _parse_path(path: str | os.PathLike[str], options: ReadOptions) -> Source:
     name = files.display_name(path)
-    found = snapshots.picked(files.files_in(path), options.name_pattern)
+    found = picked(files.files_in(path), options.name_pattern)
     opening = list(islice(found, 2))
     if not opening:
         matching = " that match --name-pattern" if options.name_pattern else ""
         raise InputError(f"{name}: holds no files{matching}")
     if len(opening) > 1 or os.path.isdir(path) or options.name_pattern:  # noqa: PTH112
         if options.kind in (None, "snapshots"):
-            return snapshots.read_snapshots(name, chain(opening, found), options)
+            return read_snapshots(name, chain(opening, found), options)
         return _parse_parts(name, chain(opening, found), options)
     return _parse_file(opening.pop(), options)
 
 
 def _parse_parts(name: str, parts: Iterable[File], options: ReadOptions) -> Source:
     """A table that is split over several files, such as one for each day."""
-    parsed = [tables.table_of(*tables.cells_of(part, options), options) for part in parts]
+    parsed = [table_of(*cells_of(part, options), options) for part in parts]
     first = replace(parsed[0], name=name)
     if odd := [table for table in parsed if table.layout != first.layout]:
         raise InputError(f"{odd[0].name}: is not laid out like {parsed[0].name}")
@@ -152,10 +156,10 @@ def _parse_file(file: File, options: ReadOptions) -> Source:
         return read_gexf(file, options)
     if is_dgs(file):
         return read_dgs(file, options)
-    return tables.table_of(*tables.cells_of(file, options), options)
+    return table_of(*cells_of(file, options), options)
 
 
 def _node_cells(table: Any) -> tuple[Cells, Dialect | None]:
     if not isinstance(table, str | os.PathLike):
-        return tables.frame_cells(table, "the node table"), None
-    return tables.cells_of(files.read_file(table), ReadOptions(), least_width=2)
+        return frame_cells(table, "the node table"), None
+    return cells_of(files.read_file(table), ReadOptions(), least_width=2)

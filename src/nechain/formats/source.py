@@ -9,12 +9,10 @@ from typing import Protocol
 
 import polars as pl
 
-from nechain.history.frames import counted
 from nechain.history.history import History
 from nechain.support.errors import InputError
+from nechain.support.wording import counted, printable, quoted
 
-_QUOTED_CHARACTERS = 60
-_LISTED_NAMES = 8
 _FIRST_DATE, _LAST_DATE = 18000101, 21000101
 
 
@@ -148,26 +146,3 @@ def naming(name: str) -> Iterator[None]:
     except InputError as error:
         joint = "," if str(error).startswith("row ") else ":"
         raise type(error)(f"{name}{joint} {error}") from None
-
-
-def quoted(value: object) -> str:
-    """A value from a file, short and safe to print."""
-    text = str(value)
-    return repr(text if len(text) <= _QUOTED_CHARACTERS else text[:_QUOTED_CHARACTERS] + "...")
-
-
-def listed(names: Sequence[str]) -> str:
-    """The first few names, safe to print."""
-    shown = printable(", ".join(name[:_QUOTED_CHARACTERS] for name in names[:_LISTED_NAMES]))
-    hidden = len(names) - _LISTED_NAMES
-    return f"{shown} and {hidden:,} more" if hidden > 0 else shown
-
-
-def printable(text: str) -> str:
-    """Text with its control characters spelt out, so that a file cannot steer the terminal."""
-    return "".join(letter if letter.isprintable() else repr(letter)[1:-1] for letter in text)
-
-
-def first_line(error: BaseException) -> str:
-    """The part of a library's message that names the cause."""
-    return printable(str(error).strip().partition("\n")[0][:200]) or type(error).__name__

@@ -14,11 +14,11 @@ from nechain.formats import files
 from nechain.formats.columns.cells import unguarded
 from nechain.formats.graphs.dgs import write_dgs
 from nechain.formats.graphs.gexf_writing import write_gexf
-from nechain.formats.layout import LIFETIME_COLUMN
 from nechain.formats.source import naming
-from nechain.formats.table import Table
-from nechain.formats.table_writing import SEPARATORS, TABLE_SUFFIXES, output, table_writer
-from nechain.history.frames import to_frame
+from nechain.formats.tables.layout import LIFETIME_COLUMN
+from nechain.formats.tables.table import Table
+from nechain.formats.tables.writing import SEPARATORS, TABLE_SUFFIXES, output, table_writer
+from nechain.history.building.frames import to_frame
 from nechain.history.history import History
 from nechain.history.times import format_duration
 from nechain.support.errors import InputError

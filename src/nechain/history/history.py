@@ -9,12 +9,13 @@ from typing import TYPE_CHECKING, Any, get_args
 
 import polars as pl
 
-from nechain.history import contacts, display, frames, graphs, relabelling, retiming
-from nechain.history.comparison import same_content
+from nechain.history import contacts
+from nechain.history.building import frames
 from nechain.history.content import Content as Content
 from nechain.history.content import Kind as Kind
 from nechain.history.content import Stored as Stored
 from nechain.history.lifespans import Lifespans, lifespans
+from nechain.history.shaping import relabelling, retiming
 from nechain.history.table import CONTACT, EventTable
 from nechain.history.times import (
     FOREVER,
@@ -26,6 +27,8 @@ from nechain.history.times import (
     to_series,
 )
 from nechain.history.tracking.properties import PROPERTIES, Property, track
+from nechain.history.views import display, graphs
+from nechain.history.views.comparison import same_content
 from nechain.support.arrays import Ints
 from nechain.support.errors import InputError
 
@@ -256,7 +259,7 @@ class History:
         if table is None and self.table.only_contacts():
             table = self.table.oriented(self.directed)
         elif table is None:
-            from nechain.history.state import LiveGraph  # Contacts alone need no compiler.
+            from nechain.history.building.state import LiveGraph  # Contacts alone need no compiler.
 
             graph = LiveGraph(directed=self.directed, multigraph=self.multigraph)
             table = graph.feed(self.table).net

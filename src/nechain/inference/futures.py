@@ -7,7 +7,7 @@ from numbers import Integral
 import numpy as np
 import polars as pl
 
-from nechain.history.frames import labelled
+from nechain.history.building.frames import labelled
 from nechain.history.history import History
 from nechain.history.table import EVENT_NAMES, NO_NODE
 from nechain.history.times import Times, is_dated, unit_seconds

@@ -6,9 +6,8 @@ from typing import TypeAlias
 import numpy as np
 import polars as pl
 
-from nechain.history.frames import counted
 from nechain.history.history import History
-from nechain.history.retiming import windows_of
+from nechain.history.shaping.retiming import windows_of
 from nechain.history.table import NO_NODE
 from nechain.history.times import DurationLike, to_series
 from nechain.inference.typicality.signals import ledger_of
@@ -24,6 +23,7 @@ from nechain.models.chain.model import ChainModel, PhasedChain
 from nechain.models.chain.scoring import ChainScore
 from nechain.models.process import Surprise
 from nechain.support.errors import InputError, ModelError
+from nechain.support.wording import counted
 
 Model: TypeAlias = Adaptive | ChainModel | PhasedChain
 

@@ -5,12 +5,12 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from nechain.history.frames import counted
 from nechain.history.history import History
 from nechain.history.spans import Spans, chained
 from nechain.history.times import steps_before, steps_until
 from nechain.report.wording import listed, sentence
 from nechain.support.arrays import Codes, Flags
+from nechain.support.wording import counted
 
 CAME, WENT, BOTH, STAYED = "came", "went", "came and went", "stayed"
 _LEADERS_OF_EACH_SORT, _MOST_NODES_DRAWN, _MOST_EDGES_DRAWN = 3, 45, 140

@@ -6,11 +6,11 @@ import textwrap
 from collections.abc import Iterable, Iterator
 from typing import TYPE_CHECKING
 
-from nechain.history.frames import counted
 from nechain.inference.fitting.display import aligned
 from nechain.report import sentences
 from nechain.report.parts import Missing
 from nechain.report.wording import percent, printable, sentence
+from nechain.support.wording import counted
 
 if TYPE_CHECKING:
     from nechain.report.analysis import Analysis

@@ -6,12 +6,12 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from nechain.history.frames import counted
 from nechain.history.table import ADD_EDGE, ADD_NODE, CONTACT, REMOVE_NODE
 from nechain.history.times import FOREVER, is_dated
 from nechain.report.calendar import Calendar
 from nechain.report.parts import Missing
 from nechain.report.wording import listed, percent, printable, rounded, sentence
+from nechain.support.wording import counted
 
 if TYPE_CHECKING:
     from nechain.history.history import History

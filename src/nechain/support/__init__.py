@@ -1,1 +1,1 @@
-"""Errors, progress, parallel work and safe output: what every layer uses."""
+"""Errors, wording, progress, parallel work and safe output: what every layer uses."""

@@ -9,7 +9,7 @@ from polars.testing import assert_frame_equal
 import nechain as nc
 from nechain.archive.compressing import streaming
 from nechain.cli import score
-from nechain.formats import incoming_snapshots
+from nechain.formats.incoming import folder as incoming_folder
 from tests.inference.alerts import streams
 
 
@@ -95,7 +95,7 @@ def test_watch_resumes_from_standard_input(cli, removal, tmp_path, monkeypatch, 
 
 
 def test_watch_follows_a_folder(cli, tmp_path, monkeypatch):
-    monkeypatch.setattr(incoming_snapshots, "SETTLING_SECONDS", 0)
+    monkeypatch.setattr(incoming_folder, "SETTLING_SECONDS", 0)
     (folder := tmp_path / "snapshots").mkdir()
     frame = streams.collapsed(streams.snapshots(3, 45), 40)
     command = ["watch", folder, "--once", "--scores", "--undirected", "--state", tmp_path / "state"]

@@ -10,7 +10,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import nechain as nc
-from nechain.history.state import LiveGraph
+from nechain.history.building.state import LiveGraph
 from nechain.history.table import (
     ADD_EDGE,
     ADD_NODE,

@@ -16,9 +16,9 @@ from nechain.archive.coders.structs import Part, pack_part, unpack_part
 from nechain.archive.container import damaged
 from nechain.archive.header import Header
 from nechain.archive.limits import Whole
+from nechain.history.building.state import LiveGraph
 from nechain.history.history import History, Stored
 from nechain.history.labels import LabelCoder
-from nechain.history.state import LiveGraph
 from nechain.history.table import EventTable, joined
 from nechain.history.times import TimeGrid, Times, is_dated
 from nechain.models.adaptive.model import Adaptive

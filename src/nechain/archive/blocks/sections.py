@@ -9,9 +9,9 @@ import polars as pl
 from nechain.archive import limits
 from nechain.archive.blocks.block import Section, joined_content
 from nechain.formats.columns.cells import EVENT_TYPE
+from nechain.history.building.state import LiveGraph
 from nechain.history.history import History, Stored
 from nechain.history.labels import in_order_seen
-from nechain.history.state import LiveGraph
 from nechain.history.table import ADD_EDGE, CONTACT, EVENT_NAMES, EventTable, joined
 
 # A block holds at least this many times the rows that restate its graph.

@@ -33,17 +33,19 @@ from nechain.archive.decompressing.decoding import (
 from nechain.archive.decompressing.restoring import refuse_same_file
 from nechain.archive.header import Header
 from nechain.archive.tables.given import TableRows, joined_tables
-from nechain.formats import files, snapshots
+from nechain.formats import files
 from nechain.formats.options import ReadOptions
 from nechain.formats.reading import split_options
-from nechain.formats.source import Source, listed, naming
-from nechain.formats.table import Table
+from nechain.formats.snapshots.run import read_snapshots
+from nechain.formats.source import Source, naming
+from nechain.formats.tables.table import Table
 from nechain.history.history import History
-from nechain.history.shaping import Shaping
+from nechain.history.shaping.options import Shaping
 from nechain.history.table import ADD_NODE, EVENT_NAMES, REMOVE_NODE
 from nechain.history.times import is_dated
 from nechain.support.atomic import atomic_write
 from nechain.support.errors import InputError
+from nechain.support.wording import listed
 
 
 class _Tail(NamedTuple):
@@ -118,7 +120,7 @@ def _addition(header: Header, source: Any, options: ReadOptions) -> Source | His
         found = parsed(source, options)
         if not isinstance(found, Table) or found.dialect is None or found.dialect.names:
             return found
-    return snapshots.read_snapshots(files.display_name(source), files.files_in(source), options)
+    return read_snapshots(files.display_name(source), files.files_in(source), options)
 
 
 def _continued(

@@ -8,9 +8,9 @@ from nechain.archive.reading import is_archive
 from nechain.formats.options import ReadOptions
 from nechain.formats.reading import parse
 from nechain.formats.source import Source
-from nechain.formats.table import Table
+from nechain.formats.tables.table import Table
 from nechain.history.history import History
-from nechain.history.shaping import Shaping
+from nechain.history.shaping.options import Shaping
 from nechain.support.errors import InputError
 
 

@@ -23,9 +23,9 @@ from nechain.archive.tables.given import TableRows
 from nechain.formats import files
 from nechain.formats.options import ReadOptions
 from nechain.formats.reading import split_options
-from nechain.formats.table_writing import output as open_output
-from nechain.history.frames import counted
-from nechain.history.shaping import Shaping
+from nechain.formats.tables.writing import output as open_output
+from nechain.history.shaping.options import Shaping
+from nechain.support.wording import counted
 
 
 @dataclass

@@ -20,10 +20,10 @@ from nechain.archive.compressing.segments import Segment
 from nechain.archive.reading import is_archive
 from nechain.archive.tables.given import TableRows, joined_tables
 from nechain.formats import files
-from nechain.formats.batches import is_delimited, read_batches
 from nechain.formats.options import ReadOptions
 from nechain.formats.source import naming
-from nechain.formats.table import Table
+from nechain.formats.tables.batches import is_delimited, read_batches
+from nechain.formats.tables.table import Table
 from nechain.history.history import History
 from nechain.support.errors import InputError
 

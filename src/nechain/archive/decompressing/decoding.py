@@ -18,7 +18,7 @@ from nechain.archive.header import Header, TableHeader
 from nechain.archive.tables.pages import Page, decode_page
 from nechain.archive.tables.record import pages_of
 from nechain.formats import files
-from nechain.formats.table import Table
+from nechain.formats.tables.table import Table
 from nechain.history.times import TimeLike, steps_before, steps_until
 from nechain.support import progress
 from nechain.support.errors import ArchiveError, NewerVersionError

@@ -24,14 +24,14 @@ from nechain.archive.decompressing.decoding import (
 from nechain.archive.header import Header
 from nechain.archive.tables.given import joined_tables
 from nechain.formats import files, writing
-from nechain.formats.delimited import Cells
 from nechain.formats.options import ReadOptions
 from nechain.formats.source import Built, Source
 from nechain.formats.source import Rows as Places
-from nechain.formats.table import Table
-from nechain.formats.tables import table_of
+from nechain.formats.tables.delimited import Cells
+from nechain.formats.tables.parsing import table_of
+from nechain.formats.tables.table import Table
 from nechain.history.history import History, Stored
-from nechain.history.shaping import Shaping
+from nechain.history.shaping.options import Shaping
 from nechain.support.errors import InputError
 
 _GRAPH_SUFFIXES = (".gexf", ".dgs")

@@ -7,8 +7,8 @@ import polars as pl
 
 from nechain.archive.coders.text import pack_bytes, unpack_bytes
 from nechain.archive.container import damaged
-from nechain.formats.source import quoted
 from nechain.support.errors import InputError
+from nechain.support.wording import quoted
 
 _UNITS = get_args(Literal["ms", "us", "ns"])
 _ERRORS = (pl.exceptions.PolarsError, pl.exceptions.PanicException, OSError)

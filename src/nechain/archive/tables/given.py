@@ -8,9 +8,9 @@ from typing import NamedTuple
 import msgspec
 import polars as pl
 
-from nechain.formats.delimited import Comments
 from nechain.formats.source import Rows
-from nechain.formats.table import Table
+from nechain.formats.tables.delimited import Comments
+from nechain.formats.tables.table import Table
 from nechain.history.times import Times, from_series
 
 

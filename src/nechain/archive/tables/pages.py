@@ -29,8 +29,8 @@ from nechain.archive.tables import cells, prediction
 from nechain.archive.tables.columns import Basis, Column, ColumnCoder
 from nechain.archive.tables.given import TableRows
 from nechain.archive.tables.order import Order, apply_order, pack_order
-from nechain.formats.delimited import Comments
-from nechain.formats.table import Table
+from nechain.formats.tables.delimited import Comments
+from nechain.formats.tables.table import Table
 from nechain.history.history import History
 from nechain.support.errors import TooLargeError
 

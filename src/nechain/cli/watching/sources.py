@@ -14,10 +14,10 @@ import msgspec
 from nechain.cli.output import print_notes
 from nechain.cli.watching.session import Session
 from nechain.formats import files
-from nechain.formats.incoming_lines import LineReader, Reading
-from nechain.formats.incoming_snapshots import SETTLING_SECONDS, Landed, SnapshotFolder
-from nechain.formats.layout import first_given
-from nechain.history.snapshots import from_snapshots
+from nechain.formats.incoming.folder import SETTLING_SECONDS, Landed, SnapshotFolder
+from nechain.formats.incoming.lines import LineReader, Reading
+from nechain.formats.tables.layout import first_given
+from nechain.history.building.snapshots import from_snapshots
 from nechain.support.errors import NechainError
 
 _CHUNK_BYTES = 1 << 18

@@ -4,9 +4,10 @@ from __future__ import annotations
 
 import polars as pl
 
-from nechain.formats.source import Rows, quoted
+from nechain.formats.source import Rows
 from nechain.history.table import EVENT_NAMES, TICK_NAME
 from nechain.support.errors import InputError
+from nechain.support.wording import quoted
 
 EVENT_TYPE = pl.Enum([*EVENT_NAMES, TICK_NAME])
 NUMBER = r"[+-]?([0-9]+\.?[0-9]*|\.[0-9]+)([eE][+-]?[0-9]+)?"

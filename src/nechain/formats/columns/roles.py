@@ -7,8 +7,8 @@ from collections.abc import Iterable, Mapping, Sequence
 
 import msgspec
 
-from nechain.formats.source import listed, quoted
 from nechain.support.errors import InputError
+from nechain.support.wording import listed, quoted
 
 SKIP = "_"
 

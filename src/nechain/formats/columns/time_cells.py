@@ -10,8 +10,9 @@ import numpy as np
 import polars as pl
 
 from nechain.formats.columns.cells import NUMBER, as_numbers, refuse_grouped_digits
-from nechain.formats.source import Rows, first_line, quoted
+from nechain.formats.source import Rows
 from nechain.support.errors import InputError
+from nechain.support.wording import first_line, quoted
 
 NUMBERS, ISO = "number", "iso"
 _UNIX_UNITS: dict[str, int] = {"unix": 10**6, "unix_ms": 10**3, "unix_us": 1, "unix_ns": 1}

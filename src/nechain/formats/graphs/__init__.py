@@ -1,1 +1,1 @@
-"""Files that hold graphs, not tables: GEXF, DGS, GraphML, GML and edge lists."""
+"""The file formats of graph tools: GEXF, DGS, GraphML and GML."""

@@ -12,13 +12,14 @@ import polars as pl
 
 from nechain.formats.columns.time_cells import NUMBERS, as_times
 from nechain.formats.files import File, checked_text
-from nechain.formats.layout import first_given
 from nechain.formats.options import KINDS, ReadOptions
-from nechain.formats.source import Built, Rows, listed, naming, quoted
+from nechain.formats.source import Built, Rows, naming
+from nechain.formats.tables.layout import first_given
 from nechain.history.history import History
 from nechain.history.table import ADD_EDGE, ADD_NODE, REMOVE_EDGE
 from nechain.history.times import is_dated
 from nechain.support.errors import InputError
+from nechain.support.wording import listed, quoted
 
 _MAGIC = re.compile(rb"(\xef\xbb\xbf)?\s*DGS00[34]\s")
 _TOKEN = re.compile(r""""(?:[^"\\]|\\.)*+"|'(?:[^'\\]|\\.)*+'|#.*|[<>=:]|[^\s<>=:"'#]+|["']""")

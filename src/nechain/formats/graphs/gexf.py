@@ -13,14 +13,15 @@ from nechain.formats.columns import time_cells
 from nechain.formats.files import File
 from nechain.formats.graphs.graph_files import ID
 from nechain.formats.graphs.markup import Element, elements, required
-from nechain.formats.graphs.snapshot import heavy_enough
-from nechain.formats.layout import first_given
 from nechain.formats.options import KINDS, ReadOptions
-from nechain.formats.source import Built, Rows, listed, naming, quoted
-from nechain.formats.table import without_open_bounds
+from nechain.formats.snapshots.snapshot import heavy_enough
+from nechain.formats.source import Built, Rows, naming
+from nechain.formats.tables.layout import first_given
+from nechain.formats.tables.table import without_open_bounds
+from nechain.history.building.spells import from_spells
 from nechain.history.history import History, Kind
-from nechain.history.spells import from_spells
 from nechain.support.errors import InputError
+from nechain.support.wording import listed, quoted
 
 # Attributes in which nechain's own files keep what spells alone cannot say.
 OWN = "nechain:"

@@ -18,11 +18,11 @@ import polars as pl
 
 from nechain.formats.columns.time_cells import as_text, next_after
 from nechain.formats.graphs.gexf import IMPLIED, OWN
-from nechain.formats.source import quoted
 from nechain.history.history import History
 from nechain.history.table import ADD_EDGE, ADD_NODE, CONTACT, REMOVE_EDGE, REMOVE_NODE
 from nechain.history.times import format_duration, to_series
 from nechain.support.errors import InputError
+from nechain.support.wording import quoted
 
 _NOT_IN_XML = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ufffe\uffff]")
 _OPENING = (

@@ -8,8 +8,8 @@ from typing import Any
 
 from nechain.formats.files import File, checked_text
 from nechain.formats.graphs.markup import Element, elements, required, xml_format
-from nechain.formats.source import first_line
 from nechain.support.errors import InputError
+from nechain.support.wording import first_line
 
 ID = "id"
 _LABEL_KEYS = ("label", "name")

@@ -9,8 +9,8 @@ from xml.parsers import expat
 
 from nechain.formats import limits
 from nechain.formats.files import File
-from nechain.formats.source import first_line
 from nechain.support.errors import InputError, TooLargeError
+from nechain.support.wording import first_line
 
 _CHUNK_BYTES = 2**20
 _ROOT = re.compile(rb"<(?:\w+:)?(gexf|graphml)[\s/>]")

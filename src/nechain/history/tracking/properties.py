@@ -11,8 +11,8 @@ from typing import TYPE_CHECKING, Any, TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
-from nechain.history.graphs import evolving
 from nechain.history.tracking.timeline import Timeline
+from nechain.history.views.graphs import evolving
 from nechain.support import progress
 from nechain.support.arrays import Floats, Ints
 from nechain.support.errors import InputError

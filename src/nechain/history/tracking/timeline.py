@@ -7,10 +7,10 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from nechain.history.graphs import edge_spans
 from nechain.history.spans import Spans, merged
 from nechain.history.table import ADD_EDGE, ADD_NODE, REMOVE_EDGE, REMOVE_NODE, stable_order
 from nechain.history.times import FOREVER, shifted
+from nechain.history.views.graphs import edge_spans
 from nechain.support.arrays import Ints, Records
 
 if TYPE_CHECKING:

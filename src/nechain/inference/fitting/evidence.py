@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from nechain.history.history import History
-from nechain.history.retiming import Stretch
+from nechain.history.shaping.retiming import Stretch
 from nechain.history.table import run_starts
 from nechain.models.chain.definition import Definition, Timeline, as_numbers
 from nechain.models.chain.kernel.loop import PART_NAMES

@@ -6,7 +6,7 @@ from typing import Any, Literal
 import numpy as np
 
 from nechain.history.history import History
-from nechain.history.retiming import Stretch
+from nechain.history.shaping.retiming import Stretch
 from nechain.history.times import DurationLike, TimeLike, is_dated, parse_duration, parse_time
 from nechain.inference.fitting.evidence import Evidence
 from nechain.inference.fitting.limits import SizeLimits

@@ -8,7 +8,6 @@ from typing import Any, overload
 import numpy as np
 import polars as pl
 
-from nechain.history.frames import counted
 from nechain.history.table import EVENT_NAMES, NO_NODE, EventTable
 from nechain.history.times import Times, format_time, to_series
 from nechain.inference.typicality.norms import HIGH
@@ -16,6 +15,7 @@ from nechain.inference.typicality.scan import Finding, Scan, Span
 from nechain.inference.typicality.signals import Column, finite
 from nechain.support.arrays import Codes, Floats
 from nechain.support.errors import InputError
+from nechain.support.wording import counted
 
 FALSE_ALARM_RATE = 0.01
 _NODES_NAMED = 10

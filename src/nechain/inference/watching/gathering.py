@@ -3,8 +3,8 @@
 import numpy as np
 import polars as pl
 
-from nechain.formats.table import joined_events
-from nechain.history.frames import column
+from nechain.formats.tables.table import joined_events
+from nechain.history.building.frames import column
 from nechain.history.times import from_series
 from nechain.inference.watching.saving import Parts
 

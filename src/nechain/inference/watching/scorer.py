@@ -5,10 +5,10 @@ from typing import Any, NamedTuple
 import numpy as np
 import polars as pl
 
-from nechain.history import frames
+from nechain.history.building import frames
+from nechain.history.building.live import LiveHistory
+from nechain.history.building.snapshots import from_snapshots
 from nechain.history.history import History, Kind, Stored
-from nechain.history.live import LiveHistory
-from nechain.history.snapshots import from_snapshots
 from nechain.history.table import ADD_NODE, NO_NODE, REMOVE_NODE, EventTable
 from nechain.history.times import Times, from_series, is_dated, to_series
 from nechain.inference.surprise import SurpriseTables
@@ -19,6 +19,7 @@ from nechain.models.adaptive.settings import AdaptiveProcess
 from nechain.models.process import Steps
 from nechain.support.arrays import Ints
 from nechain.support.errors import InputError
+from nechain.support.wording import counted
 
 
 class Shape(NamedTuple):
@@ -51,7 +52,7 @@ class LiveScorer:
     @property
     def notes(self) -> tuple[str, ...]:
         """What did not fit."""
-        rounded = f"rounded {frames.counted(self.rounded, 'time')} finer than the first ones"
+        rounded = f"rounded {counted(self.rounded, 'time')} finer than the first ones"
         return (*self._live.notes, *[rounded] * bool(self.rounded))
 
     def score(self, frame: pl.DataFrame) -> SurpriseTables:

@@ -5,7 +5,7 @@ from itertools import chain
 
 import polars as pl
 
-from nechain.formats.table import Table
+from nechain.formats.tables.table import Table
 from nechain.inference.surprise import SurpriseTables
 from nechain.inference.watching.gathering import Gatherer
 from nechain.inference.watching.scorer import LiveScorer

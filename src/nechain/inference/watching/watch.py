@@ -7,7 +7,7 @@ import msgspec
 import numpy as np
 import polars as pl
 
-from nechain.history import frames
+from nechain.history.building import frames
 from nechain.history.history import Kind
 from nechain.history.table import CONTACT, EVENT_NAMES, TICK_NAME, EventTable
 from nechain.inference.typicality.monitor import WARM_UP, Memory, Monitor
@@ -18,6 +18,7 @@ from nechain.inference.watching.saving import Parts, nested, within
 from nechain.inference.watching.scorer import LiveScorer, Shape
 from nechain.models.adaptive.model import Adaptive
 from nechain.support.errors import InputError, ModelError
+from nechain.support.wording import counted
 
 # Whether contacts are messages or samples takes this many steps to tell.
 _OPENING_CONTACTS = 256
@@ -216,7 +217,7 @@ class Watch:
         return watch
 
     def __repr__(self) -> str:
-        steps = frames.counted(int(self._monitor.memory.counts[0]), "step")
+        steps = counted(int(self._monitor.memory.counts[0]), "step")
         return f"Watch({self.shape.kind}, {steps} judged)"
 
 

@@ -8,11 +8,11 @@ from typing import Any
 import numpy as np
 import polars as pl
 
+from nechain.history.building.frames import labelled
+from nechain.history.building.state import LiveGraph
 from nechain.history.content import Stored
-from nechain.history.frames import labelled
 from nechain.history.history import History
 from nechain.history.labels import in_order_seen
-from nechain.history.state import LiveGraph
 from nechain.history.table import (
     ADD_EDGE,
     ADD_NODE,

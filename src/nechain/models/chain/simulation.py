@@ -9,7 +9,7 @@ import numpy as np
 import polars as pl
 
 from nechain.engine.channel import drawing
-from nechain.history import frames
+from nechain.history.building import frames
 from nechain.history.history import History
 from nechain.history.table import NO_NODE
 from nechain.models.chain import laws

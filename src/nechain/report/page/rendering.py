@@ -7,13 +7,13 @@ import jinja2
 from markupsafe import Markup, escape
 
 from nechain import __version__
-from nechain.history.frames import counted
 from nechain.inference.fitting import display
 from nechain.inference.fitting.candidates import shown
 from nechain.report import sentences, wording
 from nechain.report.analysis import Analysis
 from nechain.report.page import sections, simulations
 from nechain.report.parts import attempt, side_by_side
+from nechain.support.wording import counted
 
 _WORDING = ("chance", "percent", "printable", "rounded", "sentence")
 

@@ -8,7 +8,6 @@ import polars as pl
 from markupsafe import Markup
 from matplotlib.axes import Axes
 
-from nechain.history.frames import counted
 from nechain.inference.fitting.display import SUBJECTS, estimate_cells
 from nechain.inference.fitting.goodness import Goodness
 from nechain.inference.fitting.selection import Selection
@@ -23,6 +22,7 @@ from nechain.report.parts import Missing, attempt, present
 from nechain.report.plots import models, networks, timelines
 from nechain.report.sentences import LONGEST_LABEL
 from nechain.report.wording import listed, printable
+from nechain.support.wording import counted
 
 Picture = Markup | Missing
 

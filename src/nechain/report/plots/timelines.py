@@ -8,10 +8,10 @@ import polars as pl
 from matplotlib.axes import Axes
 from numpy.typing import NDArray
 
-from nechain.history.graphs import edge_spans
 from nechain.history.history import History
 from nechain.history.times import FOREVER, is_dated
 from nechain.history.tracking.properties import Property
+from nechain.history.views.graphs import edge_spans
 from nechain.inference.forecast import Forecast
 from nechain.report.analysis import Analysis
 from nechain.report.calendar import Calendar

@@ -21,6 +21,7 @@ from nechain.history.table import (
 from nechain.history.times import Times, from_series, to_series
 from nechain.support.arrays import Bytes, Codes, Ints
 from nechain.support.errors import InputError
+from nechain.support.wording import counted
 
 _NAMES = pl.Enum([*EVENT_NAMES, TICK_NAME])
 _TICK = len(EVENT_NAMES)
@@ -87,7 +88,7 @@ def build(
     notes: tuple[str, ...] = ()
     net = None
     if not table.only_contacts():
-        from nechain.history.state import LiveGraph  # Contacts alone need no compiler.
+        from nechain.history.building.state import LiveGraph  # Contacts alone need no compiler.
 
         applied = LiveGraph(directed=directed, multigraph=multigraph).feed(table)
         counts = count_contradictions(frame, parsed, applied.contradictions, strict=strict)
@@ -125,11 +126,6 @@ def contradiction_notes(counts: Ints) -> tuple[str, ...]:
         if count
     ]
     return (f"ignored what contradicts the state: {', '.join(parts)}",) if parts else ()
-
-
-def counted(count: int, noun: str) -> str:
-    """A count and its noun, as in "1 edge" or "2,000 edges"."""
-    return f"{count:,} {noun}{'' if count == 1 else 's'}"
 
 
 def to_frame(table: EventTable, times: Times, labels: pl.Series, zoned: bool) -> pl.DataFrame:

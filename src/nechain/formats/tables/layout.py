@@ -15,12 +15,12 @@ from nechain.formats.columns.cells import as_numbers, event_meanings
 from nechain.formats.columns.guessing import guess_roles, holds_events
 from nechain.formats.columns.roles import Roles
 from nechain.formats.columns.time_cells import CLOCK_LIKE, DATE_LIKE
-from nechain.formats.dialect import Dialect
 from nechain.formats.options import KINDS, ReadOptions
-from nechain.formats.source import listed
+from nechain.formats.tables.dialect import Dialect
 from nechain.history.history import Kind
 from nechain.history.table import TICK_NAME
 from nechain.support.errors import InputError
+from nechain.support.wording import listed
 
 LIFETIME_COLUMN = "contact_lifetime"
 _TRUTHS = {"true": True, "false": False}

@@ -10,14 +10,14 @@ from pathlib import Path, PurePosixPath
 import polars as pl
 
 from nechain.formats.files import File, display_name, read_file
-from nechain.formats.graphs import snapshot_names
-from nechain.formats.graphs.snapshot import Snapshot, parse_snapshot
 from nechain.formats.options import ReadOptions
-from nechain.formats.source import Built, listed, naming, quoted
-from nechain.history.frames import counted
-from nechain.history.snapshots import SnapshotBuilder
+from nechain.formats.snapshots.names import NameTime, matches, time_of_name, times_of_names
+from nechain.formats.snapshots.snapshot import Snapshot, parse_snapshot
+from nechain.formats.source import Built, naming
+from nechain.history.building.snapshots import SnapshotBuilder
 from nechain.support import progress
 from nechain.support.errors import InputError
+from nechain.support.wording import counted, listed, quoted
 
 
 class Run:
@@ -70,12 +70,10 @@ class Run:
         return Built(self._name, history, how, omitted, tuple(notes))
 
 
-def read_snapshot(
-    path: str | os.PathLike[str], options: ReadOptions
-) -> tuple[snapshot_names.NameTime, Snapshot]:
+def read_snapshot(path: str | os.PathLike[str], options: ReadOptions) -> tuple[NameTime, Snapshot]:
     """The time that one snapshot file's name gives, and its graph."""
     with naming(display_name(path)):
-        time = snapshot_names.time_of_name(Path(path).name, options.name_pattern)
+        time = time_of_name(Path(path).name, options.name_pattern)
     return time, parse_snapshot(read_file(path), options)
 
 
@@ -89,7 +87,7 @@ def read_snapshots(name: str, files: Iterable[File], options: ReadOptions) -> Bu
             paths.append(file.path)
             advance(1)
     with naming(name):
-        times = pl.Series(snapshot_names.times_of_names(paths, options.name_pattern))
+        times = pl.Series(times_of_names(paths, options.name_pattern))
         if (repeats := times.is_duplicated()).any():
             first, second, *_ = (times == times.filter(repeats)[0]).arg_true()
             raise InputError(
@@ -101,4 +99,4 @@ def read_snapshots(name: str, files: Iterable[File], options: ReadOptions) -> Bu
 
 def picked(files: Iterable[File], pattern: str | None) -> Iterator[File]:
     """The files whose names match the pattern, if there is one."""
-    return (file for file in files if not pattern or snapshot_names.matches(file.path, pattern))
+    return (file for file in files if not pattern or matches(file.path, pattern))

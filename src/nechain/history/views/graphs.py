@@ -11,10 +11,10 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import polars as pl
 
-from nechain.history.frames import counted
 from nechain.history.spans import Spans, chained, merged, table_of
 from nechain.history.table import ADD_EDGE, ADD_NODE, NO_NODE, REMOVE_NODE
 from nechain.history.times import FOREVER, TimeLike, parse_time, shifted, steps_until
+from nechain.support.wording import counted
 
 if TYPE_CHECKING:
     import networkx as nx

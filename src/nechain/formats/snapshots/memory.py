@@ -12,9 +12,9 @@ import polars as pl
 from nechain.formats import limits
 from nechain.formats.columns.time_cells import as_times
 from nechain.formats.graphs.graph_files import ID, Graph
-from nechain.formats.graphs.snapshot import Snapshot, keyed, of_matrix
 from nechain.formats.options import ReadOptions
-from nechain.formats.snapshots import Run
+from nechain.formats.snapshots.run import Run
+from nechain.formats.snapshots.snapshot import Snapshot, keyed, of_matrix
 from nechain.formats.source import Built, Rows
 from nechain.history.history import History
 from nechain.history.times import to_series

@@ -9,11 +9,12 @@ from typing import TYPE_CHECKING
 import polars as pl
 
 from nechain.formats.columns.roles import roles_by_name
-from nechain.formats.delimited import Cells, column_names, without_blank_rows
-from nechain.formats.dialect import header_row
 from nechain.formats.files import File
-from nechain.formats.source import Rows, first_line, listed, quoted
+from nechain.formats.source import Rows
+from nechain.formats.tables.delimited import Cells, column_names, without_blank_rows
+from nechain.formats.tables.dialect import header_row
 from nechain.support.errors import InputError, TooLargeError
+from nechain.support.wording import first_line, listed, quoted
 
 if TYPE_CHECKING:
     from fastexcel import ExcelReader

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, TypeAlias
 
 import numpy as np
 
-from nechain.history.deriving import derived, respanned
+from nechain.history.shaping.deriving import derived, respanned
 from nechain.history.spans import table_of
 from nechain.history.table import EventTable, joined
 from nechain.history.times import (

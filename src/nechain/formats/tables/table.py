@@ -10,15 +10,15 @@ import polars as pl
 
 from nechain.formats.columns import cells, time_cells
 from nechain.formats.columns.guessing import as_option
-from nechain.formats.delimited import Comments
-from nechain.formats.dialect import SEPARATOR_NAMES, Dialect
-from nechain.formats.layout import Layout
-from nechain.formats.source import Rows, described, listed, naming
-from nechain.history.frames import counted
+from nechain.formats.source import Rows, described, naming
+from nechain.formats.tables.delimited import Comments
+from nechain.formats.tables.dialect import SEPARATOR_NAMES, Dialect
+from nechain.formats.tables.layout import Layout
+from nechain.history.building.snapshots import from_snapshots
+from nechain.history.building.spells import from_spells
 from nechain.history.history import History
-from nechain.history.snapshots import from_snapshots
-from nechain.history.spells import from_spells
 from nechain.history.table import ADD_EDGE, CONTACT, EVENT_NAMES, TICK_NAME
+from nechain.support.wording import counted, listed
 
 _OPEN_BOUNDS = ("inf", "+inf", "-inf", "infinity", "-infinity", "na", "nan", "null", "none", "\\n")
 _FEW_TIMES = 10

@@ -9,11 +9,11 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import polars as pl
 
-from nechain.history.deriving import derived, respanned
-from nechain.history.frames import counted
 from nechain.history.labels import LabelCoder
 from nechain.history.lifespans import Lifespans
+from nechain.history.shaping.deriving import derived, respanned
 from nechain.support.errors import InputError
+from nechain.support.wording import counted
 
 if TYPE_CHECKING:
     from nechain.history.history import History

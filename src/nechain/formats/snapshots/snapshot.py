@@ -13,11 +13,12 @@ from nechain.formats.columns import cells, roles
 from nechain.formats.files import File
 from nechain.formats.graphs.graph_files import ID, Graph, default_key, is_graph_file, read_graph
 from nechain.formats.graphs.markup import xml_format
-from nechain.formats.layout import commented_facts, first_given, marked_facts
 from nechain.formats.options import ReadOptions
-from nechain.formats.source import Rows, naming, quoted
-from nechain.formats.tables import cells_of
+from nechain.formats.source import Rows, naming
+from nechain.formats.tables.layout import commented_facts, first_given, marked_facts
+from nechain.formats.tables.parsing import cells_of
 from nechain.support.errors import InputError
+from nechain.support.wording import quoted
 
 _EDGE_SCHEMA = {"source": pl.String, "target": pl.String}
 _LEAST_MATRIX = 3

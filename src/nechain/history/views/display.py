@@ -5,8 +5,9 @@ from __future__ import annotations
 import html
 from typing import TYPE_CHECKING
 
-from nechain.history.frames import counted, to_frame
+from nechain.history.building.frames import to_frame
 from nechain.history.times import format_duration
+from nechain.support.wording import counted
 
 if TYPE_CHECKING:
     from nechain.history.history import History

@@ -9,10 +9,10 @@ from pathlib import Path
 import polars as pl
 
 from nechain.formats import files
-from nechain.formats.batches import is_delimited, read_batches
-from nechain.formats.layout import marked_facts
 from nechain.formats.options import ReadOptions
-from nechain.formats.table import Table, joined_events
+from nechain.formats.tables.batches import is_delimited, read_batches
+from nechain.formats.tables.layout import marked_facts
+from nechain.formats.tables.table import Table, joined_events
 from nechain.history.history import History
 from nechain.support import progress
 from nechain.support.errors import NechainError

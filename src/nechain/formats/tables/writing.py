@@ -14,12 +14,12 @@ import polars as pl
 from nechain.formats import files
 from nechain.formats.columns.cells import guarded
 from nechain.formats.columns.time_cells import as_text
-from nechain.formats.dialect import SPACES, Dialect
-from nechain.formats.source import first_line
-from nechain.formats.tables import JSON_LINES
-from nechain.formats.workbook import SHEET_ROWS, as_workbook
+from nechain.formats.tables.dialect import SPACES, Dialect
+from nechain.formats.tables.json_rows import JSON_LINES
+from nechain.formats.tables.workbook import SHEET_ROWS, as_workbook
 from nechain.support.atomic import atomic_write
 from nechain.support.errors import InputError, TooLargeError
+from nechain.support.wording import first_line
 
 SEPARATORS = {".csv": ",", ".tsv": "\t", ".txt": "\t", "": ","}
 PARQUET, WORKBOOK = ".parquet", ".xlsx"

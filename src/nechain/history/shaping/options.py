@@ -8,8 +8,8 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from nechain.history import retiming
-from nechain.history.retiming import Stretch
+from nechain.history.shaping import retiming
+from nechain.history.shaping.retiming import Stretch
 from nechain.history.times import (
     DurationLike,
     TimeLike,

@@ -3,13 +3,14 @@
 import numpy as np
 import polars as pl
 
+from nechain.history.building.frames import column, row_name
 from nechain.history.content import Stored
-from nechain.history.frames import column, counted, row_name
 from nechain.history.history import History
 from nechain.history.labels import LabelCoder, in_order_seen
 from nechain.history.spans import Spans, chained, clipped, merged, merged_as_given, table_of
 from nechain.history.times import Times, from_series
 from nechain.support.errors import InputError
+from nechain.support.wording import counted
 
 
 def from_spells(

@@ -9,8 +9,8 @@ from pathlib import PurePosixPath
 from typing import TypeAlias
 
 from nechain.formats.files import CODECS
-from nechain.formats.source import quoted
 from nechain.support.errors import InputError
+from nechain.support.wording import quoted
 
 NameTime: TypeAlias = int | float | dt.date | dt.datetime
 

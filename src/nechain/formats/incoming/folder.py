@@ -9,10 +9,10 @@ from typing import Any, NamedTuple
 import polars as pl
 
 from nechain.formats.files import is_incidental
-from nechain.formats.graphs.snapshot import Snapshot
-from nechain.formats.graphs.snapshot_names import matches, time_of_name
 from nechain.formats.options import ReadOptions
-from nechain.formats.snapshots import read_snapshot
+from nechain.formats.snapshots.names import matches, time_of_name
+from nechain.formats.snapshots.run import read_snapshot
+from nechain.formats.snapshots.snapshot import Snapshot
 from nechain.formats.source import naming
 from nechain.history.times import from_series, is_dated
 from nechain.support.errors import InputError, NechainError

@@ -5,9 +5,9 @@ from typing import Any, NamedTuple
 import numpy as np
 import polars as pl
 
-from nechain.history import frames
+from nechain.history.building import frames
+from nechain.history.building.state import LiveGraph
 from nechain.history.labels import LabelCoder, in_order_seen, order_seen
-from nechain.history.state import LiveGraph
 from nechain.history.table import CONTACT, NO_NODE, EventTable
 from nechain.history.times import Times, format_time
 from nechain.support.arrays import Codes, grown

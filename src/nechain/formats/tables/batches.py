@@ -15,16 +15,17 @@ import polars as pl
 
 from nechain.formats import files, limits
 from nechain.formats.columns.guessing import AmbiguousColumnsError
-from nechain.formats.delimited import Cells, parse_cells
-from nechain.formats.dialect import Dialect, find_dialect
 from nechain.formats.graphs.dgs import is_dgs
 from nechain.formats.graphs.graph_files import is_graph_file
 from nechain.formats.graphs.markup import xml_format
-from nechain.formats.layout import Layout
 from nechain.formats.options import ReadOptions
 from nechain.formats.source import Rows
-from nechain.formats.table import Table
-from nechain.formats.tables import is_json, json_cells, table_of
+from nechain.formats.tables.delimited import Cells, parse_cells
+from nechain.formats.tables.dialect import Dialect, find_dialect
+from nechain.formats.tables.json_rows import is_json, json_cells
+from nechain.formats.tables.layout import Layout
+from nechain.formats.tables.parsing import table_of
+from nechain.formats.tables.table import Table
 from nechain.support.errors import InputError
 
 BATCH_BYTES = 4 * 2**20

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from nechain.history import replay
+from nechain.history.building import replay
 from nechain.history.table import ADD_EDGE, ADD_NODE, NO_NODE, EventTable, joined
 from nechain.support.arrays import Bytes, Codes, Flags, Ints, Records, grown, record, records
 

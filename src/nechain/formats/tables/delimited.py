@@ -10,8 +10,9 @@ from typing import NamedTuple, TypeAlias
 
 import polars as pl
 
-from nechain.formats.dialect import SPACES, Dialect, is_comment
-from nechain.formats.source import Rows, first_line, quoted
+from nechain.formats.source import Rows
+from nechain.formats.tables.dialect import SPACES, Dialect, is_comment
+from nechain.support.wording import first_line, quoted
 
 _QUOTED = r'"(?:[^"]|"")*"'
 

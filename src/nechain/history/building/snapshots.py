@@ -5,8 +5,8 @@ from collections.abc import Iterator
 import numpy as np
 import polars as pl
 
+from nechain.history.building.frames import column
 from nechain.history.content import Stored
-from nechain.history.frames import column
 from nechain.history.history import History
 from nechain.history.labels import LabelCoder, in_order_seen
 from nechain.history.spans import Spans, chained, merged, merged_as_given, table_of

@@ -9,11 +9,11 @@ import msgspec
 import polars as pl
 
 from nechain.formats import files, limits
-from nechain.formats.batches import first_table, later_table
-from nechain.formats.dialect import Dialect
-from nechain.formats.layout import Layout
 from nechain.formats.options import ReadOptions
-from nechain.formats.table import joined_events
+from nechain.formats.tables.batches import first_table, later_table
+from nechain.formats.tables.dialect import Dialect
+from nechain.formats.tables.layout import Layout
+from nechain.formats.tables.table import joined_events
 from nechain.support.errors import InputError, NechainError
 
 # Rows as `Table.events` gives them, or the error about one line.

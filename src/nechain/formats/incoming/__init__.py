@@ -1,0 +1,1 @@
+"""Live sources, read as they grow: the lines of a stream, and a folder of snapshots."""

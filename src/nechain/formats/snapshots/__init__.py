@@ -1,0 +1,1 @@
+"""Runs of whole graphs, one for each time: in files, or in memory."""

@@ -1,0 +1,1 @@
+"""Tables with a row for each event: parsed into cells, given a layout, and written back."""

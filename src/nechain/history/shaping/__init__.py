@@ -1,0 +1,1 @@
+"""New histories from old: a range of time, coarser steps, some nodes, other labels."""

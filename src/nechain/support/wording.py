@@ -1,0 +1,44 @@
+"""Counts, and values from users' files, as messages show them."""
+
+import unicodedata
+from collections.abc import Sequence
+
+# Control characters, lone surrogates, line separators, and marks that reverse the text after them.
+_UNSAFE_CATEGORIES = {"Cc", "Cs", "Zl", "Zp"}
+_REVERSING = set("\u202a\u202b\u202c\u202d\u202e\u2066\u2067\u2068\u2069")
+_QUOTED_CHARACTERS = 60
+_LISTED_NAMES = 8
+
+
+def counted(count: int, noun: str) -> str:
+    """A count and its noun, as in "1 edge" or "2,000 edges"."""
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
+def quoted(value: object) -> str:
+    """A value from a file, short and safe to print."""
+    text = str(value)
+    return repr(text if len(text) <= _QUOTED_CHARACTERS else text[:_QUOTED_CHARACTERS] + "...")
+
+
+def listed(names: Sequence[str]) -> str:
+    """The first few names, safe to print."""
+    shown = printable(", ".join(name[:_QUOTED_CHARACTERS] for name in names[:_LISTED_NAMES]))
+    hidden = len(names) - _LISTED_NAMES
+    return f"{shown} and {hidden:,} more" if hidden > 0 else shown
+
+
+def printable(value: object, longest: int | None = None) -> str:
+    """Text that cannot steer a terminal: control characters are spelt out. Cut past `longest`."""
+    text = "".join(
+        ascii(letter)[1:-1]
+        if unicodedata.category(letter) in _UNSAFE_CATEGORIES or letter in _REVERSING
+        else letter
+        for letter in str(value)
+    )
+    return text if longest is None or len(text) <= longest else text[: longest - 3] + "..."
+
+
+def first_line(error: BaseException) -> str:
+    """The part of a library's message that names the cause."""
+    return printable(str(error).strip().partition("\n")[0][:200]) or type(error).__name__
