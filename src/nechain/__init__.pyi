@@ -7,13 +7,6 @@ from .archive.decompressing.restoring import decompress_table as decompress_tabl
 from .archive.live import Decoder as Decoder
 from .archive.live import Encoder as Encoder
 from .archive.reading import read as read
-from .formats.memory import to_cube as to_cube
-from .formats.memory import to_sparse as to_sparse
-from .archive.restoring import decompress as decompress
-from .archive.restoring import decompress_file as decompress_file
-from .archive.restoring import decompress_table as decompress_table
-from .archive.storing import compress as compress
-from .archive.storing import compress_file as compress_file
 from .formats.snapshots.memory import to_cube as to_cube
 from .formats.snapshots.memory import to_sparse as to_sparse
 from .formats.writing import write as write
