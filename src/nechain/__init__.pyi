@@ -22,8 +22,8 @@ from .inference.fitting.fit import fit as fit
 from .inference.fitting.parameters import Family as Family
 from .inference.fitting.parameters import Parameter as Parameter
 from .inference.fitting.result import Fit as Fit
-from .inference.forecast import forecast as forecast
-from .inference.futures import predict as predict
+from .inference.prediction.forecast import forecast as forecast
+from .inference.prediction.futures import predict as predict
 from .inference.surprise import find_atypical as find_atypical
 from .inference.surprise import surprise as surprise
 from .inference.watching.watch import Watch as Watch
@@ -39,12 +39,12 @@ from .report.plots.models import plot_costs as plot_costs
 from .report.plots.models import plot_goodness as plot_goodness
 from .report.plots.networks import plot_stretch as plot_stretch
 from .report.plots.networks import plot_strip as plot_strip
+from .report.plots.theory import plot_convergence as plot_convergence
+from .report.plots.theory import plot_sizes as plot_sizes
 from .report.plots.timelines import plot_churn as plot_churn
 from .report.plots.timelines import plot_forecast as plot_forecast
 from .report.plots.timelines import plot_surprise as plot_surprise
 from .report.plots.timelines import plot_track as plot_track
-from .report.theory_plots import plot_convergence as plot_convergence
-from .report.theory_plots import plot_sizes as plot_sizes
 from .support.errors import ArchiveError as ArchiveError
 from .support.errors import InputError as InputError
 from .support.errors import ModelError as ModelError

@@ -9,8 +9,8 @@ from functools import partial
 import pytest
 
 import nechain as nc
-from nechain.cli import display
 from nechain.cli.app import _COMMANDS
+from nechain.cli.common import display
 from nechain.support import progress
 
 NECHAIN = [sys.executable, "-m", "nechain"]

@@ -6,7 +6,7 @@ import pytest
 from matplotlib.figure import Figure
 
 import nechain as nc
-from nechain.report.theory_plots import plot_convergence, plot_sizes
+from nechain.report.plots.theory import plot_convergence, plot_sizes
 from tests.theory.brute_force import KNOWN
 
 A = nc.ErdosRenyiChain(*KNOWN["A"])

@@ -4,7 +4,7 @@ from dataclasses import dataclass, fields, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
 
-from nechain.cli.data import DataOptions
+from nechain.cli.common.data import DataOptions
 from nechain.support.errors import InputError
 
 if TYPE_CHECKING:
@@ -42,7 +42,8 @@ class AnalysisJob:
     def __call__(self, source: str | None) -> Shown:
         """Read, analyze and lay out."""
         from nechain.inference.typicality.stretches import checked_rate
-        from nechain.report import analysis, screen
+        from nechain.report import analysis
+        from nechain.report.text import screen
 
         checked_rate(self.false_alarm_rate)
         history = self._read(source)

@@ -9,9 +9,9 @@ from typing import Annotated
 from cyclopts import Parameter
 
 from nechain.cli.analysis_job import AnalysisJob, Shown, name_of
-from nechain.cli.data import NO_OPTIONS, DataOptions, DataPath
-from nechain.cli.output import ForceFlag, JsonFlag, print_json, print_notes
-from nechain.cli.workers import ALL_CORES, Workers
+from nechain.cli.common.data import NO_OPTIONS, DataOptions, DataPath
+from nechain.cli.common.output import ForceFlag, JsonFlag, print_json, print_notes
+from nechain.cli.common.workers import ALL_CORES, Workers
 from nechain.report.page.files import check_replaceable, page_writer
 from nechain.support import progress
 from nechain.support.errors import InputError

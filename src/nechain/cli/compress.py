@@ -6,9 +6,9 @@ from typing import Annotated
 
 from cyclopts import Parameter
 
-from nechain.cli.data import NO_OPTIONS, DataOptions, DataPath
-from nechain.cli.output import ForceFlag, JsonFlag, print_json, print_notes
-from nechain.cli.workers import ALL_CORES, Workers
+from nechain.cli.common.data import NO_OPTIONS, DataOptions, DataPath
+from nechain.cli.common.output import ForceFlag, JsonFlag, print_json, print_notes
+from nechain.cli.common.workers import ALL_CORES, Workers
 from nechain.support.errors import InputError
 
 Switch = Annotated[bool, Parameter(negative=(), show_default=False)]

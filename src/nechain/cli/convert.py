@@ -4,8 +4,8 @@ from typing import Annotated
 
 from cyclopts import Parameter
 
-from nechain.cli.data import NO_OPTIONS, DataOptions, DataPath, load
-from nechain.cli.output import ForceFlag, JsonFlag, print_json
+from nechain.cli.common.data import NO_OPTIONS, DataOptions, DataPath, load
+from nechain.cli.common.output import ForceFlag, JsonFlag, print_json
 from nechain.formats.writing import check_name, write
 from nechain.support.errors import InputError
 

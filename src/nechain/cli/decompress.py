@@ -4,8 +4,8 @@ from typing import Annotated
 
 from cyclopts import Parameter
 
-from nechain.cli.output import ForceFlag, JsonFlag, print_json
-from nechain.cli.workers import ALL_CORES, Workers
+from nechain.cli.common.output import ForceFlag, JsonFlag, print_json
+from nechain.cli.common.workers import ALL_CORES, Workers
 from nechain.support.errors import InputError
 
 

@@ -8,16 +8,16 @@ from typing import Annotated, Any, Literal
 import numpy as np
 from cyclopts import Parameter
 
-from nechain.cli.data import NO_OPTIONS, DataOptions, load
-from nechain.cli.output import JsonFlag, print_json, print_notes
-from nechain.cli.workers import ALL_CORES, Workers
+from nechain.cli.common.data import NO_OPTIONS, DataOptions, load
+from nechain.cli.common.output import JsonFlag, print_json, print_notes
+from nechain.cli.common.workers import ALL_CORES, Workers
 from nechain.history.history import History
 from nechain.support.arrays import Floats
 from nechain.support.errors import InputError, ModelError
 from nechain.support.seeds import settle_seed
 from nechain.theory.chain import Chain, load_model
-from nechain.theory.ergodicity import known_sizes
 from nechain.theory.estimate import TOLERANCE, Estimate
+from nechain.theory.long_run.ergodicity import known_sizes
 
 _MOST_SIZES_SHOWN = 12
 

@@ -8,9 +8,9 @@ from typing import Annotated, Any
 import msgspec
 from cyclopts import Group, Parameter
 
-from nechain.cli.data import NO_OPTIONS, DataOptions, DataPath, load
-from nechain.cli.output import ForceFlag, JsonFlag, print_json, print_notes
-from nechain.cli.workers import ALL_CORES, Workers
+from nechain.cli.common.data import NO_OPTIONS, DataOptions, DataPath, load
+from nechain.cli.common.output import ForceFlag, JsonFlag, print_json, print_notes
+from nechain.cli.common.workers import ALL_CORES, Workers
 from nechain.inference.fitting.fit import fit as fit_histories
 from nechain.models.chain import files
 from nechain.support.atomic import atomic_write

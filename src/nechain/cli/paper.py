@@ -5,9 +5,9 @@ from typing import Annotated
 
 from cyclopts import Parameter
 
-from nechain.cli.output import ForceFlag, JsonFlag, print_json, print_notes
-from nechain.report.paper import Experiments, Table, run_experiments
-from nechain.report.paper_figures import FIGURE_NAMES, draw_figures
+from nechain.cli.common.output import ForceFlag, JsonFlag, print_json, print_notes
+from nechain.report.paper.experiments import Experiments, Table, run_experiments
+from nechain.report.paper.figures import FIGURE_NAMES, draw_figures
 from nechain.support.atomic import atomic_write
 from nechain.support.errors import InputError
 from nechain.support.seeds import settle_seed

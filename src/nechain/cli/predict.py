@@ -5,14 +5,14 @@ from typing import Annotated
 import polars as pl
 from cyclopts import Parameter
 
-from nechain.cli.data import NO_OPTIONS, DataOptions, DataPath, load
-from nechain.cli.output import ForceFlag, JsonFlag, print_json, print_notes
-from nechain.cli.results import ModelFile, as_records, chosen_model
-from nechain.cli.workers import ALL_CORES, Workers
+from nechain.cli.common.data import NO_OPTIONS, DataOptions, DataPath, load
+from nechain.cli.common.output import ForceFlag, JsonFlag, print_json, print_notes
+from nechain.cli.common.results import ModelFile, as_records, chosen_model
+from nechain.cli.common.workers import ALL_CORES, Workers
 from nechain.formats.tables.writing import table_writer
 from nechain.history.tracking.properties import property_name
-from nechain.inference import futures
-from nechain.inference.forecast import forecast
+from nechain.inference.prediction import futures
+from nechain.inference.prediction.forecast import forecast
 from nechain.support.errors import InputError
 
 

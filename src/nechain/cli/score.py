@@ -9,9 +9,9 @@ import polars as pl
 from cyclopts import Parameter
 
 from nechain.archive.compressing.streaming import may_stream, opening_rows
-from nechain.cli.data import NO_OPTIONS, DataOptions, DataPath, load
-from nechain.cli.output import ForceFlag, JsonFlag, print_json, print_notes
-from nechain.cli.results import ModelFile, as_records, chosen_model
+from nechain.cli.common.data import NO_OPTIONS, DataOptions, DataPath, load
+from nechain.cli.common.output import ForceFlag, JsonFlag, print_json, print_notes
+from nechain.cli.common.results import ModelFile, as_records, chosen_model
 from nechain.formats.tables.writing import table_writer
 from nechain.inference.surprise import SurpriseTables, surprise
 from nechain.inference.typicality.stretches import FALSE_ALARM_RATE, checked_rate

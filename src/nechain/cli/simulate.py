@@ -6,8 +6,8 @@ from typing import Annotated
 from cyclopts import Parameter
 
 from nechain.archive.reading import read
-from nechain.cli.output import ForceFlag, JsonFlag, print_json, print_notes
-from nechain.cli.workers import ALL_CORES, Workers
+from nechain.cli.common.output import ForceFlag, JsonFlag, print_json, print_notes
+from nechain.cli.common.workers import ALL_CORES, Workers
 from nechain.formats.tables.writing import TABLE_SUFFIXES, table_writer
 from nechain.formats.writing import check_name, marker_columns, write
 from nechain.history.history import History

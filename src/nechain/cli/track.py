@@ -4,8 +4,8 @@ from typing import Annotated
 
 from cyclopts import Parameter
 
-from nechain.cli.data import NO_OPTIONS, DataOptions, DataPath, load
-from nechain.cli.output import ForceFlag, JsonFlag, print_json
+from nechain.cli.common.data import NO_OPTIONS, DataOptions, DataPath, load
+from nechain.cli.common.output import ForceFlag, JsonFlag, print_json
 from nechain.formats.tables.writing import table_writer
 from nechain.history.tracking.properties import property_name
 

@@ -6,7 +6,7 @@ from typing import Annotated
 import numpy as np
 from cyclopts import Parameter
 
-from nechain.cli.data import NO_OPTIONS, DataOptions
+from nechain.cli.common.data import NO_OPTIONS, DataOptions
 from nechain.cli.watching.session import Session
 from nechain.cli.watching.sources import follow_folder, follow_stream
 from nechain.history.times import parse_duration

@@ -15,15 +15,16 @@ from nechain.inference.fitting.fit import fit
 from nechain.inference.fitting.result import Fit
 from nechain.inference.surprise import SurpriseTables, surprise
 from nechain.inference.typicality.stretches import FALSE_ALARM_RATE, Stretches, checked_rate
-from nechain.report import costs, screen, sentences
-from nechain.report.calendar import Calendar
+from nechain.report import costs
 from nechain.report.costs import Cost, Rates
 from nechain.report.moments import Moment, costliest
 from nechain.report.page.files import page_writer
 from nechain.report.parts import Missing, attempt, side_by_side
-from nechain.report.wording import printable
+from nechain.report.text import screen, sentences
+from nechain.report.text.calendar import Calendar
 from nechain.support.errors import InputError
 from nechain.support.seeds import settle_seed
+from nechain.support.wording import printable
 
 _NO_CHANGE = Missing("the history has one step, so nothing changes")
 

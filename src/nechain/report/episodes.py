@@ -8,7 +8,7 @@ import numpy as np
 from nechain.history.history import History
 from nechain.history.spans import Spans, chained
 from nechain.history.times import steps_before, steps_until
-from nechain.report.wording import listed, sentence
+from nechain.report.text.wording import listed, sentence
 from nechain.support.arrays import Codes, Flags
 from nechain.support.wording import counted
 

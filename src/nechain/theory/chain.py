@@ -23,19 +23,20 @@ from nechain.models.chain.schedule import Schedule
 from nechain.models.chain.scoring import ChainScore
 from nechain.support.arrays import Floats
 from nechain.support.errors import InputError
-from nechain.theory import continuous, stationary
-from nechain.theory.effort import Effort
 from nechain.theory.estimate import TOLERANCE, Estimate
-from nechain.theory.sizes import design_sizes
+from nechain.theory.long_run import stationary
+from nechain.theory.long_run.sizes import design_sizes
+from nechain.theory.sampling.effort import Effort
+from nechain.theory.timing import continuous
 
 if TYPE_CHECKING:
     import networkx as nx
     import polars as pl
 
-    from nechain.theory.holding import Retimed
+    from nechain.theory.entropy.typical import Typicality, TypicalSet
     from nechain.theory.properties.chain import PropertyChain
     from nechain.theory.small.law import GraphLaw
-    from nechain.theory.typical import Typicality, TypicalSet
+    from nechain.theory.timing.holding import Retimed
 
 Per: TypeAlias = Literal["step", "time"]
 _WHOLE = ("events", "graphs")
@@ -51,7 +52,7 @@ class Chain(ChainModel):
 
     def broken_conditions(self) -> dict[str, str]:
         """By name, each condition of Definition 2.2 that this chain breaks, and how."""
-        from nechain.theory.conditions import broken_conditions
+        from nechain.theory.long_run.conditions import broken_conditions
 
         return broken_conditions(self)
 
@@ -101,7 +102,7 @@ class Chain(ChainModel):
         interval `tolerance` wide. ``per="time"`` gives bits per unit of time, and includes the
         times of the steps if they are given a `resolution`.
         """
-        from nechain.theory import rates
+        from nechain.theory.entropy import rates
 
         rates.check_options(self, method, emissions, per, resolution)
         if of in _WHOLE:
@@ -126,7 +127,7 @@ class Chain(ChainModel):
                 f'of is "events" or "graphs", not {of!r}; for a property, use '
                 "property_chain(...).bits(history)"
             )
-        from nechain.theory.graph_score import score_graphs
+        from nechain.theory.entropy.graph_score import score_graphs
 
         return score_graphs(self, history)
 
@@ -134,7 +135,7 @@ class Chain(ChainModel):
         self, of: Property = "events", *, seed: int | None = None, executor: Executor | None = None
     ) -> TypicalSet:
         """The rate and the variance of the information, which give a typical set's size."""
-        from nechain.theory import rates
+        from nechain.theory.entropy import rates
 
         if of not in _WHOLE:
             return self.property_chain(of).typical_set(seed=seed, executor=executor)
@@ -149,7 +150,7 @@ class Chain(ChainModel):
         executor: Executor | None = None,
     ) -> Typicality:
         """A history's running AEP estimate, its distance from the rate, and a p-value."""
-        from nechain.theory import rates
+        from nechain.theory.entropy import rates
 
         if of not in _WHOLE:
             return self.property_chain(of).typicality(history, seed=seed, executor=executor)
@@ -183,7 +184,7 @@ class Chain(ChainModel):
         That shifts the size distribution. With `compensate` the distribution is kept, and the
         holding times are met as nearly as it allows.
         """
-        from nechain.theory.holding import retimed
+        from nechain.theory.timing.holding import retimed
 
         return retimed(self, times, tick, compensate=compensate)
 

@@ -6,7 +6,7 @@ import polars as pl
 import pytest
 
 import nechain as nc
-from nechain.inference.forecast import suited_model
+from nechain.inference.prediction.forecast import suited_model
 from tests.inference.alerts import streams
 
 SMALL = nc.ErdosRenyiChain(add=[0.5, 0.3, 0], remove=[0, 0.3, 0.4], q=0.8)

@@ -11,8 +11,8 @@ from typing import Any
 
 import polars as pl
 
-from nechain.cli.output import print_json, print_notes
-from nechain.cli.results import as_records
+from nechain.cli.common.output import print_json, print_notes
+from nechain.cli.common.results import as_records
 from nechain.formats.options import ReadOptions
 from nechain.history.history import Kind
 from nechain.inference.typicality.stretches import FALSE_ALARM_RATE, Stretch, checked_rate

@@ -11,7 +11,7 @@ from typing import Any
 
 import msgspec
 
-from nechain.cli.output import print_notes
+from nechain.cli.common.output import print_notes
 from nechain.cli.watching.session import Session
 from nechain.formats import files
 from nechain.formats.incoming.folder import SETTLING_SECONDS, Landed, SnapshotFolder

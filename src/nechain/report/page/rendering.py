@@ -9,13 +9,13 @@ from markupsafe import Markup, escape
 from nechain import __version__
 from nechain.inference.fitting import display
 from nechain.inference.fitting.candidates import shown
-from nechain.report import sentences, wording
 from nechain.report.analysis import Analysis
 from nechain.report.page import sections, simulations
 from nechain.report.parts import attempt, side_by_side
-from nechain.support.wording import counted
+from nechain.report.text import sentences, wording
+from nechain.support.wording import counted, printable
 
-_WORDING = ("chance", "percent", "printable", "rounded", "sentence")
+_WORDING = ("chance", "percent", "rounded", "sentence")
 
 
 def as_page(analysis: Analysis) -> str:
@@ -78,6 +78,7 @@ def _template() -> jinja2.Template:
     templates.globals |= {"sentences": sentences, "fit_display": display, "version": __version__}
     templates.filters |= {
         "counted": counted,
+        "printable": printable,
         "whole": "{:,.0f}".format,
         "signed": "{:+,.0f}".format,
         "shown": shown,

@@ -11,7 +11,7 @@ from matplotlib.axes import Axes
 from nechain.inference.fitting.display import SUBJECTS, estimate_cells
 from nechain.inference.fitting.goodness import Goodness
 from nechain.inference.fitting.selection import Selection
-from nechain.inference.forecast import Forecast
+from nechain.inference.prediction.forecast import Forecast
 from nechain.inference.typicality.stretches import Stretch
 from nechain.models.adaptive.model import Adaptive
 from nechain.report.analysis import Analysis
@@ -20,9 +20,9 @@ from nechain.report.page.pictures import Frame, picture
 from nechain.report.page.simulations import forecasting_model
 from nechain.report.parts import Missing, attempt, present
 from nechain.report.plots import models, networks, timelines
-from nechain.report.sentences import LONGEST_LABEL
-from nechain.report.wording import listed, printable
-from nechain.support.wording import counted
+from nechain.report.text.sentences import LONGEST_LABEL
+from nechain.report.text.wording import listed
+from nechain.support.wording import counted, printable
 
 Picture = Markup | Missing
 

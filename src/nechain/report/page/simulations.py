@@ -4,7 +4,7 @@ import math
 
 from nechain.history.history import History
 from nechain.inference.fitting.goodness import Goodness
-from nechain.inference.forecast import Forecast, forecast, suited_model
+from nechain.inference.prediction.forecast import Forecast, forecast, suited_model
 from nechain.inference.surprise import Model
 from nechain.models.adaptive.model import Adaptive
 from nechain.report.analysis import Analysis

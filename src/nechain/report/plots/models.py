@@ -7,7 +7,7 @@ from matplotlib.ticker import NullLocator, PercentFormatter
 from nechain.inference.fitting.goodness import Goodness
 from nechain.report.analysis import Analysis
 from nechain.report.plots import style
-from nechain.report.sentences import CODE_NAMES
+from nechain.report.text.sentences import CODE_NAMES
 from nechain.support.errors import InputError
 
 _ALONG_THE_RUN = ("nodes", "edges", "triangles")

@@ -12,12 +12,12 @@ from nechain.history.history import History
 from nechain.history.times import FOREVER, is_dated
 from nechain.history.tracking.properties import Property
 from nechain.history.views.graphs import edge_spans
-from nechain.inference.forecast import Forecast
+from nechain.inference.prediction.forecast import Forecast
 from nechain.report.analysis import Analysis
-from nechain.report.calendar import Calendar
 from nechain.report.parts import present
 from nechain.report.plots import style
-from nechain.report.windows import Windows
+from nechain.report.plots.windows import Windows
+from nechain.report.text.calendar import Calendar
 from nechain.support.errors import InputError
 
 _MOST_POINTS, _MOST_MARKERS, _LONGEST_LINE = 1600, 30, 24

@@ -10,16 +10,16 @@ from nechain.models.chain.definition import Definition
 from nechain.support.arrays import Ints
 from nechain.support.errors import InputError, ModelError
 from nechain.support.seeds import split_seed
-from nechain.theory import rates
-from nechain.theory.averaging import mean_of
-from nechain.theory.effort import Effort
-from nechain.theory.ergodicity import erdos_renyi_q, size_chain
+from nechain.theory.entropy import rates
 from nechain.theory.estimate import CONFIDENCE, Estimate
+from nechain.theory.long_run.ergodicity import erdos_renyi_q, size_chain
 from nechain.theory.properties.birch import birch_bounds
 from nechain.theory.properties.hidden import HiddenChain
 from nechain.theory.properties.node_count import EMISSIONS, NodeCountHMM
 from nechain.theory.properties.sampled_bounds import Sampler
-from nechain.theory.runs import Runs
+from nechain.theory.sampling.averaging import mean_of
+from nechain.theory.sampling.effort import Effort
+from nechain.theory.sampling.runs import Runs
 from nechain.theory.small.isomorphism import LARGEST_LUMPED
 from nechain.theory.small.listing import too_many_graphs
 

@@ -11,7 +11,7 @@ from nechain.engine.jit import inline, kernel
 from nechain.support import progress
 from nechain.support.arrays import Floats, Ints
 from nechain.support.errors import InputError
-from nechain.theory.sizes import SizeChain
+from nechain.theory.long_run.sizes import SizeChain
 
 # Beliefs are rescaled to sum to _TOTAL, and entries under _FLOOR are dropped: subnormal numbers
 # would slow the loops a hundredfold. Between rescalings the total may fall by about _MOST_DECAY.

@@ -13,10 +13,10 @@ from nechain.history.tracking.properties import Property, property_name
 from nechain.models.chain.definition import Definition
 from nechain.support.arrays import Floats
 from nechain.support.errors import InputError, TooLargeError
-from nechain.theory import rates
-from nechain.theory.effort import Effort
-from nechain.theory.ergodicity import known_sizes
+from nechain.theory.entropy import rates
+from nechain.theory.entropy.typical import Typicality, TypicalSet
 from nechain.theory.estimate import TOLERANCE, Estimate
+from nechain.theory.long_run.ergodicity import known_sizes
 from nechain.theory.numerics import sum_by
 from nechain.theory.properties import approximate
 from nechain.theory.properties.birch import birch_bounds
@@ -25,9 +25,9 @@ from nechain.theory.properties.hidden import HiddenChain
 from nechain.theory.properties.node_count import NodeCountHMM
 from nechain.theory.properties.states import hidden_chain
 from nechain.theory.properties.values import along
+from nechain.theory.sampling.effort import Effort
 from nechain.theory.small.law import graph_frame
 from nechain.theory.small.outcomes import has_simple_graphs
-from nechain.theory.typical import Typicality, TypicalSet
 
 METHODS = ("birch", "filter", "simulation", "node-count")
 

@@ -13,10 +13,10 @@ from numpy.typing import NDArray
 
 from nechain.support.arrays import Floats, Ints
 from nechain.support.errors import TooLargeError
+from nechain.theory.long_run.sizes import SizeChain
 from nechain.theory.numerics import sum_by
 from nechain.theory.properties.banded import BandedHMM
 from nechain.theory.properties.values import Alphabet
-from nechain.theory.sizes import SizeChain
 
 EMISSIONS = ("exact", "unweighted", "counted", "baum-welch")
 _MOST_EMISSIONS = 3e7

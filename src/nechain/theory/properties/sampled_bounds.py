@@ -29,12 +29,12 @@ from nechain.models.chain.simulated import Simulated
 from nechain.support.arrays import Floats, Ints
 from nechain.support.errors import InputError
 from nechain.support.seeds import split_seed
-from nechain.theory.averaging import Mean, mean_of
-from nechain.theory.effort import Effort
 from nechain.theory.numerics import entropy_terms
 from nechain.theory.properties.predictor import held_out_bits
 from nechain.theory.properties.values import Alphabet, along
-from nechain.theory.runs import Runs
+from nechain.theory.sampling.averaging import Mean, mean_of
+from nechain.theory.sampling.effort import Effort
+from nechain.theory.sampling.runs import Runs
 
 # By kind of move: the kind that undoes it.
 _UNDOING = np.array([SAME, REMOVE_NODE, ADD_NODE, REMOVE_EDGE, ADD_EDGE], np.uint8)

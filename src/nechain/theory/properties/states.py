@@ -5,10 +5,10 @@ from numpy.typing import NDArray
 
 from nechain.history.tracking.properties import Property
 from nechain.models.chain.definition import Definition
-from nechain.theory.ergodicity import erdos_renyi_q, known_sizes, size_chain
+from nechain.theory.long_run.ergodicity import erdos_renyi_q, known_sizes, size_chain
+from nechain.theory.long_run.sizes import SizeChain
 from nechain.theory.properties.hidden import HiddenChain
 from nechain.theory.properties.values import Alphabet, on_graphs
-from nechain.theory.sizes import SizeChain
 from nechain.theory.small.codes import Graphs
 from nechain.theory.small.isomorphism import LARGEST_LUMPED, lumped_space
 from nechain.theory.small.listing import MOST_GRAPHS_FOR_HEAVY_WORK, listing, too_many_graphs

@@ -8,8 +8,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from nechain.support.arrays import Floats, Ints
+from nechain.theory.long_run.sizes import SizeChain
 from nechain.theory.numerics import sum_by
-from nechain.theory.sizes import SizeChain
 from nechain.theory.small.codes import Graphs, Shape
 from nechain.theory.small.space import StateSpace, matrix_of
 

@@ -12,7 +12,7 @@ from nechain.models.chain.moves import ADD_EDGE, ADD_NODE, MOVE_NAMES, REMOVE_ED
 from nechain.support import progress
 from nechain.support.arrays import Bytes, Floats
 from nechain.support.errors import ModelError, TooLargeError
-from nechain.theory.ergodicity import known_sizes
+from nechain.theory.long_run.ergodicity import known_sizes
 from nechain.theory.numerics import entropy_terms, sum_by
 from nechain.theory.small import space as spaces
 from nechain.theory.small.codes import Graphs, Shape

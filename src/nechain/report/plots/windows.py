@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from nechain.history.history import History
 from nechain.history.times import Times
-from nechain.report.calendar import Calendar
+from nechain.report.text.calendar import Calendar
 from nechain.support.arrays import Floats, Ints
 
 _FEWEST, _EVENTS_EACH = 60, 10

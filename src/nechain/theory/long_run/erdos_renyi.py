@@ -7,8 +7,8 @@ import numpy as np
 
 from nechain.support.arrays import Floats
 from nechain.support.errors import TooLargeError
+from nechain.theory.long_run.sizes import SizeChain
 from nechain.theory.numerics import cost, entropy_terms
-from nechain.theory.sizes import SizeChain
 
 # A term of the relabelling sum below this many bits cannot show in a double.
 _NEGLIGIBLE = 1e-22

@@ -7,17 +7,18 @@ import numpy as np
 from nechain.models.chain.definition import Definition
 from nechain.models.chain.scoring import ChainScore
 from nechain.support.errors import InputError, ModelError
-from nechain.theory import continuous, erdos_renyi
-from nechain.theory.effort import Effort
-from nechain.theory.ergodicity import erdos_renyi_q, size_chain
+from nechain.theory.entropy.simulated_rate import simulated_rate, simulated_set
+from nechain.theory.entropy.typical import Typicality, TypicalSet, p_value
 from nechain.theory.estimate import Estimate
-from nechain.theory.runs import Runs
-from nechain.theory.simulated_rate import simulated_rate, simulated_set
+from nechain.theory.long_run import erdos_renyi
+from nechain.theory.long_run.ergodicity import erdos_renyi_q, size_chain
+from nechain.theory.long_run.stationary import check_per, log_size_distribution
+from nechain.theory.sampling.effort import Effort
+from nechain.theory.sampling.runs import Runs
 from nechain.theory.small.listing import can_list, listing
 from nechain.theory.small.outcomes import SIZE_CHANGES
 from nechain.theory.small.space import asymptotic_variance
-from nechain.theory.stationary import check_per, log_size_distribution
-from nechain.theory.typical import Typicality, TypicalSet, p_value
+from nechain.theory.timing import continuous
 
 METHODS = ("closed-form", "exact", "simulation")
 

@@ -13,7 +13,7 @@ from nechain.models.chain.replay import Replay
 from nechain.models.chain.scoring import ChainScore
 from nechain.support.arrays import Floats
 from nechain.support.errors import InputError, ModelError
-from nechain.theory.relabelling import equivalent_deletions
+from nechain.theory.entropy.relabelling import equivalent_deletions
 
 
 @dataclass(frozen=True, eq=False, repr=False)

@@ -13,13 +13,13 @@ from nechain.models.chain.scoring import ChainScore
 from nechain.support.arrays import Floats
 from nechain.support.errors import ModelError, TooLargeError
 from nechain.support.seeds import split_seed
-from nechain.theory.averaging import mean_of, runs_needed
-from nechain.theory.effort import Effort
+from nechain.theory.entropy.graph_score import relabelling_bits
+from nechain.theory.entropy.typical import TypicalSet
 from nechain.theory.estimate import Estimate
-from nechain.theory.graph_score import relabelling_bits
-from nechain.theory.runs import Runs
+from nechain.theory.sampling.averaging import mean_of, runs_needed
+from nechain.theory.sampling.effort import Effort
+from nechain.theory.sampling.runs import Runs
 from nechain.theory.small.outcomes import SIZE_CHANGES
-from nechain.theory.typical import TypicalSet
 
 _LEAST_RUNS, _FIRST_RUNS, _MOST_RUNS = 8, 64, 4000
 _LEAST_LENGTH, _LONGEST = 2000, 4_000_000

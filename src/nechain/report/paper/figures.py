@@ -8,8 +8,8 @@ import numpy as np
 from matplotlib.figure import Figure
 
 from nechain.history.history import History
-from nechain.report.paper import Experiments
-from nechain.report.theory_plots import OBSERVED, plot_convergence, plot_sizes
+from nechain.report.paper.experiments import Experiments
+from nechain.report.plots.theory import OBSERVED, plot_convergence, plot_sizes
 
 FIGURE_NAMES = ("figure1", "figure2", "figure3", "sizes")
 _APPROXIMATE = "#009E73"

@@ -14,8 +14,8 @@ from nechain.models.chain.moves import SAME
 from nechain.models.chain.replay import Replay
 from nechain.support.arrays import Floats
 from nechain.support.errors import InputError, TooLargeError
+from nechain.theory.long_run.sizes import SizeChain
 from nechain.theory.numerics import sum_by
-from nechain.theory.sizes import SizeChain
 
 _LARGEST_DENSE = 400
 _MOST_WORK = 2e9

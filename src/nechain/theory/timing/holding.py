@@ -11,8 +11,8 @@ from scipy.optimize import lsq_linear
 from nechain.models.chain.schedule import Schedule
 from nechain.support.arrays import Floats
 from nechain.support.errors import ModelError
-from nechain.theory.ergodicity import size_chain
-from nechain.theory.sizes import SizeChain
+from nechain.theory.long_run.ergodicity import size_chain
+from nechain.theory.long_run.sizes import SizeChain
 from nechain.theory.small.space import matrix_of
 
 if TYPE_CHECKING:

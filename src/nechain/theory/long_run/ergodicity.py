@@ -6,7 +6,7 @@ from nechain.models.chain.definition import Definition
 from nechain.models.chain.laws import Independent
 from nechain.models.chain.schedule import LARGEST_SIZE, Schedule
 from nechain.support.errors import ModelError, TooLargeError
-from nechain.theory.sizes import SizeChain
+from nechain.theory.long_run.sizes import SizeChain
 
 # An unbounded chain is cut off where its geometric tail has fallen by e to this power.
 _TAIL_DEPTH = 60

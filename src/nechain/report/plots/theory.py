@@ -14,7 +14,7 @@ if TYPE_CHECKING:
 
     from nechain.history.history import History
     from nechain.theory.chain import Chain
-    from nechain.theory.typical import Typicality
+    from nechain.theory.entropy.typical import Typicality
 
 # Calculated and observed also differ in shape.
 OBSERVED, CALCULATED = BLUE, VERMILION

@@ -1,22 +1,6 @@
-"""Small pieces of English, and users' text made safe to show."""
+"""Small pieces of English."""
 
-import unicodedata
 from collections.abc import Iterable
-
-# Control characters, lone surrogates, line separators, and marks that reverse the text after them.
-_UNSAFE_CATEGORIES = {"Cc", "Cs", "Zl", "Zp"}
-_REVERSING = set("\u202a\u202b\u202c\u202d\u202e\u2066\u2067\u2068\u2069")
-
-
-def printable(value: object, longest: int | None = None) -> str:
-    """A label or a name as typed, but for escaped control characters and a cut past `longest`."""
-    text = "".join(
-        ascii(letter)[1:-1]
-        if unicodedata.category(letter) in _UNSAFE_CATEGORIES or letter in _REVERSING
-        else letter
-        for letter in str(value)
-    )
-    return text if longest is None or len(text) <= longest else text[: longest - 3] + "..."
 
 
 def listed(phrases: Iterable[str]) -> str:

@@ -8,10 +8,10 @@ import numpy as np
 
 from nechain.history.table import ADD_EDGE, ADD_NODE, CONTACT, REMOVE_NODE
 from nechain.history.times import FOREVER, is_dated
-from nechain.report.calendar import Calendar
 from nechain.report.parts import Missing
-from nechain.report.wording import listed, percent, printable, rounded, sentence
-from nechain.support.wording import counted
+from nechain.report.text.calendar import Calendar
+from nechain.report.text.wording import listed, percent, rounded, sentence
+from nechain.support.wording import counted, printable
 
 if TYPE_CHECKING:
     from nechain.history.history import History

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Annotated, Literal
 
 from cyclopts import Group, Parameter
 
-from nechain.cli.output import print_notes
+from nechain.cli.common.output import print_notes
 from nechain.support.errors import InputError
 
 if TYPE_CHECKING:

@@ -7,10 +7,10 @@ from collections.abc import Iterable, Iterator
 from typing import TYPE_CHECKING
 
 from nechain.inference.fitting.display import aligned
-from nechain.report import sentences
 from nechain.report.parts import Missing
-from nechain.report.wording import percent, printable, sentence
-from nechain.support.wording import counted
+from nechain.report.text import sentences
+from nechain.report.text.wording import percent, sentence
+from nechain.support.wording import counted, printable
 
 if TYPE_CHECKING:
     from nechain.report.analysis import Analysis

@@ -14,9 +14,9 @@ from nechain.models.chain.schedule import Schedule
 from nechain.support.arrays import Floats
 from nechain.support.seeds import split_seed
 from nechain.theory.chain import ErdosRenyiChain, design_schedule
-from nechain.theory.ergodicity import size_chain
+from nechain.theory.entropy.typical import Typicality
+from nechain.theory.long_run.ergodicity import size_chain
 from nechain.theory.properties.node_count import NodeCountHMM
-from nechain.theory.typical import Typicality
 
 # The "calculated" rows of the paper's tables 1 and 2.
 _SIZE_LAWS = (

@@ -8,8 +8,8 @@ import numpy as np
 from nechain.models.chain.definition import Definition
 from nechain.models.chain.simulation import Simulation
 from nechain.support.arrays import Floats, Ints
-from nechain.theory.ergodicity import erdos_renyi_q, known_sizes
-from nechain.theory.sizes import SizeChain
+from nechain.theory.long_run.ergodicity import erdos_renyi_q, known_sizes
+from nechain.theory.long_run.sizes import SizeChain
 
 _LIFETIMES_TO_SETTLE, _LEAST_SETTLING = 8, 500
 

@@ -9,10 +9,11 @@ import numpy as np
 from nechain.models.chain.definition import Definition
 from nechain.support.arrays import Floats
 from nechain.support.errors import InputError, ModelError
-from nechain.theory import continuous, erdos_renyi
-from nechain.theory.ergodicity import erdos_renyi_q, known_sizes, size_chain
+from nechain.theory.long_run import erdos_renyi
+from nechain.theory.long_run.ergodicity import erdos_renyi_q, known_sizes, size_chain
+from nechain.theory.long_run.sizes import SizeChain
 from nechain.theory.numerics import sum_by
-from nechain.theory.sizes import SizeChain
+from nechain.theory.timing import continuous
 
 if TYPE_CHECKING:
     import networkx as nx

@@ -15,7 +15,7 @@ from nechain.history.times import TimeLike, Times, parse_time, to_series
 from nechain.history.tracking.properties import Property, property_name, track
 from nechain.inference.fitting.fit import fit
 from nechain.inference.fitting.result import Fit
-from nechain.inference.futures import Futures, predict
+from nechain.inference.prediction.futures import Futures, predict
 from nechain.inference.surprise import Model, SurpriseTables, surprise
 from nechain.models.adaptive.model import Adaptive
 from nechain.models.chain.replay import Replay

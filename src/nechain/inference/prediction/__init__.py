@@ -1,0 +1,1 @@
+"""What may follow a history: its next events, and forecasts of its properties."""

@@ -1,0 +1,1 @@
+"""Entropy rates and typical sets, of events and of relabelled graphs."""

@@ -1,0 +1,1 @@
+"""Whether a chain has a stationary law, and what that law is."""

@@ -1,0 +1,1 @@
+"""What simulated estimates share: stationary runs, their scheduling, and means with intervals."""

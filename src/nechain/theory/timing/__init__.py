@@ -1,0 +1,1 @@
+"""The paper's two ways to give a chain real time (section 5)."""
