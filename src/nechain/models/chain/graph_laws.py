@@ -40,6 +40,7 @@ class GraphLaws:
                 codes = network.nodes["code"][seating.items[seats]].tolist()
                 seating.trees[index, len(seating.items) + seats] = self._weights(column.law, codes)
                 resum(seating.trees[index])
+                seating.group_churn[index] = np.inf
         if not isinstance(schedule, GraphSchedule):
             return rules
         chances = step_probabilities(schedule.function(self._view), None, np.array([len(seats)]))

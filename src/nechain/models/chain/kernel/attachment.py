@@ -8,7 +8,7 @@ from nechain.engine.jit import inline, routine
 from nechain.engine.subsets import bernoulli_subset, sort_front, uniform_subset
 from nechain.engine.sum_tree import weight_of
 from nechain.models.chain.kernel import choice
-from nechain.models.chain.kernel.closure import list_neighbours
+from nechain.models.chain.kernel.neighbours import list_neighbours
 from nechain.models.chain.kernel.network import Network
 from nechain.models.chain.kernel.roster import Roster
 from nechain.models.chain.kernel.rules import (

@@ -12,9 +12,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from nechain.engine.channel import SCORE, Channel
+from nechain.engine.channel import DRAW, SCORE, Channel
 from nechain.engine.decisions import cost, flag
 from nechain.engine.jit import inline, routine
+from nechain.engine.random import uniform
 from nechain.engine.sum_tree import set_weight, weight_below, weight_of
 from nechain.support.arrays import Codes, Floats, Record, grown, record
 
@@ -92,11 +93,11 @@ def reveal(picker: Picker, trees: Floats) -> None:
 
 
 @inline
-def block_weight(blend: Floats, trees: Floats, node: int) -> float:
-    """The blended weight under one node of the trees."""
+def blended(blend: Floats, sums: Floats, place: int) -> float:
+    """The mixture's weight at one place of some sums by column, such as a node of the trees."""
     weight = 0.0
-    for column in range(len(trees)):
-        weight += blend[column] * trees[column, node]
+    for column in range(len(sums)):
+        weight += blend[column] * sums[column, place]
     return weight
 
 
@@ -125,13 +126,13 @@ def newest_seat(
     if state.mode == SCORE and not state.with_moments:
         state.bits += _bits_of_newest(picker, trees, bound, picks, observed)
         return observed
+    if state.mode == DRAW:
+        return _drawn_newest(state, picker, trees, bound, picks)
     capacity, partial, blend = trees.shape[1] >> 1, picker.partial, picker.blend
     edge, level = capacity + bound, 0
     while edge >> level > 1:
         node = edge >> level
-        partial[level + 1, 0] = partial[level, 0] + block_weight(blend, trees, node ^ 1) * (
-            node & 1
-        )
+        partial[level + 1, 0] = partial[level, 0] + blended(blend, trees, node ^ 1) * (node & 1)
         partial[level + 1, 1] = partial[level, 1] + trees[0, node ^ 1] * (node & 1)
         level += 1
     near_end, near_start = near_before(picker, bound), 0
@@ -144,10 +145,10 @@ def newest_seat(
             continue
         middle = ((node + 1) << level) - capacity
         near_middle = near_before(picker, middle) if near_end > near_start else near_start
-        old = block_weight(blend, trees, node) + unit * (near_middle - near_start)
+        old = blended(blend, trees, node) + unit * (near_middle - near_start)
         new, new_count = partial[level, 0], partial[level, 1]
         if node + 1 != edge >> level:
-            new, new_count = block_weight(blend, trees, node + 1), trees[0, node + 1]
+            new, new_count = blended(blend, trees, node + 1), trees[0, node + 1]
         new += unit * (near_end - near_middle)
         old_count = trees[0, node]
         if old == 0.0 or new == 0.0 or count_before + old_count < picks:
@@ -167,14 +168,52 @@ def newest_seat(
 
 
 @inline
-def _bits_of_newest(picker: Picker, trees: Floats, bound: int, picks: int, seat: int) -> float:
-    """The same law in closed form, which is all that scoring needs."""
-    total, before, blend = 0.0, 0.0, picker.blend
-    own = block_weight(blend, trees, (trees.shape[1] >> 1) + seat)
+def _drawn_newest(state: Record, picker: Picker, trees: Floats, bound: int, picks: int) -> int:
+    """The same law by inversion: the first seat at which the rising function passes a draw."""
+    capacity, blend, entries = trees.shape[1] >> 1, picker.blend, near_before(picker, bound)
+    total = _blended_below(blend, trees, bound)
+    unit = near_weight(picker, total, entries)
+    whole = total + unit * entries
+    if picks > 1:
+        whole *= _distinctness(weight_below(trees[0], bound), picks)
+    while True:
+        goal = whole * (uniform(state) if picks == 1 else uniform(state) ** (1.0 / picks))
+        node, width, before, count_before = 1, capacity, 0.0, 0.0
+        while width > 1:
+            node, width = 2 * node, width >> 1
+            weight, count = before + blended(blend, trees, node), count_before + trees[0, node]
+            reach = weight
+            if entries:
+                reach += unit * near_before(picker, (node + 1) * width - capacity)
+            if picks > 1:
+                reach *= _distinctness(count, picks)
+            # Products, because a branch here could not be predicted.
+            is_later = reach <= goal
+            node += is_later
+            before, count_before = (
+                max(before, weight * is_later),
+                max(count_before, count * is_later),
+            )
+        # Rounding can end the descent just past the last seat that has weight.
+        if node - capacity < bound and blended(blend, trees, node) > 0.0:
+            return int(node - capacity)
+
+
+@inline
+def _blended_below(blend: Floats, trees: Floats, seat: int) -> float:
+    weight = 0.0
     for column in range(len(trees)):
         if blend[column] > 0.0:
-            total += blend[column] * weight_below(trees[column], bound)
-            before += blend[column] * weight_below(trees[column], seat) if picks > 1 else 0.0
+            weight += blend[column] * weight_below(trees[column], seat)
+    return weight
+
+
+@inline
+def _bits_of_newest(picker: Picker, trees: Floats, bound: int, picks: int, seat: int) -> float:
+    """The same law in closed form, which is all that scoring needs."""
+    own = blended(picker.blend, trees, (trees.shape[1] >> 1) + seat)
+    total = _blended_below(picker.blend, trees, bound)
+    before = _blended_below(picker.blend, trees, seat) if picks > 1 else 0.0
     if picker.totals.near:
         entries, earlier = near_before(picker, bound), near_before(picker, seat)
         unit = near_weight(picker, total, entries)

@@ -11,7 +11,7 @@ from nechain.engine import graph as graphs
 from nechain.engine import portable
 from nechain.engine.graph import Graph
 from nechain.engine.jit import inline, routine
-from nechain.engine.sum_tree import set_weight, weight_of
+from nechain.engine.sum_tree import weight_of
 from nechain.models.chain.kernel import seating as seats
 from nechain.models.chain.kernel.choice import Picker, empty_picker
 from nechain.models.chain.kernel.seating import Columns, Seating
@@ -24,7 +24,7 @@ _TOTALS = np.dtype(
     [
         ("directed", np.bool_),
         ("loops", np.int64),
-        # At least any node's `partners`, so that full nodes need looking for only rarely.
+        # The most `partners` that any node has had. Below the size less one, no node is full.
         ("most_partners", np.int64),
         ("mark", np.int64),
     ],
@@ -37,6 +37,7 @@ _NODE = np.dtype(
         ("in_degree", np.int32),
         ("partners", np.int32),  # edges to other nodes; in a directed graph, outward ones
         ("loops", np.int32),
+        ("group", np.int64),  # one more than the seating's group of its partners, or 0
     ]
 )
 
@@ -52,6 +53,7 @@ class Network(NamedTuple):
     picker: Picker
     slot_of: Codes  # by code; kept only while moves are observed
     links: Codes  # working space for a list of slots
+    group_owners: Codes  # by group of the seating: the hub whose partners it holds
 
 
 def empty_network(node_columns: Columns, edge_columns: Columns, *, directed: bool) -> Network:
@@ -66,16 +68,16 @@ def empty_network(node_columns: Columns, edge_columns: Columns, *, directed: boo
         empty_picker(max(len(node_columns.specs), len(edge_columns.specs))),
         none,
         none,
+        np.zeros(seats.MOST_GROUPS, np.int32),
     )
 
 
 def with_room(network: Network, size: int, slots: int, codes: int) -> Network:
     """The network, ready for any one move from `size` nodes and usually for many more."""
-    seating, edge_seating = network.seating, network.edge_seating
     graph = graphs.reserve(network.graph, slots, 2 * size + 1024)
     edges = len(graph.end_nodes) // 2
-    seating = seating._replace(seat_of=grown(seating.seat_of, slots))
-    edge_seating = edge_seating._replace(seat_of=grown(edge_seating.seat_of, edges))
+    seating = seats.with_items(network.seating, slots)
+    edge_seating = seats.with_items(network.edge_seating, edges)
     return network._replace(
         graph=graph,
         nodes=grown(network.nodes, slots),
@@ -102,7 +104,7 @@ def add_node(network: Network, slot: int, code: int, clock: int) -> None:
     """Bring in a node without edges."""
     network.nodes[slot].code = code
     seats.seat(network.seating, slot, clock)
-    _reweigh(network.seating, network.graph.nodes, network.nodes, slot)
+    _follow_degrees(network.seating, network.graph.nodes, network.nodes, slot)
 
 
 @routine
@@ -146,16 +148,20 @@ def _count_edge(network: Network, source: int, target: int, change: int) -> None
         totals.loops += change
     else:
         sender.partners += change
+        if sender.group:
+            seats.regroup(network.seating, target, sender.group - 1, change)
         if not totals.directed:
             receiver.partners += change
+            if receiver.group:
+                seats.regroup(network.seating, source, receiver.group - 1, change)
         totals.most_partners = max(totals.most_partners, sender.partners, receiver.partners)
     if len(network.seating.trees) > 1:
-        _reweigh(network.seating, network.graph.nodes, network.nodes, source)
-        _reweigh(network.seating, network.graph.nodes, network.nodes, target)
+        _follow_degrees(network.seating, network.graph.nodes, network.nodes, source)
+        _follow_degrees(network.seating, network.graph.nodes, network.nodes, target)
 
 
 @routine
-def _reweigh(seating: Seating, graph_nodes: Records, nodes: Records, slot: int) -> None:
+def _follow_degrees(seating: Seating, graph_nodes: Records, nodes: Records, slot: int) -> None:
     """Set the weights that follow a node's edges."""
     place = seating.seat_of[slot]
     if seating.items[place] < 0:
@@ -176,7 +182,7 @@ def _reweigh(seating: Seating, graph_nodes: Records, nodes: Records, slot: int) 
         else:
             continue
         if weight != weight_of(seating.trees[column], place):
-            set_weight(seating.trees[column], place, weight)
+            seats.reweigh(seating, column, place, weight)
 
 
 @inline

@@ -1,7 +1,7 @@
 """Nodes or edges seated in order of birth, with a sum tree for each column of weights.
 
 The order of birth is the canonical order in which a set is decided. Seats are never reused; when
-they run out, Python closes the gaps.
+they run out, Python closes the gaps. A *group* is a set of items whose summed weights are kept too.
 """
 
 from typing import NamedTuple
@@ -9,9 +9,9 @@ from typing import NamedTuple
 import numpy as np
 
 from nechain.engine import portable
-from nechain.engine.jit import kernel, routine
+from nechain.engine.jit import inline, kernel, routine
 from nechain.engine.sum_tree import resum, set_weight, weight_of
-from nechain.support.arrays import Codes, Floats, Ints, Record, Records, record
+from nechain.support.arrays import Codes, Floats, Ints, Record, Records, grown, record
 
 # Column 0 is always ONES. The seating keeps the first three kinds; its owner sets the others.
 ONES, DECAY, AGE_BINS, DEGREE, LOOPLESS, GIVEN = range(6)
@@ -33,7 +33,9 @@ COLUMN = np.dtype(
     ],
     align=True,
 )
-_TOTALS = np.dtype([("used", np.int64)])
+_TOTALS = np.dtype([("used", np.int64), ("groups", np.int64)])
+# An item's groups are the bits of one word.
+MOST_GROUPS = 63
 _LEAST_CAPACITY = 1024
 _WEIGHT_RANGE = 2.0**400
 
@@ -56,14 +58,24 @@ class Seating(NamedTuple):
     births: Ints
     seat_of: Codes
     cursors: Ints  # by column and bin: the first seat too young for it
+    memberships: Ints  # by item: a bit for each of its groups
+    group_weights: Floats  # by column and group
+    group_churn: Floats  # the same: the sizes of all changes to the sum, which bound its rounding
 
 
 def empty_seating(columns: Columns) -> Seating:
     """A seating without items, or room for any."""
     own = columns._replace(specs=columns.specs.copy())
     none, trees = np.zeros(0, np.int32), np.zeros((len(own.specs), 0))
-    cursors = np.zeros_like(own.bin_ages)
-    return Seating(record(_TOTALS), own, trees, none, np.zeros(0, np.int64), none, cursors)
+    cursors, words = np.zeros_like(own.bin_ages), np.zeros(0, np.int64)
+    sums, churn = np.zeros((2, len(own.specs), MOST_GROUPS))
+    return Seating(record(_TOTALS), own, trees, none, words, none, cursors, words, sums, churn)
+
+
+def with_items(seating: Seating, items: int) -> Seating:
+    """The seating, ready for items numbered below `items`."""
+    memberships = grown(seating.memberships, items)
+    return seating._replace(seat_of=grown(seating.seat_of, items), memberships=memberships)
 
 
 def with_seats(seating: Seating, needed: int) -> Seating:
@@ -109,10 +121,36 @@ def seat(seating: Seating, item: int, clock: int) -> None:
 def unseat(seating: Seating, item: int) -> None:
     """Vacate an item's seat."""
     place = seating.seat_of[item]
-    seating.items[place] = -1
     for column in range(len(seating.trees)):
-        set_weight(seating.trees[column], place, 0.0)
+        reweigh(seating, column, place, 0.0)
+    seating.items[place] = -1
     _keep_decay_in_range(seating)
+
+
+@inline
+def reweigh(seating: Seating, column: int, place: int, weight: float) -> None:
+    """Change one weight of a seated item."""
+    tree = seating.trees[column]
+    if seating.totals.groups:
+        change, groups = weight - weight_of(tree, place), seating.memberships[seating.items[place]]
+        for group in range(seating.totals.groups if groups else 0):
+            _add_to_group(seating, column, group, change * (groups >> group & 1))
+    set_weight(tree, place, weight)
+
+
+@routine
+def regroup(seating: Seating, item: int, group: int, change: int) -> None:
+    """Put an item in a group (1), or take it out (-1)."""
+    seating.memberships[item] = seating.memberships[item] & ~(1 << group) | (change > 0) << group
+    for column in range(len(seating.trees)):
+        weight = weight_of(seating.trees[column], seating.seat_of[item])
+        _add_to_group(seating, column, group, change * weight)
+
+
+@inline
+def _add_to_group(seating: Seating, column: int, group: int, change: float) -> None:
+    seating.group_weights[column, group] += change
+    seating.group_churn[column, group] += abs(change)
 
 
 @routine
@@ -124,7 +162,7 @@ def grow_older(seating: Seating, clock: int) -> None:
             place, latest = seating.cursors[column, age_bin], clock - bin_ages[column, age_bin]
             while place < seating.totals.used and seating.births[place] <= latest:
                 if seating.items[place] >= 0:
-                    set_weight(seating.trees[column], place, tables[column, age_bin])
+                    reweigh(seating, column, place, tables[column, age_bin])
                 place += 1
             seating.cursors[column, age_bin] = place
 
@@ -141,6 +179,8 @@ def _keep_decay_in_range(seating: Seating) -> None:
         while seating.items[heaviest] < 0:
             heaviest += direction
         spec.epoch = seating.births[heaviest]
+        for group in range(seating.totals.groups):
+            seating.group_churn[column, group] = np.inf
         for place in range(used):
             if weight_of(tree, place) > 0.0:
                 age = seating.births[place] - spec.epoch
