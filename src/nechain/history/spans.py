@@ -93,10 +93,7 @@ def pair_keys(source: Codes, target: Codes, node_bits: int) -> Ints:
 def merged(spans: Spans) -> Spans:
     """The union of each ordered pair's spans, sorted by pair and start. Spans that touch join."""
     spans = spans.lasting()
-    bits, step_bits = (
-        spans.node_count.bit_length(),
-        int(spans.end.max(initial=0)).bit_length(),
-    )
+    bits, step_bits = spans.node_count.bit_length(), int(spans.end.max(initial=0)).bit_length()
     keys, pairs = pair_keys(spans.source, spans.target, bits), None
     if 2 * bits + step_bits > 63:
         order = stable_order(keys)
@@ -129,13 +126,6 @@ def merged_as_given(spans: Spans, directed: bool) -> Spans:
     order = stable_order(keys)
     given = order[np.searchsorted(keys[order], pair_keys(union.source, union.target, bits))]
     return Spans(spans.source[given], spans.target[given], union.start, union.end)
-
-
-def in_time_order(spans: Spans, step_count: int) -> tuple[Ints, Ints]:
-    """The spans' ends (numbered first) and starts by step, and each step's offset among them."""
-    steps = np.concatenate([spans.end, spans.start])
-    sizes = np.bincount(steps, minlength=step_count)[:step_count]
-    return stable_order(steps), np.append(0, sizes.cumsum())
 
 
 def clipped(edges: Spans, nodes: Spans) -> tuple[Spans, Ints]:
@@ -184,6 +174,11 @@ def table_of(
         np.concatenate(sources)[order],
         np.concatenate(targets)[order],
     )
+
+
+def edge_changes(edges: Spans, step_count: int) -> EventTable:
+    """A row for the start and for the end of each of these edges, and none for their nodes."""
+    return table_of(edges.take(np.zeros(0, np.int64)), edges, step_count)
 
 
 def _node_steps(nodes: Codes, steps: Ints) -> Ints:

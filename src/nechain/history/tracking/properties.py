@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Any, TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
+from nechain.history.spans import edge_changes
 from nechain.history.tracking.timeline import Timeline
 from nechain.history.views.graphs import evolving
 from nechain.support import progress
@@ -38,14 +39,15 @@ def _clustering(timeline: Timeline) -> Floats:
 def _transitivity(timeline: Timeline) -> Floats:
     from nechain.history.tracking import degrees
 
-    wedges = degrees.follow(timeline.links, timeline.step_count).wedges
+    changes = edge_changes(timeline.links, timeline.step_count)
+    wedges = degrees.follow(changes, timeline.history.nodes).wedges
     return _ratio(3 * timeline.triangle_counts, wedges)
 
 
 def _max_degree(timeline: Timeline) -> Ints:
     from nechain.history.tracking import degrees
 
-    return degrees.follow(timeline.edges, timeline.step_count).highest
+    return degrees.follow(timeline.changes, timeline.history.nodes).highest
 
 
 def _components(timeline: Timeline) -> Ints:

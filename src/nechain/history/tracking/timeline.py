@@ -7,8 +7,15 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from nechain.history.spans import Spans, merged
-from nechain.history.table import ADD_EDGE, ADD_NODE, REMOVE_EDGE, REMOVE_NODE, stable_order
+from nechain.history.spans import Spans, edge_changes, merged
+from nechain.history.table import (
+    ADD_EDGE,
+    ADD_NODE,
+    REMOVE_EDGE,
+    REMOVE_NODE,
+    EventTable,
+    stable_order,
+)
 from nechain.history.times import FOREVER, shifted
 from nechain.history.views.graphs import edge_spans
 from nechain.support.arrays import Ints, Records
@@ -32,6 +39,13 @@ class Timeline:
     def edges(self) -> Spans:
         """Every edge, with loops and parallel edges."""
         return edge_spans(self.history)
+
+    @cached_property
+    def changes(self) -> EventTable:
+        """A table with a row for each edge that comes or goes. It may have nodes' rows too."""
+        if self._has_row_for_every_change:
+            return self.history.table
+        return edge_changes(self.edges, self.step_count)
 
     @cached_property
     def links(self) -> Spans:
@@ -75,9 +89,9 @@ class Timeline:
         """The number of edges after each step."""
         if self.window_counts is not None:
             return np.array(self.window_counts["edges"])
-        if self.history.has_contacts or (self.history.table.event == REMOVE_NODE).any():
-            return self.edges.counts(self.step_count)
-        return self._balance(ADD_EDGE, REMOVE_EDGE)
+        if self._has_row_for_every_change:
+            return self._balance(ADD_EDGE, REMOVE_EDGE)
+        return self.edges.counts(self.step_count)
 
     @cached_property
     def triangle_counts(self) -> Ints:
@@ -90,6 +104,11 @@ class Timeline:
         if not history.directed and not history.multigraph:
             counts = arrivals.count_triangles(history.table)
         return triangles.count(self.links, self.step_count) if counts is None else counts
+
+    @cached_property
+    def _has_row_for_every_change(self) -> bool:
+        """Contacts expire without a row, and so do the edges of a node that leaves."""
+        return not self.history.has_contacts and not (self.history.table.event == REMOVE_NODE).any()
 
     def _balance(self, addition: int, removal: int) -> Ints:
         table = self.history.table

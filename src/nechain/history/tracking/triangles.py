@@ -10,7 +10,8 @@ from typing import NamedTuple
 import numpy as np
 
 from nechain.engine.jit import inline, kernel, routine
-from nechain.history.spans import Spans, in_time_order
+from nechain.history.spans import Spans
+from nechain.history.table import stable_order
 from nechain.support import progress
 from nechain.support.arrays import Floats, Ints, Record, Records, record, records
 
@@ -50,7 +51,7 @@ def count(links: Spans, step_count: int) -> Ints:
 
 def sum_clustering(links: Spans, step_count: int) -> Floats:
     """The sum of the nodes' clustering coefficients after each step."""
-    order, offsets = in_time_order(links, step_count)
+    order, offsets = _in_time_order(links, step_count)
     moments = np.empty_like(order)
     moments[order] = np.arange(len(order))
     order = order[: offsets[-1]] % max(len(links.start), 1)
@@ -63,6 +64,13 @@ def sum_clustering(links: Spans, step_count: int) -> Floats:
     _run(len(order), lambda first: _follow_clustering(lists, changes, first, local, scale, sums))
     totals: Floats = sums[offsets[1:]] / scale
     return totals
+
+
+def _in_time_order(spans: Spans, step_count: int) -> tuple[Ints, Ints]:
+    """The spans' ends (numbered first) and starts by step, and each step's offset among them."""
+    steps = np.concatenate([spans.end, spans.start])
+    sizes = np.bincount(steps, minlength=step_count)[:step_count]
+    return stable_order(steps), np.append(0, sizes.cumsum())
 
 
 def _empty_lists(links: Spans) -> _Lists:
