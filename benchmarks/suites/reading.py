@@ -2,14 +2,14 @@
 
 import sys
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 import numpy as np
 import polars as pl
 
 import nechain as nc
-from benchmarks.harness import Figure, best_seconds, run_nechain, run_process
+from benchmarks.harness import Figure, Usage, best_seconds, run_nechain, run_process
 
 CONTACTS, NODES, TIME_SPAN = 2_000_000, 50_000, 2_000_000
 # Each prints the CPU seconds of reading alone, then the contacts that it holds.
@@ -40,16 +40,17 @@ def contacts() -> pl.DataFrame:
     return pl.DataFrame({"source": source, "target": target, "time": time})
 
 
-def reading_cost(script: str, path: Path) -> tuple[float, float]:
-    """The least CPU seconds and the least peak megabytes of three fresh processes."""
-    runs = [run_process(sys.executable, "-c", script, path) for _ in range(3)]
+def least_cost(runs: Sequence[Usage]) -> tuple[float, float]:
+    """The least CPU seconds and the least peak megabytes."""
     printed = [run.output.split()[-2:] for run in runs]
     assert all(int(count) == CONTACTS for _, count in printed)
     return min(float(seconds) for seconds, _ in printed), min(run.megabytes for run in runs)
 
 
 def beside_raphtory(job: str, path: Path) -> Iterator[Figure]:
-    (seconds, megabytes), peer = reading_cost(OURS, path), reading_cost(RAPHTORY, path)
+    # Fresh processes take turns, so that a slow spell of the machine falls on both.
+    runs = [run_process(sys.executable, "-c", script, path) for script in (OURS, RAPHTORY) * 3]
+    (seconds, megabytes), peer = least_cost(runs[::2]), least_cost(runs[1::2])
     yield Figure(job, seconds, "s", "Raphtory", peer[0], "8 times as fast", 8 * seconds <= peer[0])
     is_lean = 2 * megabytes <= peer[1]
     yield Figure(f"{job}: peak memory", megabytes, "MB", "Raphtory", peer[1], "half", is_lean)

@@ -3,6 +3,7 @@ import io
 import os
 import sys
 
+import numpy as np
 import polars as pl
 import pytest
 
@@ -11,6 +12,7 @@ from nechain.formats.options import ReadOptions
 from nechain.formats.reading import parse
 from nechain.formats.tables import large
 from nechain.formats.tables.batches import first_table, is_delimited, read_batches
+from nechain.formats.tables.label_pool import LabelPool
 
 ROWS = [f'n{n},"say ""{n}""\nagain",{n}' for n in range(30)]
 TEXT = "\n".join(["# about", "source,target,time", *ROWS, "# more", '5" disk,b,31', "a,b,32"])
@@ -55,6 +57,11 @@ def test_a_pipe_gives_its_rows_as_they_come(pipe):
         ("u,v,t,note / a,b,2, / a,c,1, / '=x,c,1.5,late", True),
         ("u,v,start,end / a,b,1, / a,c,2, / b,c,1,4", True),
         ("t,op,u,v,directed / 1,add,a,,false / 1,add,a,,false / 2,add,a,b,false", True),
+        *(
+            (f"u,v,t / 7,1,1 / 7,10,2 / {odd},0,3 / 123456789012,7,4 / 0,7,5", True)
+            for odd in ("7", "07", "+7", "-7", "-0", " 7", '"7"', "7.0", "x", "9" * 19)
+        ),
+        ("u v t\r / 1 2 1\r / 2 3 2\r / 3 1 3\r", True),
         ("u,v,t / a,b,01/02/2024 / a,b,01/03/2024 / a,b,01/30/2024", False),
         ("t,event,u,v / 1,contact,a,b / 1,contact,a,b / 2,add_edge,a,b", False),
         ("u,v,t,directed / a,b,1,false / a,b,2,false / a,b,3,true", False),
@@ -69,6 +76,7 @@ def test_a_large_table_reads_as_it_would_whole(saved, monkeypatch, text, is_stre
     streamed = large.read_if_large(path, ReadOptions())
     assert (streamed.notes if is_streamed else streamed) == (whole.notes if is_streamed else None)
     assert streamed in (whole, None)
+    assert history.labels.equals(whole.labels, check_dtypes=True)
 
 
 def test_json_lines_in_batches(saved):
@@ -96,3 +104,21 @@ def test_a_stream_of_small_numbers_is_not_settled_by_its_first_row():
     ]
     table, _ = first_table("stream", iter(rows), ReadOptions())
     assert table.layout.roles.time == "column_1"
+
+
+def test_the_pool_gives_back_every_label():
+    random, pool = np.random.default_rng(0), LabelPool()
+    # Enough labels to share slots, and to make the tables grow.
+    columns = [
+        pl.Series("source", random.integers(0, 200_000, 60_000)).cast(pl.String).str.zfill(width)
+        for width in (1, 1, 6, 20, 1, 20, 20, 6, 1)
+    ]
+    columns += [
+        columns[0].cast(pl.Int64),
+        pl.Series("source", ["7", None]),
+        columns[1].cast(pl.Int64),
+    ]
+    pooled = pl.concat([pool.categories(column) for column in columns])
+    assert pooled.cast(pl.String).equals(
+        pl.concat(c.cast(pl.String) for c in columns), check_names=True
+    )

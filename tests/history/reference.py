@@ -32,8 +32,10 @@ def frame_of(rows):
     return pl.DataFrame(rows, SCHEMA, orient="row")
 
 
-def history_of(rows, directed=False, multigraph=False, kind="events"):
-    return History.from_frame(frame_of(rows), kind=kind, directed=directed, multigraph=multigraph)
+def history_of(rows, directed=False, multigraph=False, kind="events", strict=False):
+    return History.from_frame(
+        frame_of(rows), kind=kind, directed=directed, multigraph=multigraph, strict=strict
+    )
 
 
 def empty_graph(directed, multigraph):

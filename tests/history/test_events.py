@@ -41,16 +41,19 @@ def test_graphs_match_a_plain_replay(rows, directed, multigraph, lifetime):
 
 
 @given(any_rows, st.booleans(), st.booleans())
-def test_contradictions_are_dropped_and_rows_can_be_traced(rows, directed, multigraph):
+def test_contradictions_are_dropped_or_refused_by_their_row(rows, directed, multigraph):
     history = history_of(rows, directed, multigraph)
     graph = reference.empty_graph(directed, multigraph)
     numbered = reference.in_order([(*row, index) for index, row in enumerate(rows)])
     agreeing = [row for row in numbered if reference.apply(graph, *row[1:4])]
     assert bool(history.notes) == (len(agreeing) < len(rows))
     written = history.to_frame().filter(pl.col("event") != "tick").rows()
-    traced = [(*row, index) for row, index in zip(written, history.input_rows, strict=True)]
-    assert [row for row in traced if row[4] >= 0] == [row for row in agreeing if row[1] != "tick"]
-    assert all(row[1] == "add_node" for row in traced if row[4] < 0)
+    assert [row for row in written if row[1] != "add_node"] == [
+        row[:4] for row in agreeing if row[1] not in ("add_node", "tick")
+    ]
+    if refused := [row for row in numbered if row not in agreeing]:
+        with pytest.raises(InputError, match=f"^row {refused[0][4] + 1}: "):
+            history_of(rows, directed, multigraph, strict=True)
     again = History.from_frame(
         history.to_frame(), kind="events", directed=directed, multigraph=multigraph, strict=True
     )

@@ -7,7 +7,6 @@ import polars as pl
 
 from nechain.history.table import EventTable
 from nechain.history.times import Times
-from nechain.support.arrays import Ints
 
 Kind: TypeAlias = Literal["contacts", "events", "spells", "snapshots"]
 
@@ -39,7 +38,5 @@ class Stored:
     times: Times
     labels: pl.Series
     is_net: bool = False
-    # For content built from a frame of events: the frame's row behind each row of the table, or -1.
-    input_rows: Ints | None = None
     # The table in net form, where building it found that too.
     net_table: EventTable | None = None

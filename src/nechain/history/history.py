@@ -29,7 +29,6 @@ from nechain.history.times import (
 from nechain.history.tracking.properties import PROPERTIES, Property, track
 from nechain.history.views import display, graphs
 from nechain.history.views.comparison import same_content
-from nechain.support.arrays import Ints
 from nechain.support.errors import InputError
 
 if TYPE_CHECKING:
@@ -112,11 +111,6 @@ class History:
     def end(self) -> Any:
         """The last time, or None if there is no step."""
         return self.times[-1] if len(self.times) else None
-
-    @property
-    def input_rows(self) -> Ints | None:
-        """Straight after `from_frame`: the frame's row behind each event, or -1 for none."""
-        return getattr(self.content, "input_rows", None)
 
     @cached_property
     def has_contacts(self) -> bool:

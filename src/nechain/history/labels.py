@@ -9,6 +9,9 @@ from nechain.history.table import NO_NODE, EventTable, stable_order
 from nechain.support.arrays import Codes, Ints
 from nechain.support.errors import InputError
 
+_MOST_PLACES = 2**31 - 2
+_ROWS_PER_PASS = 1 << 16
+
 
 class LabelCoder:
     """Gives each label a code, over any number of columns. Labels are told apart as text.
@@ -28,16 +31,17 @@ class LabelCoder:
         if column.null_count() == len(column):
             return np.full(len(column), NO_NODE, np.int32)
         self._all_integers &= column.dtype.is_integer()
-        numbers = _small_numbers(column)
-        if numbers is None:
+        if not column.dtype.is_integer() and not isinstance(column.dtype, pl.Categorical):
             return self._text_codes(column)
-        # Hashing only one example of each number is several times faster.
-        examples = np.full(int(numbers.max()) + 2, -1)
-        examples[numbers] = np.arange(len(numbers))
-        used = np.flatnonzero(examples >= 0)
-        codes = np.empty(len(examples), np.int32)
-        codes[used] = self._text_codes(column.gather(examples[used]))
-        return codes[numbers]
+        numbers = column.to_physical()
+        least, most = cast("int", numbers.min()), cast("int", numbers.max())
+        if 0 <= least <= len(numbers):
+            least = 0  # This spares a copy.
+        if most - least > min(2 * len(numbers), _MOST_PLACES) or max(-least, most) >= 2**63:
+            return self._text_codes(column)
+        # Numbers that lie close together index an array, and so each is hashed only once.
+        places = _filled(numbers.cast(pl.Int64) - least if least else numbers)
+        return self._codes_by_place(places, least, column.dtype)
 
     def labels(self) -> pl.Series:
         """The label of each code: integers if only integers were given."""
@@ -51,34 +55,42 @@ class LabelCoder:
         labels = self.labels()
         return labels.rank("ordinal").to_numpy().astype(np.int32) - 1, labels.sort()
 
+    def _codes_by_place(self, places: Codes, least: int, dtype: pl.DataType) -> Codes:
+        # The spare last entry takes NO_NODE.
+        is_used = np.zeros(int(places.max()) + 2, np.bool_)
+        is_used[places] = True
+        used = np.flatnonzero(is_used[:-1])
+        labels = pl.Series(used + least)
+        if isinstance(dtype, pl.Categorical):
+            labels = labels.cast(dtype.categories.physical()).cat.to(dtype)
+        codes = np.full(len(is_used), NO_NODE, np.int32)
+        codes[used] = self._text_codes(labels)
+        return codes[places]
+
     def _text_codes(self, column: pl.Series) -> Codes:
         if column.dtype.is_nested() or column.dtype in (pl.Object, pl.Binary):
             raise InputError(f"labels must be text or numbers, not {column.dtype}")
-        physical = column.cast(pl.String).cast(self._dtype).to_physical()
-        codes: Codes = physical.cast(pl.Int32).fill_null(NO_NODE).to_numpy()
+        codes = _filled(column.cast(pl.String).cast(self._dtype).to_physical())
         self._count = max(self._count, int(codes.max()) + 1)
         return codes
 
 
-def _small_numbers(column: pl.Series) -> Ints | None:
-    """Integers or categories as numbers from 0 that can index a short array, with -1 for null."""
-    if not column.dtype.is_integer() and not isinstance(column.dtype, pl.Categorical | pl.Enum):
-        return None
-    values = column.to_physical()
-    least, most = cast("int", values.min()), cast("int", values.max())
-    if most - least > 2 * len(values) or max(-least, most) >= 2**63:
-        return None
-    return (values.cast(pl.Int64) - least).fill_null(-1).to_numpy()
+def _filled(numbers: pl.Series) -> Codes:
+    """Small whole numbers as an array, with NO_NODE for null."""
+    if numbers.dtype != pl.UInt32 or numbers.has_nulls():
+        numbers = numbers.cast(pl.Int32).fill_null(NO_NODE)
+    return numbers.to_numpy().view(np.int32)
 
 
 def first_rows(source: Codes, target: Codes, node_count: int) -> Ints:
     """Where each node first appears: twice the row, plus one as a target; or twice the length."""
     # The spare last entry takes NO_NODE.
     first = np.full(node_count + 1, 2 * len(source))
-    places = np.arange(0, 2 * len(source), 2)
-    np.minimum.at(first, source, places)
-    places += 1
-    np.minimum.at(first, target, places)
+    for start in range(0, len(source), _ROWS_PER_PASS):
+        stop = min(start + _ROWS_PER_PASS, len(source))
+        places = np.arange(2 * start, 2 * stop, 2)
+        np.minimum.at(first, source[start:stop], places)
+        np.minimum.at(first, target[start:stop], places + 1)
     return first[:-1]
 
 

@@ -5,14 +5,12 @@ from collections.abc import Iterator
 from contextlib import suppress
 from typing import TypeAlias
 
-import msgspec
 import polars as pl
 
 from nechain.formats import files, limits
 from nechain.formats.options import ReadOptions
-from nechain.formats.tables.batches import first_table, later_table
-from nechain.formats.tables.dialect import Dialect
-from nechain.formats.tables.layout import Layout
+from nechain.formats.source import Rows
+from nechain.formats.tables.batches import Reading, first_table
 from nechain.formats.tables.table import joined_events
 from nechain.support.errors import InputError, NechainError
 
@@ -23,14 +21,6 @@ _MOST_OPENING_LINES = 200
 _MOST_BAD_FIRST_ROWS = 3
 _NUMBER = re.compile(rb"\b\d")
 _SEPARATOR = re.compile(rb"[,;|\s]+")
-
-
-class Reading(msgspec.Struct, frozen=True):
-    """How the lines of a stream are read."""
-
-    layout: Layout
-    dialect: Dialect | None
-    columns: tuple[str, ...]
 
 
 class LineReader:
@@ -90,7 +80,7 @@ class LineReader:
         table, is_sure = first_table(self._name, iter([b"\n".join([*lines, b""])]), self._options)
         if is_sure or is_last_chance:
             self._sample = [table.events()[:1]]
-            self.reading = Reading(table.layout, table.dialect, tuple(table.frame.columns))
+            self.reading = Reading.of(table)
             self._row = table.rows.first if header_lines is None else header_lines + 1
             del self._lines[: self._row - 1]
 
@@ -112,16 +102,13 @@ class LineReader:
                 yield events
 
     def _events(self, reading: Reading, lines: list[bytes], row: int) -> pl.DataFrame | None:
-        piece, (layout, dialect, columns) = (
-            b"\n".join([*lines, b""]),
-            msgspec.structs.astuple(reading),
-        )
-        table, _ = later_table(self._name, piece, row, self._options, layout, dialect, columns)
+        piece = b"\n".join([*lines, b""])
+        table, _ = reading.later_table(piece, Rows(self._name, row))
         if table.frame.is_empty():
             return None
         if (
             b'"' in piece
-            and dialect is not None
+            and reading.dialect is not None
             and any(column.str.contains("\n").any() for column in table.frame)
         ):
             raise InputError(f"{self._name}, row {row}: a quote is never closed")

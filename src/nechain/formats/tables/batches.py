@@ -10,6 +10,7 @@ from collections.abc import Iterator
 from pathlib import Path, PurePosixPath
 from typing import cast
 
+import msgspec
 import numpy as np
 import polars as pl
 
@@ -20,7 +21,7 @@ from nechain.formats.graphs.graph_files import is_graph_file
 from nechain.formats.graphs.markup import xml_format
 from nechain.formats.options import ReadOptions
 from nechain.formats.source import Rows
-from nechain.formats.tables.delimited import Cells, parse_cells
+from nechain.formats.tables.delimited import Cells, parse_cells, whole_number_cells
 from nechain.formats.tables.dialect import Dialect, find_dialect
 from nechain.formats.tables.json_rows import is_json, json_cells
 from nechain.formats.tables.layout import Layout
@@ -31,6 +32,29 @@ from nechain.support.errors import InputError
 BATCH_BYTES = 4 * 2**20
 _ROWS_TO_SETTLE, _ROWS_TO_SHOW_POOLS = 100, 10
 _WHOLE_ROWS = re.compile(rb'(?:(?:(?<![^\s,;|])"(?:[^"]++|"")*+"|(?<=[^\s,;|])"|[^"\n]++)*+\n)*+')
+
+
+class Reading(msgspec.Struct, frozen=True):
+    """How a stream's first rows were read, and so how the rest are. JSON has no dialect."""
+
+    layout: Layout
+    dialect: Dialect | None
+    columns: tuple[str, ...]
+
+    @classmethod
+    def of(cls, table: Table) -> Reading:
+        """How a table was read."""
+        return cls(table.layout, table.dialect, tuple(table.frame.columns))
+
+    def later_table(self, piece: bytes, rows: Rows, *, typed: bool = False) -> tuple[Table, int]:
+        """The table of some more whole rows, and the number of the row after them."""
+        text = files.checked_text(rows.name, piece, rows.first)
+        if self.dialect is None:
+            cells = _like(json_cells(text, rows), self.columns)
+        else:
+            numbers = whole_number_cells(text, self.dialect, rows) if typed else None
+            cells = numbers or parse_cells(text, self.dialect, rows)
+        return table_of(cells, self.dialect, ReadOptions(), self.layout), cells.next_row
 
 
 def is_delimited(path: str | os.PathLike[str]) -> bool:
@@ -50,40 +74,23 @@ def read_batches(
     *,
     batch_bytes: int = BATCH_BYTES,
     wait: bool = False,
+    typed: bool = False,
 ) -> Iterator[Table]:
     """Delimited text or JSON Lines, perhaps compressed, as tables with the first one's layout.
 
     From a pipe each table holds the rows that have arrived, unless `wait` says to fill it first.
     Times that began as whole numbers or as dates may be decimals or datetimes in a later table, and
-    a later table may hold comments but no rows.
+    a later table may hold comments but no rows. With `typed`, its cells may be integers, not text.
     """
     name = files.display_name(path)
     pieces = _pieces(path, name, batch_bytes, wait)
     first, row = first_table(name, pieces, options)
     yield first
+    reading = Reading.of(first)
     for piece in pieces:
-        columns = tuple(first.frame.columns)
-        table, row = later_table(name, piece, row, options, first.layout, first.dialect, columns)
+        table, row = reading.later_table(piece, Rows(name, row), typed=typed)
         if table.comments or not table.frame.is_empty():
             yield table
-
-
-def later_table(
-    name: str,
-    piece: bytes,
-    row: int,
-    options: ReadOptions,
-    layout: Layout,
-    dialect: Dialect | None,
-    columns: tuple[str, ...],
-) -> tuple[Table, int]:
-    """Whole rows that go on from a first table, and the number of the row after them."""
-    text = files.checked_text(name, piece, row)
-    if dialect is None:
-        cells = _like(json_cells(text, Rows(name, row)), columns)
-    else:
-        cells = parse_cells(text, dialect, Rows(name, row))
-    return table_of(cells, dialect, options, layout), cells.next_row
 
 
 def first_table(name: str, pieces: Iterator[bytes], options: ReadOptions) -> tuple[Table, int]:

@@ -8,13 +8,17 @@ import re
 from collections.abc import Sequence
 from typing import NamedTuple, TypeAlias
 
+import numpy as np
 import polars as pl
 
 from nechain.formats.source import Rows
 from nechain.formats.tables.dialect import SPACES, Dialect, is_comment
+from nechain.support.arrays import Ints
 from nechain.support.wording import first_line, quoted
 
 _QUOTED = r'"(?:[^"]|"")*"'
+_DIGITS_ALONE = re.compile(rb"[\d\r\n]+")
+_GLANCE_BYTES = 1000
 
 # Each comment line, and the index of the row that it stands before.
 Comments: TypeAlias = tuple[tuple[int, str], ...]
@@ -58,6 +62,31 @@ def parse_cells(text: bytes, dialect: Dialect, rows: Rows, *, ragged: bool = Fal
     if padded is not None and len(padded) != len(frame):
         padded = None
     return without_blank_rows(Cells(frame, rows, padded, comments, rows.first + len(frame)))
+
+
+def whole_number_cells(text: bytes, dialect: Dialect, rows: Rows) -> Cells | None:
+    """The cells as integers, which is faster, if that loses nothing: no sign, padding or gap."""
+    if not _DIGITS_ALONE.fullmatch(text[:_GLANCE_BYTES].replace(dialect.separator.encode(), b"")):
+        return None
+    schema = dict.fromkeys(_schema(dialect), pl.Int64)
+    try:
+        frame = pl.read_csv(text, has_header=False, separator=dialect.separator, schema=schema)
+    except pl.exceptions.PolarsError:
+        return None
+    if any(column.has_nulls() for column in frame):
+        return None
+    frame = frame.rechunk()
+    # Any other way to write these numbers is longer.
+    shortest = sum(_digit_count(column.to_numpy()) for column in frame) + frame.width * len(frame)
+    returns = text.count(b"\r\n") if b"\r" in text else 0
+    if len(text) - returns + (not text.endswith(b"\n")) != shortest:
+        return None
+    return Cells(frame, rows, next_row=rows.first + len(frame))
+
+
+def _digit_count(numbers: Ints) -> int:
+    powers = (10**exponent for exponent in range(1, len(str(numbers.max()))))
+    return len(numbers) + sum(int(np.count_nonzero(numbers >= power)) for power in powers)
 
 
 def without_blank_rows(cells: Cells) -> Cells:

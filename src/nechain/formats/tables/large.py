@@ -11,6 +11,7 @@ import polars as pl
 from nechain.formats import files
 from nechain.formats.options import ReadOptions
 from nechain.formats.tables.batches import is_delimited, read_batches
+from nechain.formats.tables.label_pool import LabelPool
 from nechain.formats.tables.layout import marked_facts
 from nechain.formats.tables.table import Table, joined_events
 from nechain.history.history import History
@@ -45,8 +46,10 @@ def _gathered(
     """A few rows that stand for the table in its notes, and the events of all its rows."""
     parts: list[pl.DataFrame] = []
     samples: list[Table] = []
-    for table in read_batches(path, options, batch_bytes=BATCH_BYTES):
+    pool = LabelPool()
+    for table in read_batches(path, options, batch_bytes=BATCH_BYTES, typed=True):
         events = table.events()
+        events = events.with_columns(pool.categories(events[end]) for end in ("source", "target"))
         if samples and not _agrees(table, events, samples[0]):
             return None
         # A value for each column that has any; copied, since a slice would keep the batch alive.
@@ -57,11 +60,10 @@ def _gathered(
         is_plain = table.layout.kind == "contacts" and "event" not in events.columns
         parts.append(events.drop("row") if is_plain else events)
         advance(len(events))
-    frame = pl.concat([sample.frame for sample in samples])
+    frame = pl.concat([sample.frame for sample in samples], how="vertical_relaxed")
     comments = tuple(comment for sample in samples for comment in sample.comments)
-    return replace(samples[0], frame=frame, comments=comments), joined_events(
-        parts, samples[0].name
-    )
+    first = samples[0]
+    return replace(first, frame=frame, comments=comments), joined_events(parts, first.name)
 
 
 def _agrees(table: Table, events: pl.DataFrame, first: Table) -> bool:
@@ -71,5 +73,6 @@ def _agrees(table: Table, events: pl.DataFrame, first: Table) -> bool:
     is_only_contacts = first.layout.kind == "contacts" and "event" in events.columns
     if is_only_contacts and not events["event"].is_in(["contact", "tick"]).all():
         return False
-    markers = first.layout.markers
+    if not (markers := first.layout.markers):
+        return True
     return marked_facts(table.frame.select(markers)) == marked_facts(first.frame.select(markers))

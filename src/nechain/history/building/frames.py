@@ -39,7 +39,6 @@ class Parsed(NamedTuple):
     table: EventTable
     times: Times
     zoned: bool
-    rows: Ints  # by row of the table: the row of the frame
 
 
 def row_name(frame: pl.DataFrame, index: int) -> str:
@@ -66,16 +65,13 @@ def parse(frame: pl.DataFrame, code: Callable[[pl.Series], Codes]) -> Parsed:
     has_target = has_source & pl.Series(event >= ADD_EDGE)
     source = code(_only(column(frame, "source", has_source), has_source))
     target = code(_only(column(frame, "target", has_target), has_target))
-    rows = _order(times, event)
-    if rows is None:
-        rows = np.arange(len(times))
-    else:
+    if (rows := _order(times, event)) is not None:
         times, event, source, target = times[rows], event[rows], source[rows], target[rows]
-    starts = np.flatnonzero(run_starts(times))
-    table = EventTable(np.append(starts, len(times)), event, source, target)
+    offsets = np.flatnonzero(np.append(run_starts(times), True))
+    table = EventTable(offsets, event, source, target)
     if not has_source.all():
-        table, rows = table.where(event != _TICK), rows[event != _TICK]
-    return Parsed(table, times[starts], zoned, rows)
+        table = table.where(event != _TICK)
+    return Parsed(table, times[offsets[:-1]], zoned)
 
 
 def build(
@@ -84,7 +80,7 @@ def build(
     """The content that a frame describes, whether its times are zoned, and notes."""
     coder = LabelCoder()
     parsed = parse(frame, coder.codes)
-    table, rows = parsed.table, parsed.rows
+    table = parsed.table
     notes: tuple[str, ...] = ()
     net = None
     if not table.only_contacts():
@@ -93,19 +89,18 @@ def build(
         applied = LiveGraph(directed=directed, multigraph=multigraph).feed(table)
         counts = count_contradictions(frame, parsed, applied.contradictions, strict=strict)
         notes = contradiction_notes(counts)
-        table, given = applied.effective(table)
-        net, rows = applied.net, np.where(given < 0, -1, rows[given])
+        table, net = applied.effective(table), applied.net
     labels = coder.labels()
     seen, codes = order_seen(table, len(labels))
     net = None if net is None else net.recoded(codes).oriented(directed)
-    content = Stored(table.recoded(codes), parsed.times, labels.gather(seen), False, rows, net)
+    content = Stored(table.recoded(codes), parsed.times, labels.gather(seen), net_table=net)
     return content, parsed.zoned, notes
 
 
 def count_contradictions(frame: pl.DataFrame, parsed: Parsed, rows: Ints, *, strict: bool) -> Ints:
     """How many of these rows there are of each event; or, if strict, an error for the first."""
     if strict and len(rows):
-        event, index = parsed.table.event[rows[0]], int(parsed.rows[rows[0]])
+        event, index = parsed.table.event[rows[0]], _frame_row(frame, rows[0])
         ends = ("source", "target") if event >= ADD_EDGE else ("source",)
         names = ", ".join(repr(frame[end][index]) for end in ends)
         raise InputError(f"{row_name(frame, index)}: {_CONTRADICTIONS[event]} ({names})")
@@ -176,3 +171,11 @@ def _order(times: Times, event: Bytes) -> Ints | None:
     if times.dtype.kind == "f":
         return np.argsort(times, kind="stable")
     return stable_order(times.view(np.int64))
+
+
+def _frame_row(frame: pl.DataFrame, table_row: int) -> int:
+    """The row of a frame that `parse` puts at a row of its table."""
+    event = _events(frame)
+    rows = _order(from_series(frame["time"])[0], event)
+    rows = np.arange(frame.height) if rows is None else rows
+    return int(rows[event[rows] != _TICK][table_row])

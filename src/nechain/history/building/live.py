@@ -69,7 +69,7 @@ class LiveHistory:
             frame, parsed, applied.contradictions, strict=self._strict
         )
         # A label that only contradictions name is no node.
-        effective, _ = applied.effective(local)
+        effective = applied.effective(local)
         used, _ = order_seen(effective, len(labels))
         new = used[self._codes[slots[used]] == NO_NODE]
         self._codes[slots[new]] = self.code_count + np.arange(len(new))

@@ -23,25 +23,21 @@ class Applied(NamedTuple):
         """The rows that contradicted the state, and so changed nothing."""
         return np.flatnonzero(self.verdicts == replay.CONTRADICTS)
 
-    def effective(self, table: EventTable) -> tuple[EventTable, Ints]:
-        """The given rows less the contradictions, plus add_node for each undeclared node.
-
-        Also returns the given row behind each row, which is -1 for those that were put in.
-        """
+    def effective(self, table: EventTable) -> EventTable:
+        """The given rows less the contradictions, plus add_node for each undeclared node."""
         if not self.verdicts.any():
-            return table, np.arange(len(table.event))
+            return table
         brings_source = self.verdicts & replay.BRINGS_SOURCE > 0
         brings_target = self.verdicts & replay.BRINGS_TARGET > 0
         slots = np.stack([brings_source, brings_target, self.verdicts != replay.CONTRADICTS], 1)
         rows, slot = np.nonzero(slots)
         given = slot == 2
-        effective = EventTable(
+        return EventTable(
             np.searchsorted(rows, table.offsets),
             np.where(given, table.event[rows], ADD_NODE),
             np.where(slot == 1, table.target[rows], table.source[rows]),
             np.where(given, table.target[rows], NO_NODE),
         )
-        return effective, np.where(given, rows, -1)
 
 
 class LiveGraph:
