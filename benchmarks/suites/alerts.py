@@ -22,6 +22,15 @@ COLLAPSES = np.array(
 LENGTHS = (300, 800, 2000, 5000)
 NULL_HISTORIES = 200
 FORECASTS = 150
+# By file: how many steps ahead it is forecast.
+HORIZONS = {
+    "ripgrep_deps_events.csv": 3,
+    "ht2009_15min.gexf.gz": 4,
+    "hospital_lyon_contacts.dat.gz": 100,
+    "soc-sign-bitcoinalpha.csv.gz": 20,
+    "out.radoslaw_email_email": 500,
+}
+ORIGINS = 20
 FILLING = nc.ErdosRenyiChain(nc.Schedule.of_size(100, 0.5, 0.3), q=0.1)
 CHAINS = (
     FILLING,
@@ -40,6 +49,7 @@ def measure(data: Path | None) -> Iterator[Figure]:
     """Every figure of this suite."""
     if data is not None:
         yield from _collapses(data)
+        yield from _real_coverage(data)
     yield from _false_alarms()
     yield from _planted()
     yield from _coverage()
@@ -145,10 +155,27 @@ def _coverage() -> Iterator[Figure]:
         for name, model in zip(inside, (chain, None, nc.Adaptive()), strict=True):
             made = nc.forecast(past, "edges", steps=20, model=model, runs=19, seed=seed)
             inside[name] += bool(made["edges"]["lower"][-1] <= truth <= made["edges"]["upper"][-1])
-    margin = 250 * np.sqrt(0.9 * 0.1 / FORECASTS)
     for name, count in inside.items():
-        share, job = 100 * count / FORECASTS, f"90% intervals of {name} that hold the truth"
-        yield Figure(job, share, "%", target=f"90 ± {margin:.0f}", met=abs(share - 90) <= margin)
+        yield _held(name, count, FORECASTS)
+
+
+def _real_coverage(data: Path) -> Iterator[Figure]:
+    """Forecasts of the edges, from evenly spaced points in the last two thirds of each history."""
+    inside = 0
+    for name, steps in HORIZONS.items():
+        whole = nc.read(data / name)
+        edges = whole.track("edges")
+        for now in np.linspace(len(edges) // 3, len(edges) - steps - 1, ORIGINS).astype(int):
+            past = whole.between(None, whole.times[now])
+            end = nc.forecast(past, "edges", steps=steps, runs=39, seed=now)["edges"][-1]
+            inside += end["lower"].item() <= edges[now + steps] <= end["upper"].item()
+    yield _held("real histories", inside, ORIGINS * len(HORIZONS))
+
+
+def _held(name: str, count: int, forecasts: int) -> Figure:
+    share, margin = 100 * count / forecasts, 250 * np.sqrt(0.9 * 0.1 / forecasts)
+    job = f"90% intervals of {name} that hold the truth"
+    return Figure(job, share, "%", target=f"90 ± {margin:.0f}", met=abs(share - 90) <= margin)
 
 
 def _speed() -> Iterator[Figure]:

@@ -75,7 +75,7 @@ def test_the_naive_code_counts_the_possibilities(history_of, directed, pairs):
     assert cost == pytest.approx((math.log2(pairs**3) / 4, math.log2(timings) / 4))
 
 
-@pytest.mark.parametrize(("broken", "part"), [("fit", "fit"), ("surprise", "surprise")])
+@pytest.mark.parametrize(("broken", "part"), [("fit", "fit"), ("AdaptiveFutures", "surprise")])
 @pytest.mark.parametrize("error", [nc.TooLargeError("out of room"), KeyError("out of room")])
 def test_a_part_that_fails_says_why_and_the_rest_appears(
     history_of, monkeypatch, broken, part, error

@@ -40,6 +40,13 @@ def sampling_interval(table: EventTable, times: Times, directed: bool) -> Any:
     return grid.duration(int(gaps.min()))
 
 
+def first_lasting_step(times: Times, lifetime: Any) -> int:
+    """A late step such that no contact before it expires after the last time."""
+    if lifetime == FOREVER:
+        return len(times) - 1
+    return max(int(np.searchsorted(times, shifted(times[-1:], -lifetime), "right")[0]) - 1, 0)
+
+
 def changes(
     spans: Lifespans, times: Times, lifetime: Any, *, directed: bool, multigraph: bool
 ) -> tuple[EventTable, Times]:

@@ -13,8 +13,10 @@ import polars as pl
 from nechain.history.history import History
 from nechain.inference.fitting.fit import fit
 from nechain.inference.fitting.result import Fit
-from nechain.inference.surprise import SurpriseTables, surprise
+from nechain.inference.prediction.futures import AdaptiveFutures
+from nechain.inference.surprise import SurpriseTables
 from nechain.inference.typicality.stretches import FALSE_ALARM_RATE, Stretches, checked_rate
+from nechain.models.adaptive.model import Adaptive
 from nechain.report import costs
 from nechain.report.costs import Cost, Rates
 from nechain.report.moments import Moment, costliest
@@ -37,6 +39,8 @@ class Analysis:
     name: str
     # The adaptive model's bits, by step, window, node and event.
     surprise: SurpriseTables | Missing
+    # That model where it stopped, to ask what comes next.
+    futures: AdaptiveFutures | Missing
     stretches: Stretches | Missing
     fit: Fit | Missing
     rates: Rates | Missing
@@ -180,9 +184,9 @@ def analyze(
         raise InputError("there is nothing to analyze: the history has no steps")
     rate, seed = checked_rate(false_alarm_rate), settle_seed(seed)
     tables: Any = _NO_CHANGE
-    stretches = fitted = rates = tables
+    futures = stretches = fitted = rates = tables
     if len(history.times) > 1:
-        (tables, stretches), fitted = side_by_side(
+        (futures, tables, stretches), fitted = side_by_side(
             "Analyzing",
             partial(_scored, history, rate),
             partial(attempt, partial(_fitted, history, thorough)),
@@ -193,6 +197,7 @@ def analyze(
         history=history,
         name=name,
         surprise=tables,
+        futures=futures,
         stretches=stretches,
         fit=fitted,
         rates=rates,
@@ -205,11 +210,20 @@ def analyze(
     )
 
 
-def _scored(history: History, rate: float) -> tuple[SurpriseTables | Missing, Stretches | Missing]:
-    tables = attempt(lambda: surprise(history))
-    if isinstance(tables, Missing):
-        return tables, tables
-    return tables, attempt(lambda: tables.atypical(false_alarm_rate=rate))
+def _scored(
+    history: History, rate: float
+) -> tuple[AdaptiveFutures | Missing, SurpriseTables | Missing, Stretches | Missing]:
+    futures = attempt(lambda: _learnt(history))
+    if isinstance(futures, Missing):
+        return futures, futures, futures
+    tables = futures.surprise()
+    return futures, tables, attempt(lambda: tables.atypical(false_alarm_rate=rate))
+
+
+def _learnt(history: History) -> AdaptiveFutures:
+    futures = AdaptiveFutures(history, Adaptive())
+    futures.surprise()  # The history is read on the first asking, which is when it can fail.
+    return futures
 
 
 def _fitted(history: History, thorough: bool) -> Fit:

@@ -4,9 +4,10 @@ from concurrent.futures import ThreadPoolExecutor
 import numpy as np
 import polars as pl
 import pytest
+from polars.testing import assert_frame_equal
 
 import nechain as nc
-from nechain.inference.prediction.forecast import suited_model
+from nechain.inference.prediction.precedents import precedents
 from tests.inference.alerts import streams
 
 SMALL = nc.ErdosRenyiChain(add=[0.5, 0.3, 0], remove=[0, 0.3, 0.4], q=0.8)
@@ -84,5 +85,50 @@ def test_bad_options(options, message):
 
 def test_a_chain_s_history_is_forecast_by_a_fitted_chain_and_a_coarse_one_is_not():
     history = streams.CHAIN.simulate(1500, seed=2)
-    assert isinstance(suited_model(history), nc.Chain)
-    assert isinstance(suited_model(history.resample(10)), nc.Adaptive)
+    for past, kind in ((history, nc.Chain), (history.resample(10), nc.Adaptive)):
+        assert isinstance(nc.forecast(past, steps=1, runs=19).model, kind)
+
+
+def test_futures_of_another_history_are_refused():
+    futures = nc.predict(SMALL.simulate(5, seed=1), SMALL)
+    with pytest.raises(nc.InputError, match="another history"):
+        nc.forecast(SMALL.simulate(6, seed=1), steps=1, model=futures)
+
+
+@pytest.mark.parametrize(
+    ("points", "by_time"), [([0, 1, 5], False), ([0, 7, 90], False), ([300, 309, 450], True)]
+)
+def test_precedents_carry_on_a_steady_growth_exactly(points, by_time):
+    """A node arrives at every third unit of time. The longer ones are made of several pieces."""
+    rows = {"time": range(0, 301, 3), "event": "add_node", "source": range(101), "target": None}
+    history = nc.History.from_frame(pl.DataFrame(rows), kind="events", directed=False)
+    points = np.array(points)
+    paths = precedents(history, {"size": len}, points, by_time=by_time, count=5, seed=1)["size"]
+    assert paths.shape == (5, 3)
+    # A piece that ends between two steps may miss the second.
+    missed = 101 + (points - points[0]) / (3 if by_time else 1) - paths
+    assert ((missed >= 0) & (missed <= 3 * by_time)).all()
+
+
+def test_half_of_the_adaptive_runs_repeat_past_changes_and_counts_stay_positive():
+    """Thirty more nodes are there for about one step in four."""
+    random = np.random.default_rng(1)
+    sizes = 10 + 30 * (random.random(200) < 0.25)
+    sizes[-1] = 10
+    rows = [(time, node, node + 1) for time, size in enumerate(sizes) for node in range(size - 1)]
+    history = nc.from_snapshots(pl.DataFrame(rows, ["time", "source", "target"], orient="row"))
+    recalled = nc.forecast(history, "nodes", steps=3, runs=200, seed=1).samples["nodes"][100:]
+    assert set(recalled[:, 0]) == {10}
+    assert set(recalled[:, -1]) == {0, 10, 40}
+
+
+@pytest.mark.parametrize("lifetime", ["forever", 600])
+@pytest.mark.parametrize("multigraph", [False, True])
+def test_runs_begin_with_all_of_the_past_that_their_graphs_need(lifetime, multigraph):
+    history = nc.History.from_frame(
+        streams.messages(1, 400), kind="contacts", directed=False, multigraph=multigraph
+    ).with_lifetime(lifetime)
+    outlook = nc.Adaptive().outlook(history)
+    brief, whole = outlook.sequels().draw(30, 1), outlook.simulate(30, seed=1, whole=True)
+    assert len(brief.times) < 60
+    assert_frame_equal(brief.track_frame()[-31:], whole.track_frame()[-31:])

@@ -1,6 +1,6 @@
 """Forecasts of tracked properties, by simulating on from the end of a history many times."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from concurrent.futures import Executor
 from dataclasses import dataclass
 from functools import partial
@@ -12,11 +12,12 @@ import polars as pl
 
 from nechain.history.history import History
 from nechain.history.times import TimeLike, Times, parse_time, to_series
-from nechain.history.tracking.properties import Property, property_name, track
+from nechain.history.tracking.properties import Property, property_name
 from nechain.inference.fitting.fit import fit
 from nechain.inference.fitting.result import Fit
-from nechain.inference.prediction.futures import Futures, predict
-from nechain.inference.surprise import Model, SurpriseTables, surprise
+from nechain.inference.prediction.futures import AdaptiveFutures, Futures, Simulator, predict
+from nechain.inference.prediction.precedents import precedents, tracked_numbers
+from nechain.inference.surprise import Model
 from nechain.models.adaptive.model import Adaptive
 from nechain.models.chain.replay import Replay
 from nechain.support import progress
@@ -45,6 +46,9 @@ class Forecast:
     times: Times
     level: float
     seed: int
+    model: Model
+    # So many of the runs, the last, repeat the history's own changes and are not the model's.
+    precedents: int
     zoned: bool = False
 
     def __getitem__(self, name: str) -> pl.DataFrame:
@@ -101,8 +105,9 @@ def forecast(
 ) -> Forecast:
     """Forecast named properties, or functions of a graph, for so many steps or until a time.
 
-    Each interval holds the truth with a chance of at least `level`, if the model is right. The
-    default model is `suited_model`'s, and the default properties are the nodes and the edges.
+    Under a chain, each interval holds the truth with a chance of at least `level` if the chain is
+    right. Under the adaptive model, half the runs are precedents: the history's own recent changes.
+    By default the model is the one that suits the history, and the properties are nodes and edges.
     """
     if not isinstance(runs, Integral) or not 0 < level < 1 or _runs_outside(runs, level) < 0:
         raise InputError(
@@ -114,41 +119,67 @@ def forecast(
     named = _named(properties or DEFAULT_PROPERTIES)
     if (steps is None) == (until is None):
         raise InputError("give either a number of steps or a time to forecast until")
-    model = suited_model(history) if model is None else model
-    futures = model if isinstance(model, Futures) else predict(history, model)
+    points = _step_points(steps) if until is None else _time_points(history, until)
+    seed, futures = settle_seed(seed), _futures(history, model)
+    *seeds, precedents_seed = split_seed(seed, runs + 1)
+    count = runs // 2 if isinstance(futures.model, Adaptive) else 0
+    recalled = precedents(
+        history, named, points, by_time=until is not None, count=count, seed=precedents_seed
+    )
     if until is None:
-        work = partial(_runs_by_step, futures, named, _step_points(steps))
+        run = partial(_run_by_step, futures.simulator(), named, points)
     else:
-        work = partial(_runs_by_time, futures, named, _time_points(history, until))
-    seed = settle_seed(seed)
-    seeds, size = split_seed(seed, runs), -(-runs // _GROUPS)
-    done: list[_Run] = []
-    with progress.task("Forecasting", runs) as advance:
-        groups = (seeds[first : first + size] for first in range(0, runs, size))
-        for group in run_each(work, groups, executor):
+        run = partial(_run_by_time, futures.simulator(), named, points, _first_try(history, points))
+    done = _gathered(run, seeds[len(next(iter(recalled.values()))) :], executor)
+    samples = {
+        name: np.vstack([*(run.values[name] for run in done), recalled[name]]) for name in named
+    }
+    at_steps, times = _middle([run.steps for run in done]), _middle([run.times for run in done])
+    return Forecast(
+        samples, at_steps, times, level, seed, futures.model, runs - len(done), history.zoned
+    )
+
+
+def suited_futures(learnt: AdaptiveFutures, fitted: Fit | None = None) -> Futures:
+    """Those of the fitted chain, if its steps are the history's own and cost it fewer bits.
+
+    Otherwise the adaptive model's, whose small errors add up over the steps where a chain is right.
+    """
+    history = learnt.history
+    if history.has_contacts or len(history.times) < _FEWEST_STEPS_TO_FIT:
+        return learnt
+    if Replay.of(history).is_net_change:
+        return learnt
+    fitted = fit(history, quick=True) if fitted is None else fitted
+    surprise = learnt.surprise().surprise
+    adaptive_bits = surprise.who[1:].sum() + surprise.whom[1:].sum()
+    return predict(history, fitted.model) if fitted.bits < adaptive_bits else learnt
+
+
+def _futures(history: History, model: Model | Futures | None) -> Futures:
+    futures = model if isinstance(model, Futures) else predict(history, model)
+    if futures.history is not history and futures.history != history:
+        raise InputError("these futures follow another history; pass their model instead")
+    if model is None and isinstance(futures, AdaptiveFutures):
+        return suited_futures(futures)
+    return futures
+
+
+def _gathered(
+    run: Callable[[int], _Run], seeds: list[int], executor: Executor | None
+) -> list[_Run]:
+    """The runs go in a few groups, since the model's state is sent with each."""
+    size, done = -(-len(seeds) // _GROUPS), []
+    groups = (seeds[first : first + size] for first in range(0, len(seeds), size))
+    with progress.task("Forecasting", len(seeds)) as advance:
+        for group in run_each(partial(_run_group, run), groups, executor):
             done += group
             advance(len(group))
-    samples = {name: np.array([run.values[name] for run in done]) for name in named}
-    at_steps, times = _middle([run.steps for run in done]), _middle([run.times for run in done])
-    return Forecast(samples, at_steps, times, level, seed, history.zoned)
+    return done
 
 
-def suited_model(
-    history: History, fitted: Fit | None = None, learnt: SurpriseTables | None = None
-) -> Model:
-    """The fitted chain, if its steps are the history's own and it describes them more briefly.
-
-    Otherwise the adaptive model, whose small errors add up over the steps where a chain is right.
-    `fitted` and `learnt` save work where they are at hand.
-    """
-    if history.has_contacts or len(history.times) < _FEWEST_STEPS_TO_FIT:
-        return Adaptive()
-    if Replay.of(history).is_net_change:
-        return Adaptive()
-    fitted = fit(history, quick=True) if fitted is None else fitted
-    steps = (surprise(history) if learnt is None else learnt).steps()[1:]
-    adaptive_bits = float((steps["who"] + steps["whom"]).sum())
-    return fitted.model if fitted.bits < adaptive_bits else Adaptive()
+def _run_group(run: Callable[[int], _Run], seeds: list[int]) -> list[_Run]:
+    return [run(seed) for seed in seeds]
 
 
 def _runs_outside(runs: int, level: float) -> int:
@@ -174,6 +205,8 @@ def _step_points(steps: Any) -> Ints:
 
 
 def _time_points(history: History, until: TimeLike) -> Times:
+    if not len(history.times):
+        raise InputError("the history has no steps to go on from")
     end = parse_time(until, history.times, last=True)
     if end <= history.end:
         last = history.format_time(history.end)
@@ -188,46 +221,37 @@ def _within_limit(steps: int) -> int:
     return steps
 
 
-def _runs_by_step(
-    futures: Futures, named: Mapping[str, Property], points: Ints, seeds: list[int]
-) -> list[_Run]:
-    runs = []
-    for seed in seeds:
-        future, times = futures.draw(int(points[-1]), seed)
-        runs.append(_Run(points, times[points], _values(future, named, points - len(times))))
-    return runs
+def _run_by_step(draw: Simulator, named: Mapping[str, Property], points: Ints, seed: int) -> _Run:
+    future, times = draw(int(points[-1]), seed)
+    return _Run(points, times[points], _values(future, named, points - len(times)))
 
 
-def _runs_by_time(
-    futures: Futures, named: Mapping[str, Property], points: Times, seeds: list[int]
-) -> list[_Run]:
-    past, runs = futures.history.times, []
-    # As many steps as the same length of time held lately are a fair first try.
-    first_try = 8 + int(np.count_nonzero(past >= points[0] - (points[-1] - points[0])))
+def _first_try(history: History, points: Times) -> int:
+    """Steps that may reach the last point: a few more than the same length of time held lately."""
+    past, length = history.times, points[-1] - points[0]
     if len(past) > 1:
-        _within_limit(int(len(past) * ((points[-1] - points[0]) / (past[-1] - past[0]))))
-    for seed in seeds:
-        steps = first_try
-        future, times = futures.draw(steps, seed)
-        while times[-1] < points[-1]:
-            steps = _within_limit(2 * steps)
-            future, times = futures.draw(steps, seed)
-        reached = np.searchsorted(times, points, "right") - 1
-        places = reached - len(times)
-        if future.has_contacts:
-            # Contacts also expire between steps.
-            future = future.as_changes()
-            places = np.searchsorted(future.times, points, "right") - 1
-        runs.append(_Run(reached, points, _values(future, named, places)))
-    return runs
+        _within_limit(int(len(past) * (length / (past[-1] - past[0]))))
+    return 8 + int(np.count_nonzero(past >= points[0] - length))
+
+
+def _run_by_time(
+    draw: Simulator, named: Mapping[str, Property], points: Times, steps: int, seed: int
+) -> _Run:
+    future, times = draw(steps, seed)
+    while times[-1] < points[-1]:
+        steps = _within_limit(2 * steps)
+        future, times = draw(steps, seed)
+    reached = np.searchsorted(times, points, "right") - 1
+    places = reached - len(times)
+    if future.has_contacts:
+        # Contacts also expire between steps.
+        future = future.as_changes()
+        places = np.searchsorted(future.times, points, "right") - 1
+    return _Run(reached, points, _values(future, named, places))
 
 
 def _values(future: History, named: Mapping[str, Property], places: Ints) -> dict[str, Floats]:
-    tracked = track(future, named)
-    for name, values in tracked.items():
-        if values.dtype == object:
-            raise InputError(f"only numbers can be forecast, and {name} gives something else")
-    return {name: values[places].astype(np.float64) for name, values in tracked.items()}
+    return {name: values[places] for name, values in tracked_numbers(future, named).items()}
 
 
 def _middle(rows: list[Times]) -> Times:

@@ -1,8 +1,10 @@
 """The ways in which a history may go on, under the adaptive model or under a chain."""
 
 from abc import ABC, abstractmethod
-from functools import cached_property
+from collections.abc import Callable
+from functools import cached_property, partial
 from numbers import Integral
+from typing import Any, TypeAlias
 
 import numpy as np
 import polars as pl
@@ -11,12 +13,18 @@ from nechain.history.building.frames import labelled
 from nechain.history.history import History
 from nechain.history.table import EVENT_NAMES, NO_NODE
 from nechain.history.times import Times, is_dated, unit_seconds
-from nechain.inference.surprise import Model, checked_model
+from nechain.inference.surprise import Model, SurpriseTables, checked_model
 from nechain.models.adaptive.model import Adaptive
+from nechain.models.adaptive.sequels import Sequels
 from nechain.models.chain.definition import Definition, Timeline
+from nechain.models.chain.model import ChainModel, PhasedChain
 from nechain.models.chain.moves import to_table
 from nechain.models.chain.simulation import Simulation
 from nechain.support.errors import InputError, ModelError
+
+# Given a number of steps and a seed: a history that ends with the present step and so many more,
+# and the times of those.
+Simulator: TypeAlias = Callable[[int, int], tuple[History, Times]]
 
 _DRAWS, _DRAWS_AT_ONCE = 100_000, 10_000
 _ENDS = ("source", "target")
@@ -26,6 +34,7 @@ class Futures(ABC):
     """A model at the end of a history. Asking it changes nothing."""
 
     history: History
+    model: Model
 
     @abstractmethod
     def events(self, count: int = 10) -> pl.DataFrame:
@@ -40,8 +49,8 @@ class Futures(ABC):
         """A node's likeliest next partners: target, and probability given that it finds one."""
 
     @abstractmethod
-    def draw(self, steps: int, seed: int) -> tuple[History, Times]:
-        """A history that ends with the present step and so many more, and the times of those."""
+    def simulator(self) -> Simulator:
+        """What draws the runs of a forecast. It can be sent to a worker, without the history."""
 
     def __repr__(self) -> str:
         return f"Futures(after {self.history.format_time(self.history.end)})"
@@ -56,32 +65,41 @@ def predict(history: History, model: Model | None = None, *, seed: int = 0) -> F
     if not len(history.times):
         raise InputError("the history has no steps to go on from")
     if isinstance(model, Adaptive):
-        return _AdaptiveFutures(history, model)
-    return _ChainFutures(history, _chain_in_force(model.timeline, history), seed)
+        return AdaptiveFutures(history, model)
+    return _ChainFutures(history, model, seed)
 
 
-class _AdaptiveFutures(Futures):
+class AdaptiveFutures(Futures):
+    """The adaptive model reads the history once, for its surprise and for all that may follow."""
+
     def __init__(self, history: History, model: Adaptive) -> None:
-        self.history, self._outlook = history, model.outlook(history)
+        self.history, self.model, self._outlook = history, model, model.outlook(history)
+
+    def surprise(self) -> SurpriseTables:
+        """What the history cost the model."""
+        return SurpriseTables.of(self._outlook.score)
 
     def events(self, count: int = 10) -> pl.DataFrame:
+        """Among known nodes. For messages, a probability is that of being the next contact."""
         return self._outlook.events(count)
 
     def departures(self, count: int = 10) -> pl.DataFrame:
+        """An edge's probability leaves out its going with a node."""
         return self._outlook.departures(count)
 
     def partners(self, node: object, count: int = 10) -> pl.DataFrame:
+        """Among known nodes."""
         return self._outlook.partners(node, count)
 
-    def draw(self, steps: int, seed: int) -> tuple[History, Times]:
-        # Earlier contacts may still be edges.
-        future = self._outlook.simulate(steps, seed=seed, whole=self.history.has_contacts)
-        return future, future.times[-steps - 1 :]
+    def simulator(self) -> Simulator:
+        """Each run draws from its own copy of the model."""
+        return partial(_adaptive_run, self._outlook.sequels())
 
 
 class _ChainFutures(Futures):
-    def __init__(self, history: History, chain: Definition, seed: int) -> None:
-        self.history, self._chain, self._seed = history, chain, seed
+    def __init__(self, history: History, model: ChainModel | PhasedChain, seed: int) -> None:
+        self.history, self.model, self._seed = history, model, seed
+        self._chain = _chain_in_force(model.timeline, history)
         self._graph = history.at(history.end)
 
     def events(self, count: int = 10) -> pl.DataFrame:
@@ -102,17 +120,11 @@ class _ChainFutures(Futures):
         share = pl.col("probability") / pl.col("probability").sum()
         return _first(links.select(partner, share), count)
 
-    def draw(self, steps: int, seed: int) -> tuple[History, Times]:
-        future = Simulation(self._chain, seed=seed, start=self._graph).history(steps)
+    def simulator(self) -> Simulator:
         times = self.history.times
-        if self._chain.rate is None:
-            gaps = np.sort(np.diff(times))
-            usual = gaps[(len(gaps) - 1) // 2] if len(gaps) else 1
-            return future, times[-1] + future.times * usual
-        if is_dated(times):
-            units = future.times / float(unit_seconds(times))
-            return future, times[-1] + units.astype(np.int64)
-        return future, times[-1] + future.times
+        gaps = np.sort(np.diff(times))
+        usual_gap = gaps[(len(gaps) - 1) // 2] if len(gaps) else 1
+        return partial(_chain_run, self._chain, self._graph, times[-1:], usual_gap)
 
     @cached_property
     def _chances(self) -> pl.DataFrame:
@@ -135,6 +147,22 @@ class _ChainFutures(Futures):
                 "probability": summed["len"] / _DRAWS,
             }
         )
+
+
+def _adaptive_run(sequels: Sequels, steps: int, seed: int) -> tuple[History, Times]:
+    future = sequels.draw(steps, seed)
+    return future, future.times[-steps - 1 :]
+
+
+def _chain_run(
+    chain: Definition, graph: Any, now: Times, usual_gap: Any, steps: int, seed: int
+) -> tuple[History, Times]:
+    future = Simulation(chain, seed=seed, start=graph).history(steps)
+    if chain.rate is None:
+        return future, now + future.times * usual_gap
+    if is_dated(now):
+        return future, now + (future.times / float(unit_seconds(now))).astype(np.int64)
+    return future, now + future.times
 
 
 def _first(frame: pl.DataFrame, count: int) -> pl.DataFrame:

@@ -30,9 +30,7 @@ class Adaptive(AdaptiveSettings, frozen=True):
 
     def score(self, history: History) -> AdaptiveScore:
         """The bits that each step and each event costs, given all that came before it."""
-        model = self.settled(history)
-        process = model.process(directed=history.directed, multigraph=history.multigraph)
-        return AdaptiveScore(history.net(), process.score(model.steps(history)))
+        return self.outlook(history).score
 
     def score_pairs(self, history: History, queries: Any, *, given_source: bool = True) -> Floats:
         """log2 P(target | source), or log2 P(source, target), for each row of `queries`.

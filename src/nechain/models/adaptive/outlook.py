@@ -1,7 +1,6 @@
 """What the adaptive model expects after the end of a history."""
 
-from dataclasses import replace
-from functools import cached_property
+from functools import cached_property, partial
 from numbers import Integral
 from typing import Any
 
@@ -9,10 +8,7 @@ import numpy as np
 import polars as pl
 
 from nechain.history.building.frames import labelled
-from nechain.history.building.state import LiveGraph
-from nechain.history.content import Stored
 from nechain.history.history import History
-from nechain.history.labels import in_order_seen
 from nechain.history.table import (
     ADD_EDGE,
     ADD_NODE,
@@ -21,15 +17,17 @@ from nechain.history.table import (
     REMOVE_EDGE,
     REMOVE_NODE,
     EventTable,
-    joined,
     oriented,
 )
 from nechain.models.adaptive.messages.prediction import Predictor
 from nechain.models.adaptive.queries import codes_of, meetings
+from nechain.models.adaptive.scoring import AdaptiveScore
+from nechain.models.adaptive.sequels import Sequels, last_step, lasting_part
 from nechain.models.adaptive.settings import AdaptiveProcess, AdaptiveSettings
 from nechain.models.adaptive.ticks.process import TickProcess
 from nechain.support.arrays import Codes, Ints
 from nechain.support.errors import InputError
+from nechain.support.parallel import run_each
 from nechain.support.seeds import settle_seed
 
 _ENDS = ("source", "target")
@@ -41,20 +39,16 @@ _SPARE_PAIRS = 100
 
 
 class Outlook:
-    """A settled model that has read a history. Asking it changes nothing, so it can be reused."""
+    """A settled model at the end of a history, which it reads once, when first asked."""
 
     def __init__(self, model: AdaptiveSettings, history: History) -> None:
-        if history.events == 0:
-            raise InputError("the adaptive model cannot go on from a history without events")
         self.model, self.history = model, history
+        self._reading: tuple[AdaptiveProcess, AdaptiveScore] | None = None
 
-    @cached_property
-    def process(self) -> AdaptiveProcess:
-        """The process at the end of the history. Draw from a `copy` of it."""
-        history = self.history
-        process = self.model.process(directed=history.directed, multigraph=history.multigraph)
-        process.write(self.model.steps(history))
-        return process
+    @property
+    def score(self) -> AdaptiveScore:
+        """What the history cost on the way."""
+        return self._read()[1]
 
     def partners(self, node: object, count: int = 10) -> pl.DataFrame:
         """The known nodes that a node is most likely to contact or link to next.
@@ -74,14 +68,15 @@ class Outlook:
         For messages, the probability is that of being the next contact. For samples and states, it
         is that of happening in the next step.
         """
-        pairs = self._new_pairs(None, _checked(count))
         if self.model.stream == "messages":
-            return self._ranked(pairs, count)
+            return self._ranked(self._new_pairs(None, _checked(count)), count)
+        # Two models answer this, and each has the whole history to read.
+        jobs: list[Any] = [partial(self._new_pairs, None, _checked(count)), lambda: self._chances]
+        pairs, known = run_each(lambda job: job(), jobs)
         # Known pairs have chances of their own. The others share the pairs that steps begin.
-        known = self._chances
         pairs = pairs.join(known.filter(pl.col("probability") > 0), on=_ENDS, how="anti")
-        assert isinstance(self.process, TickProcess)
-        share = -(-pl.col("probability") * self.process.usual_new_pairs).exp() + 1
+        assert isinstance(self._process, TickProcess)
+        share = -(-pl.col("probability") * self._process.usual_new_pairs).exp() + 1
         return self._ranked(pl.concat([known, pairs.with_columns(probability=share)]), count)
 
     def departures(self, count: int = 10) -> pl.DataFrame:
@@ -104,21 +99,35 @@ class Outlook:
 
         The result begins with the last graph or the last contacts, or with the `whole` history.
         """
-        history, seed = self.history, settle_seed(seed)
-        drawn = self.process.copy().draw(_checked(steps), seed)
-        table = joined([history.net().table if whole else self._last_step, drawn.table])
-        times = self.model.settled_grid.times(drawn.stamps)
-        times = np.concatenate([history.times if whole else history.times[-1:], times])
-        nodes = int(max(table.source.max(initial=0), table.target.max(initial=0))) + 1
-        table, labels = in_order_seen(table, _with_new_labels(history.labels, nodes))
-        return replace(history, content=Stored(table, times, labels), seed=seed, notes=())
+        opening = self.history.net() if whole else last_step(self.history)
+        sequels = Sequels(self._process, self.model.settled_grid, opening)
+        return sequels.draw(_checked(steps), settle_seed(seed))
+
+    def sequels(self) -> Sequels:
+        """For many simulations whose graphs go on from the last one. It holds little else."""
+        return Sequels(self._process, self.model.settled_grid, lasting_part(self.history))
+
+    def _read(self) -> tuple[AdaptiveProcess, AdaptiveScore]:
+        # Before Python 3.12, a cached_property would let only one history be read at a time.
+        if self._reading is None:
+            history = self.history
+            process = self.model.process(directed=history.directed, multigraph=history.multigraph)
+            score = AdaptiveScore(history.net(), process.score(self.model.steps(history)))
+            self._reading = process, score
+        return self._reading
+
+    @property
+    def _process(self) -> AdaptiveProcess:
+        if self.history.events == 0:
+            raise InputError("the adaptive model cannot go on from a history without events")
+        return self._read()[0]
 
     @cached_property
     def _chances(self) -> pl.DataFrame:
         if self.model.stream == "messages":
             return _frame([], [], [], [])
-        assert isinstance(self.process, TickProcess)
-        return _frame(*self.process.chances())
+        assert isinstance(self._process, TickProcess)
+        return _frame(*self._process.chances())
 
     @cached_property
     def _predictor(self) -> Predictor:
@@ -135,10 +144,11 @@ class Outlook:
         if history.table.only_contacts():
             likely = self._predictor.likely(source, count, stamp)
             return _frame(np.full(len(likely.sources), CONTACT), *likely)
-        wanted = history.nodes if source is not None else count + _SPARE_PAIRS
-        likely, graph = self._predictor.likely(source, wanted, stamp), self._last_step
+        graph = self._last_step
         present = graph.source[graph.event == ADD_NODE]
-        is_allowed = np.isin(likely.sources, present) & np.isin(likely.targets, present)
+        wanted = len(present) if source is not None else count + _SPARE_PAIRS
+        likely = self._predictor.likely(source, wanted, stamp, among=present)
+        is_allowed = np.isin(likely.sources, present)
         if not history.multigraph:
             edges = graph.where(graph.event == ADD_EDGE)
             is_allowed &= ~np.isin(
@@ -159,12 +169,7 @@ class Outlook:
 
     @cached_property
     def _last_step(self) -> EventTable:
-        history, table = self.history, self.history.net().table
-        if table.only_contacts():
-            return table.between(table.step_count - 1, table.step_count)
-        graph = LiveGraph(directed=history.directed, multigraph=history.multigraph)
-        graph.feed(table)
-        return graph.restated()
+        return last_step(self.history).table
 
     def __repr__(self) -> str:
         return f"Outlook(after {self.history.format_time(self.history.end)})"
@@ -178,14 +183,3 @@ def _checked(count: int) -> int:
     if not isinstance(count, Integral) or count < 0:
         raise InputError(f"a count is a whole number from 0 up, not {count!r}")
     return int(count)
-
-
-def _with_new_labels(labels: pl.Series, count: int) -> pl.Series:
-    """At least so many labels: the next integers, or else new-1, new-2 and so on."""
-    more = max(count - len(labels), 0)
-    if labels.dtype.is_integer() and (highest := int(labels.to_numpy().max())) + more < 2**63:
-        return pl.concat([labels.cast(pl.Int64), pl.Series(highest + 1 + np.arange(more))])
-    labels = labels.cast(pl.String)
-    taken = labels.filter(labels.str.starts_with("new-"))
-    fresh = "new-" + pl.int_range(1, more + len(taken) + 1, eager=True).cast(pl.String)
-    return pl.concat([labels, fresh.filter(~fresh.is_in(taken.implode())).head(more)])

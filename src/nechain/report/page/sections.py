@@ -17,7 +17,6 @@ from nechain.models.adaptive.model import Adaptive
 from nechain.report.analysis import Analysis
 from nechain.report.episodes import Episode
 from nechain.report.page.pictures import Frame, picture
-from nechain.report.page.simulations import forecasting_model
 from nechain.report.parts import Missing, attempt, present
 from nechain.report.plots import models, networks, timelines
 from nechain.report.text.sentences import LONGEST_LABEL
@@ -188,6 +187,5 @@ def forecast_words(analysis: Analysis, forecast: Forecast) -> str:
     )
     ahead = analysis.calendar.length(forecast.times[0], forecast.times[-1])
     steps = counted(int(forecast.steps[-1]), "more step")
-    is_adaptive = isinstance(forecasting_model(analysis), Adaptive)
-    model = "adaptive model" if is_adaptive else "fitted chain"
+    model = "adaptive model" if isinstance(forecast.model, Adaptive) else "fitted chain"
     return f"After {steps}, about {ahead}, the {model} expects {values}."

@@ -83,12 +83,16 @@ class Predictor:
         chances[: len(sources)][is_turned] += chances[len(sources) :]
         return np.log2(chances[: len(sources)])
 
-    def likely(self, source: int | None, count: int, stamp: int) -> Likely:
+    def likely(
+        self, source: int | None, count: int, stamp: int, among: Codes | None = None
+    ) -> Likely:
         """The likeliest targets of a source at a later stamp, or, for None, the likeliest pairs.
 
-        Pairs are sought among the 256 likeliest sources.
+        Only the nodes `among` are tried, if given; and for pairs, the 256 likeliest sources.
         """
         everyone = np.arange(self._memory.state.node_count)
+        if among is not None:
+            everyone = np.intersect1d(everyone, self._numbers(among))
         if source is not None:
             number = self._numbers(np.array([source], np.int32))
             ends = np.column_stack([np.repeat(number, len(everyone)), everyone])
@@ -104,11 +108,11 @@ class Predictor:
         ways = 1 if self._directed else 2
         source_chances = self._chances(stamp, np.column_stack([everyone, everyone]), [SOURCE])
         ends, chances = np.zeros((0, 2), np.int64), np.zeros(0)
-        for source in np.argsort(-source_chances, kind="stable")[:_MOST_SOURCES_TRIED]:
+        for place in np.argsort(-source_chances, kind="stable")[:_MOST_SOURCES_TRIED]:
             least = chances[-1] / ways if 0 < count == len(chances) else 0.0
-            if source_chances[source] <= least:
+            if source_chances[place] <= least:
                 break
-            more = np.column_stack([np.full_like(everyone, source), everyone])
+            more = np.column_stack([np.full_like(everyone, everyone[place]), everyone])
             one_way = self._chances(stamp, more, _BOTH)
             more, _ = _best(more[one_way > least], one_way[one_way > least], 8 * count)
             ends = np.vstack([ends, more])
