@@ -13,11 +13,14 @@ from nechain.cli.common.data import NO_OPTIONS, DataOptions, DataPath, load
 from nechain.cli.common.output import ForceFlag, JsonFlag, print_json, print_notes
 from nechain.cli.common.results import ModelFile, as_records, chosen_model
 from nechain.formats.tables.writing import table_writer
-from nechain.inference.surprise import SurpriseTables, surprise
+from nechain.inference.surprise import SurpriseTables, checked_model, surprise
 from nechain.inference.typicality.stretches import FALSE_ALARM_RATE, checked_rate
-from nechain.inference.watching.scorer import LiveScorer, Shape
-from nechain.inference.watching.streaming import joined_nodes, joined_windows, scored_pieces
-from nechain.models.adaptive.model import Adaptive
+from nechain.inference.watching.streaming import (
+    joined_nodes,
+    joined_windows,
+    live_scorer,
+    scored_pieces,
+)
 from nechain.support.errors import InputError
 
 Unit: TypeAlias = Literal["event", "step", "window", "node", "stretch"]
@@ -80,20 +83,19 @@ def score(
 def _pieces(
     data: str, options: DataOptions, model: Path | None, *, may_split: bool
 ) -> Iterator[SurpriseTables]:
-    chosen, is_plain = chosen_model(model), options.shaping() == NO_OPTIONS.shaping()
-    if not (may_split and is_plain and model is None and may_stream(data, options.reading())):
+    chosen = checked_model(chosen_model(model))
+    is_plain = options.shaping() == NO_OPTIONS.shaping()
+    if not (may_split and is_plain and may_stream(data, options.reading())):
         yield surprise(load(data, options), chosen)
         return
     opening, rest = opening_rows(data, options.reading(), OPENING_ROWS)
     if rest is None:
         history = opening.history()
         print_notes(history.notes)
-        yield surprise(history)
+        yield surprise(history, chosen)
         return
     print_notes([f"{opening.name}: scoring as it is read ({opening.how()})"])
-    layout = opening.layout
-    shape = Shape(layout.kind, layout.directed is not False, layout.multigraph)
-    scorer = LiveScorer(shape, Adaptive(), strict=layout.strict)
+    scorer = live_scorer(opening.layout, chosen)
     yield from scored_pieces(scorer, chain([opening], rest))
     print_notes(scorer.notes)
 

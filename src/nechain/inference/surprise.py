@@ -20,6 +20,7 @@ from nechain.inference.typicality.stretches import (
 from nechain.models.adaptive.model import Adaptive
 from nechain.models.adaptive.scoring import PARTS, AdaptiveScore
 from nechain.models.chain.model import ChainModel, PhasedChain
+from nechain.models.chain.replay import Replay
 from nechain.models.chain.scoring import ChainScore
 from nechain.models.process import Surprise
 from nechain.support.errors import InputError, ModelError
@@ -32,7 +33,10 @@ def surprise(history: History, model: Model | None = None) -> "SurpriseTables":
     """Score a history under a model, by default the adaptive one."""
     if not len(history.times):
         raise InputError("the history has no steps to score")
-    return SurpriseTables.of(checked_model(model).score(history))
+    model = checked_model(model)
+    if isinstance(model, Adaptive):
+        return SurpriseTables.of(model.score(history))
+    return SurpriseTables.of(ChainScore.in_parts(model, Replay.of(history)))
 
 
 def find_atypical(

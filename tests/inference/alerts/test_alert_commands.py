@@ -2,11 +2,13 @@ import io
 import json
 import time
 
+import numpy as np
 import polars as pl
 import pytest
 from polars.testing import assert_frame_equal
 
 import nechain as nc
+from nechain import laws
 from nechain.archive.compressing import streaming
 from nechain.cli import score
 from nechain.formats.incoming import folder as incoming_folder
@@ -42,16 +44,60 @@ def test_score_tables(cli, removal, tmp_path):
     assert "--window" in cli("score", removal, "--by", "window").err
 
 
+@pytest.fixture
+def same_when_streamed(cli, monkeypatch):
+    def check(*arguments):
+        whole = cli("score", *arguments)
+        monkeypatch.setattr(streaming, "LARGE_FILE_BYTES", 1)
+        monkeypatch.setattr(streaming, "BATCH_BYTES", 3000)
+        monkeypatch.setattr(score, "OPENING_ROWS", 100)
+        streamed = cli("score", *arguments)
+        assert "as it is read" in streamed.err
+        assert streamed.err.splitlines()[-1] == whole.err.splitlines()[-1]
+        assert_frame_equal(table(streamed), table(whole), check_row_order=False)
+        assert table(whole)["bits"].is_finite().all()
+
+    return check
+
+
 @pytest.mark.parametrize("by", [("--by", "event"), ("--by", "node"), ("--window", 70)])
-def test_a_streamed_table_scores_like_a_whole_one(cli, removal, monkeypatch, by):
-    whole = cli("score", removal, *by)
-    monkeypatch.setattr(streaming, "LARGE_FILE_BYTES", 1)
-    monkeypatch.setattr(streaming, "BATCH_BYTES", 9000)
-    monkeypatch.setattr(score, "OPENING_ROWS", 100)
-    streamed = cli("score", removal, *by)
-    assert "as it is read" in streamed.err
-    assert streamed.err.splitlines()[-1] == whole.err.splitlines()[-1]
-    assert_frame_equal(table(streamed), table(whole), check_row_order=False)
+def test_a_streamed_table_scores_like_a_whole_one(same_when_streamed, removal, by):
+    same_when_streamed(removal, *by)
+
+
+SCHEDULE = nc.Schedule.of_size(40, 0.3, 0.25, add_edge=0.2, remove_edge=0.1)
+AGEING = nc.Chain(SCHEDULE, laws.Attach(laws.Poisson(2), laws.Ageing(50.0)))
+
+
+@pytest.mark.parametrize(
+    ("chain", "by"),
+    [
+        (streams.CHAIN, "event"),
+        (AGEING, "step"),
+        (nc.Chain.of(AGEING, returning=0.3), "node"),
+        (nc.Chain.of(AGEING, directed=True, incoming=laws.Independent(0.1)), "step"),
+        (nc.PhasedChain([AGEING, nc.Chain(SCHEDULE, laws.Independent(0.2))], [500]), "step"),
+    ],
+    ids=["plain", "ageing", "returning", "directed", "phased"],
+)
+def test_a_chain_scores_a_streamed_table_like_a_whole_one(same_when_streamed, tmp_path, chain, by):
+    chain.save(model := tmp_path / "chain.toml")
+    nc.write(chain.simulate(1000, seed=1, start=5), path := tmp_path / "events.csv")
+    same_when_streamed(path, "--model", model, "--by", by)
+
+
+@pytest.mark.parametrize("is_sampled", [False, True])
+def test_a_chain_scores_streamed_contacts_like_whole_ones(same_when_streamed, tmp_path, is_sampled):
+    """The order of a step's changes does not matter to these laws."""
+    random, rows = np.random.default_rng(1), [(0, node, node + 1) for node in range(0, 30, 2)]
+    for first in range(6, 3000, 6):
+        pair = random.choice(30, 2, replace=False)
+        rows += [(first + later, *pair) for later in range(4 if is_sampled else 1)]
+    path, model = tmp_path / "contacts.csv", tmp_path / "chain.toml"
+    pl.DataFrame(rows, ["time", "source", "target"], orient="row").write_csv(path)
+    schedule = nc.Schedule.of_size(99, 0.1, 0.1, add_edge=0.3, remove_edge=0.3)
+    nc.Chain(schedule, laws.Independent(0.1)).save(model)
+    same_when_streamed(path, "--model", model, "--by", "step", "--undirected")
 
 
 def test_predict(cli, tmp_path):

@@ -30,6 +30,11 @@ class Shape(NamedTuple):
     multigraph: bool
 
 
+def with_events(frame: pl.DataFrame) -> pl.DataFrame:
+    """Rows of a table of events, in which a row that names no event adds an edge."""
+    return frame if "event" in frame.columns else frame.with_columns(event=pl.lit("add_edge"))
+
+
 class LiveScorer:
     """Takes frames of whole steps, in order. The first settles the model's open settings."""
 
@@ -59,8 +64,8 @@ class LiveScorer:
         """Score rows of time, event, source and target; without `event`, of the shape's kind."""
         if self.shape.kind == "snapshots" and "event" not in frame.columns:
             frame = self._changes(frame)
-        elif self.shape.kind == "events" and "event" not in frame.columns:
-            frame = frame.with_columns(event=pl.lit("add_edge"))
+        elif self.shape.kind == "events":
+            frame = with_events(frame)
         batch = self._live.feed(frame)
         self.labels.extend(batch.new_labels)
         content = Stored(batch.net, batch.times, self.labels.clone(), is_net=True)

@@ -5,14 +5,27 @@ from itertools import chain
 
 import polars as pl
 
+from nechain.formats.tables.layout import Layout
 from nechain.formats.tables.table import Table
-from nechain.inference.surprise import SurpriseTables
+from nechain.inference.surprise import Model, SurpriseTables
+from nechain.inference.watching.chain_scorer import LiveChainScorer
 from nechain.inference.watching.gathering import Gatherer
-from nechain.inference.watching.scorer import LiveScorer
+from nechain.inference.watching.scorer import LiveScorer, Shape
+from nechain.models.adaptive.model import Adaptive
 from nechain.support.errors import InputError
 
 
-def scored_pieces(scorer: LiveScorer, tables: Iterable[Table]) -> Iterator[SurpriseTables]:
+def live_scorer(layout: Layout, model: Model) -> LiveScorer | LiveChainScorer:
+    """What scores a table of contacts or events, batch by batch."""
+    shape = Shape(layout.kind, layout.directed is not False, layout.multigraph)
+    if isinstance(model, Adaptive):
+        return LiveScorer(shape, model, strict=layout.strict)
+    return LiveChainScorer(shape, model, strict=layout.strict)
+
+
+def scored_pieces(
+    scorer: LiveScorer | LiveChainScorer, tables: Iterable[Table]
+) -> Iterator[SurpriseTables]:
     """Score the batches of one table, a run of whole steps at a time."""
     gatherer = Gatherer()
     for table in chain(tables, [None]):

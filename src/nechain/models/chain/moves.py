@@ -49,6 +49,14 @@ class Moves(NamedTuple):
         links = self.links[counts[:start].sum() : counts[:stop].sum()]
         return Moves(self.kind[start:stop], self.first[start:stop], self.second[start:stop], links)
 
+    def recoded(self, codes: Codes) -> "Moves":
+        """The same moves under new codes, given by old code."""
+        first, second = self.first.copy(), self.second.copy()
+        for ends, is_node in ((first, self.kind != SAME), (second, self.kind >= ADD_EDGE)):
+            ends[is_node] = codes[ends[is_node]]
+        others = codes[np.maximum(self.links, ~self.links)]
+        return Moves(self.kind, first, second, np.where(self.links < 0, ~others, others))
+
     def reordered(self, order: Ints) -> "Moves":
         """The moves with these row numbers."""
         counts = self.link_counts()[order]

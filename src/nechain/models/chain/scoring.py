@@ -1,7 +1,9 @@
 """The exact cost of a history under a chain, in bits."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 import polars as pl
@@ -19,15 +21,22 @@ from nechain.support.arrays import Flags, Floats
 from nechain.support.errors import ModelError
 
 
+def scoring_runner(model: Definition | Timeline, label_of: Callable[[int], Any]) -> Runner:
+    """A run that has yet to see its start graph, and that will only score."""
+    return Runner(model.timeline.phases, label_of=label_of, only_scores=True)
+
+
 def move_bits(
     model: Definition | Timeline,
     replay: Replay,
     counted: Flags | None = None,
     parts: Floats | None = None,
+    runner: Runner | None = None,
 ) -> Floats:
     """-log2 of each move's probability; 0 for one that is not `counted`, which is quicker.
 
-    `parts`, if given, gets a row for each move with the columns PART_NAMES.
+    `parts`, if given, gets a row for each move with the columns PART_NAMES. A `runner`, if given,
+    goes on from the moves that it has seen.
     """
     history, timeline = replay.history, model.timeline
     if history.directed != model.directed:
@@ -37,7 +46,7 @@ def move_bits(
         )
     if history.multigraph > model.multigraph:
         raise ModelError("the history is a multigraph, but the chain is not")
-    runner = Runner(timeline.phases, label_of=lambda code: history.labels[code], only_scores=True)
+    runner = runner or scoring_runner(model, lambda code: history.labels[code])
     runner.make(replay.opening)
     bits = np.empty(len(replay.moves.kind))
     runner.observe(
@@ -58,6 +67,10 @@ def candidate_bits(chain: Definition, moves: Moves, made: Flags) -> Floats:
     return bits
 
 
+def _step_bits(replay: Replay, by_move: Floats) -> Floats:
+    return replay.by_step(by_move - replay.order_bits if replay.is_net_change else by_move)
+
+
 @dataclass(frozen=True, eq=False, repr=False)
 class ChainScore:
     """Bits for each step after the first, given the start graph. An impossible step costs inf.
@@ -72,10 +85,18 @@ class ChainScore:
     @classmethod
     def of(cls, model: Definition | Timeline, replay: Replay) -> "ChainScore":
         """Score a replay."""
-        bits = move_bits(model, replay)
-        if replay.is_net_change:
-            bits -= replay.order_bits
-        return cls(model, replay, replay.by_step(bits))
+        return cls(model, replay, _step_bits(replay, move_bits(model, replay)))
+
+    @classmethod
+    def in_parts(
+        cls, model: Definition | Timeline, replay: Replay, runner: Runner | None = None
+    ) -> "ChainScore":
+        """The same, with the parts worked out in the same pass. See `move_bits` for `runner`."""
+        parts = np.zeros((len(replay.moves.kind), len(PART_NAMES)))
+        bits = move_bits(model, replay, parts=parts, runner=runner)
+        score = cls(model, replay, _step_bits(replay, bits))
+        vars(score)["_parts"] = dict(zip(PART_NAMES, map(replay.by_step, parts.T), strict=True))
+        return score
 
     @property
     def total(self) -> float:
@@ -150,11 +171,7 @@ class ChainScore:
 
     @cached_property
     def _parts(self) -> dict[str, Floats]:
-        parts = np.zeros((len(self.replay.moves.kind), len(PART_NAMES)))
-        move_bits(self.model, self.replay, parts=parts)
-        return {
-            name: self.replay.by_step(part) for name, part in zip(PART_NAMES, parts.T, strict=True)
-        }
+        return self.in_parts(self.model, self.replay)._parts
 
     def __repr__(self) -> str:
         return f"ChainScore({self.total:,.1f} bits over {len(self.bits):,} steps)"

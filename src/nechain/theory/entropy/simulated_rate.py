@@ -91,7 +91,7 @@ def _run(plan: _Plan, seed: int) -> Floats:
     """The work done, the mean entropy, the total bits, the drift, and each control."""
     history = plan.runs.begin(seed).history(plan.settling + plan.length)
     replay = Replay.of(history)
-    score = ChainScore.of(plan.runs.chain, replay)
+    score = ChainScore.in_parts(plan.runs.chain, replay)
     saved = relabelling_bits(plan.runs.chain, replay) if plan.relabelled else 0.0
     entropies, measured = score.expected - saved, slice(plan.settling, None)
     mean = entropies[measured].mean()
