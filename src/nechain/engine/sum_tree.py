@@ -37,6 +37,18 @@ def weight_below(tree: Floats, leaf: int) -> float:
     return total
 
 
+@inline
+def leaf_at(tree: Floats, below: float) -> int:
+    """The leaf with weight that has so much weight before it. Exact for whole weights."""
+    node, capacity = 1, len(tree) >> 1
+    while node < capacity:
+        node *= 2
+        if tree[node] <= below:
+            below -= tree[node]
+            node += 1
+    return node - capacity
+
+
 def resum(trees: Floats) -> None:
     """Recompute every sum from the leaves, in one tree or in each row."""
     width = trees.shape[-1] // 4

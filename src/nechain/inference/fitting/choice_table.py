@@ -59,12 +59,6 @@ class ChoiceTable:
         """For an average move, the neighbours of neighbours that closure looks at."""
         return float(self._sheet.closing[:, survey.TRIADIC, ALLOWED].sum() / self._move_count)
 
-    @property
-    def barring_scans(self) -> float:
-        """For an average new edge, the nodes that its source cannot join."""
-        barred = self._counts[:, PRESENT] - self._counts[:, ALLOWED]
-        return float(barred.sum() / self._move_count) if self.lane == "new_edge" else 0.0
-
     @staticmethod
     def knows(law: Any) -> bool:
         """Whether a law's weights are smooth enough in degree and age for any table."""

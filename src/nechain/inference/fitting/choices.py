@@ -32,9 +32,7 @@ class Menu:
         return [group for group in (list(self.by_degree), list(self.by_age), closing) if group]
 
     def affordable(self, picks: Picks) -> "Menu":
-        """Without the standard families that a hub or a dense graph makes too slow to replay."""
-        if self.role == "target" and not picks.affords_weights:
-            return replace(self, by_degree=(), by_age=(), closures=())
+        """Without closure, if a hub or a dense graph makes it too slow to replay."""
         return replace(self, closures=()) if self.closures and not picks.affords_closure else self
 
     def named(self, name: str) -> Family:

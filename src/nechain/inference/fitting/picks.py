@@ -67,11 +67,6 @@ class Picks:
         scanned = self.table.closing_scans * len(self.moves) if self.table else 0.0
         return bool(scanned + huge_sets <= _MOST_SCANNED)
 
-    @property
-    def affords_weights(self) -> bool:
-        """The same for setting aside the nodes that a new edge's source has joined already."""
-        return not self.table or self.table.barring_scans * len(self.moves) <= _MOST_SCANNED
-
     @cached_property
     def _is_modest(self) -> Flags:
         return self.counts <= _LARGEST_SAMPLED_SET

@@ -10,7 +10,7 @@ import numpy as np
 
 from nechain.engine import portable
 from nechain.engine.jit import inline, kernel, routine
-from nechain.engine.sum_tree import resum, set_weight, weight_of
+from nechain.engine.sum_tree import leaf_at, resum, set_weight, weight_of
 from nechain.support.arrays import Codes, Floats, Ints, Record, Records, grown, record
 
 # Column 0 is always ONES. The seating keeps the first three kinds; its owner sets the others.
@@ -170,20 +170,21 @@ def grow_older(seating: Seating, clock: int) -> None:
 @routine
 def _keep_decay_in_range(seating: Seating) -> None:
     """Only ratios matter, so move the epoch to the heaviest item before weights leave a double."""
-    used, capacity = seating.totals.used, len(seating.items)
+    counts = seating.trees[0]
     for column in range(len(seating.trees)):
         spec, tree = seating.columns.specs[column], seating.trees[column]
         if spec.kind != DECAY or tree[1] == 0.0 or 1.0 / _WEIGHT_RANGE < tree[1] < _WEIGHT_RANGE:
             continue
-        heaviest, direction = (used - 1, -1) if spec.rate > 0 else (0, 1)
-        while seating.items[heaviest] < 0:
-            heaviest += direction
-        spec.epoch = seating.births[heaviest]
+        last, old_epoch = counts[1] - 1.0, spec.epoch
+        spec.epoch = seating.births[leaf_at(counts, last if spec.rate > 0 else 0.0)]
+        for rank in range(int(counts[1])):
+            place = leaf_at(counts, last - rank if spec.rate > 0 else rank)
+            weight = portable.exp2(spec.rate * (seating.births[place] - spec.epoch))
+            if weight == weight_of(tree, place) < 1.0:
+                break  # It stays at the least weight that exp2 gives, and so do all lighter ones.
+            set_weight(tree, place, weight)
+        factor = portable.exp2(spec.rate * (old_epoch - spec.epoch))
         for group in range(seating.totals.groups):
-            seating.group_churn[column, group] = np.inf
-        for place in range(used):
-            if weight_of(tree, place) > 0.0:
-                age = seating.births[place] - spec.epoch
-                tree[capacity + place] = portable.exp2(spec.rate * age)
-        for node in range(capacity - 1, 0, -1):
-            tree[node] = tree[2 * node] + tree[2 * node + 1]
+            seating.group_weights[column, group] *= factor
+            churn = seating.group_churn[column, group]
+            seating.group_churn[column, group] = churn * factor if factor < 1.0 else np.inf
