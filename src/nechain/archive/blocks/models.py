@@ -8,6 +8,7 @@ from nechain.archive.coders.structs import pack_description, unpack_description
 from nechain.archive.container import damaged
 from nechain.history.history import History
 from nechain.history.times import TimeGrid, Times
+from nechain.models.adaptive.counting.process import Counting, CountingProcess
 from nechain.models.adaptive.model import Adaptive
 from nechain.models.chain.definition import Definition, Timeline
 from nechain.models.chain.files import ChainFile, from_file, to_file
@@ -16,17 +17,19 @@ from nechain.models.chain.simulated import Simulated
 from nechain.models.process import Process
 from nechain.support.errors import InputError, ModelError, TooLargeError
 
-Model: TypeAlias = Adaptive | Definition | Timeline
+Chain: TypeAlias = Definition | Timeline
+Model: TypeAlias = Adaptive | Counting | Chain
 
 
 class Description(msgspec.Struct, frozen=True, omit_defaults=True, forbid_unknown_fields=True):
     """One model, with every setting."""
 
     adaptive: Adaptive | None = None
+    counting: Counting | None = None
     chain: ChainFile | None = None
 
 
-def own_chain(history: History) -> Definition | Timeline | None:
+def own_chain(history: History) -> Chain | None:
     """The chain that made a history, if it is known and can be stored."""
     content = history.content
     if isinstance(content, Simulated) and not content.model.calls_python:
@@ -34,18 +37,16 @@ def own_chain(history: History) -> Definition | Timeline | None:
     return None
 
 
-def remembers(model: Model) -> bool:
-    """Whether a model is a chain whose steps depend on more than a restated graph can say."""
-    return not isinstance(model, Adaptive) and not all(
-        phase.is_markov for phase in model.timeline.phases
-    )
+def remembers(chain: Chain) -> bool:
+    """Whether a chain's steps depend on more than a restated graph can say."""
+    return not all(phase.is_markov for phase in chain.timeline.phases)
 
 
 def grid_for(model: Model, times: Times) -> TimeGrid:
     """The grid that a model was given, or else the coarsest that keeps a chain's phases right."""
     if isinstance(model, Adaptive):
         return model.grid or TimeGrid.of(times)
-    return TimeGrid.of(times, coarsest=not model.timeline.changes)
+    return TimeGrid.of(times, coarsest=isinstance(model, Counting) or not model.timeline.changes)
 
 
 def describe(model: Model, history: History, grid: TimeGrid) -> bytes:
@@ -57,6 +58,8 @@ def describe(model: Model, history: History, grid: TimeGrid) -> bytes:
         return pack_description(
             Description(msgspec.convert(msgspec.to_builtins(settled), Adaptive))
         )
+    if isinstance(model, Counting):
+        return pack_description(Description(counting=model))
     return pack_description(Description(chain=to_file(model)))
 
 
@@ -64,7 +67,7 @@ def unsettled(description: bytes) -> Model:
     """The model that a block used, less what it inferred from that block."""
     found = unpack_description(description, Description)
     if found.adaptive is None:
-        return from_file(found.chain or ChainFile())
+        return found.counting or from_file(found.chain or ChainFile())
     return msgspec.structs.replace(found.adaptive, stream=None, interval=None, day=None)
 
 
@@ -74,6 +77,8 @@ def start(description: bytes, grid: TimeGrid, *, directed: bool, multigraph: boo
     if found.adaptive is not None:
         model = msgspec.structs.replace(found.adaptive, grid=grid)
         return model.process(directed=directed, multigraph=multigraph)
+    if found.counting is not None:
+        return CountingProcess(found.counting, directed=directed)
     chain = from_file(found.chain or ChainFile())
     if (chain.directed, chain.multigraph) != (directed, multigraph):
         shapes = _shape(chain.directed, chain.multigraph), _shape(directed, multigraph)

@@ -11,7 +11,7 @@ import numpy as np
 
 from nechain.archive.blocks import models
 from nechain.archive.blocks.block import Section, decode_block, encode_block
-from nechain.archive.blocks.models import Model
+from nechain.archive.blocks.models import Chain, Model
 from nechain.archive.blocks.sections import between, cut
 from nechain.archive.compressing.guessing import guessed_chain
 from nechain.archive.container import Record, Tag
@@ -19,6 +19,7 @@ from nechain.archive.header import Header, TableHeader
 from nechain.archive.tables.given import TableRows
 from nechain.archive.tables.record import encode_table
 from nechain.history.history import History
+from nechain.models.adaptive.counting.process import Counting
 from nechain.models.adaptive.model import Adaptive
 from nechain.support import progress
 from nechain.support.errors import ArchiveError, InputError, ModelError, NechainError
@@ -80,7 +81,7 @@ def encode_segments(
     """The records of some segments, made side by side. `events` is their total, if known."""
     # No loop variable holds on to a segment while the next is read.
     jobs = chain.from_iterable(map(partial(_jobs, header, settings), segments))
-    executor, is_chain = settings.executor, not isinstance(settings.model, Adaptive | None)
+    executor, is_chain = settings.executor, isinstance(settings.model, Chain)
     made: Iterator[tuple[Record, int]]
     if is_chain and events is None and executor is None:
         # A chain codes a stream faster than it is parsed, so threads would only take memory.
@@ -101,7 +102,7 @@ def in_flight(executor: Executor | None) -> int:
 def _jobs(header: Header, settings: Settings, segment: Segment) -> Iterator[_Job]:
     section, rows, _ = segment
     model = _first_choice(segment, settings)
-    fallback = None if settings.model else Adaptive.fast() if settings.fast else Adaptive()
+    fallback = None if settings.model else _learner(section.history, fast=settings.fast)
     table_job = partial(_table_job, header.table, settings.verify)
     times = None if rows is None or section.history.kind == "spells" else rows.rising_times()
     if rows is not None and times is None:
@@ -117,6 +118,13 @@ def _jobs(header: Header, settings: Settings, segment: Segment) -> Iterator[_Job
         yield _Job(Tag.BLOCK, make, part.history.events)
 
 
+def _learner(history: History, *, fast: bool) -> Model:
+    """The model for a history of which nothing is known."""
+    if not fast:
+        return Adaptive()
+    return Counting() if history.table.only_contacts() else Adaptive.fast()
+
+
 def _first_choice(segment: Segment, settings: Settings) -> Model | None:
     """The model that was asked for, or that made the history, or that coded the block before."""
     if settings.model is not None:
@@ -126,7 +134,7 @@ def _first_choice(segment: Segment, settings: Settings) -> Model | None:
 
 
 def _block_events(model: Model | None, section: Section) -> int:
-    if model is None or isinstance(model, Adaptive):
+    if not isinstance(model, Chain):
         return BLOCK_EVENTS
     return section.history.events + 1 if models.remembers(model) else _CHAIN_BLOCK_EVENTS
 
@@ -147,7 +155,7 @@ def _run(job: _Job) -> tuple[Record, int]:
 
 
 def _block(
-    header: Header, section: Section, model: Model | None, fallback: Adaptive | None, verify: bool
+    header: Header, section: Section, model: Model | None, fallback: Model | None, verify: bool
 ) -> bytes:
     try:
         if model is None and fallback is not None:
@@ -164,11 +172,11 @@ def _block(
     return body
 
 
-def _best_on_sample(history: History, adaptive: Adaptive) -> Model:
+def _best_on_sample(history: History, learner: Model) -> Model:
     """A chain, if the history looks like one's and its first steps take fewer bytes that way."""
     guess = guessed_chain(history)
     if guess is None:
-        return adaptive
+        return learner
     sample = Section(between(history, 0, min(_SAMPLE_STEPS, len(history.times))))
-    candidates: list[Model] = [guess, adaptive]
+    candidates: list[Model] = [guess, learner]
     return min(candidates, key=lambda model: len(encode_block(sample, model)))

@@ -39,6 +39,13 @@ class Numbering:
         source, target = (self._numbers.take(end) - 1 for end in ends)
         return source, target
 
+    def introduce_in_order(self, table: EventTable) -> Codes:
+        """Introduce all of a table's new nodes at once, in rising order, and return their codes."""
+        codes = np.concatenate([table.source, table.target])
+        codes = distinct(codes if self.count == 0 else codes[self.known(codes) == NO_NODE])
+        self._introduce(codes)
+        return codes
+
     def known(self, codes: Codes) -> Codes:
         """The numbers of some codes, with NO_NODE for those not introduced."""
         places = np.where(codes < len(self._numbers) - 1, codes + 1, 0)

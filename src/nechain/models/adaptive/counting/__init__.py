@@ -1,0 +1,1 @@
+"""A model of contacts that only counts: several times as fast as the networks, and blunter."""
