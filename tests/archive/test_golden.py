@@ -40,7 +40,7 @@ def test_the_same_bytes_are_written(name):
 
 def test_the_compiler_makes_no_difference():
     # Compressing verifies, and so reads too. The benchmarks run the slower cases as well.
-    cases = "test_the_same_bytes and (fast or chain)"
+    cases = "test_the_same_bytes and (fast or counting or chain)"
     command = [sys.executable, "-m", "pytest", "-q", __file__, "-k", cases]
     environment = os.environ | {"NUMBA_DISABLE_JIT": "1"}
     done = subprocess.run(command, env=environment, capture_output=True, text=True, check=False)

@@ -11,7 +11,15 @@ from nechain.archive.blocks.block import Block
 from nechain.archive.coders.structs import unpack_part
 from nechain.archive.decompressing import decoding
 from tests.archive.golden.make import FOLDER
-from tests.archive.samples import EVENTS, graphs, histories, random_frame, records_of, tags_of
+from tests.archive.samples import (
+    CLOCKS,
+    EVENTS,
+    graphs,
+    histories,
+    random_frame,
+    records_of,
+    tags_of,
+)
 
 TINY = nc.ErdosRenyiChain(add=[0.4] * 7 + [0], remove=[0] + [0.4] * 7, q=0.7)
 
@@ -115,6 +123,16 @@ def test_zone_lifetime_and_interval_are_kept():
         assert back.zoned
         assert back.lifetime == given_history.lifetime
         assert back.sampling_interval == given_history.sampling_interval
+
+
+@pytest.mark.parametrize("clock", CLOCKS)
+def test_the_holes_that_were_cut_out_of_a_history_are_remembered(clock):
+    frame = random_frame(4, 300, steps=40, events=EVENTS)
+    whole = nc.read(frame.with_columns(time=pl.Series(clock(frame["time"].to_numpy()))))
+    history = whole.exclude(tuple(whole.times[[5, 8]]))
+    archive = nc.compress(history, block_events=10, fast=True)
+    assert nc.decompress(archive).resumptions == history.resumptions == (whole.times[9],)
+    assert nc.read(archive, start=whole.times[30]).resumptions == ()
 
 
 @pytest.mark.parametrize("events", [None, EVENTS])

@@ -12,7 +12,7 @@ from nechain.formats.tables.dialect import SEPARATOR_NAMES, Dialect
 from nechain.formats.tables.layout import Layout
 from nechain.formats.tables.table import Table
 from nechain.history.history import History, Kind, Stored
-from nechain.history.times import Times, format_duration, parse_duration
+from nechain.history.times import Times, format_duration, format_time, parse_duration, parse_time
 from nechain.support.errors import InputError
 
 
@@ -41,7 +41,7 @@ class TableHeader(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
 
 
 class Header(msgspec.Struct, frozen=True, omit_defaults=True, forbid_unknown_fields=True):
-    """Durations are written as on the command line."""
+    """Durations and times are written as on the command line."""
 
     kind: Kind
     directed: bool
@@ -50,6 +50,7 @@ class Header(msgspec.Struct, frozen=True, omit_defaults=True, forbid_unknown_fie
     seed: Annotated[int, msgspec.Meta(ge=0)] | None = None
     lifetime: int | float | str | None = None
     sampling_interval: int | float | str | None = None
+    resumptions: tuple[int | float | str, ...] = ()
     table: TableHeader | None = None
 
     @classmethod
@@ -63,6 +64,7 @@ class Header(msgspec.Struct, frozen=True, omit_defaults=True, forbid_unknown_fie
             history.seed,
             _written(history.lifetime),
             _written(history.known_interval),
+            tuple(map(format_time, history.resumptions)),
             table,
         )
 
@@ -103,6 +105,14 @@ class Header(msgspec.Struct, frozen=True, omit_defaults=True, forbid_unknown_fie
             lifetime=_duration(self.lifetime, content.times),
             known_interval=_duration(self.sampling_interval, content.times),
         )
+
+    def with_resumptions(self, history: History) -> History:
+        """A history joined from blocks, which knows again where stretches were left out of it."""
+        try:
+            times = [parse_time(time, history.times) for time in self.resumptions]
+        except InputError:
+            raise damaged("a time in its header does not fit its others") from None
+        return replace(history, resumptions=tuple(t for t in times if t in history.times[1:]))
 
 
 def _written(duration: Any) -> int | float | str | None:

@@ -1,1 +1,1 @@
-"""Compiled building blocks: the channel, the range coder and a mutable graph."""
+"""Compiled building blocks: the channel and its decisions, portable arithmetic, and a graph."""

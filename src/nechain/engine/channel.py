@@ -95,4 +95,5 @@ def observes(channel: Channel) -> bool:
 @kernel
 def is_exhausted(channel: Channel) -> bool:
     """Whether reading has run past the end of its bytes, which only damaged input does."""
-    return bool(channel.state.mode == READ and channel.state.position > len(channel.tape) + 6)
+    beyond = channel.state.position - len(channel.tape)
+    return bool(channel.state.mode == READ and beyond > range_coder.READ_AHEAD)

@@ -11,7 +11,7 @@ from a pool outside.
 import hashlib
 import re
 from collections.abc import Callable
-from functools import cache
+from functools import cache, partial
 from pathlib import Path
 from typing import Any, TypeVar, cast
 
@@ -84,10 +84,17 @@ def _cached(function: _Function, **options: object) -> _Function:
         except RuntimeError:
             pass  # No folder is writable, so each run compiles.
         else:
+            store = dispatcher._cache
             # Numba's own stamp would miss an edit to a helper in another file.
-            stamp = _fingerprint(Path(function.__code__.co_filename))
-            dispatcher._cache._cache_file._source_stamp = stamp
+            store._cache_file._source_stamp = _fingerprint(Path(function.__code__.co_filename))
+            store.load_overload = partial(_load, store)
     return cast("_Function", dispatcher)
+
+
+def _load(store: Any, signature: object, context: object) -> object:
+    """Numba's own loading first imports all of its compiler, which cached code does not need."""
+    with store._guard_against_spurious_io_errors():
+        return store._load_overload(signature, context)
 
 
 @cache

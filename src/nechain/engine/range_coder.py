@@ -10,6 +10,8 @@ from nechain.support.arrays import Bytes, Record
 
 FULL_WIDTH = 1 << 52
 _LEAST_WIDTH = 1 << 44
+# A reader is always so many whole bytes ahead of its writer.
+READ_AHEAD = 6
 
 
 @inline
@@ -40,7 +42,7 @@ def _write_settled_bytes(state: Record, tape: Bytes) -> None:
             carry -= 1
         tape[carry] += 1
     while state.width < _LEAST_WIDTH:
-        # A full tape is never overrun: the position runs on, and `Channel.payload` notices.
+        # A full tape is never overrun: the position runs on, and `channel.with_room` notices.
         if state.position < len(tape):
             tape[state.position] = state.low >> 44
         state.position += 1
@@ -74,4 +76,4 @@ def finish_writing(state: Record, tape: Bytes) -> None:
 def start_reading(state: Record, payload: bytes) -> None:
     """Fill the window from the first bytes."""
     state.low = int.from_bytes(payload[:7].ljust(7, b"\0")) >> 4
-    state.position = 6
+    state.position = READ_AHEAD

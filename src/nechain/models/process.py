@@ -1,9 +1,14 @@
-"""What every model offers to the archive, the watch and forecasts: a run that goes on in pieces."""
+"""What every model offers to the archive: a run that goes on in pieces. And what steps cost."""
 
 from typing import NamedTuple, Protocol
 
-from nechain.history.table import EventTable
+import numpy as np
+
+from nechain.history.table import ADD_EDGE, ADD_NODE, CONTACT, REMOVE_EDGE, REMOVE_NODE, EventTable
 from nechain.support.arrays import Codes, Floats, Ints
+
+# The order of the events of a step in net form.
+NET_ORDER = (REMOVE_EDGE, REMOVE_NODE, ADD_NODE, ADD_EDGE, CONTACT)
 
 
 class Steps(NamedTuple):
@@ -27,7 +32,7 @@ class Process(Protocol):
     Steps are in net form (`History.net`). The caller's node codes must keep their meaning between
     calls, in any order. A step's rows are a multiset: `read` returns them in net form, in an order
     of the model's own, and numbers nodes 0, 1, 2... as they are introduced. The first step is coded
-    like any other, from an empty graph. How steps are cut into calls changes no probability.
+    like any other, from an empty graph.
     """
 
     def write(self, steps: Steps) -> Coded:
@@ -51,3 +56,14 @@ class Surprise(NamedTuple):
     expected_removals: Floats
     # By row of the table, in its order: the row's share of (when, who, whom).
     event_bits: Floats
+
+
+def shared_out(step_bits: Floats, who_and_whom: Floats, sizes: Ints) -> Floats:
+    """`event_bits`: the bits of each row's own decisions, and an even share of its step's rest."""
+    steps = np.repeat(np.arange(len(sizes)), sizes)
+    bits = np.zeros((len(steps), 3))
+    bits[:, 1:] = who_and_whom
+    for part in range(3):
+        rest = step_bits[:, part] - np.bincount(steps, bits[:, part], len(sizes))
+        bits[:, part] += (rest / np.maximum(sizes, 1))[steps]
+    return bits

@@ -12,12 +12,15 @@ import polars as pl
 
 import nechain as nc
 from nechain.archive.tables import record
+from nechain.models.adaptive.counting.process import Counting
 
 FOLDER = Path(__file__).parent
 # Name: the table, the model's file, and other options.
 CASES = {
     "messages": ("messages.csv", "full.json", {}),
     "messages-fast": ("messages.csv", "fast.json", {"topology_only": True}),
+    "messages-counting": ("messages.csv", "counting.json", {"topology_only": True}),
+    "samples-counting": ("samples.tsv", "counting.json", {"live": True}),
     "samples": ("samples.tsv", "full.json", {}),
     "samples-fast": ("samples.tsv", "fast.json", {"topology_only": True}),
     "samples-rising": ("rising.csv", "fast.json", {}),
@@ -34,12 +37,14 @@ def make(name):
     if model_file.endswith(".toml"):
         model = nc.load_model(FOLDER / model_file)
     else:
-        model = msgspec.json.decode((FOLDER / model_file).read_bytes(), type=nc.Adaptive)
+        kind = Counting if model_file == "counting.json" else nc.Adaptive
+        model = msgspec.json.decode((FOLDER / model_file).read_bytes(), type=kind)
     if not options.get("live"):
         with patch.object(record, "PAGE_ROWS", 50):
             return nc.compress(FOLDER / table, model=model, **options)
-    encoder = nc.Encoder(kind="events", model=model)
-    rows = nc.read(FOLDER / table).to_frame().with_columns(part=pl.col("time") // 2)
+    history = nc.read(FOLDER / table)
+    encoder = nc.Encoder(kind=history.kind, directed=history.directed, model=model)
+    rows = history.to_frame().with_columns(part=pl.col("time").rank("dense") // 3)
     return b"".join([*map(encoder.encode, rows.partition_by("part")), encoder.close()])
 
 

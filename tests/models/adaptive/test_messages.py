@@ -10,6 +10,7 @@ from scipy.stats import binomtest
 from nechain.history.table import CONTACT, EventTable
 from nechain.models.adaptive.messages.process import MessageProcess
 from nechain.models.adaptive.messages.settings import FAST, Effort, MessageSettings
+from nechain.models.adaptive.model import Adaptive
 from nechain.models.process import Steps
 from nechain.support.errors import ArchiveError, ModelError
 
@@ -165,7 +166,8 @@ def test_a_state_that_does_not_fit_is_refused():
 
 def test_sizes_past_their_limits_are_refused():
     with pytest.raises(ModelError, match="partners"):
-        MessageProcess(MessageSettings(coding=Effort(partners=10**9)), directed=True)
+        wide = MessageSettings(coding=Effort(partners=10**9))
+        Adaptive(stream="messages", messages=wide).process(directed=True)
     with pytest.raises(ModelError, match="unknown feature 'luck'"):
         MessageSettings(node_features=("luck",) * 8)
 

@@ -9,9 +9,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from nechain.archive.blocks import models
-from nechain.archive.blocks.labels import in_label_order, inverse, label_order
+from nechain.archive.blocks.labels import in_label_order, label_order
 from nechain.archive.blocks.models import Model
 from nechain.archive.blocks.pieces import Piece, PieceReader, PieceWriter, Stretch
+from nechain.archive.coders.rows import inverse
 from nechain.archive.coders.structs import Part, pack_part, unpack_part
 from nechain.archive.container import damaged
 from nechain.archive.header import Header
@@ -21,13 +22,8 @@ from nechain.history.history import History, Stored
 from nechain.history.labels import LabelCoder
 from nechain.history.table import EventTable, joined
 from nechain.history.times import TimeGrid, Times, is_dated
+from nechain.models.adaptive.clock import TIME_TYPES
 from nechain.models.adaptive.model import Adaptive
-
-_TIME_TYPES = (
-    "int64",
-    "float64",
-    *(f"datetime64[{unit}]" for unit in ("D", "s", "ms", "us", "ns")),
-)
 
 
 class Grid(Part, frozen=True):
@@ -40,13 +36,13 @@ class Grid(Part, frozen=True):
     decimals: Annotated[int, msgspec.Meta(ge=0, le=15)] | None = None
 
     def __post_init__(self) -> None:
-        if self.decimals is not None and _TIME_TYPES[self.time_type] != "float64":
+        if self.decimals is not None and TIME_TYPES[self.time_type] != "float64":
             raise ValueError("only floats have decimals")
 
     @property
     def grid(self) -> TimeGrid:
         """The map from stamps to times."""
-        return TimeGrid(_TIME_TYPES[self.time_type], self.decimals, self.spacing, self.phase)
+        return TimeGrid(TIME_TYPES[self.time_type], self.decimals, self.spacing, self.phase)
 
     @property
     def opening(self) -> Times:
@@ -77,7 +73,7 @@ class Section(NamedTuple):
 def encode_block(section: Section, model: Model) -> bytes:
     """The body of a block's record."""
     history = in_label_order(section.history)
-    rising = _is_rising(history) and isinstance(model, Adaptive)
+    rising = isinstance(model, Adaptive) and _is_rising(history)
     history = replace(history, directed=False) if rising else history
     exact, net = history.table, history.net().table
     if exact is not net and all(
@@ -101,7 +97,7 @@ def start_block(
     writer = PieceWriter(process, grid, directed=history.directed, restates=section.restates)
     dtype, decimals, spacing, phase = astuple(grid)
     first = int(grid.stamps(stretch.times[:1]).sum())
-    stored = msgspec.convert([first, _TIME_TYPES.index(dtype), spacing, phase, decimals], Grid)
+    stored = msgspec.convert([first, TIME_TYPES.index(dtype), spacing, phase, decimals], Grid)
     block = Block(section.restates, description, stored, writer.write(stretch), rising)
     return pack_part(block), writer
 

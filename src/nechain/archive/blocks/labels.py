@@ -9,6 +9,7 @@ import polars as pl
 
 from nechain.archive.coders.numbers import pack_numbers, unpack_numbers
 from nechain.archive.coders.permutation import Hints, pack_permutation, unpack_permutation
+from nechain.archive.coders.rows import inverse
 from nechain.archive.coders.structs import Part
 from nechain.archive.coders.text import pack_texts, unpack_texts
 from nechain.archive.container import damaged
@@ -49,13 +50,6 @@ def in_label_order(history: History) -> History:
     return replace(history, content=content)
 
 
-def inverse(order: Ints) -> Ints:
-    """The place of each value in a permutation."""
-    places = np.empty_like(order)
-    places[order] = np.arange(len(order))
-    return places
-
-
 def pack_labels(labels: pl.Series, classes: Callable[[], Bytes]) -> Labels:
     """Code distinct labels in their order. Labels of one class may tend to be alike in size."""
     prefix, numbers = _numbered(labels)
@@ -86,7 +80,12 @@ def _numbers(packed: Labels, least: int) -> pl.Series:
     if (rising[1:] <= rising[:-1]).any():
         raise damaged("its labels are out of range")
     numbers = pl.Series(rising)
-    return numbers if packed.prefix is None else packed.prefix + numbers.cast(pl.String)
+    return numbers if packed.prefix is None else _spelt(packed.prefix, numbers)
+
+
+def _spelt(prefix: str, numbers: pl.Series) -> pl.Series:
+    digits = numbers.cast(pl.String)
+    return prefix + digits if prefix else digits
 
 
 def _text_members(packed: Labels) -> pl.Series:
@@ -106,13 +105,15 @@ def _numbered(labels: pl.Series) -> tuple[str | None, Ints | None]:
         return "", None
     else:
         prefix = re.split(r"[0-9]|^-[0-9]", labels[0], maxsplit=1)[0]
-        numbers = labels.str.strip_prefix(prefix).cast(pl.Int64, strict=False)
-        if numbers.has_nulls() or not (prefix + numbers.cast(pl.String) == labels).all():
+        numbers = (labels.str.strip_prefix(prefix) if prefix else labels).cast(
+            pl.Int64, strict=False
+        )
+        if numbers.has_nulls() or not (_spelt(prefix, numbers) == labels).all():
             return "", None
     values = numbers.to_numpy()
     if len(values) and values.min() >= -_LARGEST and values.max() <= _LARGEST:
         return prefix, values
-    return prefix and "", None
+    return None if prefix is None else "", None
 
 
 def _sorting(labels: pl.Series, numbers: Ints | None) -> Ints:

@@ -13,7 +13,7 @@ import polars as pl
 from nechain.archive import limits
 from nechain.archive.blocks.digest import digest
 from nechain.archive.blocks.labels import Labels, pack_labels, unpack_labels
-from nechain.archive.blocks.residual import Residual, Setting, apply_residual, pack_residual
+from nechain.archive.blocks.residual import Residual, Scope, apply_residual, pack_residual
 from nechain.archive.coders.permutation import CLASSES
 from nechain.archive.coders.structs import Part
 from nechain.archive.container import damaged
@@ -67,11 +67,11 @@ class PieceWriter:
         net = self._renumbered(net, new)
         exact = net if is_net else self._renumbered(exact, new)
         self._numbers[new[len(coded.introduced) :]] = 0
-        setting = Setting(known + len(new), self._directed, self._is_first)
-        residual, tangled = (None, None) if is_net else pack_residual(net, exact, setting)
+        scope = Scope(known + len(new), self._directed, self._is_first)
+        residual, tangled = (None, None) if is_net else pack_residual(net, exact, scope)
         self._known, self._is_first = known + len(coded.introduced), False
         labels = labels.gather(new)
-        classes = partial(_classes, net, known, setting)
+        classes = partial(_classes, net, known, scope)
         return Piece(
             len(times),
             len(net.event),
@@ -119,13 +119,13 @@ class PieceReader:
         extras = 0 if piece.residual is None else piece.residual.difference.extra_count
         if not introduced <= count <= introduced + 2 * extras:
             raise damaged("it has the wrong number of labels")
-        setting = Setting(known + count, self._directed, self._labels is None)
+        scope = Scope(known + count, self._directed, self._labels is None)
         new = pl.Series("label", dtype=pl.String)
         if piece.labels is not None:
-            new = unpack_labels(piece.labels, partial(_classes, net, known, setting))
+            new = unpack_labels(piece.labels, partial(_classes, net, known, scope))
         table, tangled = net, None
         if piece.residual is not None:
-            table, tangled = apply_residual(net, piece.residual, setting)
+            table, tangled = apply_residual(net, piece.residual, scope)
         times = self._grid.times(stamps)
         if self._digest(Stored(table, times, new), tangled) != piece.digest:
             raise damaged("what it decodes to has the wrong checksum")
@@ -140,9 +140,9 @@ class PieceReader:
         return pl.concat([self._labels, new[introduced:]], rechunk=False)
 
 
-def _classes(net: EventTable, known: int, setting: Setting) -> Bytes:
+def _classes(net: EventTable, known: int, scope: Scope) -> Bytes:
     """A class for each new node, from how often it is a target: ids often follow popularity."""
-    ends = net.target if setting.directed else np.concatenate([net.source, net.target])
-    counts = np.bincount(ends[ends >= known] - known, minlength=setting.node_count - known)
+    ends = net.target if scope.directed else np.concatenate([net.source, net.target])
+    counts = np.bincount(ends[ends >= known] - known, minlength=scope.node_count - known)
     thresholds = 1 << np.arange(CLASSES - 1)
     return np.searchsorted(thresholds, counts * counts, side="right").astype(np.uint8)

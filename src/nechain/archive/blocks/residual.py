@@ -8,12 +8,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from nechain.archive.blocks.labels import inverse
 from nechain.archive.coders.permutation import Hints, pack_permutation, unpack_permutation
 from nechain.archive.coders.rows import (
     TICK,
     Difference,
     Rows,
+    inverse,
     pack_difference,
     unmatched,
     unpack_difference,
@@ -33,7 +33,7 @@ class Residual(Part, frozen=True):
     order: bytes = b""
 
 
-class Setting(NamedTuple):
+class Scope(NamedTuple):
     """What both sides know about some steps."""
 
     node_count: int
@@ -43,20 +43,20 @@ class Setting(NamedTuple):
 
 
 def pack_residual(
-    net: EventTable, exact: EventTable, setting: Setting
+    net: EventTable, exact: EventTable, scope: Scope
 ) -> tuple[Residual | None, Flags | None]:
     """The residual and whether each step is tangled; or None twice, if net form says it all."""
     given = Rows.of(exact)
-    if not setting.directed:
+    if not scope.directed:
         given = given.flipped(given.backward())
     order = given.canonical_order()
-    actual, predicted = given.take(order), _predicted(net, setting, departures=False)
+    actual, predicted = given.take(order), _predicted(net, scope, departures=False)
     dropped, extra = unmatched(predicted, actual)
     if not dropped.any() and not extra.any():
         return None, None
     departures = False
-    if setting.whole and (actual.event[extra] == REMOVE_EDGE).any():
-        fuller = _predicted(net, setting, departures=True)
+    if scope.whole and (actual.event[extra] == REMOVE_EDGE).any():
+        fuller = _predicted(net, scope, departures=True)
         fuller_dropped, fuller_extra = unmatched(fuller, actual)
         if fuller_extra.sum() < extra.sum():
             departures, predicted, dropped, extra = True, fuller, fuller_dropped, fuller_extra
@@ -67,15 +67,13 @@ def pack_residual(
     return Residual(departures, pack_difference(predicted, dropped, extras), permutation), tangled
 
 
-def apply_residual(
-    net: EventTable, residual: Residual, setting: Setting
-) -> tuple[EventTable, Flags]:
+def apply_residual(net: EventTable, residual: Residual, scope: Scope) -> tuple[EventTable, Flags]:
     """The history's own events, and whether each step is tangled."""
-    if residual.departures and not setting.whole:
+    if residual.departures and not scope.whole:
         raise damaged("a frame refers to edges that it does not hold")
-    predicted = _predicted(net, setting, departures=residual.departures)
+    predicted = _predicted(net, scope, departures=residual.departures)
     rows, extras = unpack_difference(
-        residual.difference, predicted, net.step_count, setting.node_count
+        residual.difference, predicted, net.step_count, scope.node_count
     )
     is_pair = extras.event >= ADD_EDGE
     malformed = (extras.source == NO_NODE) | ((extras.target != NO_NODE) != is_pair)
@@ -87,14 +85,14 @@ def apply_residual(
     return rows.take(index).table(net.step_count), tangled
 
 
-def _predicted(net: EventTable, setting: Setting, *, departures: bool) -> Rows:
+def _predicted(net: EventTable, scope: Scope, *, departures: bool) -> Rows:
     rows = Rows.of(net)
     if departures:
-        edges = lifespans(net, setting.node_count, setting.directed).edges
+        edges = lifespans(net, scope.node_count, scope.directed).edges
         ended = edges.take(edges.end < net.step_count)
         removals = Rows.alike(ended.end, REMOVE_EDGE, ended.source, ended.target)
         rows = rows.take(rows.event != REMOVE_EDGE).followed_by(removals)
-    return rows.canonical(setting.directed)
+    return rows.canonical(scope.directed)
 
 
 def _tangled(rows: Rows, extras: Rows, step_count: int) -> tuple[Flags, Ints, Ints]:

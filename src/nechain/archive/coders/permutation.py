@@ -11,11 +11,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from nechain.archive.coders.numbers import in_batches, learnt_flag
+from nechain.archive.coders.numbers import in_batches
 from nechain.engine.channel import Channel, observes, payload, reading, writing
 from nechain.engine.decisions import flag
 from nechain.engine.jit import inline, kernel, routine
-from nechain.support.arrays import Bytes, Codes, Floats, Ints, Record, record
+from nechain.engine.tallies import even_tallies, tallied_flag
+from nechain.support.arrays import Bytes, Codes, Floats, Ints, Record, Records, record
 
 CLASSES = 16
 _FACTORS = 4
@@ -24,8 +25,9 @@ _SLOTS = 17 * 16 * 16
 _NEVER = 15
 _RUN_PATTERNS = 8
 _RATE = 0.2
+# The group under way: its first position, and a power of two above its length. Then the last run.
 _RECENT = np.dtype(
-    [("run_end", np.int64), ("run_pattern", np.int64), ("echo", np.int64), ("group", np.int64)]
+    [(name, np.int64) for name in ("group", "span", "run_end", "run_pattern", "echo")]
 )
 _ECHO_REACH = 64
 
@@ -50,13 +52,13 @@ class _State(NamedTuple):
     heirs: Ints
     echoes: Ints  # by value: 1 + the position of the value whose heir it is, 0, or -1 once used
     recent: Record
-    unused: Codes  # a Fenwick tree over the values, from 1, of a power of two entries
+    # These two count values from the start of the group, so that a small group is quick.
+    unused: Codes  # a Fenwick tree over the values, from 1, of `span` entries
     last_use: Codes  # by range, in heap order: 1 + the latest position with a value in it
     chosen: Ints  # the factors in use at this split
     factors: Floats
     evidence: Floats  # by factor: its squared errors so far, which slow its learning
-    chances: Floats
-    counts: Floats
+    tallies: Records
 
 
 def pack_permutation(values: Ints, hints: Hints = _NO_HINTS) -> bytes:
@@ -85,39 +87,39 @@ def _code(channel: Channel, values: Ints, hints: Hints) -> Channel:
 
 def _fresh_state(count: int, hints: Hints) -> _State:
     limits, classes, heirs = hints
-    nodes = np.arange(1 << count.bit_length(), dtype=np.int32)
+    span = 1 << count.bit_length()
     return _State(
         limits=np.full(count, count) if limits is None else np.array(limits, np.int64),
         classes=np.zeros(count, np.uint8) if classes is None else np.array(classes, np.uint8),
         heirs=np.full(count, -1) if heirs is None else np.array(heirs, np.int64),
         echoes=np.zeros(count, np.int64),
         recent=record(_RECENT),
-        unused=np.minimum(nodes, count) - np.minimum(nodes & (nodes - 1), count),
-        last_use=np.zeros(2 * len(nodes), np.int32),
+        unused=np.zeros(span, np.int32),
+        last_use=np.zeros(2 * span, np.int32),
         chosen=np.zeros(_FACTORS, np.int64),
         factors=np.ones(_FACTORS * _SLOTS),
         evidence=np.full(_FACTORS * _SLOTS, 0.5),
-        chances=np.full(4 * _RUN_PATTERNS, 0.5),
-        counts=np.zeros(4 * _RUN_PATTERNS),
+        tallies=even_tallies(4 * _RUN_PATTERNS),
     )
 
 
 @kernel
 def _code_values(channel: Channel, values: Ints, state: _State, start: int, stop: int) -> None:
-    unused, recent, limits = state.unused, state.recent, state.limits
+    recent, limits = state.recent, state.limits
     for position in range(start, stop):
-        given = values[position] if observes(channel) else 0
         choices = limits[position] - position
-        previous = _unused_below(unused, values[position - 1] if position > 0 else 0)
         opens = position == 0 or limits[position - 1] == position
         if opens:
-            recent.echo, recent.group = recent.group, position
-        heir = _next_heir(state, values)
+            _open_group(state, position, choices)
+        unused, group = state.unused[: recent.span], recent.group
+        given = values[position] - group if observes(channel) else 0
+        previous = 0 if opens else _unused_below(unused, values[position - 1] - group)
+        heir = _next_heir(state, values) - group
         value = heir if heir >= 0 else _unused_at(unused, previous if previous < choices else 0)
         _change_count(unused, value, -1)
         if choices > 1:
-            counter = 4 * recent.run_pattern + (2 if heir >= 0 else 0) + (1 if opens else 0)
-            runs_on = learnt_flag(channel, state.chances, state.counts, counter, given == value)
+            context = 4 * recent.run_pattern + (2 if heir >= 0 else 0) + (1 if opens else 0)
+            runs_on = tallied_flag(channel, state.tallies, context, given == value)
             recent.run_pattern = (2 * recent.run_pattern + (1 if runs_on else 0)) % _RUN_PATTERNS
             if runs_on:
                 recent.run_end = value
@@ -126,8 +128,18 @@ def _code_values(channel: Channel, values: Ints, state: _State, start: int, stop
                 value = _search(channel, state, position, previous, choices - 1, given)
                 _change_count(unused, refused, 1)
                 _change_count(unused, value, -1)
-        values[position] = value
-        _note_use(state, position, value)
+        values[position] = group + value
+        _note_use(state, position, group + value)
+
+
+@inline
+def _open_group(state: _State, position: int, size: int) -> None:
+    recent = state.recent
+    recent.echo, recent.group, recent.run_end = recent.group, position, 0
+    recent.span = 1 << _bit_length(size)
+    for node in range(recent.span):
+        state.unused[node] = min(node, size) - min(node & (node - 1), size)
+        state.last_use[2 * node] = state.last_use[2 * node + 1] = 0
 
 
 @inline
@@ -151,7 +163,7 @@ def _note_use(state: _State, position: int, value: int) -> None:
     state.echoes[value] = -1
     if state.heirs[value] >= 0:
         state.echoes[state.heirs[value]] = position + 1
-    path = len(state.unused) + value
+    path = state.recent.span + value - state.recent.group
     while path > 1:
         state.last_use[path] = position + 1
         path >>= 1
@@ -164,7 +176,7 @@ def _search(
     """One of the lowest `choices` unused values. Anchors are ranks among those that remain."""
     run_end = _unused_below(state.unused, state.recent.run_end)
     by_class = 3 * _SLOTS + 256 * int(state.classes[position])
-    value, path, half = 0, 1, len(state.unused) >> 1
+    value, path, half = 0, 1, state.recent.span >> 1
     while half > 0:
         lower = min(int(state.unused[value + half]), choices)
         goes_up = lower == 0

@@ -11,21 +11,18 @@ from nechain.archive.coders.structs import Part
 from nechain.archive.container import damaged
 from nechain.archive.limits import Count
 from nechain.history.table import (
-    ADD_EDGE,
-    ADD_NODE,
     CONTACT,
     NO_NODE,
-    REMOVE_EDGE,
-    REMOVE_NODE,
     EventTable,
     run_starts,
     stable_order,
 )
+from nechain.models.process import NET_ORDER
 from nechain.support.arrays import Bytes, Codes, Flags, Ints
 
 TICK = CONTACT + 1
-NET_ORDER = (REMOVE_EDGE, REMOVE_NODE, ADD_NODE, ADD_EDGE, CONTACT, TICK)
-_NET_RANKS = np.argsort(NET_ORDER).astype(np.uint8)
+ROW_ORDER = (*NET_ORDER, TICK)
+_RANKS = np.argsort(ROW_ORDER).astype(np.uint8)
 _FIELDS = 4
 
 
@@ -74,7 +71,7 @@ class Rows(NamedTuple):
 
     def canonical_order(self) -> Ints:
         """The order by step, then event as in net form, then source and target."""
-        return sort_order([self.step, _NET_RANKS[self.event], self.source, self.target])
+        return sort_order([self.step, _RANKS[self.event], self.source, self.target])
 
     def canonical(self, directed: bool) -> "Rows":
         """The one arrangement of this multiset: sorted, with undirected pairs lower code first."""
@@ -111,6 +108,13 @@ def sort_order(keys: Sequence[NDArray[Any]]) -> Ints:
         word |= np.subtract(key, least, dtype=np.int64) << used
         used += bits
     return _refined(order, word)
+
+
+def inverse(order: Ints) -> Ints:
+    """The place of each value in a permutation."""
+    places = np.empty_like(order)
+    places[order] = np.arange(len(order))
+    return places
 
 
 def group_starts(keys: Sequence[NDArray[Any]], order: Ints) -> Flags:

@@ -13,7 +13,7 @@ from nechain.support.errors import TooLargeError
 _Struct = TypeVar("_Struct")
 
 
-class Part(msgspec.Struct, frozen=True, array_like=True):
+class Part(msgspec.Struct, frozen=True, array_like=True, forbid_unknown_fields=True):
     """A piece of a record. Its fields are stored by position, less trailing defaults."""
 
 

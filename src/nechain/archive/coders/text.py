@@ -17,6 +17,8 @@ _STORED, _DEFLATE, _BZIP2, _LZMA = range(4)
 _RAW_DEFLATE = -15
 _LZMA_WINDOW = 1 << 23
 _SAMPLE = 1 << 16
+# On fewer bytes than this, bzip2 and LZMA lose to deflate by their own headers.
+_SHORT = 256
 # Neither byte occurs in UTF-8.
 _END, _NULL = b"\xff", b"\xfe"
 
@@ -61,7 +63,8 @@ def pack_bytes(plain: bytes) -> bytes:
     if len(plain) > limits.RECORD_BYTES:
         raise TooLargeError("a column of one block holds over 2 GiB of text, the format's limit")
     start = max(len(plain) - _SAMPLE, 0) // 2
-    trials = {key: pack(plain[start : start + _SAMPLE]) for key, pack in _COMPRESSORS.items()}
+    methods = (_STORED, _DEFLATE) if len(plain) < _SHORT else _COMPRESSORS
+    trials = {key: _COMPRESSORS[key](plain[start : start + _SAMPLE]) for key in methods}
     best = min(trials, key=lambda key: len(trials[key]))
     return bytes([best]) + (trials[best] if len(plain) <= _SAMPLE else _COMPRESSORS[best](plain))
 
@@ -83,9 +86,9 @@ def unpack_bytes(packed: bytes, limit: int = limits.RECORD_BYTES) -> bytes:
 
 
 def text_checksum(texts: pl.Series, checksum: int) -> int:
-    """A CRC-32, run on over the length of each string (-1 for a null) and then over their bytes."""
-    lengths = texts.str.len_bytes().cast(pl.Int32).fill_null(-1).to_numpy().astype("<i4")
-    return zlib.crc32(texts.str.join().cast(pl.Binary).item(), zlib.crc32(lengths.data, checksum))
+    """A CRC-32, run on over the strings with a newline between them, and NUL for a null."""
+    filled = texts.fill_null("\0") if texts.has_nulls() else texts
+    return zlib.crc32(filled.str.join("\n").cast(pl.Binary).item(), checksum)
 
 
 def pack_texts(texts: pl.Series) -> bytes:

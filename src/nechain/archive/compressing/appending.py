@@ -139,7 +139,8 @@ def _continued(
     section = Section(history, tail.section.restates if merges else len(before.times) > 0)
     if table is not None and tail.table is not None and merges:
         table = replace(joined_tables([tail.table, table]), layout=table.layout)
-    notes = [*later.notes[: not isinstance(addition, History)], *history.notes]
+    # A source's first note says how it was read.
+    notes = [*(() if isinstance(addition, History) else later.notes[:1]), *history.notes]
     result = Compressed(
         history.events - before.events, keeps_table=table is not None, appended=True, notes=notes
     )

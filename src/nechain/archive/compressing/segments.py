@@ -15,6 +15,7 @@ from nechain.archive.blocks.models import Chain, Model
 from nechain.archive.blocks.sections import between, cut
 from nechain.archive.compressing.guessing import guessed_chain
 from nechain.archive.container import Record, Tag
+from nechain.archive.decompressing.decoding import in_flight
 from nechain.archive.header import Header, TableHeader
 from nechain.archive.tables.given import TableRows
 from nechain.archive.tables.record import encode_table
@@ -23,13 +24,12 @@ from nechain.models.adaptive.counting.process import Counting
 from nechain.models.adaptive.model import Adaptive
 from nechain.support import progress
 from nechain.support.errors import ArchiveError, InputError, ModelError, NechainError
-from nechain.support.parallel import core_count, run_each
+from nechain.support.parallel import run_each
 
 BLOCK_EVENTS = 1_000_000
 # A chain codes this many in a fraction of a second, less than cutting them would take.
 _CHAIN_BLOCK_EVENTS = 4_000_000
 _SAMPLE_STEPS = 5000
-_CLUSTER_RECORDS = 32
 
 
 @dataclass(frozen=True)
@@ -81,22 +81,11 @@ def encode_segments(
     """The records of some segments, made side by side. `events` is their total, if known."""
     # No loop variable holds on to a segment while the next is read.
     jobs = chain.from_iterable(map(partial(_jobs, header, settings), segments))
-    executor, is_chain = settings.executor, isinstance(settings.model, Chain)
-    made: Iterator[tuple[Record, int]]
-    if is_chain and events is None and executor is None:
-        # A chain codes a stream faster than it is parsed, so threads would only take memory.
-        made = map(_run, jobs)
-    else:
-        made = run_each(_run, jobs, executor, ahead=in_flight(executor))
+    made = run_each(_run, jobs, settings.executor, ahead=in_flight(settings.executor))
     with progress.task("Compressing", events) as advance:
         for record, done in made:
             advance(done)
             yield record
-
-
-def in_flight(executor: Executor | None) -> int:
-    """How many records to work on at once. An executor does not say how many workers it has."""
-    return core_count() + 1 if executor is None else _CLUSTER_RECORDS
 
 
 def _jobs(header: Header, settings: Settings, segment: Segment) -> Iterator[_Job]:

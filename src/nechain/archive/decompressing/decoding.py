@@ -12,7 +12,6 @@ from typing import NamedTuple, TypeAlias
 from nechain.archive.blocks.block import Block, Section, check_times, decode_block
 from nechain.archive.blocks.sections import join
 from nechain.archive.coders.structs import unpack_part
-from nechain.archive.compressing.segments import in_flight
 from nechain.archive.container import Record, Tag, damaged, read_records
 from nechain.archive.header import Header, TableHeader
 from nechain.archive.tables.pages import Page, decode_page
@@ -22,9 +21,10 @@ from nechain.formats.tables.table import Table
 from nechain.history.times import TimeLike, steps_before, steps_until
 from nechain.support import progress
 from nechain.support.errors import ArchiveError, NewerVersionError
-from nechain.support.parallel import run_each
+from nechain.support.parallel import core_count, run_each
 
 Archive: TypeAlias = bytes | bytearray | memoryview | str | os.PathLike[str]
+_CLUSTER_RECORDS = 32
 
 
 class Packed(NamedTuple):
@@ -85,6 +85,11 @@ def decode_rows(
         pages_of(section, body or b"") for section, body in _segments(blocks)
     )
     return run_each(partial(_decode_page, header), pages, executor, ahead=in_flight(executor))
+
+
+def in_flight(executor: Executor | None) -> int:
+    """How many records to work on at once. An executor does not say how many workers it has."""
+    return core_count() + 1 if executor is None else _CLUSTER_RECORDS
 
 
 def within(blocks: Iterable[Packed], start: TimeLike | None, end: TimeLike | None) -> list[Packed]:

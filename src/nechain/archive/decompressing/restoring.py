@@ -139,7 +139,8 @@ def _agrees(options: ReadOptions, header: Header) -> bool:
 
 
 def _history(header: Header, blocks: Iterable[Packed], executor: Executor | None = None) -> History:
-    return join([block.section for block in decode_blocks(header, blocks, executor)]).history
+    sections = [block.section for block in decode_blocks(header, blocks, executor)]
+    return header.with_resumptions(join(sections).history)
 
 
 def _tables(

@@ -13,10 +13,9 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from nechain.archive.blocks.labels import inverse
 from nechain.archive.coders.numbers import pack_numbers, unpack_numbers
 from nechain.archive.coders.permutation import Hints, pack_permutation, unpack_permutation
-from nechain.archive.coders.rows import NET_ORDER, Rows, group_starts, sort_order
+from nechain.archive.coders.rows import ROW_ORDER, Rows, group_starts, inverse, sort_order
 from nechain.archive.coders.structs import Part
 from nechain.history.table import run_starts
 from nechain.support.arrays import Bytes, Flags, Ints
@@ -26,7 +25,7 @@ _SORTINGS = (
     *("tesr", "ters", "teSR", "tsre", "tSRe", "Tesr"),
     *("srte", "SRte", "rste", "stre", "sTre", "rtse", "rTse"),
 )
-_SAMPLE_ROWS = 1 << 15
+_SAMPLE_ROWS = 1 << 13
 
 
 class Moves(IntEnum):
@@ -41,13 +40,13 @@ class Order(Part, frozen=True):
     """`events` lists the events in the order in which they sort."""
 
     sorting: Annotated[str, msgspec.Meta(pattern="^[tTesrSR]{4}\\Z")] = _SORTINGS[0]
-    events: bytes = bytes(NET_ORDER)
+    events: bytes = bytes(ROW_ORDER)
     moves: Moves = Moves.WITHIN_STEPS
     permutation: bytes = b""
     flips: bytes = b""
 
     def __post_init__(self) -> None:
-        if sorted(self.events) != sorted(NET_ORDER):
+        if sorted(self.events) != sorted(ROW_ORDER):
             raise ValueError("each event must be listed once")
         if self.permutation and self.moves != Moves.ANYWHERE and self.sorting[0] != "t":
             raise ValueError("rows that stay in their steps must be sorted by time first")
@@ -134,10 +133,10 @@ def _best_moves(ranked: Rows, ranks: Ints) -> Moves:
 
 def _event_order(rows: Rows) -> bytes:
     """The order of events that the most neighbouring rows of a step agree with."""
-    kinds = len(NET_ORDER)
+    kinds = len(ROW_ORDER)
     follows = (kinds * rows.event[:-1] + rows.event[1:])[~run_starts(rows.step)[1:]]
     counts = np.bincount(follows, minlength=kinds * kinds).reshape(kinds, kinds)
-    orders = np.array(list(itertools.permutations(NET_ORDER)))
+    orders = np.array(list(itertools.permutations(ROW_ORDER)))
     earlier, later = np.triu_indices(kinds, 1)
     agreeing = counts[orders[:, earlier], orders[:, later]].sum(axis=1)
     return bytes(orders[agreeing.argmax()].tolist())

@@ -25,7 +25,7 @@ from nechain.archive.coders.structs import (
 from nechain.archive.coders.text import text_checksum
 from nechain.archive.container import damaged
 from nechain.archive.header import TableHeader
-from nechain.archive.tables import cells, prediction
+from nechain.archive.tables import cells, listings
 from nechain.archive.tables.columns import Basis, Column, ColumnCoder
 from nechain.archive.tables.given import TableRows
 from nechain.archive.tables.order import Order, apply_order, pack_order
@@ -49,7 +49,7 @@ class Page(Part, frozen=True):
 
     step_count: limits.Count
     row_count: limits.Count
-    listing: Annotated[int, msgspec.Meta(ge=0, le=prediction.NOTHING)]
+    listing: Annotated[int, msgspec.Meta(ge=0, le=listings.NOTHING)]
     digest: int
     columns: list[Column]
     order: Order = Order()
@@ -60,7 +60,7 @@ class Page(Part, frozen=True):
     def needs_state(self) -> bool:
         """Whether it refers to the graph, and not only to its own steps' events."""
         has_ends = any(column.basis == Basis.END for column in self.columns)
-        return has_ends or self.listing not in (prediction.EVENTS, prediction.PAIRS)
+        return has_ends or self.listing not in (listings.EVENTS, listings.PAIRS)
 
 
 def encode_page(section: Section, table: TableRows, header: TableHeader) -> Page:
@@ -69,10 +69,10 @@ def encode_page(section: Section, table: TableRows, header: TableHeader) -> Page
     if count > limits.ROWS:
         raise TooLargeError(f"a table out of time order may have at most {limits.ROWS:,} rows")
     history = in_label_order(section.history)
-    listing = prediction.listing_of(history, table.meanings)
-    predicted = prediction.predicted_rows(history, listing, section.restates, count)
-    rows = prediction.actual_rows(history, table.meanings)
-    directed = history.directed or listing == prediction.MIRRORED_GRAPHS
+    listing = listings.listing_of(history, table.meanings)
+    predicted = listings.predicted_rows(history, listing, section.restates, count)
+    rows = listings.actual_rows(history, table.meanings)
+    directed = history.directed or listing == listings.MIRRORED_GRAPHS
     actual, order = pack_order(rows, history.labels, directed)
     dropped, extra = unmatched(predicted, actual)
     coder = _column_coder(history, rows)
@@ -88,23 +88,28 @@ def encode_page(section: Section, table: TableRows, header: TableHeader) -> Page
 
 def decode_page(section: Section, page: Page, header: TableHeader) -> Table:
     """The rows again."""
-    history = in_label_order(section.history)
-    predicted = prediction.predicted_rows(history, page.listing, section.restates, page.row_count)
-    if len(page.columns) != len(header.names) or page.difference.extra_count > page.row_count:
-        raise damaged("a table does not fit its header")
-    actual, _ = unpack_difference(page.difference, predicted, len(history.times), history.nodes)
-    if actual.size != page.row_count:
-        raise damaged("a table has the wrong number of rows")
-    coder = _column_coder(history, apply_order(actual, page.order, history.labels))
-    frame = pl.DataFrame(dict(zip(header.names, map(coder.unpack, page.columns), strict=True)))
+    frame = decode_cells(section, page, header)
     comments = unpack_description(page.comments, Comments) if page.comments else ()
     if _digest(frame, comments) != page.digest:
         raise damaged("a table decodes to the wrong checksum")
     return Table("the archive", frame, header.layout, header.dialect, comments=comments)
 
 
+def decode_cells(section: Section, page: Page, header: TableHeader) -> pl.DataFrame:
+    """The cells alone, not yet held against the page's checksum."""
+    history = in_label_order(section.history)
+    predicted = listings.predicted_rows(history, page.listing, section.restates, page.row_count)
+    if len(page.columns) != len(header.names) or page.difference.extra_count > page.row_count:
+        raise damaged("a table does not fit its header")
+    actual, _ = unpack_difference(page.difference, predicted, len(history.times), history.nodes)
+    if actual.size != page.row_count:
+        raise damaged("a table has the wrong number of rows")
+    coder = _column_coder(history, apply_order(actual, page.order, history.labels))
+    return pl.DataFrame(dict(zip(header.names, map(coder.unpack, page.columns), strict=True)))
+
+
 def _column_coder(history: History, rows: Rows) -> ColumnCoder:
-    ends = partial(prediction.end_steps, history, rows)
+    ends = partial(listings.end_steps, history, rows)
     return ColumnCoder(rows, history.times, history.labels, ends)
 
 

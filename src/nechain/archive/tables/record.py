@@ -14,7 +14,7 @@ from nechain.archive.coders.structs import pack_part, unpack_part
 from nechain.archive.container import damaged
 from nechain.archive.header import TableHeader
 from nechain.archive.tables.given import TableRows
-from nechain.archive.tables.pages import Page, decode_page, encode_page
+from nechain.archive.tables.pages import Page, decode_cells, encode_page
 from nechain.support.errors import ArchiveError
 
 PAGE_ROWS = 1 << 17
@@ -27,7 +27,8 @@ def encode_table(section: Section, rows: TableRows, header: TableHeader, *, veri
         pages.append(encode_page(part, own_rows, header))
         if verify:
             stored = unpack_part(pack_part(pages[-1]), Page)
-            if not decode_page(part, stored, header).frame.equals(own_rows.cells):
+            cells = decode_cells(part, stored, header)
+            if cells.schema != own_rows.cells.schema or not cells.equals(own_rows.cells):
                 raise ArchiveError("a table comes back changed")
     return pack_part(pages)
 

@@ -10,6 +10,8 @@ from nechain.history.times import TimeGrid, Times, is_dated, unit_seconds
 from nechain.support.arrays import Ints
 
 LONGEST = 2**62
+# An archive stores a type as its place here.
+TIME_TYPES = ("int64", "float64", *(f"datetime64[{unit}]" for unit in ("D", "s", "ms", "us", "ns")))
 _DAY_SECONDS = 86_400
 # Plain numbers from here up are Unix times; smaller ones have no calendar.
 _LEAST_UNIX_TIME = 10**8

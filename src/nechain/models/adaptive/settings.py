@@ -27,9 +27,6 @@ from nechain.support.errors import ModelError
 
 Stream: TypeAlias = Literal["messages", "samples", "states"]
 AdaptiveProcess: TypeAlias = MessageProcess | TickProcess
-_TIME_TYPES = {"int64", "float64"} | {
-    f"datetime64[{unit}]" for unit in ("D", "s", "ms", "us", "ns")
-}
 
 
 class AdaptiveSettings(msgspec.Struct, frozen=True, forbid_unknown_fields=True, kw_only=True):
@@ -127,23 +124,20 @@ class AdaptiveSettings(msgspec.Struct, frozen=True, forbid_unknown_fields=True, 
             raise ModelError(f"a setting of the adaptive model is invalid: {error}") from None
         grid = self.grid
         if grid is not None and not (
-            grid.dtype in _TIME_TYPES
+            grid.dtype in clock.TIME_TYPES
             and 0 <= grid.phase < grid.spacing < 2**63
             and (grid.decimals is None or (grid.dtype == "float64" and 0 <= grid.decimals < 20))
         ):
             raise ModelError(f"the adaptive model's grid of times is invalid: {grid}")
 
     def __repr__(self) -> str:
-        default = type(self)()
-        is_fast = (self.messages, self.samples, self.states) == (
-            FAST_MESSAGES,
-            FAST_SAMPLES,
-            FAST_STATES,
-        )
+        streams = self.messages, self.samples, self.states
+        is_fast = streams == (FAST_MESSAGES, FAST_SAMPLES, FAST_STATES)
+        default = self.fast() if is_fast else type(self)()
         shown = [
             f"{name}={getattr(self, name)!r}"
             for name in self.__struct_fields__
-            if getattr(self, name) != getattr(self.fast() if is_fast else default, name)
+            if getattr(self, name) != getattr(default, name)
         ]
         return f"{type(self).__name__}{'.fast' * is_fast}({', '.join(shown)})"
 

@@ -4,6 +4,10 @@ A step is its gap in time; whether each contact of the step before goes on; and 
 contacts, as a set of sources and a set of targets for each.
 """
 
+from typing import Any
+
+from numpy.typing import NDArray
+
 from nechain.engine.channel import WRITE, Channel, is_exhausted
 from nechain.engine.jit import inline, kernel, routine
 from nechain.engine.subsets import sort_front
@@ -40,9 +44,10 @@ def code_steps(channel: Channel, memory: Memory, batch: Batch, step: int) -> int
 
 
 @inline
-def _count_copies(pairs: Ints, copies: Codes) -> int:
+def _count_copies(pairs: NDArray[Any], copies: Codes) -> int:
     """Put a step's distinct pairs first, in rising order, and return how many there are."""
-    sort_front(pairs, len(pairs))
+    if len(pairs) > 1:
+        sort_front(pairs, len(pairs))
     count = 0
     for index in range(len(pairs)):
         if count and pairs[index] == pairs[count - 1]:

@@ -11,7 +11,7 @@ from nechain.engine.sum_tree import set_weight, weight_below, weight_of
 from nechain.engine.tallies import NUMBER_TALLIES, tallied_flag, tallied_number
 from nechain.models.adaptive.counting import layout
 from nechain.models.adaptive.counting.layout import MOST_LISTED, Memory
-from nechain.models.adaptive.trees import leaf_at
+from nechain.models.adaptive.parts.trees import leaf_at
 from nechain.support.arrays import Codes, Floats, Records
 
 # A node's weight in both pools when it is first seen, and its gain when it is picked from one.

@@ -9,14 +9,20 @@ from numpy.typing import NDArray
 
 from nechain.engine.lanes import WIDTH, aligned_cells
 from nechain.engine.sum_tree import resum
-from nechain.models.adaptive.messages import baskets, layout, members, pool
-from nechain.models.adaptive.messages.layout import NODE, NONE, PAIR, STATE, Memory
+from nechain.models.adaptive.messages.kernel import baskets, layout, members, pool
+from nechain.models.adaptive.messages.kernel.layout import NODE, NONE, PAIR, STATE, Memory
+from nechain.models.adaptive.messages.kernel.traces import INITIAL, TRACE_FEATURES, trace_rule
 from nechain.models.adaptive.messages.settings import Effort, MessageSettings
-from nechain.models.adaptive.messages.traces import INITIAL, TRACE_FEATURES, trace_rule
-from nechain.models.adaptive.network import Shape, build_networks
-from nechain.models.adaptive.numbers import NUMBER_HEADS
-from nechain.models.adaptive.pairs import empty_pairs, with_room_for
-from nechain.support.arrays import Records, grown, records
+from nechain.models.adaptive.parts.network import Shape, build_networks
+from nechain.models.adaptive.parts.numbers import NUMBER_HEADS
+from nechain.models.adaptive.parts.pairs import empty_pairs, with_room_for
+from nechain.models.adaptive.parts.storage import (
+    aligned_records,
+    grown_records,
+    records_from,
+)
+from nechain.models.adaptive.parts.trees import widened
+from nechain.support.arrays import grown
 from nechain.support.errors import ModelError
 
 _SECONDS_A_DAY = 86_400
@@ -28,7 +34,7 @@ def new_memory(settings: MessageSettings, effort: Effort, directed: bool, day: i
     """The memory of a model that has seen nothing. A day is `day` stamps, or 0 if unknown."""
     if not 0 <= day <= _MOST_STAMPS_A_DAY:
         raise ModelError(f"a day must be from 0 to 2**56 stamps long, not {day}")
-    state = _aligned_records(1, STATE)[0]
+    state = aligned_records(1, STATE)[0]
     state.node_rule[:] = trace_rule(settings.node_features)
     state.pair_rule[:] = trace_rule(settings.pair_features)
     state.recent_listed[:] = effort.sources, effort.targets
@@ -39,7 +45,7 @@ def new_memory(settings: MessageSettings, effort: Effort, directed: bool, day: i
     state.step_sources, state.renewals = 1, effort.renewals
     state.growth, state.regulars = effort.growth, effort.regulars
     state.most_recent, state.pair_count, state.log_used = NONE, 1, baskets.FIRST_BASKET
-    nodes, pairs = _aligned_records(WIDTH, NODE), _aligned_records(WIDTH, PAIR)
+    nodes, pairs = aligned_records(WIDTH, NODE), aligned_records(WIDTH, PAIR)
     nodes[0].lanes[:] = state.node_rule[INITIAL : INITIAL + WIDTH]
     pairs[0].lanes[:] = state.pair_rule[INITIAL : INITIAL + WIDTH]
     networks, cells = build_networks(_shapes(settings, effort))
@@ -102,35 +108,12 @@ def with_room(memory: Memory, picks: int, likely_pairs: int = 0) -> Memory:
     # The record after the last node's stands for a node not yet seen.
     nodes, pairs = int(state.node_count) + picks + 1, int(state.pair_count) + picks
     return memory._replace(
-        nodes=_grown_records(memory.nodes, nodes, NODE),
-        pairs=_grown_records(memory.pairs, max(pairs, likely_pairs), PAIR),
+        nodes=grown_records(memory.nodes, nodes, NODE, int(state.node_count) + 1),
+        pairs=grown_records(memory.pairs, max(pairs, likely_pairs), PAIR, int(state.pair_count)),
         pair_table=with_room_for(memory.pair_table, pairs),
-        pools=_grown_trees(memory.pools, nodes),
+        pools=widened(memory.pools, nodes),
         log=grown(memory.log, min(int(state.log_used) + baskets.LONGEST_ENTRY, baskets.LOG_LENGTH)),
     )
-
-
-def _aligned_records(length: int, fields: np.dtype[np.void]) -> Records:
-    return aligned_cells(length * fields.itemsize // 4).view(records(0, fields).dtype)
-
-
-def _grown_records(old: Records, length: int, fields: np.dtype[np.void]) -> Records:
-    if length <= len(old):
-        return old
-    larger = _aligned_records(max(length, 2 * len(old)), fields)
-    larger[: len(old)].view(np.uint8)[:] = old.view(np.uint8)
-    return larger
-
-
-def _grown_trees(trees: NDArray[Any], leaves: int) -> NDArray[Any]:
-    capacity = trees.shape[1] // 2
-    if leaves <= capacity:
-        return trees
-    wider = 1 << (leaves - 1).bit_length()
-    larger = np.zeros((2, 2 * wider))
-    larger[:, wider : wider + capacity] = trees[:, capacity:]
-    resum(larger)
-    return larger
 
 
 def as_arrays(memory: Memory) -> dict[str, NDArray[Any]]:
@@ -154,17 +137,18 @@ def from_arrays(like: Memory, arrays: Mapping[str, NDArray[Any]]) -> Memory:
         raise ModelError("the saved state is incomplete, or that of a model with other settings")
     cells = aligned_cells(len(like.cells))
     cells[:] = arrays["cells"]
-    nodes = _records_from(arrays["nodes"], NODE)
-    capacity = 1 << len(nodes).bit_length()
+    state = records_from(arrays["state"], STATE)[0]
+    capacity = 1 << int(state.node_count + 1).bit_length()
     pools = np.zeros((2, 2 * capacity))
-    pools[:, capacity : capacity + len(nodes) - 1] = arrays["pools"]
+    pools[:, capacity : capacity + state.node_count] = arrays["pools"]
+    # Room to grow takes no memory, and saves copying everything again.
     resum(pools)
     return Memory(
-        _records_from(arrays["state"], STATE)[0],
+        state,
         arrays["networks"].copy().view(like.networks.dtype),
         cells,
-        nodes,
-        _records_from(arrays["pairs"], PAIR),
+        records_from(arrays["nodes"], NODE, 2 * capacity),
+        records_from(arrays["pairs"], PAIR, 2 * int(state.pair_count)),
         arrays["pair_table"].copy(),
         pools,
         arrays["log"].copy(),
@@ -176,7 +160,7 @@ def _fits(like: Memory, arrays: Mapping[str, NDArray[Any]]) -> bool:
     sizes = {"state": STATE.itemsize, "networks": like.networks.nbytes, "cells": len(like.cells)}
     if set(Memory._fields) - set(arrays) or any(len(arrays[name]) != sizes[name] for name in sizes):
         return False
-    state = _records_from(arrays["state"], STATE)[0]
+    state = records_from(arrays["state"], STATE)[0]
     return bool(
         arrays["nodes"].shape == ((state.node_count + 1) * NODE.itemsize,)
         and arrays["pairs"].shape == (state.pair_count * PAIR.itemsize,)
@@ -184,9 +168,3 @@ def _fits(like: Memory, arrays: Mapping[str, NDArray[Any]]) -> bool:
         and arrays["log"].shape == (state.log_used,)
         and len(arrays["pair_table"]) >= 4 * state.pair_count
     )
-
-
-def _records_from(stored: NDArray[Any], fields: np.dtype[np.void]) -> Records:
-    made = _aligned_records(len(stored) // fields.itemsize, fields)
-    made.view(np.uint8)[:] = stored
-    return made

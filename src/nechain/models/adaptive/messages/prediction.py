@@ -7,14 +7,14 @@ import numpy as np
 
 from nechain.engine.lanes import aligned_cells
 from nechain.history.table import NO_NODE, EventTable, run_starts
-from nechain.models.adaptive.messages.batch import PICK
 from nechain.models.adaptive.messages.census import Census
-from nechain.models.adaptive.messages.foresight import CONTACT, LESSON, QUERY, foresee
-from nechain.models.adaptive.messages.layout import SOURCE, TARGET
+from nechain.models.adaptive.messages.kernel.batch import PICK
+from nechain.models.adaptive.messages.kernel.layout import SOURCE, TARGET
+from nechain.models.adaptive.messages.kernel.predicting import CONTACT, LESSON, QUERY, foresee
+from nechain.models.adaptive.messages.kernel.recording import LONGEST_FELT_GAP
 from nechain.models.adaptive.messages.memory import limit_learning, new_memory, with_room
-from nechain.models.adaptive.messages.recording import LONGEST_FELT_GAP
-from nechain.models.adaptive.messages.settings import MessageSettings, checked
-from nechain.models.adaptive.numbering import Numbering
+from nechain.models.adaptive.messages.settings import MessageSettings
+from nechain.models.adaptive.parts.numbering import Numbering
 from nechain.models.process import Steps
 from nechain.support.arrays import Codes, Floats, Ints, Records, records
 from nechain.support.errors import InputError, ModelError
@@ -48,7 +48,7 @@ class Predictor:
         day: int = 0,
         learn_until: int | None = None,
     ) -> None:
-        self._memory = new_memory(checked(settings), settings.predicting, True, day)
+        self._memory = new_memory(settings, settings.predicting, True, day)
         self._averaged = aligned_cells(len(self._memory.cells))
         self._averaged[:] = self._memory.cells
         self._directed, self._learn_until = directed, learn_until

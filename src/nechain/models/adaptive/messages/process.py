@@ -10,8 +10,9 @@ from numpy.typing import NDArray
 from nechain.engine import channel as channels
 from nechain.engine.channel import Channel
 from nechain.history.table import CONTACT, EventTable, oriented
-from nechain.models.adaptive.messages.batch import GUEST, PICK, PROGRESS, ROW, STEP, Batch
-from nechain.models.adaptive.messages.kernel import (
+from nechain.models.adaptive.messages.kernel.batch import GUEST, PICK, PROGRESS, ROW, STEP, Batch
+from nechain.models.adaptive.messages.kernel.layout import SOURCE, TARGET
+from nechain.models.adaptive.messages.kernel.loop import (
     BYTES_A_PICK,
     BYTES_A_SELECTION,
     WHEN,
@@ -19,7 +20,6 @@ from nechain.models.adaptive.messages.kernel import (
     WHOM,
     advance,
 )
-from nechain.models.adaptive.messages.layout import SOURCE, TARGET
 from nechain.models.adaptive.messages.memory import (
     as_arrays,
     from_arrays,
@@ -27,9 +27,9 @@ from nechain.models.adaptive.messages.memory import (
     new_memory,
     with_room,
 )
-from nechain.models.adaptive.messages.settings import MessageSettings, checked
-from nechain.models.process import Coded, Steps, Surprise
-from nechain.support.arrays import Floats, Ints, grown, record, records
+from nechain.models.adaptive.messages.settings import MessageSettings
+from nechain.models.process import Coded, Steps, Surprise, shared_out
+from nechain.support.arrays import Ints, grown, record, records
 from nechain.support.errors import ArchiveError, ModelError, TooLargeError
 from nechain.support.progress import task
 
@@ -54,7 +54,7 @@ class MessageProcess:
         day: int = 0,
         learn_until: int | None = None,
     ) -> None:
-        self._memory = new_memory(checked(settings), settings.coding, directed, day)
+        self._memory = new_memory(settings, settings.coding, directed, day)
         self._learn_until = learn_until
         self._guests = records(0, GUEST)
         self._last_stamp = 0
@@ -95,7 +95,7 @@ class MessageProcess:
             variance=by_step["variance"].copy(),
             expected_additions=by_step["foreseen"].copy(),
             expected_removals=np.zeros(len(by_step)),
-            event_bits=_event_bits(steps.table, bits, batch.rows["bits"]),
+            event_bits=shared_out(bits, batch.rows["bits"], np.diff(steps.table.offsets)),
         )
 
     def state(self) -> dict[str, NDArray[Any]]:
@@ -189,15 +189,3 @@ class MessageProcess:
         numbers: Ints = np.arange(first, state.node_count)
         self._guests = grown(self._guests, int(state.next_code))
         self._guests["number"][self._memory.nodes["code"][numbers]] = numbers + 1
-
-
-def _event_bits(table: EventTable, step_bits: Floats, row_bits: Floats) -> Floats:
-    """Each row's own bits, and an equal share of the rest of its step's."""
-    steps = table.row_steps()
-    bits = np.zeros((len(steps), 3))
-    bits[:, WHO:] = row_bits
-    sizes = np.maximum(np.diff(table.offsets), 1)
-    for part in (WHEN, WHO, WHOM):
-        rest = step_bits[:, part] - np.bincount(steps, bits[:, part], len(sizes))
-        bits[:, part] += (rest / sizes)[steps]
-    return bits

@@ -4,8 +4,8 @@ from typing import Annotated
 
 import msgspec
 
-from nechain.models.adaptive.messages.traces import LANES, TRACE_FEATURES
-from nechain.models.adaptive.network import Learning
+from nechain.models.adaptive.messages.kernel.traces import LANES, TRACE_FEATURES
+from nechain.models.adaptive.parts.network import Learning
 from nechain.support.errors import ModelError
 
 MOST_LISTED = 256
@@ -81,14 +81,6 @@ class MessageSettings(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
         for name in (*self.node_features, *self.pair_features):
             if name not in LANES:
                 raise ModelError(f"unknown feature {name!r}; choose from {', '.join(LANES)}")
-
-
-def checked(settings: MessageSettings) -> MessageSettings:
-    """The settings, if every size and rate is within its limits."""
-    try:
-        return msgspec.convert(msgspec.to_builtins(settings), MessageSettings)
-    except msgspec.ValidationError as error:
-        raise ModelError(f"the settings for messages are invalid: {error}") from None
 
 
 _LINEAR = Learning(hidden=0, batch=8, negligible=1)

@@ -4,14 +4,18 @@ import numpy as np
 
 from nechain.engine.lanes import WIDTH
 from nechain.engine.sum_tree import resum
-from nechain.models.adaptive.network import Learning, Shape, build_networks
-from nechain.models.adaptive.numbers import NUMBER_HEADS
-from nechain.models.adaptive.pairs import empty_pairs, with_room_for
-from nechain.models.adaptive.ticks import world as layout
-from nechain.models.adaptive.ticks.memory import AGE, CONSTANT
+from nechain.models.adaptive.parts.network import Learning, Shape, build_networks
+from nechain.models.adaptive.parts.numbers import NUMBER_HEADS
+from nechain.models.adaptive.parts.pairs import empty_pairs, with_room_for
+from nechain.models.adaptive.parts.storage import (
+    aligned_records,
+    grown_records,
+)
+from nechain.models.adaptive.ticks.kernel import world as layout
+from nechain.models.adaptive.ticks.kernel.memory import AGE, CONSTANT
+from nechain.models.adaptive.ticks.kernel.world import World
 from nechain.models.adaptive.ticks.settings import FEATURE_GROUPS, TickSettings
-from nechain.models.adaptive.ticks.world import World
-from nechain.support.arrays import Floats, grown, record, records
+from nechain.support.arrays import Floats, records
 
 # The binary log odds with which each question's answer starts.
 _FIRST_ODDS = {
@@ -38,9 +42,10 @@ def new_world(settings: TickSettings, **fixed: object) -> World:
         if name in layout.STATE.fields  # type: ignore[operator]
     }
     groups = {name: name in settings.features for name in FEATURE_GROUPS}
-    state = record(
-        layout.STATE, node_count=1, item_count=layout.FIRST_ITEM, **sizes, **groups, **fixed
-    )
+    state = aligned_records(1, layout.STATE)[0]
+    state.node_count, state.item_count = 1, layout.FIRST_ITEM
+    for name, value in (sizes | groups | fixed).items():
+        state[name] = value
     inputs = WIDTH * (sum(groups.values()) + groups["ends"])
     networks, cells = build_networks(_shapes(settings, inputs))
     for network in networks[: layout.QUESTIONS]:
@@ -51,12 +56,12 @@ def new_world(settings: TickSettings, **fixed: object) -> World:
         )
         doubt = settings.doubt * np.eye(inputs).reshape(inputs, -1, WIDTH).swapaxes(0, 1)
         cells[network.head_weights :][: doubt.size] = doubt.ravel()
-    items = records(layout.FIRST_ITEM, layout.ITEM)
+    items = aligned_records(layout.FIRST_ITEM, layout.ITEM)
     items["memory"][:, AGE] = _LONG_AGO
     items["memory"][layout.OTHER_NODE, CONSTANT] = 60.0
     return World(
         state,
-        records(1, layout.NODE),
+        aligned_records(1, layout.NODE),
         items,
         empty_pairs(),
         np.zeros(0),
@@ -92,8 +97,8 @@ def with_step_room(world: World, room: int) -> World:
     nodes, items = int(state.node_count), int(state.item_count)
     queues = world.queues
     return world._replace(
-        nodes=grown(world.nodes, nodes + room + 1, nodes),
-        items=grown(world.items, items + 2 * room + 1, items),
+        nodes=grown_records(world.nodes, nodes + room + 1, layout.NODE, nodes),
+        items=grown_records(world.items, items + 2 * room + 1, layout.ITEM, items),
         pairs=with_room_for(world.pairs, items - 2 * nodes + room),
         trees=_with_leaves(world, nodes + room + 1, items + 2 * room + 1),
         queues=queues if room <= queues.shape[1] else np.zeros((layout.QUEUES, room), np.int32),

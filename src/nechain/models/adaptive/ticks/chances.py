@@ -6,8 +6,8 @@ from typing import NamedTuple
 import numpy as np
 
 from nechain.history.table import ADD_EDGE, ADD_NODE, CONTACT, REMOVE_EDGE, REMOVE_NODE
-from nechain.models.adaptive.ticks import world as layout
-from nechain.models.adaptive.ticks.world import World
+from nechain.models.adaptive.ticks.kernel import world as layout
+from nechain.models.adaptive.ticks.kernel.world import World
 from nechain.support.arrays import Bytes, Codes, Floats, Records
 
 # A pair's lanes from its first end, and to it; and those of its edges.

@@ -11,19 +11,18 @@ from nechain.engine import channel as channels
 from nechain.history.table import (
     ADD_NODE,
     CONTACT,
-    NO_NODE,
     EventTable,
     joined,
     stable_order,
 )
-from nechain.models.adaptive.numbering import Numbering
+from nechain.models.adaptive.parts.numbering import Numbering
 from nechain.models.adaptive.ticks.building import new_world, with_step_room
 from nechain.models.adaptive.ticks.chances import Chances, as_events, item_chances
-from nechain.models.adaptive.ticks.kernel import run_steps
+from nechain.models.adaptive.ticks.kernel.loop import run_steps
+from nechain.models.adaptive.ticks.kernel.world import BYTES_PER_ITEM, ROW, STEP, World
 from nechain.models.adaptive.ticks.saving import as_arrays, from_arrays
 from nechain.models.adaptive.ticks.settings import TickSettings
-from nechain.models.adaptive.ticks.world import BYTES_PER_ITEM, ROW, STEP, World
-from nechain.models.process import Coded, Steps, Surprise
+from nechain.models.process import NET_ORDER, Coded, Steps, Surprise, shared_out
 from nechain.support import progress
 from nechain.support.arrays import Codes, Records, grown, records
 from nechain.support.errors import ArchiveError, InputError, ModelError
@@ -32,8 +31,7 @@ _PIECE = 1 << 17
 # Bytes that hold more events than this begin with the size of their largest step.
 _FEW_EVENTS = 256
 _FUTURES = 16
-# The place of each event in a step in net form.
-_NET_ORDER = np.array([2, 1, 3, 0, 4])
+_NET_RANKS = np.argsort(NET_ORDER)
 
 
 class TickProcess:
@@ -49,7 +47,7 @@ class TickProcess:
         interval: int,
         learn_until: int | None,
     ) -> None:
-        self._numbering = Numbering()
+        self._numbering, self._channel = Numbering(), channels.scoring()
         self._world = new_world(
             settings,
             directed=directed,
@@ -124,7 +122,7 @@ class TickProcess:
     def restore(self, state: Mapping[str, NDArray[Any]]) -> None:
         """Go on from the `state` of a process with the same settings."""
         world = from_arrays(self._world, state)
-        if "codes" not in state or state["codes"].shape != (len(world.nodes) - 1,):
+        if "codes" not in state or state["codes"].shape != (world.state.node_count - 1,):
             raise ModelError("the saved state is damaged: it lacks the codes of its nodes")
         self._world, self._numbering = world, Numbering(state["codes"])
 
@@ -201,19 +199,14 @@ class TickProcess:
             np.append(0, piece["end"] - 1), rows["event"], rows["source"], rows["target"]
         )
         if not table.only_contacts():
-            rows = rows[stable_order(table.row_steps() * len(_NET_ORDER) + _NET_ORDER[table.event])]
+            rows = rows[stable_order(table.row_steps() * len(_NET_RANKS) + _NET_RANKS[table.event])]
         ends = self._coded_ends(rows["source"] - 1, rows["target"] - 1)
         return EventTable(table.offsets, rows["event"].copy(), *ends)
 
     def _coded_ends(self, source: Codes, target: Codes) -> tuple[Codes, Codes]:
         source, target = self._numbering.coded(source), self._numbering.coded(target)
-        if not self._world.state.directed:
-            is_swapped = (source > target) & (target != NO_NODE)
-            source, target = (
-                np.where(is_swapped, target, source),
-                np.where(is_swapped, source, target),
-            )
-        return source, target
+        rows = EventTable(np.zeros(0, np.int64), np.zeros(0, np.uint8), source, target)
+        return rows.oriented(bool(self._world.state.directed))[2:]
 
 
 def _room_for(table: EventTable) -> int:
@@ -223,18 +216,11 @@ def _room_for(table: EventTable) -> int:
 
 
 def _surprise(steps: Records, rows: Records) -> Surprise:
-    """A row has the bits of its own decisions, and an even share of the rest of its step's."""
-    ends = steps["end"] - 1
-    sizes = np.diff(ends, prepend=0)
-    step_of = np.repeat(np.arange(len(steps)), sizes)
-    event_bits = np.zeros((len(step_of), 3))
-    for column, part in enumerate(("when", "who", "whom")):
-        own = event_bits[:, column] if part == "when" else rows[part][1:]
-        rest = steps[part] - np.bincount(step_of, own, len(steps))
-        event_bits[:, column] = own + (rest / np.maximum(sizes, 1))[step_of]
+    step_bits = np.column_stack([steps["when"], steps["who"], steps["whom"]])
+    own_bits = np.column_stack([rows["who"], rows["whom"]])[1:]
     return Surprise(
         **{name: steps[name] for name in ("when", "who", "whom", "expected", "variance")},
         expected_additions=steps["foreseen"][:, 0],
         expected_removals=steps["foreseen"][:, 1],
-        event_bits=event_bits,
+        event_bits=shared_out(step_bits, own_bits, np.diff(steps["end"], prepend=1)),
     )

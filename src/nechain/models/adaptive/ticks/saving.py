@@ -7,11 +7,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 from nechain.engine.lanes import aligned_cells
-from nechain.models.adaptive.ticks.world import ITEM, NODE, STATE, World
-from nechain.support.arrays import Records, records
+from nechain.models.adaptive.parts.storage import (
+    records_from,
+)
+from nechain.models.adaptive.ticks.kernel.world import ITEM, NODE, STATE, World
+from nechain.support.arrays import Record
 from nechain.support.errors import ModelError
-
-_DAMAGED = "the saved state is damaged: its arrays do not fit together"
 
 
 def as_arrays(world: World) -> dict[str, NDArray[Any]]:
@@ -35,37 +36,31 @@ def from_arrays(like: World, arrays: Mapping[str, NDArray[Any]]) -> World:
         arrays[name].shape != fresh[name].shape for name in ("state", "networks", "cells")
     ):
         raise ModelError("the saved state is that of a model with other settings")
-    if len(arrays["nodes"]) % NODE.itemsize or len(arrays["items"]) % ITEM.itemsize:
-        raise ModelError(_DAMAGED)
+    state = records_from(arrays["state"], STATE)[0]
+    if not _fit_together(state, arrays):
+        raise ModelError("the saved state is damaged: its arrays do not fit together")
     cells = aligned_cells(len(like.cells))
     cells[:] = arrays["cells"]
-    world = World(
-        state=_records(arrays["state"], records(0, STATE))[0],
-        nodes=_records(arrays["nodes"], like.nodes),
-        items=_records(arrays["items"], like.items),
+    # Room to grow takes no memory, and saves copying everything again.
+    return World(
+        state=state,
+        nodes=records_from(arrays["nodes"], NODE, 2 * int(state.node_count)),
+        items=records_from(arrays["items"], ITEM, 2 * int(state.item_count)),
         pairs=arrays["pairs"].copy(),
         trees=arrays["trees"].copy(),
-        networks=_records(arrays["networks"], like.networks),
+        networks=arrays["networks"].copy().view(like.networks.dtype),
         cells=cells,
         queues=like.queues[:, :1].copy(),
         rows=like.rows[:1].copy(),
     )
-    if not _fits_together(world):
-        raise ModelError(_DAMAGED)
-    return world
 
 
-def _fits_together(world: World) -> bool:
-    state, slots = world.state, len(world.pairs)
+def _fit_together(state: Record, arrays: Mapping[str, NDArray[Any]]) -> bool:
+    slots = len(arrays["pairs"])
     return bool(
-        (len(world.nodes), len(world.items)) == (state.node_count, state.item_count)
-        and len(world.trees) == state.tree_starts[-1]
+        len(arrays["nodes"]) == int(state.node_count) * NODE.itemsize
+        and len(arrays["items"]) == int(state.item_count) * ITEM.itemsize
+        and len(arrays["trees"]) == state.tree_starts[-1]
         and slots.bit_count() == 1
         and slots >= 4 * (state.item_count - 2 * state.node_count)
     )
-
-
-def _records(stored: NDArray[Any], like: Records) -> Records:
-    made = np.zeros(len(stored) // like.itemsize, like.dtype)
-    made.view(np.uint8)[:] = stored
-    return made

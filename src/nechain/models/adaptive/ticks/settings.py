@@ -6,7 +6,7 @@ import msgspec
 from msgspec.structs import replace
 
 from nechain.engine.lanes import WIDTH
-from nechain.models.adaptive.network import Learning
+from nechain.models.adaptive.parts.network import Learning
 
 FeatureGroup: TypeAlias = Literal["history", "ends", "surroundings", "cohorts"]
 FEATURE_GROUPS: tuple[FeatureGroup, ...] = get_args(FeatureGroup)

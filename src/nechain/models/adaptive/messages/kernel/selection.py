@@ -11,14 +11,24 @@ from nechain.engine.channel import Channel, observes
 from nechain.engine.decisions import by_weight
 from nechain.engine.jit import inline, routine
 from nechain.engine.lanes import Cells
-from nechain.models.adaptive.messages.baskets import best_supported, clear_queue, spread_support
-from nechain.models.adaptive.messages.batch import Batch, new_code, pop_wanted, wants_new
-from nechain.models.adaptive.messages.candidates import weigh_candidates
-from nechain.models.adaptive.messages.layout import CHOICE, MOST_EXCLUDED, NONE, TARGET, Memory
-from nechain.models.adaptive.messages.members import is_member
-from nechain.models.adaptive.messages.pool import learn_from_pick, pick_from_pool, renew_pool
-from nechain.models.adaptive.messages.recording import introduce, note_selection
-from nechain.models.adaptive.network import learn
+from nechain.models.adaptive.messages.kernel.baskets import (
+    best_supported,
+    clear_queue,
+    spread_support,
+)
+from nechain.models.adaptive.messages.kernel.batch import Batch, new_code, pop_wanted, wants_new
+from nechain.models.adaptive.messages.kernel.candidates import weigh_candidates
+from nechain.models.adaptive.messages.kernel.layout import (
+    CHOICE,
+    MOST_EXCLUDED,
+    NONE,
+    TARGET,
+    Memory,
+)
+from nechain.models.adaptive.messages.kernel.members import is_member
+from nechain.models.adaptive.messages.kernel.pool import learn_from_pick, pick_from_pool, renew_pool
+from nechain.models.adaptive.messages.kernel.recording import introduce, note_selection
+from nechain.models.adaptive.parts.network import learn
 from nechain.support.arrays import Record, Records
 
 _NEW_ROW, _POOL_ROW = range(2)  # Counted from the end of the list.

@@ -2,10 +2,10 @@
 
 from nechain.engine.jit import inline, routine
 from nechain.history.table import ADD_EDGE, CONTACT
-from nechain.models.adaptive.pairs import ABSENT, find_pair
-from nechain.models.adaptive.ticks.candidates import outranks
-from nechain.models.adaptive.ticks.pools import pool_of
-from nechain.models.adaptive.ticks.world import PAIR, PRESENCE, World
+from nechain.models.adaptive.parts.pairs import ABSENT, find_pair
+from nechain.models.adaptive.ticks.kernel.candidates import outranks
+from nechain.models.adaptive.ticks.kernel.pools import pool_of
+from nechain.models.adaptive.ticks.kernel.world import PAIR, PRESENCE, World
 from nechain.support.arrays import Records
 
 

@@ -6,9 +6,9 @@ from nechain.engine.channel import DRAW, Channel
 from nechain.engine.decisions import flag, raw_bits
 from nechain.engine.jit import routine
 from nechain.engine.lanes import Cells
-from nechain.models.adaptive.numbers import learnt_number
-from nechain.models.adaptive.ticks.features import describe_pulse
-from nechain.models.adaptive.ticks.world import WHOLE_GAP
+from nechain.models.adaptive.parts.numbers import faded, learnt_number
+from nechain.models.adaptive.ticks.kernel.features import describe_pulse
+from nechain.models.adaptive.ticks.kernel.world import WHOLE_GAP
 from nechain.support.arrays import Record
 
 # Where each family of contexts begins.
@@ -62,7 +62,9 @@ def tick_number(
     if channel.state.mode == DRAW:
         outcome = min(outcome, state.largest_numbers[number])
     elif state.step > 1 or (state.step == 1 and number >= WHOLE_GAP):
-        state.largest_numbers[number] = max(state.largest_numbers[number], outcome)
+        largest = state.largest_numbers[number]
+        largest = faded(largest, state.step) if number >= WHOLE_GAP else largest
+        state.largest_numbers[number] = max(largest, outcome)
     if state.step == 0:
         return outcome  # The first stamp is no gap.
     for scale in range(3):

@@ -10,17 +10,17 @@ import numpy as np
 from nechain.engine.jit import inline, kernel, routine
 from nechain.engine.lanes import WIDTH, Cells, load, spread, store
 from nechain.engine.sum_tree import weight_of
-from nechain.models.adaptive.messages.candidates import focus_on, weigh_candidates
-from nechain.models.adaptive.messages.layout import CHOICE, NONE, SOURCE, TARGET, Memory
-from nechain.models.adaptive.messages.pool import renew_pool
-from nechain.models.adaptive.messages.recording import (
+from nechain.models.adaptive.messages.kernel.candidates import focus_on, weigh_candidates
+from nechain.models.adaptive.messages.kernel.layout import CHOICE, NONE, SOURCE, TARGET, Memory
+from nechain.models.adaptive.messages.kernel.pool import renew_pool
+from nechain.models.adaptive.messages.kernel.recording import (
     find_half,
     introduce,
     note_gap,
     pass_time,
     record_contact,
 )
-from nechain.models.adaptive.messages.selection import learn_from_selection
+from nechain.models.adaptive.messages.kernel.selection import learn_from_selection
 from nechain.support.arrays import Record, Records
 
 # A step's contacts are distinct and sorted by source. Gaps are in stamps since the step before.

@@ -12,7 +12,7 @@ from nechain.engine.decisions import flag, one_of, raw_bits
 from nechain.engine.jit import inline, routine
 from nechain.engine.lanes import WIDTH, Cells, larger, load, spread, store, total, where_positive
 from nechain.engine.rough import logistic
-from nechain.models.adaptive.network import attend, finish_lesson
+from nechain.models.adaptive.parts.network import attend, finish_lesson
 from nechain.support.arrays import Ints, Record
 
 _LENGTHS = 64
@@ -41,7 +41,7 @@ def learnt_number(
     """
     attend(network, cells)
     outcome = 0
-    if _head_flag(channel, network, cells, int(np.int64(_ZERO_HEAD)), observed != 0):
+    if _head_flag(channel, network, cells, _ZERO_HEAD, observed != 0):
         shift = _leading_place(channel, network, cells, observed)
         outcome = _with_leading_place(channel, network, cells, latest, shift, observed)
     if network.overlooked >= network.negligible and not network.frozen:
@@ -51,6 +51,15 @@ def learnt_number(
         for unit in range(0, network.hidden, WIDTH):
             store(cells, network.blame + unit, spread(0.0))
     return outcome
+
+
+@inline
+def faded(largest: int, steps: int) -> int:
+    """The longest gap seen, as it counts one step later: it fades as the history grows.
+
+    Floats with no short decimal form count time in their bits, so their early gaps are vast.
+    """
+    return largest - largest // max(steps - 1, 1)
 
 
 @inline

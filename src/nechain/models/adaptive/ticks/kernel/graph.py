@@ -1,9 +1,9 @@
 """Nodes and pairs as they come, go and change. Nothing here is a decision."""
 
 from nechain.engine.jit import inline, routine
-from nechain.models.adaptive.pairs import put_pair
-from nechain.models.adaptive.ticks.company import draw_together, note_company
-from nechain.models.adaptive.ticks.memory import (
+from nechain.models.adaptive.parts.pairs import put_pair
+from nechain.models.adaptive.ticks.kernel.company import draw_together, note_company
+from nechain.models.adaptive.ticks.kernel.memory import (
     DEGREE,
     KNOWN,
     SINCE_ARRIVAL,
@@ -12,8 +12,8 @@ from nechain.models.adaptive.ticks.memory import (
     note_loss,
     refresh_node,
 )
-from nechain.models.adaptive.ticks.pools import reweigh, wake, weigh
-from nechain.models.adaptive.ticks.world import PAIR, PARTNER_TREE, PRESENCE, START, World
+from nechain.models.adaptive.ticks.kernel.pools import reweigh, wake, weigh
+from nechain.models.adaptive.ticks.kernel.world import PAIR, PARTNER_TREE, PRESENCE, START, World
 from nechain.support.arrays import Record, Records
 
 # A returning node looks so far beyond the pairs that it lost, for those that others' leaving cut.
@@ -150,7 +150,7 @@ def toggle_presence(world: World, index: int) -> None:
             pair = int(node.ring) >> 1
             world.items[pair].copies[0] = world.items[pair].copies[1] = 0
             world.items[pair].cut = True
-            settle_pair(world, pair, node.present)
+            settle_pair(world, pair, False)
         return
     refresh_node(node, state.tick)
     node.memory[SINCE_ARRIVAL], node.standing = 0, state.tick

@@ -3,7 +3,7 @@
 import numpy as np
 
 from nechain.engine.jit import inline
-from nechain.models.adaptive.ticks.world import FORECASTERS
+from nechain.models.adaptive.ticks.kernel.world import FORECASTERS
 from nechain.support.arrays import Record
 
 # Each forecaster is a moving average, which gives the latest count this share.

@@ -3,8 +3,8 @@
 from nechain.engine.channel import DRAW, READ, WRITE, Channel, is_exhausted, observes
 from nechain.engine.jit import inline, kernel, routine
 from nechain.history.table import ADD_NODE
-from nechain.models.adaptive.ticks.changes import add_row, change_presence, credit
-from nechain.models.adaptive.ticks.counting import (
+from nechain.models.adaptive.ticks.kernel.changes import add_row, change_presence, credit
+from nechain.models.adaptive.ticks.kernel.counts import (
     EMPTY,
     LEAP,
     NEGATIVE,
@@ -12,12 +12,12 @@ from nechain.models.adaptive.ticks.counting import (
     counted_flag,
     tick_number,
 )
-from nechain.models.adaptive.ticks.foresight import foresee_counts, review_forecast
-from nechain.models.adaptive.ticks.given import holds_contact, mark_given
-from nechain.models.adaptive.ticks.graph import new_node
-from nechain.models.adaptive.ticks.pools import wake, watch
-from nechain.models.adaptive.ticks.questions import ask_watched, pick_from_pool
-from nechain.models.adaptive.ticks.world import (
+from nechain.models.adaptive.ticks.kernel.foresight import foresee_counts, review_forecast
+from nechain.models.adaptive.ticks.kernel.given import holds_contact, mark_given
+from nechain.models.adaptive.ticks.kernel.graph import new_node
+from nechain.models.adaptive.ticks.kernel.pools import wake, watch
+from nechain.models.adaptive.ticks.kernel.questions import ask_watched, pick_from_pool
+from nechain.models.adaptive.ticks.kernel.world import (
     BEGIN,
     BYTES_PER_ITEM,
     END,
@@ -174,7 +174,7 @@ def _welcome_newcomers(channel: Channel, world: World) -> None:
         item.rows, node.rows = node.rows, 0
         if state.stateful:
             wake(world, index)
-        change_presence(channel, world, index, count > 0)
+        change_presence(channel, world, index, True)
         credit(world.rows, int(item.rows), channel.state.bits - spent, 0.0)
         item.rows = 0
 

@@ -7,15 +7,15 @@ from nechain.engine.decisions import flag
 from nechain.engine.jit import inline, routine
 from nechain.engine.subsets import sort_front
 from nechain.engine.sum_tree import weight_below
-from nechain.models.adaptive.pairs import ABSENT, find_pair
-from nechain.models.adaptive.ticks.candidates import list_candidates, list_strangers, pairing
-from nechain.models.adaptive.ticks.changes import change_pair, credit
-from nechain.models.adaptive.ticks.features import describe
-from nechain.models.adaptive.ticks.graph import new_pair
-from nechain.models.adaptive.ticks.learning import assess, choose, heed
-from nechain.models.adaptive.ticks.memory import CHOSEN, note_change
-from nechain.models.adaptive.ticks.pools import pick, wake
-from nechain.models.adaptive.ticks.world import (
+from nechain.models.adaptive.parts.pairs import ABSENT, find_pair
+from nechain.models.adaptive.ticks.kernel.candidates import list_candidates, list_strangers, pairing
+from nechain.models.adaptive.ticks.kernel.changes import change_pair, credit
+from nechain.models.adaptive.ticks.kernel.features import describe
+from nechain.models.adaptive.ticks.kernel.graph import new_pair
+from nechain.models.adaptive.ticks.kernel.learning import assess, choose, heed
+from nechain.models.adaptive.ticks.kernel.memory import CHOSEN, note_change
+from nechain.models.adaptive.ticks.kernel.pools import pick, wake
+from nechain.models.adaptive.ticks.kernel.world import (
     COMPANIONS,
     MORE,
     PARTNER,

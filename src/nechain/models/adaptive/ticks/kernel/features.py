@@ -5,9 +5,15 @@ import numpy as np
 from nechain.engine.jit import inline, routine
 from nechain.engine.lanes import WIDTH, Cells, Lanes, load, spread, store
 from nechain.engine.rough import log2_lanes
-from nechain.models.adaptive.ticks.company import SCALES, distance, set_size
-from nechain.models.adaptive.ticks.memory import CONSTANT, FLOORS, ITEM_LANES, NODE_LANES, recall
-from nechain.models.adaptive.ticks.world import (
+from nechain.models.adaptive.ticks.kernel.company import SCALES, distance, set_size
+from nechain.models.adaptive.ticks.kernel.memory import (
+    CONSTANT,
+    FLOORS,
+    ITEM_LANES,
+    NODE_LANES,
+    recall,
+)
+from nechain.models.adaptive.ticks.kernel.world import (
     CHANGED,
     COHORT_KEYS,
     COHORTS,

@@ -8,18 +8,18 @@ import numpy as np
 from nechain.engine.jit import inline, routine
 from nechain.engine.lanes import WIDTH, Cells, Lanes, load, spread, store, swap_halves
 from nechain.engine.rough import log2
-from nechain.models.adaptive.choices import weigh_rows
-from nechain.models.adaptive.messages import layout
-from nechain.models.adaptive.messages.layout import CHOICE, TARGET, Memory
-from nechain.models.adaptive.messages.recording import (
+from nechain.models.adaptive.messages.kernel import layout
+from nechain.models.adaptive.messages.kernel.layout import CHOICE, TARGET, Memory
+from nechain.models.adaptive.messages.kernel.recording import (
     DAY_WAVE,
     LATE_DAY_WAVE,
     SOURCE_COUNT,
     find_half,
 )
+from nechain.models.adaptive.messages.kernel.traces import as_features, trace_now
 from nechain.models.adaptive.messages.settings import MOST_LISTED
-from nechain.models.adaptive.messages.traces import as_features, trace_now
-from nechain.models.adaptive.network import attend, row_start
+from nechain.models.adaptive.parts.choices import weigh_rows
+from nechain.models.adaptive.parts.network import attend, row_start
 from nechain.support.arrays import Record, Records
 
 _REGULAR = 8  # The contacts that make a partner a regular one.

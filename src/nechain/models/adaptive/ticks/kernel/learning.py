@@ -22,8 +22,8 @@ from nechain.engine.lanes import (
     where_positive,
 )
 from nechain.engine.rough import logistic
-from nechain.models.adaptive.choices import weigh_rows
-from nechain.models.adaptive.network import row_start, score_rows
+from nechain.models.adaptive.parts.choices import weigh_rows
+from nechain.models.adaptive.parts.network import row_start, score_rows
 from nechain.support.arrays import Record
 
 _DIRECT_GAIN = 0.72

@@ -6,13 +6,13 @@ from nechain.engine.channel import READ, Channel
 from nechain.engine.decisions import flag
 from nechain.engine.jit import inline, routine
 from nechain.engine.subsets import sort_front
-from nechain.models.adaptive.pairs import find_pair
-from nechain.models.adaptive.ticks.changes import change_pair, change_presence, credit
-from nechain.models.adaptive.ticks.counting import tick_number
-from nechain.models.adaptive.ticks.features import describe, tally
-from nechain.models.adaptive.ticks.graph import before, far_node, latest_end
-from nechain.models.adaptive.ticks.learning import assess, heed
-from nechain.models.adaptive.ticks.memory import (
+from nechain.models.adaptive.parts.pairs import find_pair
+from nechain.models.adaptive.ticks.kernel.changes import change_pair, change_presence, credit
+from nechain.models.adaptive.ticks.kernel.counts import tick_number
+from nechain.models.adaptive.ticks.kernel.features import describe, tally
+from nechain.models.adaptive.ticks.kernel.graph import before, far_node, latest_end
+from nechain.models.adaptive.ticks.kernel.learning import assess, heed
+from nechain.models.adaptive.ticks.kernel.memory import (
     GAINS_EXPECTED,
     LOSSES_EXPECTED,
     WARMTH,
@@ -20,9 +20,9 @@ from nechain.models.adaptive.ticks.memory import (
     note_loss,
     refresh_node,
 )
-from nechain.models.adaptive.ticks.partners import begin_pairs
-from nechain.models.adaptive.ticks.pools import pick, pool_of, reweigh, watch
-from nechain.models.adaptive.ticks.world import (
+from nechain.models.adaptive.ticks.kernel.partners import begin_pairs
+from nechain.models.adaptive.ticks.kernel.pools import pick, pool_of, reweigh, watch
+from nechain.models.adaptive.ticks.kernel.world import (
     BEGIN,
     CONTINUE,
     END,
@@ -228,7 +228,7 @@ def _change(channel: Channel, world: World, index: int, spent: float) -> None:
         begin_pairs(channel, world, int(item.ends[0]), channel.state.bits - spent)
         return
     if item.kind == PRESENCE:
-        change_presence(channel, world, index, item.kind != PRESENCE)
+        change_presence(channel, world, index, False)
     else:
         change_pair(channel, world, index)
         for side in range(2):

@@ -3,11 +3,11 @@
 import numpy as np
 
 from nechain.engine.channel import Channel
-from nechain.engine.decisions import by_weight, flag
+from nechain.engine.decisions import flag
 from nechain.engine.jit import routine
 from nechain.engine.lanes import WIDTH, Cells, load, spread, store
 from nechain.engine.rough import exp2_lanes, logistic
-from nechain.models.adaptive.network import learn, score_rows
+from nechain.models.adaptive.parts.network import learn, score_rows
 from nechain.support.arrays import Record
 
 
@@ -35,22 +35,11 @@ def weigh_rows(network: Record, cells: Cells, count: int) -> None:
 
 
 @routine
-def choose_row(channel: Channel, network: Record, cells: Cells, count: int, observed: int) -> int:
-    """One of the first `count` rows."""
-    weigh_rows(network, cells, count)
-    outcome = by_weight(channel, cells[network.scores : network.scores + count], count, observed)
-    cells[network.errors + outcome] -= np.float32(1)
-    learn(network, cells, count)
-    return outcome
-
-
-@routine
 def learnt_flag(channel: Channel, network: Record, cells: Cells, observed: bool) -> bool:
     """Yes or no, with the first row's score as the log odds."""
-    count = int(np.int64(1))  # A literal would compile the callees again.
-    score_rows(network, cells, count)
+    score_rows(network, cells, 1)
     probability = logistic(cells[network.scores])
     outcome = flag(channel, probability, observed)
     cells[network.errors] = probability - outcome
-    learn(network, cells, count)
+    learn(network, cells, 1)
     return outcome

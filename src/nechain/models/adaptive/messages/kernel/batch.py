@@ -5,8 +5,8 @@ from typing import NamedTuple
 import numpy as np
 
 from nechain.engine.jit import inline, routine
-from nechain.models.adaptive.messages.candidates import is_later
-from nechain.models.adaptive.messages.layout import NONE, SOURCE, TARGET
+from nechain.models.adaptive.messages.kernel.candidates import is_later
+from nechain.models.adaptive.messages.kernel.layout import NONE, SOURCE, TARGET
 from nechain.support.arrays import Ints, Record, Records
 
 # How far the kernel has come. It stops between selections, when it needs more room.

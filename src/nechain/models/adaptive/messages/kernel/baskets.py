@@ -12,7 +12,7 @@ import numpy as np
 
 from nechain.engine.jit import inline, routine
 from nechain.engine.rough import log2
-from nechain.models.adaptive.messages.layout import NONE, QUEUE_LENGTH, QUEUE_LEVELS, Memory
+from nechain.models.adaptive.messages.kernel.layout import NONE, QUEUE_LENGTH, QUEUE_LEVELS, Memory
 from nechain.support.arrays import Codes, Record, Records
 
 SIZE, OWNER, MET_IN, HITS, MISSES, _HEADER = range(6)

@@ -44,7 +44,7 @@ ITEM_LANES = _lanes(
 )
 
 IDLE = 0
-LOST_NOW, LOST_LATELY, LOST_LONG, ONSETS, GAINS_EXPECTED, LOSSES_EXPECTED = range(6, 12)
+LOST_NOW, _, LOST_LONG, ONSETS, GAINS_EXPECTED, LOSSES_EXPECTED = range(6, 12)
 DEGREE, KNOWN, SINCE_ARRIVAL, CHOSEN = range(12, 16)
 NODE_LANES = _lanes(
     (_KEPT, 1, 0, 0.5),  # Ticks since it last gained an edge or had a contact.

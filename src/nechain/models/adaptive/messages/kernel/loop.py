@@ -10,15 +10,15 @@ from nechain.engine.channel import DRAW, SCORE, WRITE, Channel, is_exhausted, ob
 from nechain.engine.decisions import flag
 from nechain.engine.jit import inline, kernel, routine
 from nechain.engine.lanes import WIDTH
-from nechain.models.adaptive.messages.baskets import (
+from nechain.models.adaptive.messages.kernel.baskets import (
     LOG_LENGTH,
     LONGEST_ENTRY,
     add_member,
     open_basket,
 )
-from nechain.models.adaptive.messages.batch import Batch, want_rows
-from nechain.models.adaptive.messages.candidates import focus_on, show_context
-from nechain.models.adaptive.messages.layout import (
+from nechain.models.adaptive.messages.kernel.batch import Batch, want_rows
+from nechain.models.adaptive.messages.kernel.candidates import focus_on, show_context
+from nechain.models.adaptive.messages.kernel.layout import (
     COPIES,
     GAP,
     MOST_ROWS,
@@ -28,8 +28,8 @@ from nechain.models.adaptive.messages.layout import (
     TARGET,
     Memory,
 )
-from nechain.models.adaptive.messages.members import describe_copies
-from nechain.models.adaptive.messages.recording import (
+from nechain.models.adaptive.messages.kernel.members import describe_copies
+from nechain.models.adaptive.messages.kernel.recording import (
     LONGEST_FELT_GAP,
     find_half,
     note_gap,
@@ -37,8 +37,8 @@ from nechain.models.adaptive.messages.recording import (
     record_contact,
     touch,
 )
-from nechain.models.adaptive.messages.selection import select
-from nechain.models.adaptive.numbers import learnt_number
+from nechain.models.adaptive.messages.kernel.selection import select
+from nechain.models.adaptive.parts.numbers import faded, learnt_number
 from nechain.support.arrays import Record, Records
 
 WHEN, WHO, WHOM = range(3)
@@ -109,6 +109,8 @@ def _begin_step(channel: Channel, memory: Memory, batch: Batch) -> None:
     if state.steps > 0:
         is_huge = channel.state.mode != DRAW and flag(channel, 2.0**-30, step.gap < 0)
         show_context(state, memory.networks[GAP], memory.cells)
+        if channel.state.mode != DRAW:
+            state.largest_numbers[GAP] = faded(state.largest_numbers[GAP], state.steps)
         gap = _number(channel, memory, GAP, int(step.gap & _LOW_BITS))
         step.gap = gap | ~_LOW_BITS if is_huge else gap
         gap = min(gap, LONGEST_FELT_GAP) + 1
@@ -229,9 +231,7 @@ def _share_bits(
         channel.state.bits += naming
         channel.state.expected += naming
         guest = batch.guests[nodes[pick.number].code]
-        row = guest.first[role]
+        row, bits = guest.first[role], pick.bits + naming + shared / len(picks)
         while row != NONE:
-            batch.rows[row].bits[role] = (pick.bits + naming + shared / len(picks)) / guest.rows[
-                role
-            ]
+            batch.rows[row].bits[role] = bits / guest.rows[role]
             row = batch.rows[row].next[role]

@@ -6,8 +6,15 @@ from nechain.engine.jit import inline, routine
 from nechain.engine.lanes import WIDTH, Cells, load, store, swap_halves
 from nechain.engine.rough import log2
 from nechain.engine.sum_tree import set_weight
-from nechain.models.adaptive.messages.layout import DAY_PARTS, NONE, RING, SOURCE, TARGET, Memory
-from nechain.models.adaptive.messages.traces import (
+from nechain.models.adaptive.messages.kernel.layout import (
+    DAY_PARTS,
+    NONE,
+    RING,
+    SOURCE,
+    TARGET,
+    Memory,
+)
+from nechain.models.adaptive.messages.kernel.traces import (
     FIRST_REPLY,
     INITIAL,
     OPENING,
@@ -16,7 +23,7 @@ from nechain.models.adaptive.messages.traces import (
     after_contact,
     trace_now,
 )
-from nechain.models.adaptive.pairs import find_pair, put_pair
+from nechain.models.adaptive.parts.pairs import find_pair, put_pair
 from nechain.support.arrays import Ints, Record, Records
 
 LONGEST_FELT_GAP = 1 << 62

@@ -5,16 +5,16 @@ import numpy as np
 from nechain.engine.channel import DRAW, Channel, observes
 from nechain.engine.jit import inline, routine
 from nechain.history.table import ADD_EDGE, ADD_NODE, CONTACT, REMOVE_EDGE, REMOVE_NODE
-from nechain.models.adaptive.ticks.counting import (
+from nechain.models.adaptive.ticks.kernel.counts import (
     LANE,
     REMOVES,
     SILENT,
     counted_amount,
     counted_flag,
 )
-from nechain.models.adaptive.ticks.graph import settle_pair, toggle_presence
-from nechain.models.adaptive.ticks.memory import HEAT
-from nechain.models.adaptive.ticks.world import LANES, SILENT_QUEUE, World
+from nechain.models.adaptive.ticks.kernel.graph import settle_pair, toggle_presence
+from nechain.models.adaptive.ticks.kernel.memory import HEAT
+from nechain.models.adaptive.ticks.kernel.world import LANES, SILENT_QUEUE, World
 from nechain.support.arrays import Record, Records
 
 _CONTACT_LANES = 2

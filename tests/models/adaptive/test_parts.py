@@ -3,11 +3,19 @@ import pytest
 
 from nechain.engine import channel as channels
 from nechain.engine import lanes, rough
+from nechain.engine.decisions import by_weight
 from nechain.engine.jit import kernel
-from nechain.models.adaptive import pairs
-from nechain.models.adaptive.choices import choose_row, learnt_flag
-from nechain.models.adaptive.network import Learning, Shape, attend, build_networks, row_start
-from nechain.models.adaptive.numbers import BUCKETS, NUMBER_HEADS, learnt_number
+from nechain.models.adaptive.parts import pairs
+from nechain.models.adaptive.parts.choices import learnt_flag, weigh_rows
+from nechain.models.adaptive.parts.network import (
+    Learning,
+    Shape,
+    attend,
+    build_networks,
+    learn,
+    row_start,
+)
+from nechain.models.adaptive.parts.numbers import BUCKETS, NUMBER_HEADS, learnt_number
 
 
 def every_operation(cells):
@@ -66,7 +74,10 @@ def code_examples(channel, networks, cells, latest, inputs, outcomes):
         attend(chooser, cells)
         attend(flagger, cells)
         outcome = outcomes[index]
-        outcome[0] = choose_row(channel, chooser, cells, inputs.shape[1], outcome[0])
+        weigh_rows(chooser, cells, inputs.shape[1])
+        outcome[0] = by_weight(channel, cells[chooser.scores :], inputs.shape[1], outcome[0])
+        cells[chooser.errors + outcome[0]] -= np.float32(1)
+        learn(chooser, cells, inputs.shape[1])
         outcome[1] = learnt_flag(channel, flagger, cells, outcome[1] == 1)
         cells[counter.context] = inputs[index, 0]
         outcome[2] = learnt_number(channel, counter, cells, latest, outcome[2])

@@ -16,9 +16,10 @@ from nechain.engine.portable import whole_power
 from nechain.engine.random import uniform
 from nechain.engine.rough import exp2, log2, logistic
 from nechain.engine.sum_tree import set_weight, weight_below, weight_of
-from nechain.models.adaptive.messages.candidates import node_age, node_features
-from nechain.models.adaptive.messages.layout import NONE, POOL, RING, Memory
-from nechain.models.adaptive.network import attend, learn, row_start, score_rows
+from nechain.models.adaptive.messages.kernel.candidates import node_age, node_features
+from nechain.models.adaptive.messages.kernel.layout import NONE, POOL, RING, Memory
+from nechain.models.adaptive.parts.network import attend, learn, row_start, score_rows
+from nechain.models.adaptive.parts.trees import leaf_at
 from nechain.support.arrays import Floats, Record
 
 _AGE, _STANDING, POOL_INPUTS = range(WIDTH, WIDTH + 3)
@@ -63,12 +64,8 @@ def learn_from_pick(memory: Memory, role: int, picked: int) -> None:
     state.next_to_weigh = (state.next_to_weigh + 1) % (2 * state.node_count)
     state.weighing[0], state.weighing[1] = state.next_to_weigh >> 1, picked
     for row in range(2, 2 + state.decoys):
-        branch, point = 1, uniform(state) * tree[1]
-        while branch < len(tree) >> 1:
-            is_right = point >= tree[2 * branch]
-            point -= tree[2 * branch] * is_right
-            branch = 2 * branch + is_right
-        state.weighing[row] = min(branch - (len(tree) >> 1), state.node_count - 1)
+        decoy, _ = leaf_at(tree, uniform(state) * tree[1])
+        state.weighing[row] = min(decoy, state.node_count - 1)
     _weigh(memory, role, 2 + state.decoys, True)
 
 

@@ -4,12 +4,12 @@ Of a pair's two nodes, the one that begins it is the *senior*: see `outranks`.
 """
 
 from nechain.engine.jit import inline, routine
-from nechain.models.adaptive.network import row_start
-from nechain.models.adaptive.pairs import find_pair
-from nechain.models.adaptive.ticks.features import describe
-from nechain.models.adaptive.ticks.graph import before, far_node, latest_end, older_end
-from nechain.models.adaptive.ticks.memory import CHANGES
-from nechain.models.adaptive.ticks.world import (
+from nechain.models.adaptive.parts.network import row_start
+from nechain.models.adaptive.parts.pairs import find_pair
+from nechain.models.adaptive.ticks.kernel.features import describe
+from nechain.models.adaptive.ticks.kernel.graph import before, far_node, latest_end, older_end
+from nechain.models.adaptive.ticks.kernel.memory import CHANGES
+from nechain.models.adaptive.ticks.kernel.world import (
     COMPANIONS,
     OTHER_NODE,
     PAIRINGS,

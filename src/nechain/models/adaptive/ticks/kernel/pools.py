@@ -9,7 +9,7 @@ from nechain.engine.decisions import flag
 from nechain.engine.jit import inline, routine
 from nechain.engine.portable import whole_power
 from nechain.engine.sum_tree import set_weight, weight_below, weight_of
-from nechain.models.adaptive.ticks.world import (
+from nechain.models.adaptive.ticks.kernel.world import (
     BEGIN,
     END,
     LEAVE,

@@ -6,11 +6,11 @@ from nechain.engine.channel import Channel
 from nechain.engine.jit import inline, routine
 from nechain.engine.lanes import WIDTH, load, spread, store
 from nechain.engine.rough import log2_lanes
-from nechain.models.adaptive.choices import learnt_flag
-from nechain.models.adaptive.messages import baskets
-from nechain.models.adaptive.messages.candidates import node_age, node_features
-from nechain.models.adaptive.messages.layout import MEMBER, NONE, RELATED, Memory
-from nechain.models.adaptive.network import attend
+from nechain.models.adaptive.messages.kernel import baskets
+from nechain.models.adaptive.messages.kernel.candidates import node_age, node_features
+from nechain.models.adaptive.messages.kernel.layout import MEMBER, NONE, RELATED, Memory
+from nechain.models.adaptive.parts.choices import learnt_flag
+from nechain.models.adaptive.parts.network import attend
 from nechain.support.arrays import Record, Records
 
 # After a node's trace come these, each as a quarter of its logarithm.

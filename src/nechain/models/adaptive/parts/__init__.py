@@ -1,0 +1,1 @@
+"""What the models of messages, of ticks and of counts are built from."""

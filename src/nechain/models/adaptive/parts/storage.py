@@ -1,0 +1,40 @@
+"""Records laid out for kernels that load sixteen cells at once, which is quickest from one line."""
+
+from typing import Any, TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+
+from nechain.engine.lanes import aligned_cells
+from nechain.support.arrays import Records, records
+
+Field: TypeAlias = tuple[str, type, tuple[int, ...]]
+_LINE_BYTES = 64
+
+
+def fields(kind: type, names: str, *shape: int) -> list[Field]:
+    """Fields of one type and shape. Their names are separated by spaces."""
+    return [(name, kind, shape) for name in names.split()]
+
+
+def in_cache_lines(*members: Field) -> np.dtype[np.void]:
+    """A record type that fills whole cache lines."""
+    spare = -np.dtype(list(members), align=True).itemsize % _LINE_BYTES
+    return np.dtype([*members, *fields(np.uint8, "padding" if spare else "", spare)], align=True)
+
+
+def aligned_records(length: int, kind: np.dtype[np.void]) -> Records:
+    """Zeroed records that start on a cache line. They take no memory until they are written."""
+    return aligned_cells(length * kind.itemsize // 4).view(records(0, kind).dtype)
+
+
+def records_from(stored: NDArray[Any], kind: np.dtype[np.void], length: int = 0) -> Records:
+    """A copy of some records or of their bytes, padded with zeros to a length."""
+    made = aligned_records(max(stored.nbytes // kind.itemsize, length), kind)
+    made.view(np.uint8)[: stored.nbytes] = stored.view(np.uint8)
+    return made
+
+
+def grown_records(old: Records, length: int, kind: np.dtype[np.void], used: int) -> Records:
+    """The records if there are `length` of them, else at least twice as many with the used ones."""
+    return old if length <= len(old) else records_from(old[:used], kind, max(length, 2 * len(old)))

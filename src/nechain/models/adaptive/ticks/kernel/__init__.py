@@ -1,0 +1,1 @@
+"""The compiled part of the model of ticks. Start at `world`, then `loop`."""
