@@ -165,8 +165,8 @@ def test_a_state_that_does_not_fit_is_refused():
 
 
 def test_sizes_past_their_limits_are_refused():
+    wide = MessageSettings(coding=Effort(partners=10**9))
     with pytest.raises(ModelError, match="partners"):
-        wide = MessageSettings(coding=Effort(partners=10**9))
         Adaptive(stream="messages", messages=wide).process(directed=True)
     with pytest.raises(ModelError, match="unknown feature 'luck'"):
         MessageSettings(node_features=("luck",) * 8)

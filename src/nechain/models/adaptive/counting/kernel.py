@@ -64,7 +64,7 @@ def _gap(channel: Channel, memory: Memory, observed: int) -> int:
     is_negative = tallied_flag(channel, tallies, layout.GAP_SIGN, observed < 0)
     first = layout.GAP + state.gap_context * NUMBER_TALLIES
     gap = tallied_number(channel, tallies, first, ~observed if is_negative else observed)
-    state.gap_context = (gap > 0) + (gap > 3) + (gap > 31) + (gap > 255) + (gap > 4095)
+    state.gap_context = int(gap > 0) + (gap > 3) + (gap > 31) + (gap > 255) + (gap > 4095)
     return ~gap if is_negative else gap
 
 
@@ -134,7 +134,8 @@ def _node_set(
     """Put a set in the picks from `start`, and return its size. `owner` has the list to try."""
     state = memory.state
     # A step may have no other source, but a source has at least one target.
-    context = 2 * role + state.was_several[role]
+    any_goes_on = role == SOURCE and state.contact_count > state.step_start
+    context = 4 * role + 2 * any_goes_on + state.was_several[role]
     size = tallied_number(
         channel, memory.tallies, layout.SIZE + context * NUMBER_TALLIES, given - role
     )
