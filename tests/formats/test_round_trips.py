@@ -11,9 +11,10 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import nechain as nc
-from nechain.formats.options import KINDS, ReadOptions
+from nechain.formats.options import ReadOptions
 from nechain.formats.reading import parse
 from nechain.formats.writing import write_pieces, write_tables
+from nechain.history.content import KINDS
 
 TABLES = ["csv", "tsv", "csv.gz", "csv.xz", "jsonl", "parquet", "xlsx"]
 FORMATS = [*TABLES, "gexf", "gexf.bz2", "dgs"]

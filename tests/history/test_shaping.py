@@ -150,3 +150,19 @@ def test_options_apply_together():
 def test_bad_options_name_their_cause(options, error, message):
     with pytest.raises(error, match=message):
         Shaping(**options).apply(contacts_at([1, 10**9]))
+
+
+@pytest.mark.parametrize(
+    ("exclude", "times"),
+    [
+        ((2, 4), [1, 5]),
+        (("2", "4"), [1, 5]),
+        ((4, None), [1, 2, 3]),
+        (["2", "4"], [1, 3, 5]),
+        (("1..2", "4"), [3, 5]),
+        (((1, 2), (4, 4)), [3, 5]),
+    ],
+)
+def test_a_pair_of_times_is_one_stretch(exclude, times):
+    history = history_of([(time, "contact", 0, 1) for time in range(1, 6)])
+    assert Shaping(exclude=exclude).apply(history).times.tolist() == times

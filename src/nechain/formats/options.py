@@ -5,12 +5,11 @@ from __future__ import annotations
 import math
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any, get_args
+from typing import Any
 
+from nechain.history.content import KINDS
 from nechain.history.history import Kind
 from nechain.support.errors import InputError
-
-KINDS: tuple[Kind, ...] = get_args(Kind)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -47,3 +46,8 @@ class ReadOptions:
         """Refuse a kind that the source cannot be read as."""
         if self.kind not in (None, *possible):
             raise InputError(f"{name}: holds {possible[0]}, and cannot be read as {self.kind}")
+
+
+def first_given(*values: Any) -> Any:
+    """The first value that is not None."""
+    return next((value for value in values if value is not None), None)

@@ -9,11 +9,10 @@ from typing import Protocol
 
 import polars as pl
 
+from nechain.formats.doubts import doubts_about
 from nechain.history.history import History
 from nechain.support.errors import InputError
-from nechain.support.wording import counted, printable, quoted
-
-_FIRST_DATE, _LAST_DATE = 18000101, 21000101
+from nechain.support.wording import printable, quoted
 
 
 class Source(Protocol):
@@ -88,54 +87,7 @@ def described(history: History, source: Source, how: str, notes: Sequence[str] =
     line = f"read {source.name} as {direction} {history.kind}: {how}"
     if source.omitted:
         line += f"; not used: {', '.join(source.omitted)}"
-    doubts = (
-        *_lookalike_notes(history.labels),
-        *_decimal_twin_notes(history.labels),
-        *_compact_date_notes(history),
-    )
-    return replace(history, notes=(printable(line), *notes, *doubts, *history.notes))
-
-
-def _compact_date_notes(history: History) -> list[str]:
-    """As numbers, 20240131 and 20240201 are 70 apart."""
-    times = history.times
-    if (
-        times.dtype.kind != "i"
-        or not len(times)
-        or not _FIRST_DATE <= times[0] <= times[-1] <= _LAST_DATE
-    ):
-        return []
-    if pl.Series(times).cast(pl.String).str.to_date("%Y%m%d", strict=False).has_nulls():
-        return []
-    return [f"times such as {times[0]} are taken as numbers; for dates, give --time-format %Y%m%d"]
-
-
-def _decimal_twin_notes(labels: pl.Series) -> list[str]:
-    """Data frames write 2 as 2.0 in a column that has an empty cell."""
-    if labels.dtype != pl.String:
-        return []
-    wholes = labels.filter(labels.str.ends_with(".0")).str.strip_suffix(".0")
-    twins = wholes.filter(wholes.is_in(labels.implode())) if len(wholes) else wholes
-    if twins.is_empty():
-        return []
-    return [
-        f"labels such as {quoted(twins[0])} and {quoted(twins[0] + '.0')} are different nodes; "
-        r"--rename '\.0$=' joins them"
-    ]
-
-
-def _lookalike_notes(labels: pl.Series) -> list[str]:
-    """Labels are kept as given, so say when two of them would look the same."""
-    if labels.dtype != pl.String or not labels.str.contains(r"[^ -~]|^ | $").any():
-        return []
-    forms = labels.str.normalize("NFKC").str.strip_chars()
-    repeats = labels.filter(~forms.is_first_distinct())
-    if repeats.is_empty():
-        return []
-    return [
-        f"kept {counted(len(repeats), 'label')} apart from another that differs only in outer "
-        f"spaces or in Unicode form, such as {quoted(repeats[0])}; --rename can join them"
-    ]
+    return replace(history, notes=(printable(line), *notes, *doubts_about(history), *history.notes))
 
 
 @contextmanager

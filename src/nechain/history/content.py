@@ -1,7 +1,7 @@
 """The arrays behind a history."""
 
 from dataclasses import dataclass
-from typing import Literal, Protocol, TypeAlias
+from typing import Literal, Protocol, TypeAlias, get_args
 
 import polars as pl
 
@@ -9,6 +9,7 @@ from nechain.history.table import EventTable
 from nechain.history.times import Times
 
 Kind: TypeAlias = Literal["contacts", "events", "spells", "snapshots"]
+KINDS: tuple[Kind, ...] = get_args(Kind)
 
 
 class Content(Protocol):

@@ -5,12 +5,13 @@ from __future__ import annotations
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, fields, replace
 from functools import cached_property
-from typing import TYPE_CHECKING, Any, get_args
+from typing import TYPE_CHECKING, Any
 
 import polars as pl
 
 from nechain.history import contacts
 from nechain.history.building import frames
+from nechain.history.content import KINDS
 from nechain.history.content import Content as Content
 from nechain.history.content import Kind as Kind
 from nechain.history.content import Stored as Stored
@@ -70,8 +71,8 @@ class History:
         Rows are sorted by time, stably. Events that contradict the state change nothing and are
         counted in a note, or with `strict` are an error. An edge declares the nodes that it needs.
         """
-        if kind not in get_args(Kind):
-            raise InputError(f"the kind must be one of {', '.join(get_args(Kind))}, not {kind!r}")
+        if kind not in KINDS:
+            raise InputError(f"the kind must be one of {', '.join(KINDS)}, not {kind!r}")
         content, zoned, notes = frames.build(
             frame, directed=directed, multigraph=multigraph, strict=strict
         )

@@ -7,7 +7,7 @@ import numpy as np
 
 from nechain.history.history import History
 from nechain.history.table import ADD_EDGE
-from nechain.history.times import TimeGrid
+from nechain.history.time_grid import TimeGrid
 from nechain.inference.fitting.result import Fit
 from nechain.inference.surprise import SurpriseTables
 from nechain.report.parts import Missing

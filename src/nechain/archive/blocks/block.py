@@ -21,7 +21,8 @@ from nechain.history.building.state import LiveGraph
 from nechain.history.history import History, Stored
 from nechain.history.labels import LabelCoder
 from nechain.history.table import EventTable, joined
-from nechain.history.times import TimeGrid, Times, is_dated
+from nechain.history.time_grid import TimeGrid
+from nechain.history.times import Times, is_dated
 from nechain.models.adaptive.clock import TIME_TYPES
 from nechain.models.adaptive.model import Adaptive
 

@@ -7,7 +7,8 @@ import msgspec
 from nechain.archive.coders.structs import pack_description, unpack_description
 from nechain.archive.container import damaged
 from nechain.history.history import History
-from nechain.history.times import TimeGrid, Times
+from nechain.history.time_grid import TimeGrid
+from nechain.history.times import Times
 from nechain.models.adaptive.counting.process import Counting, CountingProcess
 from nechain.models.adaptive.model import Adaptive
 from nechain.models.chain.definition import Definition, Timeline

@@ -19,7 +19,8 @@ from nechain.archive.coders.structs import Part
 from nechain.archive.container import damaged
 from nechain.history.content import Stored
 from nechain.history.table import NO_NODE, EventTable
-from nechain.history.times import TimeGrid, Times
+from nechain.history.time_grid import TimeGrid
+from nechain.history.times import Times
 from nechain.models.process import Process, Steps
 from nechain.support.arrays import Bytes, Codes, grown
 from nechain.support.errors import TooLargeError

@@ -8,7 +8,7 @@ import polars as pl
 
 from nechain.archive import limits
 from nechain.archive.blocks.block import Section, joined_content
-from nechain.formats.columns.cells import EVENT_TYPE
+from nechain.history.building.frames import EVENT_TYPE
 from nechain.history.building.state import LiveGraph
 from nechain.history.history import History, Stored
 from nechain.history.labels import in_order_seen

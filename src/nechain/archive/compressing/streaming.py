@@ -19,7 +19,7 @@ from nechain.archive.blocks.sections import (
 from nechain.archive.compressing.segments import Segment
 from nechain.archive.reading import is_archive
 from nechain.archive.tables.given import TableRows, joined_tables
-from nechain.formats import files
+from nechain.formats import files, unpacking
 from nechain.formats.options import ReadOptions
 from nechain.formats.source import naming
 from nechain.formats.tables.batches import is_delimited, read_batches
@@ -42,7 +42,7 @@ def may_stream(source: Any, options: ReadOptions) -> bool:
     if not isinstance(source, str | os.PathLike) or options.node_table is not None:
         return False
     if source != files.STANDARD_STREAM:
-        factor = _USUAL_COMPRESSION if Path(source).suffix.lower() in files.CODECS else 1
+        factor = _USUAL_COMPRESSION if Path(source).suffix.lower() in unpacking.CODECS else 1
         if not Path(source).is_file() or factor * Path(source).stat().st_size < LARGE_FILE_BYTES:
             return False
     return is_delimited(source) and not is_archive(source)

@@ -20,8 +20,7 @@ from nechain.archive.coders.structs import Part
 from nechain.archive.coders.text import pack_texts, unpack_texts
 from nechain.archive.tables import cells
 from nechain.archive.tables.spelling import Spelling, best_spelling, spelt
-from nechain.formats.columns.cells import EVENT_TYPE
-from nechain.history.building.frames import labelled
+from nechain.history.building.frames import EVENT_TYPE, labelled
 from nechain.history.times import Times
 from nechain.support.arrays import Flags, Ints
 

@@ -5,7 +5,7 @@ import polars as pl
 
 from nechain.archive.coders.rows import TICK, Rows, group_starts, sort_order
 from nechain.archive.container import damaged
-from nechain.formats.columns.cells import EVENT_TYPE
+from nechain.history.building.frames import EVENT_TYPE
 from nechain.history.history import History
 from nechain.history.table import ADD_EDGE, CONTACT, NO_NODE
 from nechain.history.times import from_series

@@ -129,7 +129,7 @@ class DataOptions:
         return Shaping(
             start=self.start,
             end=self.end,
-            exclude=self.exclude,
+            exclude=list(self.exclude),
             every=self.every,
             lifetime=self.lifetime,
             nodes=None if self.nodes is None else _labels(self.nodes),

@@ -16,8 +16,8 @@ from nechain.cli.watching.session import Session
 from nechain.formats import files
 from nechain.formats.incoming.folder import SETTLING_SECONDS, Landed, SnapshotFolder
 from nechain.formats.incoming.lines import LineReader
+from nechain.formats.options import first_given
 from nechain.formats.tables.batches import Reading
-from nechain.formats.tables.layout import first_given
 from nechain.history.building.snapshots import from_snapshots
 from nechain.support.errors import NechainError
 

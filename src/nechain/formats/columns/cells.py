@@ -2,14 +2,17 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
+from typing import Any
+
 import polars as pl
 
 from nechain.formats.source import Rows
+from nechain.history.building.frames import EVENT_TYPE
 from nechain.history.table import EVENT_NAMES, TICK_NAME
 from nechain.support.errors import InputError
 from nechain.support.wording import quoted
 
-EVENT_TYPE = pl.Enum([*EVENT_NAMES, TICK_NAME])
 NUMBER = r"[+-]?([0-9]+\.?[0-9]*|\.[0-9]+)([eE][+-]?[0-9]+)?"
 
 # "add" and "remove" are of an edge if the row has a target, and else of a node.
@@ -130,3 +133,17 @@ def as_weights(cells: pl.Series, rows: Rows) -> pl.Series:
     weights = as_numbers(cells)
     rows.refuse(weights.is_null() & cells.is_not_null(), "the weight {} is not a number", cells)
     return weights
+
+
+def heavy_enough(weights: Sequence[Any], threshold: float, name: str) -> pl.Series:
+    """Which edges of a graph reach the threshold. One without a weight weighs 1."""
+    text = pl.Series(
+        [None if weight is None else str(weight) for weight in weights], dtype=pl.String
+    )
+    if len(text) and text.null_count() == len(text):
+        raise InputError(f"{name}: --min-weight needs weights, and no edge has one")
+    numbers = as_numbers(text.fill_null("1"))
+    if numbers.has_nulls():
+        bad = text.filter(numbers.is_null())[0]
+        raise InputError(f"{name}: the weight {quoted(bad)} is not a number")
+    return numbers >= threshold

@@ -77,14 +77,17 @@ _BOUNDS = (
     ("from", "to"),
 )
 _TIMES = ("time", "timestamp", "datetime", "t", "ts", "unixts", "unixtime", "date", "when")
+_TIME_WORDS = {"time", "timestamp", "datetime", "date", "valid"}
 _PERIODS = ("snapshot", "year", "month", "week", "day", "hour", "minute", "step", "period", "epoch")
 _STARTS = ("start", "onset", "begin")
-EVENTS = ("event", "op", "operation", "eventtype", "action", "change", "type", "status", "state")
+SURE_EVENTS = ("event", "op", "operation")
+EVENTS = (*SURE_EVENTS, "eventtype", "action", "change", "type", "status", "state")
 _SINGLES = {
     "event": EVENTS,
     "weight": ("weight", "w", "weights", "strength", "count", "rating", "value"),
 }
-NODES = ("node", "vertex", "nodeid", "vertexid", "id", "name", "label")
+SURE_NODES = ("node", "vertex", "nodeid", "vertexid")
+_NODES = (*SURE_NODES, "id", "name", "label")
 
 
 def words(name: str) -> tuple[str, ...]:
@@ -136,7 +139,7 @@ def rival_times(names: Sequence[str]) -> list[str]:
 
 def node_column(names: Sequence[str]) -> str | None:
     """The column that names the node in a table of nodes."""
-    return next(iter(called(names, NODES)), None)
+    return next(iter(called(names, _NODES)), None)
 
 
 def roles_as_given(
@@ -197,7 +200,7 @@ def _endpoints(names: Sequence[str]) -> tuple[str, str] | None:
     if sources and targets:
         return sources[0], targets[0]
     # from_date and to_date are not nodes.
-    untimed = [name for name in names if not set(words(name)) & {*_TIMES[:3], "date", "valid"}]
+    untimed = [name for name in names if not set(words(name)) & _TIME_WORDS]
     return _paired(untimed, (*_ENDPOINTS, *_NUMBERED_ENDPOINTS))
 
 

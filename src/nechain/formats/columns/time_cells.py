@@ -38,6 +38,7 @@ _ISO_FORMATS = tuple(
 )
 _COMPACT_FORMATS = ("%Y%m%dT%H%M%S%.f%#z", "%Y%m%dT%H%M%S%.f")
 _FLOAT_DIGITS = 15
+_OPEN_BOUNDS = ("inf", "+inf", "-inf", "infinity", "-infinity", "na", "nan", "null", "none", "\\n")
 
 
 def settle_format(cells: pl.Series, rows: Rows) -> str | None:
@@ -107,6 +108,13 @@ def alike(columns: Sequence[pl.Series], name: str) -> list[pl.Series]:
             raise InputError(f"{name}: some times have a zone and others have none")
         finest = min(clocks, key=lambda dtype: ("ns", "us", "ms").index(dtype.time_unit))
     return [column.cast(finest) for column in columns]
+
+
+def without_open_bounds(bounds: pl.Series) -> pl.Series:
+    """Starts or ends, with null where R, SQL or a float says that there is none."""
+    if bounds.dtype == pl.String:
+        return bounds.set(bounds.str.to_lowercase().is_in(_OPEN_BOUNDS), None)
+    return bounds.set(bounds.is_infinite(), None) if bounds.dtype.is_float() else bounds
 
 
 def next_after(times: pl.Series, direction: int = 1) -> pl.Series:

@@ -5,26 +5,23 @@ from __future__ import annotations
 import re
 from collections import defaultdict
 from itertools import islice
-from typing import BinaryIO
 
-import numpy as np
 import polars as pl
 
 from nechain.formats.columns.time_cells import NUMBERS, as_times
 from nechain.formats.files import File, checked_text
-from nechain.formats.options import KINDS, ReadOptions
+from nechain.formats.options import ReadOptions, first_given
 from nechain.formats.source import Built, Rows, naming
-from nechain.formats.tables.layout import first_given
+from nechain.history.content import KINDS
 from nechain.history.history import History
-from nechain.history.table import ADD_EDGE, ADD_NODE, REMOVE_EDGE
-from nechain.history.times import is_dated
 from nechain.support.errors import InputError
 from nechain.support.wording import listed, quoted
 
 _MAGIC = re.compile(rb"(\xef\xbb\xbf)?\s*DGS00[34]\s")
 _TOKEN = re.compile(r""""(?:[^"\\]|\\.)*+"|'(?:[^'\\]|\\.)*+'|#.*|[<>=:]|[^\s<>=:"'#]+|["']""")
 _PUNCTUATION = re.compile(r"""["'#<>=:]""")
-_OWN = "nechain."
+# The graph attributes in which nechain's own files keep what DGS has no place for.
+OWN = "nechain."
 _ARROWS = ("<", ">")
 _IDS = {"an": 1, "dn": 1, "cn": 1, "ae": 3, "de": 1, "ce": 1, "st": 1, "cg": 0, "cl": 0}
 _HEADER_LINES = 2
@@ -128,8 +125,8 @@ class _Stream:
             if follows_sign or token in ("=", ":") or not re.match(r"""[+-]?["']?[^\W\d]""", token):
                 continue
             name = _unquoted(token.lstrip("+-"))
-            if command == "cg" and name.startswith(_OWN) and place + 2 < len(tokens):
-                self.own[name.removeprefix(_OWN)] = _unquoted(tokens[place + 2])
+            if command == "cg" and name.startswith(OWN) and place + 2 < len(tokens):
+                self.own[name.removeprefix(OWN)] = _unquoted(tokens[place + 2])
             else:
                 self.attributes.add(name)
 
@@ -162,37 +159,6 @@ def read_dgs(file: File, options: ReadOptions) -> Built:
     return Built(file.name, history, "DGS", omitted)
 
 
-def write_dgs(history: History, out: BinaryIO) -> None:
-    """Write a history of changes. Facts that DGS has no place for become graph attributes."""
-    if history.has_contacts or is_dated(history.times):
-        what = "contacts" if history.has_contacts else "dates"
-        raise InputError(f"DGS cannot hold {what}; write GEXF or a table instead")
-    facts = {"kind": history.kind, "directed": history.directed, "multigraph": history.multigraph}
-    lines = ["DGS004", "nechain 0 0"]
-    lines += [f'cg "{_OWN}{name}"="{str(value).lower()}"' for name, value in facts.items()]
-    labels = [_quoted(label) for label in history.labels.cast(pl.String)]
-    arrow = " > " if history.directed else " "
-    # The ids of the live edges of each pair. Those that went with a node are only ever shadowed.
-    live: defaultdict[tuple[int, int], list[int]] = defaultdict(list)
-    table = history.table
-    events = enumerate(zip(*(column.tolist() for column in table[1:]), strict=True))
-    for time, size in zip(history.times.tolist(), np.diff(table.offsets).tolist(), strict=True):
-        lines.append(
-            f"st {np.format_float_positional(time, trim='0') if isinstance(time, float) else time}"
-        )
-        for row, (event, source, target) in islice(events, size):
-            pair = (source, target) if history.directed or source < target else (target, source)
-            if event == ADD_EDGE:
-                live[pair].append(row)
-                lines.append(f'ae "{row}" {labels[source]}{arrow}{labels[target]}')
-            elif event == REMOVE_EDGE:
-                lines.append(f'de "{live[pair].pop()}"')
-            else:
-                lines.append(f"{'an' if event == ADD_NODE else 'dn'} {labels[source]}")
-        out.write(("\n".join(lines) + "\n").encode())
-        lines.clear()
-
-
 def _read_stream(file: File, options: ReadOptions) -> _Stream:
     if not _MAGIC.match(file.data):
         raise InputError(f"{file.name}: does not begin with DGS003 or DGS004")
@@ -215,12 +181,6 @@ def _tokens(line: str) -> list[str]:
     if '"' in tokens or "'" in tokens:
         raise InputError("a quote is never closed")
     return tokens
-
-
-def _quoted(label: str) -> str:
-    if "\n" in label or "\r" in label:
-        raise InputError(f"DGS cannot hold the line break in the label {quoted(label)}")
-    return '"' + re.sub(r'(["\\])', r"\\\1", label) + '"'
 
 
 def _unquoted(token: str) -> str:

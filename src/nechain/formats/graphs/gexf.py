@@ -10,15 +10,14 @@ from typing import NamedTuple, cast
 import polars as pl
 
 from nechain.formats.columns import time_cells
+from nechain.formats.columns.cells import heavy_enough
 from nechain.formats.files import File
 from nechain.formats.graphs.graph_files import ID
 from nechain.formats.graphs.markup import Element, elements, required
-from nechain.formats.options import KINDS, ReadOptions
-from nechain.formats.snapshots.snapshot import heavy_enough
+from nechain.formats.options import ReadOptions, first_given
 from nechain.formats.source import Built, Rows, naming
-from nechain.formats.tables.layout import first_given
-from nechain.formats.tables.table import without_open_bounds
 from nechain.history.building.spells import from_spells
+from nechain.history.content import KINDS
 from nechain.history.history import History, Kind
 from nechain.support.errors import InputError
 from nechain.support.wording import listed, quoted
@@ -168,7 +167,7 @@ def _rekeyed(spell: _Spell, keys: dict[str, str], file: File, key: str | None) -
 def _times(
     texts: list[str | None], lines: list[int], file: File, options: ReadOptions
 ) -> pl.Series:
-    cells = without_open_bounds(pl.Series(texts, dtype=pl.String).str.strip_chars())
+    cells = time_cells.without_open_bounds(pl.Series(texts, dtype=pl.String).str.strip_chars())
     places = Rows(file.name, 0, pl.Series(lines), "line")
     return time_cells.alike([time_cells.as_times(cells, options.time_format, places)], file.name)[0]
 

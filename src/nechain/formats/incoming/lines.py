@@ -7,7 +7,7 @@ from typing import TypeAlias
 
 import polars as pl
 
-from nechain.formats import files, limits
+from nechain.formats import limits, unpacking
 from nechain.formats.options import ReadOptions
 from nechain.formats.source import Rows
 from nechain.formats.tables.batches import Reading, first_table
@@ -49,7 +49,7 @@ class LineReader:
             yield from self._parse(self.reading, lines, row)
         if len(self._rest) > limits.LINE_BYTES:
             if not self._is_skipping:
-                yield files.line_too_long(self._name, self._row + len(self._lines))
+                yield unpacking.line_too_long(self._name, self._row + len(self._lines))
             self._rest, self._is_skipping = b"", True
 
     def _settle(self, *, has_ended: bool) -> None:

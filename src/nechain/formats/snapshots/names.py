@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from pathlib import PurePosixPath
 from typing import TypeAlias
 
-from nechain.formats.files import CODECS
+from nechain.formats.unpacking import CODECS
 from nechain.support.errors import InputError
 from nechain.support.wording import quoted
 

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -13,9 +12,9 @@ from nechain.formats.columns import cells, roles
 from nechain.formats.files import File
 from nechain.formats.graphs.graph_files import ID, Graph, default_key, is_graph_file, read_graph
 from nechain.formats.graphs.markup import xml_format
-from nechain.formats.options import ReadOptions
+from nechain.formats.options import ReadOptions, first_given
 from nechain.formats.source import Rows, naming
-from nechain.formats.tables.layout import commented_facts, first_given, marked_facts
+from nechain.formats.tables.facts import commented_facts, marked_facts
 from nechain.formats.tables.parsing import cells_of
 from nechain.support.errors import InputError
 from nechain.support.wording import quoted
@@ -54,20 +53,6 @@ def parse_snapshot(file: File, options: ReadOptions) -> Snapshot:
     return _edge_list(file, options)
 
 
-def heavy_enough(weights: Sequence[Any], threshold: float, name: str) -> pl.Series:
-    """Which edges of a graph reach the threshold. One without a weight weighs 1."""
-    text = pl.Series(
-        [None if weight is None else str(weight) for weight in weights], dtype=pl.String
-    )
-    if len(text) and text.null_count() == len(text):
-        raise InputError(f"{name}: --min-weight needs weights, and no edge has one")
-    numbers = cells.as_numbers(text.fill_null("1"))
-    if numbers.has_nulls():
-        bad = text.filter(numbers.is_null())[0]
-        raise InputError(f"{name}: the weight {quoted(bad)} is not a number")
-    return numbers >= threshold
-
-
 def _edge_list(file: File, options: ReadOptions) -> Snapshot:
     parsed, dialect = cells_of(file, options, least_width=2, ragged=True)
     frame, rows = parsed.frame, parsed.rows
@@ -88,7 +73,8 @@ def _edge_list(file: File, options: ReadOptions) -> Snapshot:
     edges = pl.DataFrame(
         {role: cells.unguarded(end) if is_guarded else end for role, end in ends.items()}
     )
-    rows.refuse(edges["source"].is_null(), "the source is empty")
+    if edges["source"].has_nulls():
+        rows.refuse(edges["source"].is_null(), "the source is empty")
     if "target" not in found:
         edges = edges.with_columns(target=None)
     elif options.min_weight is not None:
@@ -167,7 +153,7 @@ def keyed(graph: Graph, name: str, key: str | None, min_weight: float | None) ->
     edges = pl.DataFrame(pairs, schema=_EDGE_SCHEMA, orient="row")
     if min_weight is not None:
         weights = [data.get("weight", data.get("value")) for _, _, data in graph.edges]
-        edges = edges.filter(heavy_enough(weights, min_weight, name))
+        edges = edges.filter(cells.heavy_enough(weights, min_weight, name))
     attributes = {name for data in graph.nodes.values() for name in data} - {key}
     attributes |= {name for _, _, data in graph.edges for name in data} | graph.own
     nodes = pl.Series(list(labels.values()), dtype=pl.String)

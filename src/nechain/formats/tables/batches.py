@@ -14,7 +14,7 @@ import msgspec
 import numpy as np
 import polars as pl
 
-from nechain.formats import files, limits
+from nechain.formats import files, limits, unpacking
 from nechain.formats.columns.guessing import AmbiguousColumnsError
 from nechain.formats.graphs.dgs import is_dgs
 from nechain.formats.graphs.graph_files import is_graph_file
@@ -144,16 +144,16 @@ def _like(cells: Cells, columns: tuple[str, ...]) -> Cells:
 
 def _pieces(path: str | os.PathLike[str], name: str, size: int, wait: bool) -> Iterator[bytes]:
     """Runs of whole rows."""
-    with files.open_bytes(path) as raw, files.reporting_damage(name):
+    with files.open_bytes(path) as raw, unpacking.reporting_damage(name):
         buffered = raw if hasattr(raw, "peek") else io.BufferedReader(raw)
-        stream = cast("io.BufferedReader", files.decompressed(buffered, buffered.peek(1)))
+        stream = cast("io.BufferedReader", unpacking.decompressed(buffered, buffered.peek(1)))
         take = stream.read if wait or raw.seekable() else stream.read1
         rest = b""
         row = 1
         while chunk := take(size):
             data = rest + chunk
             if data.find(b"\n") > limits.LINE_BYTES:
-                raise files.line_too_long(name, row)
+                raise unpacking.line_too_long(name, row)
             whole = _WHOLE_ROWS.match(data) if b'"' in data else None
             end = whole.end() if whole else data.rfind(b"\n") + 1
             rest = data[end:]
@@ -161,7 +161,7 @@ def _pieces(path: str | os.PathLike[str], name: str, size: int, wait: bool) -> I
             if len(rest) > limits.LINE_BYTES:
                 if b"\n" in rest:
                     raise InputError(f"{name}, row {row}: a quote is never closed")
-                raise files.line_too_long(name, row)
+                raise unpacking.line_too_long(name, row)
             if end:
                 yield data[:end]
         if rest:

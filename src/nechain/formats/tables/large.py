@@ -11,8 +11,8 @@ import polars as pl
 from nechain.formats import files
 from nechain.formats.options import ReadOptions
 from nechain.formats.tables.batches import is_delimited, read_batches
+from nechain.formats.tables.facts import marked_facts
 from nechain.formats.tables.label_pool import LabelPool
-from nechain.formats.tables.layout import marked_facts
 from nechain.formats.tables.table import Table, joined_events
 from nechain.history.history import History
 from nechain.support import progress

@@ -3,37 +3,25 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Sequence
 from itertools import pairwise
-from typing import Any
 
 import msgspec
 import polars as pl
 
-from nechain.formats.columns import roles as naming
+from nechain.formats.columns import roles as column_roles
 from nechain.formats.columns.cells import as_numbers, event_meanings
 from nechain.formats.columns.guessing import guess_roles, holds_events
 from nechain.formats.columns.roles import Roles
 from nechain.formats.columns.time_cells import CLOCK_LIKE, DATE_LIKE
-from nechain.formats.options import KINDS, ReadOptions
+from nechain.formats.options import ReadOptions, first_given
 from nechain.formats.tables.dialect import Dialect
+from nechain.formats.tables.facts import KONECT, commented_facts, marked_facts
 from nechain.history.history import Kind
 from nechain.history.table import TICK_NAME
 from nechain.support.errors import InputError
 from nechain.support.wording import listed
 
-LIFETIME_COLUMN = "contact_lifetime"
-_TRUTHS = {"true": True, "false": False}
-# A column of one of these names that holds one of these values throughout sets a field of Layout.
-_MARKERS: dict[str, tuple[str, dict[str, Any]]] = {
-    "kind": ("kind", {kind: kind for kind in KINDS}),
-    "directed": ("directed", _TRUTHS),
-    "multigraph": ("multigraph", _TRUTHS),
-    "type": ("directed", {"directed": True, "undirected": False}),
-}
-_KONECT = re.compile(r"%\s*(sym|asym|bip)\s+(\S+)")
 _KONECT_COLUMNS = 4
-_DIRECTION_COMMENT = re.compile(r"[#%]\s*(un)?directed\b", re.IGNORECASE)
 
 
 class Layout(msgspec.Struct, frozen=True, omit_defaults=True):
@@ -81,46 +69,13 @@ def settle_layout(frame: pl.DataFrame, options: ReadOptions, dialect: Dialect | 
     )
 
 
-def first_given(*values: Any) -> Any:
-    """The first value that is not None."""
-    return next((value for value in values if value is not None), None)
-
-
-def commented_facts(preamble: Sequence[str]) -> dict[str, Any]:
-    """The direction that KONECT's first line or a SNAP comment states."""
-    if preamble and (konect := _KONECT.match(preamble[0])):
-        return {"directed": konect[1] == "asym", "bipartite": konect[1] == "bip"}
-    found = next(filter(None, map(_DIRECTION_COMMENT.match, preamble)), None)
-    return {"directed": not found[1]} if found else {}
-
-
-def marked_facts(frame: pl.DataFrame) -> tuple[dict[str, Any], tuple[str, ...]]:
-    """What constant columns say of the whole history, and which columns those are."""
-    facts: dict[str, Any] = {}
-    markers = []
-    for name in frame.columns:
-        key = name.strip().lower()
-        if key not in (*_MARKERS, LIFETIME_COLUMN) or frame[name].dtype.is_nested():
-            continue
-        values = frame[name].drop_nulls().unique().cast(pl.String).str.to_lowercase().unique()
-        if key == LIFETIME_COLUMN and len(values) == 1:
-            facts["lifetime"] = values.item()
-            markers.append(name)
-        elif key in _MARKERS and len(values) and set(values) <= _MARKERS[key][1].keys():
-            field, meanings = _MARKERS[key]
-            if len(values) == 1:
-                facts[field] = meanings[values.item()]
-                markers.append(name)
-    return facts, tuple(markers)
-
-
 def _roles(
     frame: pl.DataFrame, markers: tuple[str, ...], options: ReadOptions, dialect: Dialect | None
 ) -> dict[str, str]:
     given = {}
     if options.columns is not None:
-        given = naming.roles_as_given(options.columns, frame.columns)
-        if naming.is_by_position(options.columns):
+        given = column_roles.roles_as_given(options.columns, frame.columns)
+        if column_roles.is_by_position(options.columns):
             return _complete(given)
     if ("source" in given) != ("target" in given):
         return _complete(given)
@@ -134,17 +89,24 @@ def _roles(
             cells.name for cells in free if cells.name not in roles.values() and holds_events(cells)
         ]
         roles |= {"event": events[0]} if events else {}
-    if not roles.keys() & {"time", "start"} and len(rivals := naming.rival_times(free.columns)) > 1:
+    if (
+        not roles.keys() & {"time", "start"}
+        and len(rivals := column_roles.rival_times(free.columns)) > 1
+    ):
         raise InputError(
             f"the time may be any of the columns {listed(rivals)}; join them into one date, "
             f"or choose one, as with --columns time={rivals[0]}"
         )
-    if "source" not in roles and "start" in roles and naming.called(free.columns, naming.NODES[:4]):
+    if (
+        "source" not in roles
+        and "start" in roles
+        and column_roles.called(free.columns, column_roles.SURE_NODES)
+    ):
         raise InputError("is a table of nodes; give it as --node-table beside a table of edges")
     if "source" not in roles or not roles.keys() & {"time", "start"}:
         roles = guess_roles(frame, roles | {marker: marker for marker in markers})
         roles |= _clock_beside(frame, roles)
-    return {role: name for role, name in roles.items() if role in naming.ROLE_NAMES}
+    return {role: name for role, name in roles.items() if role in column_roles.ROLE_NAMES}
 
 
 def _clock_beside(frame: pl.DataFrame, roles: dict[str, str]) -> dict[str, str]:
@@ -173,22 +135,24 @@ def _named_roles(frame: pl.DataFrame, dialect: Dialect | None) -> dict[str, str]
         return _commented_roles(frame.columns, dialect)
     # Unnamed columns are called column_1 and column_2, which are not a numbered pair of endpoints.
     names = [name for name in frame.columns if not re.fullmatch(r"column_\d+", name)]
-    roles = naming.roles_by_name(names)
+    roles = column_roles.roles_by_name(names)
     if "event" in roles and not _is_event_column(frame[roles["event"]]):
         del roles["event"]
-        others = [n for n in naming.called(names, naming.EVENTS) if _is_event_column(frame[n])]
+        others = [
+            n for n in column_roles.called(names, column_roles.EVENTS) if _is_event_column(frame[n])
+        ]
         roles |= {"event": others[0]} if others else {}
-    dates = naming.called(names, ("date", "day"))
+    dates = column_roles.called(names, ("date", "day"))
     if "time" in roles and dates and _holds_clocks(frame[roles["time"]]):
         roles |= {"time": dates[0], "clock": roles["time"]}
     return roles
 
 
 def _commented_roles(names: list[str], dialect: Dialect) -> dict[str, str]:
-    konect = _KONECT.match(dialect.preamble[0]) if dialect.preamble else None
+    konect = KONECT.match(dialect.preamble[0]) if dialect.preamble else None
     if konect is None:
         commented = dialect.commented_names()
-        roles = naming.roles_by_name(commented) if len(commented) == len(names) else {}
+        roles = column_roles.roles_by_name(commented) if len(commented) == len(names) else {}
         return {role: names[commented.index(name)] for role, name in roles.items()}
     if len(names) < _KONECT_COLUMNS:
         raise InputError("is a KONECT file without times, which would be its fourth column")
@@ -200,7 +164,7 @@ def _is_event_column(cells: pl.Series) -> bool:
     """A column called `event` may name logins or calls, and then it is only more data."""
     if cells.dtype.is_nested() or cells.dtype == pl.Object:
         return False
-    if not naming.called([cells.name], naming.EVENTS[:3]):
+    if not column_roles.called([cells.name], column_roles.SURE_EVENTS):
         return holds_events(cells)
     meanings = event_meanings(cells)
     if any(cell.lstrip("+-").isdigit() for cell in meanings):
@@ -219,7 +183,7 @@ def _kind(frame: pl.DataFrame, roles: dict[str, str], options: ReadOptions) -> K
         return "contacts" if meanings == {"contact"} else "events"
     if "end" in roles or options.node_table is not None:
         return "spells"
-    return "snapshots" if "snapshot" in naming.words(roles.get("time", "")) else "contacts"
+    return "snapshots" if "snapshot" in column_roles.words(roles.get("time", "")) else "contacts"
 
 
 def _for_kind(roles: dict[str, str], kind: Kind) -> dict[str, str]:

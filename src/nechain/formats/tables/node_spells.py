@@ -10,7 +10,7 @@ from nechain.formats.columns import roles, time_cells
 from nechain.formats.columns.cells import as_labels, unguarded
 from nechain.formats.tables.delimited import Cells
 from nechain.formats.tables.dialect import Dialect
-from nechain.formats.tables.table import Table, without_open_bounds
+from nechain.formats.tables.table import Table
 from nechain.support.errors import InputError
 from nechain.support.wording import listed
 
@@ -34,7 +34,9 @@ def with_node_spells(table: Table, cells: Cells, dialect: Dialect | None) -> Tab
     labels = as_labels(frame[found.pop("node")], rows.name)
     rows.refuse(labels.is_null(), "the node is empty")
     bounds = {
-        role: time_cells.as_times(without_open_bounds(frame[name]), table.layout.time_format, rows)
+        role: time_cells.as_times(
+            time_cells.without_open_bounds(frame[name]), table.layout.time_format, rows
+        )
         for role, name in found.items()
     }
     spells = pl.DataFrame(

@@ -10,18 +10,17 @@ import polars as pl
 
 from nechain.formats.columns import cells, time_cells
 from nechain.formats.columns.guessing import as_option
+from nechain.formats.doubts import may_be_snapshots
 from nechain.formats.source import Rows, described, naming
 from nechain.formats.tables.delimited import Comments
 from nechain.formats.tables.dialect import SEPARATOR_NAMES, Dialect
 from nechain.formats.tables.layout import Layout
+from nechain.history.building.frames import EVENT_TYPE
 from nechain.history.building.snapshots import from_snapshots
 from nechain.history.building.spells import from_spells
 from nechain.history.history import History
 from nechain.history.table import ADD_EDGE, CONTACT, EVENT_NAMES, TICK_NAME
 from nechain.support.wording import counted, listed
-
-_OPEN_BOUNDS = ("inf", "+inf", "-inf", "infinity", "-infinity", "na", "nan", "null", "none", "\\n")
-_FEW_TIMES = 10
 
 
 @dataclass(frozen=True, eq=False)
@@ -163,7 +162,7 @@ class Table:
     def _time_cells(self, role: str) -> pl.Series:
         column = self.frame.get_column(getattr(self.layout.roles, role))
         if role != "time":
-            return without_open_bounds(column)
+            return time_cells.without_open_bounds(column)
         if self.layout.roles.clock is not None:
             return (
                 column.cast(pl.String) + " " + self.frame[self.layout.roles.clock].cast(pl.String)
@@ -193,7 +192,7 @@ class Table:
                     frame, self.node_spells, directed=directed, multigraph=layout.multigraph
                 )
             if layout.kind == "events":
-                frame = frame.with_columns(event=pl.lit(EVENT_NAMES[ADD_EDGE], cells.EVENT_TYPE))
+                frame = frame.with_columns(event=pl.lit(EVENT_NAMES[ADD_EDGE], EVENT_TYPE))
         return History.from_frame(
             frame,
             kind=layout.kind,
@@ -211,7 +210,7 @@ class Table:
             notes.append(f"skipped {counted(len(self.comments), 'comment line')} among the rows")
         if self.layout.bipartite:
             notes.append("each side has its own ids, so labels begin with left or right")
-        if self.layout.roles.event is None and _may_be_snapshots(history):
+        if self.layout.roles.event is None and may_be_snapshots(history):
             notes.append(
                 f"taken as contacts; if each of its {len(history.times):,} times lists a whole "
                 "graph, give --kind snapshots"
@@ -225,25 +224,3 @@ def joined_events(parts: list[pl.DataFrame], name: str) -> pl.DataFrame:
         times = time_cells.alike([part[role] for part in parts], name)
         parts = [part.with_columns(column) for part, column in zip(parts, times, strict=True)]
     return pl.concat(parts, how="vertical_relaxed")
-
-
-def without_open_bounds(bounds: pl.Series) -> pl.Series:
-    """Starts or ends, with null where R, SQL or a float says that there is none."""
-    if bounds.dtype == pl.String:
-        return bounds.set(bounds.str.to_lowercase().is_in(_OPEN_BOUNDS), None)
-    return bounds.set(bounds.is_infinite(), None) if bounds.dtype.is_float() else bounds
-
-
-def _may_be_snapshots(history: History) -> bool:
-    """Whether the contacts come in large sets, the first two of which have much in common."""
-    steps = len(history.times)
-    if history.kind != "contacts" or steps < 2:
-        return False
-    opening = history.table.between(0, 2)
-    pairs = pl.DataFrame([opening.source, opening.target])
-    first, second = pairs[: opening.offsets[1]], pairs[opening.offsets[1] :]
-    smaller = min(len(first), len(second))
-    if smaller < 2 or first.n_unique() + second.n_unique() < len(pairs):
-        return False
-    is_few_times = steps <= _FEW_TIMES or history.events >= history.nodes * steps / 2
-    return is_few_times and len(pairs) - pairs.n_unique() >= smaller / 4

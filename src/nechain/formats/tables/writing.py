@@ -11,7 +11,7 @@ from typing import Any, BinaryIO
 
 import polars as pl
 
-from nechain.formats import files
+from nechain.formats import files, unpacking
 from nechain.formats.columns.cells import guarded
 from nechain.formats.columns.time_cells import as_text
 from nechain.formats.tables.dialect import SPACES, Dialect
@@ -117,9 +117,11 @@ def output(path: str | os.PathLike[str], *, overwrite: bool = True) -> Iterator[
         suffix = Path(path).suffix.lower()
         if suffix == ".gz":
             # Otherwise gzip would record the draft's name and the time of writing.
-            yield stack.enter_context(files.CODECS[suffix].GzipFile("", "wb", 6, stream, mtime=0))
-        elif suffix in files.CODECS:
-            yield stack.enter_context(files.CODECS[suffix].open(stream, "wb"))
+            yield stack.enter_context(
+                unpacking.CODECS[suffix].GzipFile("", "wb", 6, stream, mtime=0)
+            )
+        elif suffix in unpacking.CODECS:
+            yield stack.enter_context(unpacking.CODECS[suffix].open(stream, "wb"))
         else:
             yield stream
 

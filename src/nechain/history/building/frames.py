@@ -23,7 +23,7 @@ from nechain.support.arrays import Bytes, Codes, Ints
 from nechain.support.errors import InputError
 from nechain.support.wording import counted
 
-_NAMES = pl.Enum([*EVENT_NAMES, TICK_NAME])
+EVENT_TYPE = pl.Enum([*EVENT_NAMES, TICK_NAME])
 _TICK = len(EVENT_NAMES)
 _CONTRADICTIONS = (
     "adds a node that is already there",
@@ -131,7 +131,7 @@ def to_frame(table: EventTable, times: Times, labels: pl.Series, zoned: bool) ->
     return pl.DataFrame(
         {
             "time": to_series(np.repeat(times, np.maximum(sizes, 1)), zoned),
-            "event": _NAMES.categories.gather(event),
+            "event": EVENT_TYPE.categories.gather(event),
             "source": labelled(np.insert(table.source, ticks, NO_NODE), labels),
             "target": labelled(np.insert(table.target, ticks, NO_NODE), labels),
         }
@@ -147,9 +147,9 @@ def _events(frame: pl.DataFrame) -> Bytes:
     if "event" not in frame.columns:
         return np.full(frame.height, CONTACT, np.uint8)
     names = column(frame, "event").cast(pl.String)
-    events = names.cast(_NAMES, strict=False)
+    events = names.cast(EVENT_TYPE, strict=False)
     if events.has_nulls():
-        index, known = events.is_null().arg_max() or 0, ", ".join(_NAMES.categories)
+        index, known = events.is_null().arg_max() or 0, ", ".join(EVENT_TYPE.categories)
         raise InputError(f"{row_name(frame, index)}: {names[index]!r} is not one of {known}")
     return events.to_physical().to_numpy().astype(np.uint8)
 

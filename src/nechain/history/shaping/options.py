@@ -35,7 +35,7 @@ class Shaping:
 
     start: TimeLike | None = None
     end: TimeLike | None = None
-    exclude: Sequence[Stretch] | str = ()
+    exclude: Sequence[Stretch] | Stretch = ()
     every: DurationLike | None = None
     nodes: Collection[Any] | None = None
     rename: Mapping[Any, Any] | tuple[str, str] | str | None = None
@@ -43,7 +43,7 @@ class Shaping:
 
     def apply(self, history: History) -> History:
         """The shaped history. It is an error if nothing is left."""
-        holes = [self.exclude] if isinstance(self.exclude, str) else self.exclude
+        holes = _stretches(self.exclude)
         history = self._by_node(self._in_range(self._with_unit_note(history), holes))
         if self.every is not None:
             history = history.resample(self.every)
@@ -91,3 +91,10 @@ class Shaping:
                 )
         names = {1: "seconds", 10**3: "milliseconds", 10**6: "microseconds", 10**9: "nanoseconds"}
         return history.noted(f"took the times to be {names[int(1 / unit_seconds(times))]}")
+
+
+def _stretches(given: Any) -> Sequence[Stretch]:
+    """Several stretches, or one: "FROM..TO", or a tuple of its two ends."""
+    is_pair = isinstance(given, tuple) and len(given) == 2
+    are_ends = is_pair and not any(isinstance(end, tuple) or ".." in str(end) for end in given)
+    return [given] if are_ends or isinstance(given, str) else list(given)

@@ -11,10 +11,10 @@ import numpy as np
 from nechain.history.shaping.deriving import derived, respanned
 from nechain.history.spans import table_of
 from nechain.history.table import EventTable, joined
+from nechain.history.time_grid import TimeGrid
 from nechain.history.times import (
     FOREVER,
     DurationLike,
-    TimeGrid,
     TimeLike,
     Times,
     is_dated,

@@ -3,7 +3,7 @@
 from typing import Any
 
 from nechain.history.history import History
-from nechain.history.times import TimeGrid
+from nechain.history.time_grid import TimeGrid
 from nechain.models.adaptive.outlook import Outlook
 from nechain.models.adaptive.queries import Queries, meetings
 from nechain.models.adaptive.scoring import AdaptiveScore

@@ -8,7 +8,8 @@ import polars as pl
 from nechain.history.history import History
 from nechain.history.labels import LabelCoder
 from nechain.history.table import ADD_EDGE, CONTACT
-from nechain.history.times import TimeGrid, Times, from_series, is_dated, parse_time
+from nechain.history.time_grid import TimeGrid
+from nechain.history.times import Times, from_series, is_dated, parse_time
 from nechain.models.adaptive.clock import stamps_from
 from nechain.models.process import Steps
 from nechain.support.arrays import Codes, Ints

@@ -12,7 +12,8 @@ from nechain.history.history import History
 from nechain.history.labels import in_order_seen
 from nechain.history.spans import merged, table_of
 from nechain.history.table import EventTable, joined
-from nechain.history.times import FOREVER, TimeGrid
+from nechain.history.time_grid import TimeGrid
+from nechain.history.times import FOREVER
 from nechain.models.adaptive.settings import AdaptiveProcess
 
 
