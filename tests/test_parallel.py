@@ -50,13 +50,22 @@ def forecast(history, executor):
     ].rows()
 
 
+def analyses(history, executor):
+    found = nc.analyze_each([history[:200], history[:300]], executor=executor)
+    found.append(nc.analyze(history[:200].resample(4), executor=executor))
+    # The model's state comes back from the worker too.
+    return [(each.to_dict(), each.futures.departures().rows()) for each in found]
+
+
 def archive(history, executor):
     stored = nc.compress(history, block_events=500, executor=executor)
     assert nc.decompress(stored, executor=executor) == history
     return stored
 
 
-@pytest.mark.parametrize("job", [ensemble, entropy_rate, goodness_of_fit, forecast, archive])
+@pytest.mark.parametrize(
+    "job", [ensemble, entropy_rate, goodness_of_fit, forecast, analyses, archive]
+)
 def test_the_executor_changes_nothing(job, client):
     history = CHAIN.simulate(1500, seed=1)
     with ThreadPoolExecutor(1) as one, ThreadPoolExecutor(2) as two:
@@ -67,23 +76,39 @@ def test_the_executor_changes_nothing(job, client):
     np.testing.assert_equal(results[2], results[0])
 
 
-@pytest.mark.parametrize("command", ["simulate", "entropy", "analyze"])
+@pytest.mark.parametrize(
+    "command", ["simulate", "entropy", "analyze", "predict", "fit", "compress", "decompress"]
+)
 def test_commands_take_workers_or_a_scheduler(command, client, cli, tmp_path):
     model, files = tmp_path / "model.toml", [tmp_path / "a.csv", tmp_path / "b.csv"]
     WEIGHTED.save(model)
     for seed, path in enumerate(files):
         nc.write(CHAIN.simulate(300, seed=seed), path)
+    archive = tmp_path / "a.nec"
+    archive.write_bytes(nc.compress(nc.read(files[0]), block_events=200))
     arguments = {
         "simulate": [model, "--runs", 6, "--seed", 1],
         "entropy": [model, "--tolerance", 0.1, "--seed", 1],
         "analyze": files,
+        "predict": [files[0], "--steps", 5, "--runs", 19, "--seed", 1],
+        "fit": [files[0], "--quick", "--check", "--runs", 3, "--seed", 1],
+        "compress": [files[0], "-o", archive, "--force", "--block-events", 200],
+        "decompress": [archive, "-o", files[1], "--force"],
     }[command]
     alone = cli(command, *arguments, "--json", "--workers", 1)
-    done_before = len(client.cluster.scheduler.transition_log)
+    done_before = client.cluster.scheduler.transition_counter
     shared = cli(command, *arguments, "--json", "--scheduler", client.scheduler.address)
     assert alone.status == shared.status == 0
     assert alone.out == shared.out
-    assert len(client.cluster.scheduler.transition_log) > done_before
+    assert client.cluster.scheduler.transition_counter > done_before
+
+
+def test_a_worker_finds_a_file_named_from_the_callers_folder(client, cli, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    nc.write(CHAIN.simulate(50, seed=1), "a.csv")
+    (tmp_path / "kept.txt").write_text("0\n1\n2\n")
+    arguments = ("analyze", "a.csv", "--nodes", "@kept.txt")
+    assert cli(*arguments, "--scheduler", client.scheduler.address).out == cli(*arguments).out != ""
 
 
 def size_or_death(marker, spared, graph):

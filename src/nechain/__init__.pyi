@@ -45,6 +45,7 @@ from .report.plots.timelines import plot_churn as plot_churn
 from .report.plots.timelines import plot_forecast as plot_forecast
 from .report.plots.timelines import plot_surprise as plot_surprise
 from .report.plots.timelines import plot_track as plot_track
+from .report.sources import analyze_each as analyze_each
 from .support.errors import ArchiveError as ArchiveError
 from .support.errors import InputError as InputError
 from .support.errors import ModelError as ModelError

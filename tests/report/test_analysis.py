@@ -75,6 +75,16 @@ def test_the_naive_code_counts_the_possibilities(history_of, directed, pairs):
     assert cost == pytest.approx((math.log2(pairs**3) / 4, math.log2(timings) / 4))
 
 
+def test_several_files_and_histories_are_analyzed_apart(history_of, tmp_path):
+    one, other = history_of((1, "a", "b"), (2, "b", "c")), history_of((1, "a", "b"), (5, "a", "b"))
+    nc.write(one, path := tmp_path / "one.csv")
+    found = nc.analyze_each([path, other], false_alarm_rate=0.05)
+    assert [each.history for each in found] == [one, other]
+    assert (found[0].name, found[1].false_alarm_rate) == ("one.csv", 0.05)
+    with pytest.raises(nc.InputError, match="takes a list"):
+        nc.analyze_each(path)
+
+
 @pytest.mark.parametrize(("broken", "part"), [("fit", "fit"), ("AdaptiveFutures", "surprise")])
 @pytest.mark.parametrize("error", [nc.TooLargeError("out of room"), KeyError("out of room")])
 def test_a_part_that_fails_says_why_and_the_rest_appears(

@@ -8,7 +8,9 @@ from nechain.cli.common.data import DataOptions
 from nechain.support.errors import InputError
 
 if TYPE_CHECKING:
+    from nechain.formats.options import ReadOptions
     from nechain.history.history import History
+    from nechain.history.shaping.options import Shaping
 
 
 class Shown(NamedTuple):
@@ -31,7 +33,10 @@ def name_of(source: str | None) -> str:
 class AnalysisJob:
     """Call it with a source, or with None for the example."""
 
-    options: DataOptions
+    reading: "ReadOptions"
+    shaping: "Shaping"
+    # What the page records of those: see `given_options`.
+    given: dict[str, object]
     false_alarm_rate: float
     thorough: bool
     seed: int
@@ -41,11 +46,9 @@ class AnalysisJob:
 
     def __call__(self, source: str | None) -> Shown:
         """Read, analyze and lay out."""
-        from nechain.inference.typicality.stretches import checked_rate
         from nechain.report import analysis
         from nechain.report.text import screen
 
-        checked_rate(self.false_alarm_rate)
         history = self._read(source)
         if not len(history.times):
             raise InputError(f"{source or 'the example'}: no step is left to analyze")
@@ -56,7 +59,7 @@ class AnalysisJob:
             thorough=self.thorough,
             seed=self.seed,
         )
-        found = replace(found, options=self._given() | found.options)
+        found = replace(found, options=self.given | found.options)
         page = found.to_html() if self.wants_page else ""
         if self.width is None:
             return Shown("", found.to_dict(), history.notes, page)
@@ -66,8 +69,9 @@ class AnalysisJob:
         from nechain.archive.reading import read_shaped
         from nechain.formats.options import ReadOptions
         from nechain.report.example import example
+        from nechain.report.sources import without_folders
 
-        reading, shaping = self.options.reading(), self.options.shaping()
+        reading, shaping = self.reading, self.shaping
         if source is None:
             if reading != ReadOptions():
                 raise InputError("the options for reading need DATA to read")
@@ -79,20 +83,16 @@ class AnalysisJob:
             if source == "-" or Path(source).name in str(error):
                 raise
             raise InputError(f"{source}: {error}") from None
-        for path in filter(None, (source, reading.node_table)):
-            if len(Path(path).parts) > 1:
-                typed = str(Path(path))
-                notes = (note.replace(typed, name_of(typed)) for note in history.notes)
-                history = replace(history, notes=tuple(notes))
-        return history
+        return without_folders(history, source, reading.node_table)
 
-    def _given(self) -> dict[str, object]:
-        """The options that differ from their defaults, with files by name alone."""
-        given: dict[str, object] = {}
-        for field in fields(self.options):
-            value = getattr(self.options, field.name)
-            if isinstance(value, Path) or str(value).startswith("@"):
-                given[field.name] = Path(str(value).removeprefix("@")).name
-            elif value != field.default:
-                given[field.name] = " ".join(value) if isinstance(value, tuple) else value
-        return given
+
+def given_options(options: DataOptions) -> dict[str, object]:
+    """The options that differ from their defaults, with files by name alone."""
+    given: dict[str, object] = {}
+    for field in fields(options):
+        value = getattr(options, field.name)
+        if isinstance(value, Path) or str(value).startswith("@"):
+            given[field.name] = Path(str(value).removeprefix("@")).name
+        elif value != field.default:
+            given[field.name] = " ".join(value) if isinstance(value, tuple) else value
+    return given

@@ -2,29 +2,35 @@
 
 import shutil
 from concurrent.futures import Executor
+from dataclasses import replace
 from itertools import chain, count
 from pathlib import Path
 from typing import Annotated
 
-from cyclopts import Parameter
-
-from nechain.cli.analysis_job import AnalysisJob, Shown, name_of
+from nechain.cli.analysis_job import AnalysisJob, Shown, given_options, name_of
 from nechain.cli.common.data import NO_OPTIONS, DataOptions, DataPath
-from nechain.cli.common.output import ForceFlag, JsonFlag, print_json, print_notes
+from nechain.cli.common.output import (
+    OUTPUT,
+    ForceFlag,
+    JsonFlag,
+    Switch,
+    print_json,
+    print_notes,
+)
 from nechain.cli.common.workers import ALL_CORES, Workers
+from nechain.inference.typicality.stretches import FALSE_ALARM_RATE, checked_rate
 from nechain.report.page.files import check_replaceable, page_writer
-from nechain.support import progress
 from nechain.support.errors import InputError
-from nechain.support.parallel import run_each
+from nechain.support.parallel import run_all
 
 _NARROWEST, _USUAL_WIDTH, _WIDEST = 60, 100, 120
 
 
 def analyze(
     *data: DataPath,
-    output: Annotated[Path | None, Parameter(name=["--output", "-o"])] = None,
-    false_alarm_rate: float = 0.01,
-    thorough: Annotated[bool, Parameter(negative=())] = False,
+    output: Annotated[Path | None, OUTPUT] = None,
+    false_alarm_rate: float = FALSE_ALARM_RATE,
+    thorough: Switch = False,
     seed: int = 0,
     options: DataOptions = NO_OPTIONS,
     parallel: Workers = ALL_CORES,
@@ -48,14 +54,27 @@ def analyze(
     seed
         Fixes the simulations on the page.
     """
-    sources: list[str | None] = [*data] or [None]
     if data.count("-") > 1 or (parallel.scheduler and "-" in data):
         raise InputError("standard input can be read only once, and not by a cluster")
     if output == Path("-"):
         raise InputError("the page needs a file name, such as -o report.html")
+    if parallel.scheduler:
+        # A worker may have another working folder.
+        data = tuple(str(Path(source).absolute()) for source in data)
+        options = replace(options, node_table=options.node_table and options.node_table.absolute())
+    sources: list[str | None] = [*data] or [None]
     columns = shutil.get_terminal_size((_USUAL_WIDTH, 0)).columns
     width = None if json else min(max(columns, _NARROWEST), _WIDEST)
-    job = AnalysisJob(options, false_alarm_rate, thorough, seed, width, output is not None)
+    job = AnalysisJob(
+        options.reading(),
+        options.shaping(),
+        given_options(options),
+        checked_rate(false_alarm_rate),
+        thorough,
+        seed,
+        width,
+        wants_page=output is not None,
+    )
     paths: list[Path] = []
     with parallel.executor() as executor:
         if output is None:
@@ -85,12 +104,7 @@ def analyze(
 def _run(job: AnalysisJob, sources: list[str | None], executor: Executor | None) -> list[Shown]:
     if executor is None and len(sources) == 1:
         return [job(sources[0])]  # On this thread, its progress shows.
-    results = []
-    with progress.task("Analyzing", len(sources)) as advance:
-        for result in run_each(job, sources, executor):
-            results.append(result)
-            advance(1)
-    return results
+    return run_all("Analyzing", job, sources, executor)
 
 
 def _page_paths(folder: Path, sources: list[str | None], force: bool) -> list[Path]:

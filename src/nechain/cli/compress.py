@@ -4,23 +4,25 @@ import sys
 from pathlib import Path
 from typing import Annotated
 
-from cyclopts import Parameter
-
 from nechain.cli.common.data import NO_OPTIONS, DataOptions, DataPath
-from nechain.cli.common.output import ForceFlag, JsonFlag, print_json, print_notes
+from nechain.cli.common.output import (
+    OUTPUT,
+    ForceFlag,
+    JsonFlag,
+    Switch,
+    check_json_is_alone,
+    print_json,
+    print_notes,
+)
 from nechain.cli.common.workers import ALL_CORES, Workers
 from nechain.support.errors import InputError
-
-Switch = Annotated[bool, Parameter(negative=(), show_default=False)]
 
 
 def compress(
     data: DataPath,
     /,
     *,
-    output: Annotated[
-        str | None, Parameter(name=["--output", "-o"], allow_leading_hyphen=True)
-    ] = None,
+    output: Annotated[str | None, OUTPUT] = None,
     topology_only: Switch = False,
     fast: Switch = False,
     model: Path | None = None,
@@ -82,8 +84,7 @@ def _destination(data: str, output: str | None, *, append: bool, json: bool) -> 
     if output is None:
         named = Path(data) if Path(data).name not in ("", "..") else Path(data).resolve()
         output = "-" if data == "-" else f"{named}.nec"
-    if output == "-" and json:
-        raise InputError("--json needs -o FILE, since the archive would share standard output")
+    check_json_is_alone(output, json)
     if output == "-" and sys.stdout.isatty():
         raise InputError("an archive is not for a terminal; give -o FILE, or redirect the output")
     return output

@@ -2,18 +2,22 @@
 
 from typing import Annotated
 
-from cyclopts import Parameter
-
-from nechain.cli.common.output import ForceFlag, JsonFlag, print_json
+from nechain.cli.common.output import (
+    HYPHENS,
+    OUTPUT,
+    ForceFlag,
+    JsonFlag,
+    check_json_is_alone,
+    print_json,
+)
 from nechain.cli.common.workers import ALL_CORES, Workers
-from nechain.support.errors import InputError
 
 
 def decompress(
-    archive: Annotated[str, Parameter(allow_leading_hyphen=True)],
+    archive: Annotated[str, HYPHENS],
     /,
     *,
-    output: Annotated[str, Parameter(name=["--output", "-o"], allow_leading_hyphen=True)] = "-",
+    output: Annotated[str, OUTPUT] = "-",
     parallel: Workers = ALL_CORES,
     force: ForceFlag = False,
     json: JsonFlag = False,
@@ -33,8 +37,7 @@ def decompress(
     """
     from nechain.archive.decompressing.restoring import decompress_file
 
-    if json and output == "-":
-        raise InputError("--json needs -o FILE, since the table would share standard output")
+    check_json_is_alone(output, json)
     with parallel.executor() as executor:
         decompress_file(archive, output, overwrite=force, executor=executor)
     if json:

@@ -3,13 +3,17 @@
 from collections.abc import Iterator
 from concurrent.futures import Executor
 from pathlib import Path
-from typing import Annotated, Any, Literal
+from typing import Any, Literal
 
 import numpy as np
-from cyclopts import Parameter
 
 from nechain.cli.common.data import NO_OPTIONS, DataOptions, load
-from nechain.cli.common.output import JsonFlag, print_json, print_notes
+from nechain.cli.common.output import (
+    JsonFlag,
+    Switch,
+    print_json,
+    print_notes,
+)
 from nechain.cli.common.workers import ALL_CORES, Workers
 from nechain.history.history import History
 from nechain.support.arrays import Floats
@@ -36,7 +40,7 @@ def entropy(
     history: str | None = None,
     at: float | None = None,
     holding_times: str | None = None,
-    compensate: Annotated[bool, Parameter(negative=())] = False,
+    compensate: Switch = False,
     seed: int | None = None,
     options: DataOptions = NO_OPTIONS,
     parallel: Workers = ALL_CORES,

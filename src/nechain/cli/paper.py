@@ -3,9 +3,13 @@
 from pathlib import Path
 from typing import Annotated
 
-from cyclopts import Parameter
-
-from nechain.cli.common.output import ForceFlag, JsonFlag, print_json, print_notes
+from nechain.cli.common.output import (
+    OUTPUT,
+    ForceFlag,
+    JsonFlag,
+    print_json,
+    print_notes,
+)
 from nechain.report.paper.experiments import Experiments, Table, run_experiments
 from nechain.report.paper.figures import FIGURE_NAMES, draw_figures
 from nechain.support.atomic import atomic_write
@@ -18,7 +22,7 @@ _FILES = (*(f"{name}.csv" for name in _TABLE_NAMES), *(f"{name}.png" for name in
 
 def paper(
     *,
-    output: Annotated[Path | None, Parameter(name=["--output", "-o"])] = None,
+    output: Annotated[Path | None, OUTPUT] = None,
     seed: int = 1,
     force: ForceFlag = False,
     json: JsonFlag = False,

@@ -6,11 +6,18 @@ import polars as pl
 from cyclopts import Parameter
 
 from nechain.cli.common.data import NO_OPTIONS, DataOptions, DataPath, load
-from nechain.cli.common.output import ForceFlag, JsonFlag, print_json, print_notes
-from nechain.cli.common.results import ModelFile, as_records, chosen_model
+from nechain.cli.common.models import ModelFile, chosen_model
+from nechain.cli.common.output import (
+    HYPHENS,
+    OUTPUT,
+    ForceFlag,
+    JsonFlag,
+    Switch,
+    print_json,
+    print_notes,
+)
+from nechain.cli.common.tables import as_records, property_names, write_table
 from nechain.cli.common.workers import ALL_CORES, Workers
-from nechain.formats.tables.writing import table_writer
-from nechain.history.tracking.properties import property_name
 from nechain.inference.prediction import futures
 from nechain.inference.prediction.forecast import forecast
 from nechain.support.errors import InputError
@@ -20,16 +27,16 @@ def predict(
     data: DataPath,
     /,
     *names: str,
-    node: Annotated[str | None, Parameter(allow_leading_hyphen=True)] = None,
-    departures: Annotated[bool, Parameter(negative=())] = False,
+    node: Annotated[str | None, HYPHENS] = None,
+    departures: Switch = False,
     count: int = 10,
     steps: Annotated[int | None, Parameter(name=["--steps", "-n"])] = None,
-    until: Annotated[str | None, Parameter(allow_leading_hyphen=True)] = None,
+    until: Annotated[str | None, HYPHENS] = None,
     runs: int = 200,
     level: float = 0.9,
     seed: int | None = None,
     model: ModelFile = None,
-    output: Annotated[str, Parameter(name=["--output", "-o"], allow_leading_hyphen=True)] = "-",
+    output: Annotated[str, OUTPUT] = "-",
     options: DataOptions = NO_OPTIONS,
     parallel: Workers = ALL_CORES,
     force: ForceFlag = False,
@@ -62,7 +69,7 @@ def predict(
     output
         The table to write: .csv, .tsv, .jsonl, .parquet or .xlsx; or - for CSV on standard output.
     """
-    properties = dict.fromkeys(property_name(name) for given in names for name in given.split(","))
+    properties = property_names(names)
     is_forecast = bool(properties) or steps is not None or until is not None
     if is_forecast + departures + (node is not None) > 1:
         raise InputError("ask for one of --node, --departures and a forecast at a time")
@@ -88,9 +95,7 @@ def predict(
     else:
         outlook = futures.predict(history, chosen, seed=seed or 0)
         (name, frame), facts = _listed(outlook, node, departures, count), {}
-    if output != "-" or not json:
-        with table_writer(output, overwrite=force) as writer:
-            writer.write(frame)
+    write_table(frame, output, force=force, json=json)
     if json:
         print_json({"after": history.format_time(history.end), **facts, name: as_records(frame)})
 

@@ -6,12 +6,18 @@ from pathlib import Path
 from typing import Annotated, Any, Literal, TypeAlias
 
 import polars as pl
-from cyclopts import Parameter
 
 from nechain.archive.compressing.streaming import may_stream, opening_rows
 from nechain.cli.common.data import NO_OPTIONS, DataOptions, DataPath, load
-from nechain.cli.common.output import ForceFlag, JsonFlag, print_json, print_notes
-from nechain.cli.common.results import ModelFile, as_records, chosen_model
+from nechain.cli.common.models import ModelFile, chosen_model
+from nechain.cli.common.output import (
+    OUTPUT,
+    ForceFlag,
+    JsonFlag,
+    print_json,
+    print_notes,
+)
+from nechain.cli.common.tables import as_records
 from nechain.formats.tables.writing import table_writer
 from nechain.inference.surprise import SurpriseTables, checked_model, surprise
 from nechain.inference.typicality.stretches import FALSE_ALARM_RATE, checked_rate
@@ -37,7 +43,7 @@ def score(
     window: str | None = None,
     model: ModelFile = None,
     false_alarm_rate: float = FALSE_ALARM_RATE,
-    output: Annotated[str, Parameter(name=["--output", "-o"], allow_leading_hyphen=True)] = "-",
+    output: Annotated[str, OUTPUT] = "-",
     options: DataOptions = NO_OPTIONS,
     force: ForceFlag = False,
     json: JsonFlag = False,

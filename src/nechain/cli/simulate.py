@@ -6,7 +6,15 @@ from typing import Annotated
 from cyclopts import Parameter
 
 from nechain.archive.reading import read
-from nechain.cli.common.output import ForceFlag, JsonFlag, print_json, print_notes
+from nechain.cli.common.output import (
+    OUTPUT,
+    ForceFlag,
+    JsonFlag,
+    check_json_is_alone,
+    print_json,
+    print_notes,
+)
+from nechain.cli.common.tables import write_table
 from nechain.cli.common.workers import ALL_CORES, Workers
 from nechain.formats.tables.writing import TABLE_SUFFIXES, table_writer
 from nechain.formats.writing import check_name, marker_columns, write
@@ -23,7 +31,7 @@ def simulate(
     steps: Annotated[int, Parameter(name=["--steps", "-n"])] = 1000,
     seed: int | None = None,
     start: str = "1",
-    output: Annotated[str, Parameter(name=["--output", "-o"], allow_leading_hyphen=True)] = "-",
+    output: Annotated[str, OUTPUT] = "-",
     runs: int | None = None,
     track: str = "nodes,edges,bits_per_step",
     points: int = 100,
@@ -58,8 +66,8 @@ def simulate(
     """
     if len(models) != 1 and not (models and runs is not None):
         raise InputError("give one model file, or several with --runs")
-    if json and output == "-" and runs is None:
-        raise InputError("--json needs -o FILE, since the table would share standard output")
+    if runs is None:
+        check_json_is_alone(output, json)
     check_name(output)
     chains = {str(path): load_model(path) for path in models}
     first: int | History = int(start) if start.lstrip("-").isdecimal() else read(start)
@@ -83,9 +91,7 @@ def simulate(
                 executor=executor,
             ).to_frame()
         result |= {"runs": runs, "summary": summary.to_dicts()}
-        if output != "-" or not json:
-            with table_writer(output, overwrite=force) as writer:
-                writer.write(summary)
+        write_table(summary, output, force=force, json=json)
     if json:
         print_json({"output": None if output == "-" else output} | result)
 

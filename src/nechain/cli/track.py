@@ -5,9 +5,13 @@ from typing import Annotated
 from cyclopts import Parameter
 
 from nechain.cli.common.data import NO_OPTIONS, DataOptions, DataPath, load
-from nechain.cli.common.output import ForceFlag, JsonFlag, print_json
-from nechain.formats.tables.writing import table_writer
-from nechain.history.tracking.properties import property_name
+from nechain.cli.common.output import (
+    OUTPUT,
+    ForceFlag,
+    JsonFlag,
+    print_json,
+)
+from nechain.cli.common.tables import property_names, with_iso_dates, write_table
 
 
 def track(
@@ -17,7 +21,7 @@ def track(
     properties: Annotated[
         tuple[str, ...], Parameter(name=["--property", "--properties", "-p"], negative=())
     ] = (),
-    output: Annotated[str, Parameter(name=["--output", "-o"], allow_leading_hyphen=True)] = "-",
+    output: Annotated[str, OUTPUT] = "-",
     options: DataOptions = NO_OPTIONS,
     force: ForceFlag = False,
     json: JsonFlag = False,
@@ -36,16 +40,8 @@ def track(
     output
         The table to write: .csv, .tsv, .jsonl, .parquet or .xlsx; or - for CSV on standard output.
     """
-    chosen = [property_name(name) for given in (*names, *properties) for name in given.split(",")]
-    history = load(data, options)
-    frame = history.track_frame(*dict.fromkeys(chosen))
-    if output != "-" or not json:
-        with table_writer(output, overwrite=force) as writer:
-            writer.write(frame)
+    chosen = property_names((*names, *properties))
+    frame = load(data, options).track_frame(*chosen)
+    write_table(frame, output, force=force, json=json)
     if json:
-        times = (
-            frame["time"].to_list()
-            if frame["time"].dtype.is_numeric()
-            else [*map(history.format_time, history.times)]
-        )
-        print_json({"time": times, **frame.drop("time").to_dict(as_series=False)})
+        print_json(with_iso_dates(frame).to_dict(as_series=False))

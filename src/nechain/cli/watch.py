@@ -7,6 +7,7 @@ import numpy as np
 from cyclopts import Parameter
 
 from nechain.cli.common.data import NO_OPTIONS, DataOptions
+from nechain.cli.common.output import HYPHENS, Switch
 from nechain.cli.watching.session import Session
 from nechain.cli.watching.sources import follow_folder, follow_stream
 from nechain.history.times import parse_duration
@@ -14,14 +15,14 @@ from nechain.support.errors import InputError
 
 
 def watch(
-    source: Annotated[str, Parameter(allow_leading_hyphen=True)] = "-",
+    source: Annotated[str, HYPHENS] = "-",
     /,
     *,
     state: Path | None = None,
     false_alarm_rate: float | None = None,
     overdue: str | None = None,
-    scores: Annotated[bool, Parameter(negative=())] = False,
-    once: Annotated[bool, Parameter(negative=())] = False,
+    scores: Switch = False,
+    once: Switch = False,
     save_every: str = "1m",
     options: DataOptions = NO_OPTIONS,
     json: Annotated[bool, Parameter(negative=())] = True,

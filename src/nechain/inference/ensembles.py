@@ -13,10 +13,9 @@ import polars as pl
 from nechain.history.tracking.properties import Property, property_name
 from nechain.models.chain.model import ChainModel, PhasedChain
 from nechain.models.chain.simulation import Start
-from nechain.support import progress
 from nechain.support.arrays import Floats, Ints
 from nechain.support.errors import InputError
-from nechain.support.parallel import run_each
+from nechain.support.parallel import run_all
 from nechain.support.seeds import settle_seed, split_seed
 
 # Tracked like a property: the bits that the run has cost so far, over its steps.
@@ -105,11 +104,7 @@ def sweep(
     chains, seed = [family(**values) for values in parameters], settle_seed(seed)
     kept_steps = np.unique(np.ceil(np.linspace(0, steps, points + 1)[1:]).astype(np.int64))
     plan, seeds = _Plan(kept_steps, start, _named(track)), split_seed(seed, runs)
-    results = []
-    with progress.task("simulating", len(chains) * runs) as advance:
-        for result in run_each(partial(_run, plan), product(chains, seeds), executor):
-            results.append(result)
-            advance(1)
+    results = run_all("Simulating", partial(_run, plan), list(product(chains, seeds)), executor)
     table = np.array(results).reshape(len(chains), runs, len(plan.properties), len(kept_steps))
     values = {name: table[:, :, index] for index, name in enumerate(plan.properties)}
     return Ensemble(parameters, kept_steps, values, tuple(seeds), seed)

@@ -8,7 +8,7 @@ import numpy as np
 from nechain.history.history import History
 from nechain.history.spans import Spans, chained
 from nechain.history.times import steps_before, steps_until
-from nechain.report.text.wording import listed, sentence
+from nechain.report.text.wording import sentence, with_and
 from nechain.support.arrays import Codes, Flags
 from nechain.support.wording import counted
 
@@ -65,7 +65,7 @@ class Episode:
             counts = ((int(happened(spans).sum()), noun) for spans, noun in parts)
             if phrases := [counted(count, noun) for count, noun in counts if count]:
                 is_first_sight = self.history.table.only_contacts()
-                clauses.append(f"{listed(phrases)} {'first seen' if is_first_sight else verb}")
+                clauses.append(f"{with_and(phrases)} {'first seen' if is_first_sight else verb}")
         return sentence("; ".join(clauses) or "nothing came or went")
 
     def busiest(self, count: int) -> list[tuple[Any, int]]:

@@ -2,11 +2,12 @@
 
 import os
 from collections import deque
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import Executor, Future, ThreadPoolExecutor, wait
 from contextlib import contextmanager
 from typing import TypeVar
 
+from nechain.support import progress
 from nechain.support.errors import InputError
 
 _Item = TypeVar("_Item")
@@ -65,6 +66,21 @@ def run_each(
             future.cancel()
         if executor is None:
             pool.shutdown(wait=False)
+
+
+def run_all(
+    description: str,
+    work: Callable[[_Item], _Result],
+    items: Sequence[_Item],
+    executor: Executor | None = None,
+) -> list[_Result]:
+    """The results of `run_each`, with their progress reported."""
+    results = []
+    with progress.task(description, len(items)) as advance:
+        for result in run_each(work, items, executor):
+            results.append(result)
+            advance(1)
+    return results
 
 
 def _result(future: Future[_Result]) -> _Result:

@@ -12,7 +12,7 @@ from typing import Any
 import polars as pl
 
 from nechain.cli.common.output import print_json, print_notes
-from nechain.cli.common.results import as_records
+from nechain.cli.common.tables import as_records
 from nechain.formats.options import ReadOptions
 from nechain.history.history import Kind
 from nechain.inference.typicality.stretches import FALSE_ALARM_RATE, Stretch, checked_rate

@@ -20,10 +20,9 @@ from nechain.inference.prediction.precedents import precedents, tracked_numbers
 from nechain.inference.surprise import Model
 from nechain.models.adaptive.model import Adaptive
 from nechain.models.chain.replay import Replay
-from nechain.support import progress
 from nechain.support.arrays import Floats, Ints
 from nechain.support.errors import InputError, TooLargeError
-from nechain.support.parallel import run_each
+from nechain.support.parallel import run_all
 from nechain.support.seeds import settle_seed, split_seed
 
 DEFAULT_PROPERTIES = ("nodes", "edges")
@@ -169,13 +168,10 @@ def _gathered(
     run: Callable[[int], _Run], seeds: list[int], executor: Executor | None
 ) -> list[_Run]:
     """The runs go in a few groups, since the model's state is sent with each."""
-    size, done = -(-len(seeds) // _GROUPS), []
-    groups = (seeds[first : first + size] for first in range(0, len(seeds), size))
-    with progress.task("Forecasting", len(seeds)) as advance:
-        for group in run_each(partial(_run_group, run), groups, executor):
-            done += group
-            advance(len(group))
-    return done
+    size = -(-len(seeds) // _GROUPS)
+    groups = [seeds[first : first + size] for first in range(0, len(seeds), size)]
+    done = run_all("Forecasting", partial(_run_group, run), groups, executor)
+    return [each for group in done for each in group]
 
 
 def _run_group(run: Callable[[int], _Run], seeds: list[int]) -> list[_Run]:

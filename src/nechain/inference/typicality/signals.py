@@ -27,7 +27,7 @@ ANY_EVENT = ADDING + REMOVING
 
 
 class Column(IntEnum):
-    """The quantities in a ledger, which has one row of them for each step."""
+    """What a ledger records of each step. A ledger is indexed by these, and then by step."""
 
     STEPS = 0
     ELAPSED = 1

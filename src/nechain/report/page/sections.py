@@ -20,7 +20,7 @@ from nechain.report.page.pictures import Frame, picture
 from nechain.report.parts import Missing, attempt, present
 from nechain.report.plots import models, networks, timelines
 from nechain.report.text.sentences import LONGEST_LABEL
-from nechain.report.text.wording import listed
+from nechain.report.text.wording import with_and
 from nechain.support.wording import counted, printable
 
 Picture = Markup | Missing
@@ -180,7 +180,7 @@ def forecast_curves(analysis: Analysis, forecast: Forecast) -> list[Picture]:
 def forecast_words(analysis: Analysis, forecast: Forecast) -> str:
     """Where the forecast ends."""
     ends = {what: forecast[what].row(-1, named=True) for what in forecast.samples}
-    values = listed(
+    values = with_and(
         f"{counted(round(end['median']), what.removesuffix('s'))} "
         f"({end['lower']:,.0f} to {end['upper']:,.0f})"
         for what, end in ends.items()

@@ -10,7 +10,7 @@ from nechain.history.table import ADD_EDGE, ADD_NODE, CONTACT, REMOVE_NODE
 from nechain.history.times import FOREVER, is_dated
 from nechain.report.parts import Missing
 from nechain.report.text.calendar import Calendar
-from nechain.report.text.wording import listed, percent, rounded, sentence
+from nechain.report.text.wording import percent, rounded, sentence, with_and
 from nechain.support.wording import counted, printable
 
 if TYPE_CHECKING:
@@ -74,7 +74,7 @@ def _turnover(history: History, edge_gain: int) -> str:
         # Edges that go with their node have no row, so the balance counts them.
         came.append(counted(counts[ADD_EDGE], "edge"))
         went.append(counted(counts[ADD_EDGE] - edge_gain, "edge"))
-    return f"on the way {listed(came)} come, and {listed(went)} go"
+    return f"on the way {with_and(came)} come, and {with_and(went)} go"
 
 
 def _predictability(analysis: Analysis) -> str:

@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 
 
-def listed(phrases: Iterable[str]) -> str:
+def with_and(phrases: Iterable[str]) -> str:
     """As in "a, b and c"."""
     *others, last = [*phrases] or [""]
     return f"{', '.join(others)} and {last}" if others else last

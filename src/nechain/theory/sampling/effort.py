@@ -5,9 +5,8 @@ from concurrent.futures import Executor
 from dataclasses import dataclass, replace
 from typing import TypeVar
 
-from nechain.support import progress
 from nechain.support.errors import InputError
-from nechain.support.parallel import run_each
+from nechain.support.parallel import run_all
 from nechain.support.seeds import settle_seed
 from nechain.theory.estimate import TOLERANCE
 
@@ -37,9 +36,4 @@ class Effort:
 
     def gather(self, work: Callable[[int], _Result], seeds: Sequence[int]) -> list[_Result]:
         """The result of some work for each seed."""
-        done = []
-        with progress.task("Simulating", len(seeds)) as advance:
-            for result in run_each(work, seeds, self.executor):
-                done.append(result)
-                advance(1)
-        return done
+        return run_all("Simulating", work, seeds, self.executor)
