@@ -6,6 +6,7 @@ import zlib
 from collections.abc import Callable
 from typing import Protocol
 
+import numpy as np
 import polars as pl
 
 from nechain.archive import limits
@@ -86,9 +87,9 @@ def unpack_bytes(packed: bytes, limit: int = limits.RECORD_BYTES) -> bytes:
 
 
 def text_checksum(texts: pl.Series, checksum: int) -> int:
-    """A CRC-32, run on over the strings with a newline between them, and NUL for a null."""
-    filled = texts.fill_null("\0") if texts.has_nulls() else texts
-    return zlib.crc32(filled.str.join("\n").cast(pl.Binary).item(), checksum)
+    """A CRC-32, run on over a bit for each null, and the strings with a newline between them."""
+    checksum = zlib.crc32(np.packbits(texts.is_null().to_numpy()).data, checksum)
+    return zlib.crc32(texts.str.join("\n").cast(pl.Binary).item(), checksum)
 
 
 def pack_texts(texts: pl.Series) -> bytes:

@@ -30,7 +30,7 @@ _MOST_SURPRISES = 0.25
 
 
 class Basis(IntEnum):
-    """What a column follows. With PLAIN, every cell is stored; with PARQUET, the typed column."""
+    """What a column follows. PLAIN stores each cell, PARQUET the typed column, CONSTANT one."""
 
     PLAIN = 0
     PARQUET = 1
@@ -41,6 +41,7 @@ class Basis(IntEnum):
     TARGET = 6
     PAIR = 7
     END = 8
+    CONSTANT = 9
 
 
 class Column(Part, frozen=True):
@@ -77,6 +78,8 @@ class ColumnCoder:
         spelling = self._spelling(text, role, time_format)
         if role is not None and self._names(role, spelling).eq_missing(text).all():
             return Column(role, True, type_index, spelling=spelling)
+        if len(text) and text.eq_missing(text[:1]).all():
+            return Column(Basis.CONSTANT, False, type_index, values=pack_texts(text[:1]))
         bases = [basis for basis in Basis if Basis.ROW_ABOVE <= basis <= Basis.PAIR]
         choices = [Column(basis, False, type_index) for basis in bases]
         if role is not None:
@@ -97,10 +100,12 @@ class ColumnCoder:
             return cells.unpack_parquet(packed.values, self._rows.size)
         if packed.basis == Basis.PLAIN:
             text = unpack_texts(packed.values, self._rows.size)
+        elif packed.basis == Basis.CONSTANT:
+            text = unpack_texts(packed.values, 1).new_from_index(0, self._rows.size)
+        elif packed.surprises:
+            text = self._corrected(self._expected(packed), packed)
         else:
             text = self._expected(packed)
-        if packed.basis != Basis.PLAIN and packed.surprises:
-            text = self._corrected(text, packed)
         return cells.from_text(text, cells.TYPES[packed.type_index])
 
     def _least_surprising(self, text: pl.Series, choices: list[Column]) -> tuple[Column, Flags]:

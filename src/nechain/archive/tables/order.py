@@ -87,7 +87,8 @@ def pack_order(rows: Rows, labels: pl.Series, directed: bool) -> tuple[Rows, Ord
     events = _event_order(sample)
     keys = _Keys(labels, events)
     sorting = _best_sorting(sample, keys)
-    by_rank = sort_order(keys.of(rows, sorting))
+    is_canonical = (sorting, events, flips) == (Order().sorting, Order().events, b"")
+    by_rank = order if is_canonical else sort_order(keys.of(rows, sorting))
     ranks, moves, permutation = inverse(by_rank), Moves.WITHIN_STEPS, b""
     if (ranks[1:] < ranks[:-1]).any():
         ranked = rows.take(by_rank)
