@@ -67,7 +67,9 @@ class ColumnCoder:
 
     def __init__(self, rows: Rows, times: Times, labels: pl.Series, ends: Callable[[], Ints]):
         self._rows, self._times, self._labels = rows, times, labels
-        self._ends, self._groups = cache(ends), cache(self._grouped)
+        self._ends = cache(ends)
+        # A cached method would make a cycle, and keep each page's arrays until a collection.
+        self._known_groups: dict[Basis, _Groups] = {}
 
     def pack(self, column: pl.Series, role: Basis | None, time_format: str | None) -> Column:
         """Code a column. `role` is the basis that it names, if any."""
@@ -155,10 +157,12 @@ class ColumnCoder:
         sample = np.arange(0, len(text), len(text) // _SAMPLE_ROWS + 1)
         return best_spelling(self._times[self._keys(role)[0][sample]], text[sample], time_format)
 
-    def _grouped(self, basis: Basis) -> _Groups:
-        keys = self._keys(basis)
-        order = sort_order(keys)
-        return _Groups(order, group_starts(keys, order))
+    def _groups(self, basis: Basis) -> _Groups:
+        if basis not in self._known_groups:
+            keys = self._keys(basis)
+            order = sort_order(keys)
+            self._known_groups[basis] = _Groups(order, group_starts(keys, order))
+        return self._known_groups[basis]
 
     def _keys(self, basis: Basis) -> list[NDArray[Any]]:
         rows = self._rows
