@@ -45,7 +45,8 @@ def laws_for(lane, directed, multigraph):
     by_age = families.age_power(1500).law(age_exponent=-0.7)
     # Sets of links are exactly uniform only under their own law, which differs a little.
     even = laws.Preferential(0, 1) if KINDS[lane] == ADD_NODE else laws.Uniform()
-    weights = [even, by_degree, laws.Preferential(-1, 2), laws.Ageing(200), by_age]
+    weights = [even, by_degree, laws.Preferential(-1, 2), by_age]
+    weights += [laws.Ageing(200), laws.Ageing(-30)]
     if lane == "edge_removal":
         return [] if multigraph else weights
     closures = [laws.Triadic(), laws.Copying()][: 1 + directed] * (lane != "removal")
@@ -63,7 +64,8 @@ def test_a_choice_table_agrees_with_replays(directed, multigraph):
         if lane == "incoming" and not directed:
             continue
         moves = np.flatnonzero((evidence.kind == kind) & ~evidence.is_loop)[::3]
-        table, tried = ChoiceTable(evidence, lane, moves), laws_for(lane, directed, multigraph)
+        table = ChoiceTable(evidence, lane, moves, most_scans=10**9)
+        tried = laws_for(lane, directed, multigraph)
         [exact] = Replayer(evidence).run([asking([Request(lane, law, moves) for law in tried])])
         for law, bits in zip(tried, exact, strict=True):
             assert table.serves(law)

@@ -51,6 +51,7 @@ class Candidate:
     estimates: tuple[Estimated, ...] = ()
     values: dict[str, float] = field(default_factory=dict)
     slopes: Slopes | None = None
+    is_exact: bool = True  # or else its bits are estimated from a sample
 
     @property
     def length(self) -> float:

@@ -1,7 +1,7 @@
 """A sample of picks with their candidates tallied, so that a law is costed without a replay.
 
-It is right to about a hundredth of a bit a pick. It steers searches and gives curvatures; every
-cost that is reported comes from a replay.
+It is right to about a hundredth of a bit a pick. It steers searches and gives curvatures; the cost
+of a law that may be chosen always comes from a replay.
 """
 
 from functools import lru_cache
@@ -13,30 +13,39 @@ import numpy as np
 from nechain.engine import graph as graphs
 from nechain.engine.jit import kernel
 from nechain.inference.fitting import survey
+from nechain.inference.fitting.census import (
+    AGE,
+    IN_DEGREE,
+    LAG,
+    OUT_DEGREE,
+    TOTAL_DEGREE,
+    empty_census,
+)
 from nechain.inference.fitting.evidence import Evidence
 from nechain.inference.fitting.families import AGE_BIN_RATIO
-from nechain.inference.fitting.survey import AGE, ALLOWED, OLDER, PRESENT, TOTAL_DEGREE, Sheet
+from nechain.inference.fitting.survey import ALLOWED, OLDER, PRESENT, Sheet
 from nechain.models.chain import laws
 from nechain.models.chain.kernel.choice import bits_among
 from nechain.models.chain.kernel.network import LEAST_BASE
-from nechain.models.chain.moves import Moves
+from nechain.models.chain.moves import ADD_EDGE, ADD_NODE, Moves
 from nechain.models.chain.replay import Replay
-from nechain.support.arrays import Flags, Floats, Ints, record, records
+from nechain.support.arrays import Flags, Floats, Ints, Record, record, records
 
-_FEATURES = {"total": TOTAL_DEGREE, "in": survey.IN_DEGREE, "out": survey.OUT_DEGREE}
+_FEATURES = {"total": TOTAL_DEGREE, "in": IN_DEGREE, "out": OUT_DEGREE}
 _CLOSURES = {laws.Triadic: survey.TRIADIC, laws.Copying: survey.COPYING}
 _KNOT_RATIO = 1.125
-# An exponential is near enough to linear between knots up to an age of so many half-lives.
-_MOST_HALF_LIVES = 3.0
-_LARGEST_POWER = 450.0
-_TURNS = 16
+_MOST_HALVINGS = 450.0
+_MOVES_A_TURN, _MOVES_A_PICK = 100_000, 200
 _SETS = len((PRESENT, ALLOWED, OLDER))
 
 
 class ChoiceTable:
-    """The picks of some moves in one lane: a side of attachment, or a removal, or "new_edge"."""
+    """The picks of some moves in one lane: a side of attachment, or a removal, or "new_edge".
 
-    def __init__(self, evidence: Evidence, lane: str, moves: Ints) -> None:
+    It `has_closure` unless a replay of these moves would scan more neighbours than `most_scans`.
+    """
+
+    def __init__(self, evidence: Evidence, lane: str, moves: Ints, most_scans: int) -> None:
         self.lane, self._routes = lane, 1 if evidence.directed else 2
         if lane in ("attachment", "incoming"):
             picks = (evidence.sent if lane == "attachment" else evidence.received)[moves]
@@ -45,7 +54,11 @@ class ChoiceTable:
             each = {"removal": 1, "edge_removal": 2, "new_edge": 2 * self._routes}[lane]
             picks, tally_count = np.full(len(moves), each), len(moves) * (1 + each // 2)
         self._owners, self._move_count = np.repeat(np.arange(len(moves)), picks), len(moves)
-        self._knots, sheet = _surveyed(evidence, moves, lane, len(self._owners), tally_count)
+        totals = record(survey.TOTALS, directed=evidence.directed, multigraph=evidence.multigraph)
+        totals.inward, totals.ages_edges = lane == "incoming", lane == "edge_removal"
+        totals.scans_left = most_scans
+        self._knots, sheet = _surveyed(evidence, moves, totals, len(self._owners), tally_count)
+        self.has_closure = bool(totals.scans_left > 0)
         self._tallies = [
             tallies[:, : np.flatnonzero(tallies.any(axis=0))[-1] + 1].copy()
             for tallies in sheet.tallies[: sheet.sets.max(initial=0) + 1].swapaxes(0, 1)
@@ -53,11 +66,6 @@ class ChoiceTable:
         self._sheet = sheet._replace(tallies=np.zeros(0))
         self._counts = self._tallies[AGE].sum(axis=1).round()[sheet.sets]
         self._shares = lru_cache(maxsize=8)(self._shares_of)
-
-    @property
-    def closing_scans(self) -> float:
-        """For an average move, the neighbours of neighbours that closure looks at."""
-        return float(self._sheet.closing[:, survey.TRIADIC, ALLOWED].sum() / self._move_count)
 
     @staticmethod
     def knows(law: Any) -> bool:
@@ -70,15 +78,11 @@ class ChoiceTable:
     def serves(self, law: Any) -> bool:
         """Whether this table costs a law that it knows well."""
         for part in law.parts():
-            if isinstance(part, laws.Ageing):
-                typical = np.median(self._sheet.features[:, AGE])
-                if part.half_life < 0 and typical > _MOST_HALF_LIVES * -part.half_life:
-                    return False
-            elif isinstance(part, laws.ByAge):
-                starts = np.array(part.ages[1:])
-                if not np.isin([starts, starts - 1], self._knots)[
-                    :, starts <= self._knots[-1]
-                ].all():
+            if isinstance(part, laws.Triadic | laws.Copying) and not self.has_closure:
+                return False
+            if isinstance(part, laws.ByAge):
+                starts = np.array([age for age in part.ages[1:] if age <= self._knots[-1]])
+                if not np.isin([starts, starts - 1], self._knots).all():
                     return False
             elif getattr(part, "degree", "total") != "total" and self._routes > 1:
                 return False
@@ -118,7 +122,8 @@ class ChoiceTable:
 
     def _shares_of(self, law: Any) -> Floats:
         """For each pick, the shares of one law's weight that it, ALLOWED and OLDER hold."""
-        feature = _FEATURES[law.degree] if isinstance(law, laws.Preferential) else AGE
+        feature = LAG if isinstance(law, laws.Ageing) and law.half_life < 0 else AGE
+        feature = _FEATURES[law.degree] if isinstance(law, laws.Preferential) else feature
         tallies = self._tallies[feature]
         sums = (tallies @ _weights(law, self._knots[: tallies.shape[1]]))[self._sheet.sets]
         whole = sums[:, PRESENT].copy()
@@ -132,7 +137,7 @@ def _weights(law: Any, values: Ints) -> Floats:
     if isinstance(law, laws.Preferential):
         weights = np.maximum(values + law.offset, LEAST_BASE) ** law.exponent
     elif isinstance(law, laws.Ageing):
-        weights = np.exp2((-values / law.half_life).clip(-_LARGEST_POWER, _LARGEST_POWER))
+        weights = np.exp2(-np.minimum(values / abs(law.half_life), _MOST_HALVINGS))
     elif isinstance(law, laws.ByAge):
         weights = np.array(law.weights)[np.searchsorted(law.ages, values, "right") - 1]
     return weights
@@ -152,14 +157,12 @@ def _knots(largest: int) -> Ints:
 
 
 def _surveyed(
-    evidence: Evidence, moves: Ints, lane: str, picks: int, tallies: int
+    evidence: Evidence, moves: Ints, totals: Record, picks: int, tallies: int
 ) -> tuple[Ints, Sheet]:
     """The knots, and a sheet that describes these moves."""
     opening = max(len(each.opening.links) + len(each.opening.kind) for each in evidence.replays)
-    largest = 2 * (int(evidence.work[moves[-1]]) + opening)
-    knots = _knots(largest)
-    places = np.interp(np.arange(largest + 1), knots, np.arange(len(knots)))
-    features = 1 + (survey.OUT_DEGREE if evidence.directed else TOTAL_DEGREE)
+    knots = _knots(2 * (int(evidence.work[moves[-1]]) + opening))
+    features = 1 + (OUT_DEGREE if evidence.directed else TOTAL_DEGREE)
     sheet = Sheet(
         np.zeros((tallies, features, len(knots))),
         np.zeros((picks, _SETS), np.int64),
@@ -169,33 +172,34 @@ def _surveyed(
     )
     wanted = np.zeros(len(evidence.kind), np.bool_)
     wanted[moves] = True
-    shape = {"directed": evidence.directed, "multigraph": evidence.multigraph}
-    totals = record(survey.TOTALS, **shape, inward=lane == "incoming")
     for replay, part in evidence.split(wanted):
         if part.any():
-            _fill(sheet, replay, part, totals, places)
+            _fill(sheet, replay, part, totals, knots)
     return knots, sheet
 
 
-def _fill(sheet: Sheet, replay: Replay, wanted: Flags, totals: Any, places: Floats) -> None:
+def _fill(sheet: Sheet, replay: Replay, wanted: Flags, totals: Record, knots: Ints) -> None:
     stop = int(np.flatnonzero(wanted)[-1]) + 1
     opening, moves = replay.opening, replay.moves.between(0, stop)
     codes = int(max(opening.first.max(initial=0), moves.first.max())) + 1
-    room = sum(len(each.kind) + len(each.links) for each in (opening, moves))
-    totals.clock = totals.seated = totals.present = 0
+    kinds = np.concatenate([opening.kind, moves.kind])
+    seats = int(np.count_nonzero(kinds == ADD_NODE))
+    edges = int(np.count_nonzero(kinds == ADD_EDGE)) + len(opening.links) + len(moves.links)
     world = survey.World(
         totals,
-        graphs.empty_graph(codes, room),
-        records(codes, survey.NODE),
-        np.zeros(room, np.int32),
-        np.zeros(room, np.int64),
-        places,
-        np.zeros(sheet.tallies.shape[1:]),
+        graphs.empty_graph(seats, edges),
+        empty_census(knots, sheet.features.shape[1], seats, edges if totals.ages_edges else seats),
+        records(seats, survey.MARKS),
         np.zeros(codes, np.int32),
+        np.zeros(edges, np.int32),
+        np.zeros(seats + 1, np.int32),
+        np.zeros((sheet.features.shape[1], 2 * len(knots)), np.int64),
     )
     survey.survey(world, sheet, opening, np.zeros(len(opening.kind), np.bool_), 0)
-    offsets = moves.link_offsets()
-    for start, end in pairwise(np.linspace(0, stop, _TURNS + 1).astype(np.int64)):
+    # Short turns let Ctrl-C work.
+    effort, offsets = np.cumsum(1 + _MOVES_A_PICK * wanted[:stop]), moves.link_offsets()
+    starts = np.searchsorted(effort, np.arange(0, effort[-1], _MOVES_A_TURN))
+    for start, end in pairwise([*starts, stop]):
         links = moves.links[offsets[start] : offsets[end]]
         turn = Moves(moves.kind[start:end], moves.first[start:end], moves.second[start:end], links)
         survey.survey(world, sheet, turn, wanted[start:end], 1)

@@ -9,6 +9,7 @@ import numpy as np
 from nechain.inference.fitting import optimiser
 from nechain.inference.fitting.candidates import Candidate, candidate_of, ranked
 from nechain.inference.fitting.choice_table import ChoiceTable
+from nechain.inference.fitting.families import UNIFORM
 from nechain.inference.fitting.optimiser import Objective, Optimum
 from nechain.inference.fitting.parameters import Family
 from nechain.inference.fitting.picks import Picks
@@ -22,6 +23,8 @@ _ROUGH_BITS, _FINE_BITS = 0.1, 0.005
 _ROUGH_SHARE, _FINE_SHARE = 1e-5, 1e-7
 # A named law with so few parameters is replayed in less time than a table takes to build.
 _FEW_PARAMETERS = 2
+# A law is clearly behind by so many standard errors, and by more than a table errs for each move.
+_CLEAR_ERRORS, _TABLE_ERROR = 4.0, 0.01
 
 
 class _Attempt(NamedTuple):
@@ -30,6 +33,12 @@ class _Attempt(NamedTuple):
     optimum: Optimum
     moves: Ints
     is_costed: bool  # whether its bits are those of a replay of all the moves
+    is_from_table: bool = False
+
+    @property
+    def bits(self) -> float:
+        """Those of the moves that were fitted, scaled up to all."""
+        return float(self.optimum.bits[:-1].sum()) * self.objective.weight
 
 
 class Contest:
@@ -60,13 +69,39 @@ class Contest:
         yield from together(map(self._screen, new.values()))
 
     def cost(self) -> Search[None]:
-        """Cost every family's law exactly, on all the moves."""
-        yield from together(map(self._cost, list(self._attempts)))
+        """Cost the laws exactly, on all the moves.
+
+        Where nothing is refitted, a law that the sample puts clearly behind is spared its replay.
+        Its cost is the leader's, plus their difference in the sample.
+        """
+        sampled = [name for name, each in self._attempts.items() if each.is_from_table]
+        behind = []
+        if sampled and self.picks.is_sample_fair and not self.picks.effort.refits:
+            leader = min(sampled, key=self._sampled_length)
+            behind = [name for name in sampled if self._is_clearly_behind(name, leader)]
+        yield from together(self._cost(name) for name in self._attempts if name not in behind)
+        for name in behind:
+            gap = self._attempts[name].bits - self._attempts[leader].bits
+            bits = self.results[leader].bits + gap
+            self.results[name] = replace(self.results[name], bits=bits, is_exact=False)
+
+    def _sampled_length(self, name: str) -> float:
+        return self._attempts[name].bits + self.results[name].model_bits
+
+    def _is_clearly_behind(self, name: str, leader: str) -> bool:
+        attempt, best = self._attempts[name], self._attempts[leader]
+        # Savings are measured from the uniform law, so it is always costed.
+        if attempt.is_costed or name == UNIFORM.name:
+            return False
+        gaps = (attempt.optimum.bits - best.optimum.bits)[:-1]
+        doubt = _CLEAR_ERRORS * gaps.std() * np.sqrt(len(gaps)) + _TABLE_ERROR * len(gaps)
+        lead = self._sampled_length(name) - self._sampled_length(leader)
+        return bool(lead > doubt * attempt.objective.weight)
 
     def settle(self, is_slow: Callable[[Any], bool] = lambda law: False) -> Search[None]:
         """Fit each family that could still win to all the moves, and give the winner its errors.
 
-        A law that `is_slow` to replay, like any in a quick fit, keeps its fit to the sample.
+        A law that `is_slow` to replay keeps its fit to the sample, as all do without refits.
         """
         yield from self.cost()
         best, weight = self.ranking[0], len(self.picks.moves) / len(self.picks.sample)
@@ -80,7 +115,7 @@ class Contest:
             # One with more parameters and no fewer bits is the winner with something idle added.
             and (each.parameter_count <= best.parameter_count or each.bits < best.bits - 1)
         ]
-        if not self.plan.effort.is_quick:
+        if self.picks.effort.refits:
             leaders = (each for each in (best, *rivals) if each.values and not is_slow(each.law))
             yield from together(
                 self._polish(each.name) for each in leaders if each.name not in self._polished
@@ -107,12 +142,14 @@ class Contest:
         if table is not None:
             objective = self._objective(family, sample, table)
             optimum = yield from optimiser.minimise(objective, _FINE_BITS, _FINE_SHARE)
-            self._record(_Attempt(family, objective, optimum, sample, is_costed=False))
+            self._record(
+                _Attempt(family, objective, optimum, sample, is_costed=False, is_from_table=True)
+            )
             if self._table_for(family, optimum.point) is not None:
                 return
             family = self.fitted(family.name)
-        if self.plan.effort.is_quick and family.parameters:
-            yield from self._replay(family, sample, _ROUGH_BITS, _ROUGH_SHARE)
+        if not self.picks.effort.refits and family.parameters:
+            yield from self._replay(family, self.picks.early_sample, _ROUGH_BITS, _ROUGH_SHARE)
         else:
             yield from self._replay(family, self.picks.moves, _FINE_BITS, _FINE_SHARE)
             self._polished.add(family.name)
@@ -126,20 +163,19 @@ class Contest:
         self._record(_Attempt(family, objective, optimum, moves, objective.weight == 1))
 
     def _record(self, attempt: _Attempt) -> None:
-        family, objective, optimum = attempt[:3]
-        bits = float(optimum.bits[:-1].sum()) * objective.weight
+        family, count = attempt.family, self.picks.count
         self._attempts[family.name] = attempt
-        self.results[family.name] = candidate_of(family, optimum, bits, self.picks.count)
+        self.results[family.name] = candidate_of(family, attempt.optimum, attempt.bits, count)
 
     def _cost(self, name: str) -> Search[None]:
         if not self._attempts[name].is_costed:
             law = self._wrap(self.results[name].law)
             [bits] = yield [Request(self.picks.lane, law, self.picks.moves, summed=True)]
             self._attempts[name] = self._attempts[name]._replace(is_costed=True)
-            self.results[name] = replace(self.results[name], bits=float(bits[0]))
+            self.results[name] = replace(self.results[name], bits=float(bits[0]), is_exact=True)
 
     def _find_errors(self, name: str) -> Search[None]:
-        family, objective, optimum, moves, _ = self._attempts[name]
+        family, objective, optimum, moves, *_ = self._attempts[name]
         if not family.parameters:
             return
         table = self._table_for(family, optimum.point)

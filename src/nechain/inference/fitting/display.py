@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from nechain.history.times import FOREVER, format_duration, is_dated
-from nechain.inference.fitting.candidates import UNOBSERVED, Estimated, shown
+from nechain.inference.fitting.candidates import FROM_A_SAMPLE, UNOBSERVED, Estimated, shown
 from nechain.inference.fitting.families import CLOSURES
 from nechain.inference.fitting.plan import STANDARD
 from nechain.inference.fitting.roles import CLOSING_ROLES
@@ -84,6 +84,11 @@ def notes(fit: Fit) -> list[str]:
             "A quick fit: it tries fewer laws, and on a long history estimates them from a sample."
         )
     for selection in fit.phases.selections:
+        if not fit.plan.effort.is_quick and _is_sampled(selection):
+            found.append(
+                "The history is long, so some laws were fitted to a sample of the steps, and a "
+                "length with ~ is estimated from it. Name a law to fit it to all."
+            )
         if any(_lacks_closure(fit, selection, role) for role in CLOSING_ROLES):
             found.append(
                 "Laws that scan neighbourhoods were not tried, as they are too large here; name "
@@ -91,6 +96,14 @@ def notes(fit: Fit) -> list[str]:
             )
         found += [f"The model is {what}." for what in _marks(selection)]
     return list(dict.fromkeys(found))
+
+
+def _is_sampled(selection: Selection) -> bool:
+    estimates = (each for best in selection.winners.values() for each in best.estimates)
+    candidates = (each for ranking in selection.rankings.values() for each in ranking)
+    return any(each.note == FROM_A_SAMPLE for each in estimates) or not all(
+        each.is_exact for each in candidates
+    )
 
 
 def _lacks_closure(fit: Fit, selection: Selection, role: str) -> bool:
@@ -147,8 +160,9 @@ def _ranking_rows(selection: Selection) -> Iterator[Sequence[str]]:
         for each in candidates:
             if np.isfinite(each.bits):
                 mark = "*" if each is candidates[0] else " "
-                saved = "" if baseline is None else f"{round(baseline - each.length):,}"
-                yield f"{mark} {each.name}", f"{each.length:,.0f}", saved, each.words
+                about = "" if each.is_exact else "~"
+                saved = "" if baseline is None else f"{about}{round(baseline - each.length):,}"
+                yield f"{mark} {each.name}", f"{about}{each.length:,.0f}", saved, each.words
 
 
 def _estimate_rows(selection: Selection) -> Iterator[Sequence[str]]:

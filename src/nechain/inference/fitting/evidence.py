@@ -88,6 +88,19 @@ class Evidence:
         return loops
 
     @cached_property
+    def partners_per_new_edge(self) -> float:
+        """Roughly how many partners a new edge's source has: half of all it ever gains."""
+        total = 0.0
+        for replay in self.replays:
+            moves = replay.moves
+            ends = np.array([moves.first, moves.second][: 2 - self.directed])
+            sources = ends[:, moves.kind == ADD_EDGE].ravel()
+            linked = np.maximum(moves.links, ~moves.links)
+            gained = np.bincount(np.concatenate([sources, linked]))[sources]
+            total += np.minimum(gained / 2, replay.sizes.max(initial=0)).sum()
+        return float(total / max(np.count_nonzero(self.kind == ADD_EDGE), 1))
+
+    @cached_property
     def is_return(self) -> Flags:
         """Whether the move brings back a node that left."""
         return self._joined(_returns)

@@ -17,12 +17,10 @@ from nechain.inference.fitting.families import UNIFORM
 from nechain.inference.fitting.parameters import Family
 from nechain.inference.fitting.picks import Picks
 from nechain.inference.fitting.plan import STANDARD
-from nechain.inference.fitting.roles import Rankings, Task
+from nechain.inference.fitting.roles import ENDS, Rankings, Task
 from nechain.inference.fitting.searches import Search
 from nechain.models.chain import laws
 from nechain.models.chain.moves import ADD_EDGE
-
-ENDS = ("source", "target")
 
 _BothEnds: TypeAlias = tuple[list[Candidate], list[Candidate]]
 _MOST_CLOSING_PICKS = 12_500

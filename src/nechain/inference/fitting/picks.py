@@ -10,9 +10,11 @@ from nechain.inference.fitting.evidence import Evidence
 from nechain.inference.fitting.plan import Effort
 from nechain.support.arrays import Flags, Ints
 
-_LEAST_SAMPLE = 200
-# Tallying looks at every node for each move, and at every two links of a set.
-_MOST_LOOKS_A_PICK, _LARGEST_SAMPLED_SET = 10_000, 2_000
+_LEAST_SAMPLE, _PARTNERS_A_PICK = 200, 2_000
+# In moves and links.
+_EARLY_WORK = 200_000
+# Counting triangles looks at every two links of a set.
+_LARGEST_SAMPLED_SET = 2_000
 # A shorter history is replayed as quickly as a table is read. A smaller graph has nodes that can
 # take no more edges, which a table overlooks.
 _LEAST_WORK_FOR_A_TABLE, _LEAST_SIZE_FOR_A_TABLE = 5_000, 20
@@ -37,36 +39,60 @@ class Picks:
 
     @cached_property
     def sample(self) -> Ints:
-        """The moves to which laws are fitted first."""
-        moves, picks = self.moves, self.effort.sampled_picks
-        if self._is_modest.any():
-            moves = moves[self._is_modest]
-        near = moves[: np.searchsorted(self.evidence.work[moves], self.effort.horizon)]
-        affordable = picks * _MOST_LOOKS_A_PICK / self.evidence.sizes[near].max(initial=1)
-        wanted = picks * len(moves) / max(self.counts[self._is_modest].sum(), 1)
-        size = max(int(min(wanted, affordable)), _LEAST_SAMPLE)
-        near = moves[: max(len(near), size)]
-        if size > 0.8 * len(near):
-            return near
-        return np.sort(np.random.default_rng(0).choice(near, size, replace=False))
+        """The moves to which laws are fitted first, from all over the history if it has a table."""
+        return self._sample_of(self._modest) if self._has_table else self.early_sample
+
+    @cached_property
+    def early_sample(self) -> Ints:
+        """A sample from the start of the history, which a short replay reaches."""
+        early = np.searchsorted(self.evidence.work[self._modest], _EARLY_WORK)
+        return self._sample_of(self._modest[: max(int(early), _LEAST_SAMPLE)])
+
+    @property
+    def is_sample_fair(self) -> bool:
+        """Whether every move was as likely to be in the table's sample."""
+        return self._has_table and len(self._modest) == len(self.moves)
 
     @cached_property
     def table(self) -> ChoiceTable | None:
         """The sample's choice table, where one pays."""
-        evidence = self.evidence
-        is_large = np.median(evidence.sizes[self.sample]) >= _LEAST_SIZE_FOR_A_TABLE
-        is_long = evidence.work[-1] >= _LEAST_WORK_FOR_A_TABLE
-        if is_large and is_long and self.count and self._is_modest.any():
-            return ChoiceTable(evidence, self.lane, self.sample)
-        return None
+        if not self._has_table:
+            return None
+        most_scans = max(self._spare_scans, 0) * len(self.sample) / len(self._modest)
+        return ChoiceTable(self.evidence, self.lane, self.sample, int(most_scans))
 
     @property
     def affords_closure(self) -> bool:
         """Whether listing the triangles that each pick could close takes a bearable time."""
+        return self.table.has_closure if self.table else self._spare_scans > 0
+
+    @cached_property
+    def _has_table(self) -> bool:
+        evidence = self.evidence
+        is_large = np.median(evidence.sizes[self.moves]) >= _LEAST_SIZE_FOR_A_TABLE
+        is_long = evidence.work[-1] >= _LEAST_WORK_FOR_A_TABLE
+        return bool(is_large and is_long and self.count and self._is_modest.any())
+
+    @property
+    def _spare_scans(self) -> float:
+        """What the huge sets, which are never sampled, leave of the scans allowed."""
         huge_sets = np.square(self.counts[~self._is_modest], dtype=np.float64).sum()
-        scanned = self.table.closing_scans * len(self.moves) if self.table else 0.0
-        return bool(scanned + huge_sets <= _MOST_SCANNED)
+        return _MOST_SCANNED - float(huge_sets)
 
     @cached_property
     def _is_modest(self) -> Flags:
         return self.counts <= _LARGEST_SAMPLED_SET
+
+    @cached_property
+    def _modest(self) -> Ints:
+        return self.moves[self._is_modest] if self._is_modest.any() else self.moves
+
+    def _sample_of(self, moves: Ints) -> Ints:
+        picks_a_move = max(self.counts[self._is_modest].sum(), 1) / len(self._modest)
+        # Each sampled edge lists its source's partners, which at a hub counts as many picks.
+        partners = self.evidence.partners_per_new_edge if self.lane == "new_edge" else 0.0
+        picks_a_move = max(picks_a_move, partners / _PARTNERS_A_PICK)
+        size = max(int(self.effort.sampled_picks / picks_a_move), _LEAST_SAMPLE)
+        if size > 0.8 * len(moves):
+            return moves
+        return np.sort(np.random.default_rng(0).choice(moves, size, replace=False))

@@ -21,13 +21,14 @@ STANDARD = "standard"
 class Effort(NamedTuple):
     """How long a fit may take."""
 
-    is_quick: bool
-    # Laws are first fitted to so many picks, from among so many of the first events.
-    sampled_picks: int
-    horizon: int
+    is_quick: bool  # whether it tries fewer laws
+    sampled_picks: int  # laws are first fitted to so many
+    refits: bool  # whether the leaders are then fitted to all the picks
 
 
-THOROUGH, QUICK = Effort(False, 10_000, 1_000_000), Effort(True, 4_000, 400_000)
+THOROUGH, QUICK = Effort(False, 10_000, True), Effort(True, 4_000, False)
+# For the standard comparison on a history of more moves and links than LONG.
+SAMPLED, LONG = Effort(False, 20_000, False), 500_000
 
 
 @dataclass(frozen=True)

@@ -13,7 +13,7 @@ from nechain.inference.fitting.contest import Contest, fit_directly
 from nechain.inference.fitting.evidence import Evidence
 from nechain.inference.fitting.parameters import Family
 from nechain.inference.fitting.picks import Picks
-from nechain.inference.fitting.plan import Plan
+from nechain.inference.fitting.plan import LONG, SAMPLED, STANDARD, Plan
 from nechain.inference.fitting.searches import Request, Search
 from nechain.models.chain import laws
 from nechain.models.chain.moves import ADD_EDGE, ADD_NODE, REMOVE_EDGE, REMOVE_NODE
@@ -28,6 +28,7 @@ _USUAL_DEGREE: dict[str, laws.Degree] = {
     "source": "out",
     "target": "in",
 }
+ENDS = ("source", "target")
 CLOSING_ROLES = ("attachment", "incoming", "target")
 
 
@@ -46,7 +47,11 @@ class Task:
     def picks(self, lane: str, moves: Ints, counts: Ints | None = None) -> Picks:
         """Some moves as picks: one each, unless `counts` says otherwise."""
         counts = np.ones_like(moves) if counts is None else counts
-        return Picks(self.evidence, lane, moves, counts, self.plan.effort)
+        effort, roles = self.plan.effort, ENDS if lane == "new_edge" else (lane,)
+        is_standard = all(STANDARD in self.plan.of(role) for role in roles)
+        if effort.refits and is_standard and self.evidence.work[-1] > LONG:
+            effort = SAMPLED
+        return Picks(self.evidence, lane, moves, counts, effort)
 
     def menu(self, role: str) -> Menu:
         """The standard families for a role."""

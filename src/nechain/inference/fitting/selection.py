@@ -121,6 +121,6 @@ def _chain(task: Task, rankings: Rankings) -> Definition:
     chosen: dict[str, Any] = {role: ranking[0].law for role, ranking in rankings.items()}
     for role in attachments.COUNT_ROLES.values():
         chosen.pop(role, None)
-    new_edge = {part: chosen.pop(part) for part in (*new_edges.ENDS, "loops") if part in chosen}
+    new_edge = {part: chosen.pop(part) for part in (*roles.ENDS, "loops") if part in chosen}
     chosen.setdefault("attachment", laws.Independent(0.5))
     return frame(task.evidence, new_edge=laws.NewEdge(**new_edge), **chosen)

@@ -1,8 +1,4 @@
-"""The kernel that fills a choice table: what the candidates of some picks looked like.
-
-A *tally* spreads a set of candidates over the knots of each feature, so that the sum of any smooth
-weight over the set is one dot product.
-"""
+"""The kernel that fills a choice table: what the candidates of some picks looked like."""
 
 from typing import NamedTuple
 
@@ -12,41 +8,50 @@ from nechain.engine import graph as graphs
 from nechain.engine.graph import Graph
 from nechain.engine.jit import inline, kernel, routine
 from nechain.engine.subsets import sort_front
+from nechain.inference.fitting import census as censuses
+from nechain.inference.fitting.census import (
+    AGE,
+    IN_DEGREE,
+    OUT_DEGREE,
+    TOTAL_DEGREE,
+    VACANT,
+    Census,
+)
 from nechain.models.chain.moves import ADD_EDGE, ADD_NODE, REMOVE_EDGE, REMOVE_NODE, Moves
 from nechain.support.arrays import Codes, Flags, Floats, Ints, Record, Records
 
-# An undirected history has only the first two.
-AGE, TOTAL_DEGREE, IN_DEGREE, OUT_DEGREE = range(4)
 TRIADIC, COPYING = range(2)
 # The sets that a pick is measured against: all present, those it could fall on, and of these the
 # ones older than the one that it fell on.
 PRESENT, ALLOWED, OLDER = range(3)
 
 TOTALS = np.dtype(
-    [(name, np.int64) for name in ("clock", "seated", "present", "tally", "pick", "mark")]
-    + [(name, np.bool_) for name in ("directed", "multigraph", "inward")],
+    # Triangles are counted only while `scans_left`, a number of neighbours, stays above 0.
+    [(name, np.int64) for name in ("tally", "pick", "mark", "scans_left")]
+    + [(name, np.bool_) for name in ("directed", "multigraph", "inward", "ages_edges")],
     align=True,
 )
-NODE = np.dtype([(name, np.int64) for name in ("birth", "seat", "in_degree", "barred", "walked")])
+# The last mark under which a node was excluded from a pick, and walked through.
+MARKS = np.dtype([("barred", np.int32), ("walked", np.int32)])
 
 
 class World(NamedTuple):
-    """The graph, by node code. `seated` is in order of birth, with -1 for a node that has left."""
+    """The graph's nodes are numbered by their seats in the census."""
 
     totals: Record
     graph: Graph
-    nodes: Records
-    seated: Codes
-    edge_births: Ints
-    places: Floats  # by value of a feature: its place among the knots
-    running: Floats  # by feature and knot: the tally being made
-    chosen: Codes
+    census: Census
+    marks: Records
+    seat_of: Codes  # by code
+    birth_of: Codes  # by edge, if the census has the ages of edges
+    chosen: Codes  # working space for a list of seats
+    running: Ints  # the tally being made
 
 
 class Sheet(NamedTuple):
     """All but the tallies are by pick."""
 
-    tallies: Floats  # by tally, feature and knot
+    tallies: Floats  # by tally, feature and knot: the candidates, spread over the knots
     sets: Ints  # the tally of PRESENT, ALLOWED and OLDER
     features: Ints  # of the candidate picked
     # By kind of closure: the triangles closed by the one picked, and by ALLOWED and OLDER.
@@ -57,124 +62,121 @@ class Sheet(NamedTuple):
 @kernel
 def survey(world: World, sheet: Sheet, moves: Moves, wanted: Flags, tick: int) -> None:
     """Make the moves, and first describe the picks of those that are wanted."""
-    totals, graph = world.totals, world.graph
+    totals, graph, census, seat_of = world.totals, world.graph, world.census, world.seat_of
     link = 0
     for move in range(len(moves.kind)):
         kind, first, second = moves.kind[move], int(moves.first[move]), int(moves.second[move])
         if kind == ADD_NODE:
             if wanted[move]:
                 _describe_links(world, sheet, moves.links, link, second)
-            _seat(world, first)
-            for place in range(link, link + second):
-                other = int(moves.links[place])
-                _join(world, first if other >= 0 else ~other, other if other >= 0 else first)
+            seat = seat_of[first] = census.totals.seats
+            census.totals.seats += 1
+            _set_presence(world, seat, True)
+            for code in moves.links[link : link + second]:
+                other = seat_of[max(code, ~code)]
+                _join(world, seat if code >= 0 else other, other if code >= 0 else seat)
             link += second
         elif kind == REMOVE_NODE:
+            seat = seat_of[first]
             if wanted[move]:
-                present = _tally_present(world, sheet, 0)
-                _note_pick(world, sheet, first, present, present)
-            while graph.nodes[first].degree > 0:
-                _part(world, graphs.last_edge_of(graph, first))
-            graphs.release_block(graph, first)
-            world.seated[world.nodes[first].seat] = -1
-            totals.present -= 1
+                present = _tally(world, sheet, census.totals.seats)
+                _note_pick(world, sheet, seat, seat, present, present)
+            while graph.nodes[seat].degree > 0:
+                _part(world, graphs.last_edge_of(graph, seat))
+            graphs.release_block(graph, seat)
+            _set_presence(world, seat, False)
         elif kind == ADD_EDGE:
+            source, target = seat_of[first], seat_of[second]
             if wanted[move]:
-                present = _tally_present(world, sheet, 0)
-                _describe_route(world, sheet, first, second, present)
+                present = _tally(world, sheet, census.totals.seats)
+                _describe_route(world, sheet, source, target, present)
                 if not totals.directed:
-                    _describe_route(world, sheet, second, first, present)
-            _join(world, first, second)
+                    _describe_route(world, sheet, target, source, present)
+            _join(world, source, target)
         elif kind == REMOVE_EDGE:
-            edge = graphs.find_edge(graph, first, second, totals.directed)
+            edge = graphs.find_edge(graph, seat_of[first], seat_of[second], totals.directed)
             if wanted[move]:
                 _describe_lost_edge(world, sheet, edge)
             _part(world, edge)
-        totals.clock += tick
+        census.totals.clock += tick
 
 
 @routine
-def _seat(world: World, node: int) -> None:
-    totals = world.totals
-    if totals.seated > totals.present + totals.present // 8 + 8:
-        seated, totals.seated = totals.seated, 0
-        for seat in range(seated):
-            if world.seated[seat] >= 0:
-                world.nodes[world.seated[seat]].seat = totals.seated
-                world.seated[totals.seated] = world.seated[seat]
-                totals.seated += 1
-    world.nodes[node].birth, world.nodes[node].seat = totals.clock, totals.seated
-    world.seated[totals.seated] = node
-    totals.seated += 1
-    totals.present += 1
+def _set_presence(world: World, seat: int, is_present: bool) -> None:
+    old, new = (VACANT, 0) if is_present else (0, VACANT)
+    for degree in range(world.census.degrees.shape[1]):
+        censuses.set_degree(world.census, seat, TOTAL_DEGREE + degree, old, new)
+    if not world.totals.ages_edges:
+        if is_present:
+            censuses.add_birth(world.census)
+        else:
+            censuses.drop_birth(world.census, seat)
 
 
 @routine
 def _join(world: World, source: int, target: int) -> None:
-    world.edge_births[graphs.add_edge(world.graph, source, target)] = world.totals.clock
-    world.nodes[target].in_degree += 1
+    edge = graphs.add_edge(world.graph, source, target)
+    if world.totals.ages_edges:
+        world.birth_of[edge] = censuses.add_birth(world.census)
+    _count_ends(world, edge, 1)
 
 
 @routine
 def _part(world: World, edge: int) -> None:
-    world.nodes[world.graph.end_nodes[2 * edge + 1]].in_degree -= 1
+    _count_ends(world, edge, -1)
     graphs.remove_edge(world.graph, edge)
-    world.edge_births[edge] = world.edge_births[world.graph.totals.edge_count]
+    if world.totals.ages_edges:
+        censuses.drop_birth(world.census, world.birth_of[edge])
+        world.birth_of[edge] = world.birth_of[world.graph.totals.edge_count]
 
 
 @inline
-def _feature(world: World, node: int, feature: int) -> int:
-    entry, degree = world.nodes[node], world.graph.nodes[node].degree
-    if feature <= TOTAL_DEGREE:
-        return int(world.totals.clock - entry.birth if feature == AGE else degree)
-    return int(entry.in_degree if feature == IN_DEGREE else degree - entry.in_degree)
+def _count_ends(world: World, edge: int, change: int) -> None:
+    for side in range(2):
+        seat = world.graph.end_nodes[2 * edge + side]
+        for feature in (TOTAL_DEGREE, IN_DEGREE if side else OUT_DEGREE):
+            if feature == TOTAL_DEGREE or world.totals.directed:
+                old = world.census.degrees[seat, feature - TOTAL_DEGREE]
+                censuses.set_degree(world.census, seat, feature, old, old + change)
 
 
 @inline
-def _spread(world: World, feature: int, value: int, amount: float) -> None:
-    place = world.places[np.uint64(value)]
-    knot = np.uint64(place)
-    above = (place - float(knot)) * amount
-    world.running[feature, knot] += amount - above
-    world.running[feature, knot + np.uint64(1)] += above
+def _feature(census: Census, seat: int, birth: int, oldest: int, feature: int) -> int:
+    if feature >= TOTAL_DEGREE:
+        return int(census.degrees[seat, feature - TOTAL_DEGREE])
+    time = census.births[birth]
+    return int(census.totals.clock - time if feature == AGE else time - oldest)
 
 
 @routine
-def _tally_seats(world: World, start: int, stop: int, least_degree: int, amount: float) -> None:
-    for feature in range(len(world.running)):
-        for seat in range(start, stop):
-            node = world.seated[np.uint64(seat)]
-            if node >= 0 and world.graph.nodes[node].degree >= least_degree:
-                _spread(world, feature, _feature(world, node, feature), amount)
+def _tally(world: World, sheet: Sheet, stop: int) -> int:
+    """Tally the nodes before a seat, and keep that. Ages of edges are all tallied."""
+    census, running = world.census, world.running
+    for feature in range(len(running)):
+        for entry in range(running.shape[1]):
+            running[feature, entry] = 0
+    censuses.tally_degrees(census, running, stop)
+    censuses.tally_ages(census, running, census.totals.born if world.totals.ages_edges else stop)
+    return _keep(world, sheet)
 
 
-@routine
-def _keep(world: World, sheet: Sheet, onto: int) -> int:
-    """Store the running tally, added onto an earlier one unless that is -1, and clear it."""
-    tally = int(world.totals.tally)
+@inline
+def _keep(world: World, sheet: Sheet) -> int:
+    """Put the running tally on the sheet, and return its number."""
+    censuses.spread_over_knots(world.census, world.running, sheet.tallies[world.totals.tally])
     world.totals.tally += 1
-    for feature in range(len(world.running)):
-        for knot in range(world.running.shape[1]):
-            earlier = sheet.tallies[onto, feature, knot] if onto >= 0 else 0.0
-            amount = world.running[feature, knot] + earlier
-            sheet.tallies[tally, feature, knot] = amount if amount > 1e-7 else 0.0
-            world.running[feature, knot] = 0.0
-    return tally
-
-
-@inline
-def _tally_present(world: World, sheet: Sheet, least_degree: int) -> int:
-    _tally_seats(world, 0, world.totals.seated, least_degree, 1.0)
-    return _keep(world, sheet, -1)
+    return int(world.totals.tally - 1)
 
 
 @routine
-def _note_pick(world: World, sheet: Sheet, node: int, present: int, allowed: int) -> int:
-    pick = int(world.totals.pick)
+def _note_pick(
+    world: World, sheet: Sheet, seat: int, birth: int, present: int, allowed: int
+) -> int:
+    pick, oldest = int(world.totals.pick), censuses.oldest_birth(world.census)
     world.totals.pick += 1
     sheet.sets[pick, PRESENT], sheet.sets[pick, ALLOWED], sheet.left[pick] = present, allowed, 1
-    for feature in range(len(world.running)):
-        sheet.features[pick, feature] = _feature(world, node, feature)
+    for feature in range(sheet.features.shape[1]):
+        sheet.features[pick, feature] = _feature(world.census, seat, birth, oldest, feature)
     return pick
 
 
@@ -185,14 +187,15 @@ def _count_closing(
     """Count, for the first `kinds` of closure, the neighbours of `via` that are not barred."""
     graph, mark = world.graph, world.totals.mark
     entry = graph.nodes[via]
-    for kind in range(kinds):
+    for kind in range(kinds if world.totals.scans_left > 0 else 0):
         own, allowed, older = 0, 0, 0
         for position in range(entry.start, entry.start + entry.degree):
-            near = world.nodes[np.uint64(graph.neighbours[np.uint64(position)])]
-            counts = (near.barred != mark) & (graph.near_ends[np.uint64(position)] & kind == 0)
-            own += counts & (near.seat == seat)
-            allowed += counts & (near.seat < bound)
-            older += counts & (near.seat < seat)
+            near = graph.neighbours[np.uint64(position)]
+            is_open = world.marks[np.uint64(near)].barred != mark
+            counts = is_open & (graph.near_ends[np.uint64(position)] & kind == 0)
+            own += counts & (near == seat)
+            allowed += counts & (near < bound)
+            older += counts & (near < seat)
         sheet.closing[pick, kind, PRESENT] += own
         sheet.closing[pick, kind, ALLOWED] += allowed
         sheet.closing[pick, kind, OLDER] += older
@@ -203,60 +206,73 @@ def _describe_links(world: World, sheet: Sheet, links: Codes, start: int, length
     """One side's links, oldest first. Each is picked among the nodes older than the next."""
     totals, chosen, count = world.totals, world.chosen, 0
     totals.mark += 1
-    for place in range(start, start + length):
-        if (links[place] < 0) == totals.inward:
-            chosen[count] = world.nodes[max(links[place], ~links[place])].seat
+    for code in links[start : start + length]:
+        if (code < 0) == totals.inward:
+            chosen[count] = world.seat_of[max(code, ~code)]
             count += 1
     sort_front(chosen, count)
-    present = totals.tally + count
-    _tally_seats(world, 0, chosen[0] if count else totals.seated, 0, 1.0)
-    older = _keep(world, sheet, -1)
+    chosen[count], present = world.census.totals.seats, totals.tally + count
+    older = _tally(world, sheet, chosen[0])
     for index in range(count):
-        seat, bound = chosen[index], chosen[index + 1] if index + 1 < count else totals.seated
-        _tally_seats(world, seat, bound, 0, 1.0)
-        allowed = _keep(world, sheet, older)
-        pick = _note_pick(world, sheet, world.seated[seat], present, allowed)
+        seat, bound = chosen[index], chosen[index + 1]
+        allowed = _tally(world, sheet, bound)
+        pick = _note_pick(world, sheet, seat, seat, present, allowed)
         sheet.sets[pick, OLDER], sheet.left[pick], older = older, index + 1, allowed
-        for newer in range(index + 1, count):
-            via = world.seated[chosen[newer]]
+        # A replay lists the neighbours of each link but the oldest, once.
+        totals.scans_left -= world.graph.nodes[seat].degree if index else 0
+        for via in chosen[index + 1 : count]:
             _count_closing(world, sheet, pick, via, seat, bound, 1 + totals.directed)
 
 
 @routine
 def _describe_route(world: World, sheet: Sheet, source: int, target: int, present: int) -> None:
     """Two picks: the source, and then the target among the nodes that it may still join."""
-    totals, graph, nodes = world.totals, world.graph, world.nodes
+    totals, graph, marks = world.totals, world.graph, world.marks
     entry, mark = graph.nodes[source], totals.mark + 1
-    totals.mark = nodes[source].barred = mark
-    _tally_seats(world, nodes[source].seat, nodes[source].seat + 1, 0, -1.0)
-    for position in range(entry.start, entry.start + (0 if totals.multigraph else entry.degree)):
-        near = nodes[graph.neighbours[position]]
-        if near.barred != mark and not (totals.directed and graph.near_ends[position] & 1):
-            near.barred = mark
-            _tally_seats(world, near.seat, near.seat + 1, 0, -1.0)
-    _note_pick(world, sheet, source, present, present)
-    pick = _note_pick(world, sheet, target, present, _keep(world, sheet, present))
-    nodes[source].walked = mark
+    totals.mark = mark
+    _count_barred(world, source, -1)
+    _note_pick(world, sheet, source, source, present, present)
+    pick = _note_pick(world, sheet, target, target, present, _keep(world, sheet))
+    if not totals.directed:
+        _count_barred(world, source, 1)
+    marks[source].walked = mark
     # Outward neighbours go first, so that one joined both ways counts for copying too.
-    for inward in range(2):
+    for inward in range(2 if totals.scans_left > 0 else 0):
         for position in range(entry.start, entry.start + entry.degree):
             via = graph.neighbours[position]
-            if graph.near_ends[position] & 1 == inward and nodes[via].walked != mark:
-                nodes[via].walked = mark
+            if graph.near_ends[position] & 1 == inward and marks[via].walked != mark:
+                marks[via].walked = mark
+                totals.scans_left -= graph.nodes[via].degree
                 kinds = 1 + (totals.directed and not inward)
-                _count_closing(world, sheet, pick, via, nodes[target].seat, totals.seated, kinds)
+                _count_closing(world, sheet, pick, via, target, len(marks), kinds)
+
+
+@routine
+def _count_barred(world: World, source: int, times: int) -> None:
+    """Mark the source and the nodes that it cannot join again, and count them in the tally."""
+    totals, graph, census, running = world.totals, world.graph, world.census, world.running
+    entry, oldest, barred = graph.nodes[source], censuses.oldest_birth(census), world.chosen
+    barred[0], count = source, 1
+    for position in range(entry.start, entry.start + (0 if totals.multigraph else entry.degree)):
+        is_inward = totals.directed and graph.near_ends[position] & 1
+        if not is_inward and graph.neighbours[position] != source:
+            barred[count] = graph.neighbours[position]
+            count += 1
+    for seat in barred[: count if totals.scans_left > 0 else 0]:
+        world.marks[seat].barred = totals.mark
+    for feature in range(len(running)):
+        row = running[feature]
+        for seat in barred[:count]:
+            censuses.count_value(census, row, _feature(census, seat, seat, oldest, feature), times)
 
 
 @routine
 def _describe_lost_edge(world: World, sheet: Sheet, edge: int) -> None:
-    """Two picks, one for each end, among the nodes with an edge. The ages are those of edges."""
-    clock = world.totals.clock
-    _tally_seats(world, 0, world.totals.seated, 1, 1.0)
-    for knot in range(world.running.shape[1]):
-        world.running[AGE, knot] = 0.0
-    for other in range(world.graph.totals.edge_count):
-        _spread(world, AGE, clock - world.edge_births[np.uint64(other)], 1.0)
-    present = _keep(world, sheet, -1)
-    for end in range(2 * edge, 2 * edge + 2):
-        pick = _note_pick(world, sheet, world.graph.end_nodes[end], present, present)
-        sheet.features[pick, AGE] = clock - world.edge_births[edge]
+    """Two picks, one for each end, among the nodes with an edge."""
+    present = _tally(world, sheet, world.census.totals.seats)
+    tally = sheet.tallies[present]
+    without_an_edge = tally[TOTAL_DEGREE, 0]
+    for feature in range(TOTAL_DEGREE, len(tally)):
+        tally[feature, 0] -= without_an_edge
+    for seat in world.graph.end_nodes[2 * edge : 2 * edge + 2]:
+        _note_pick(world, sheet, seat, world.birth_of[edge], present, present)

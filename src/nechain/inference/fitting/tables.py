@@ -11,16 +11,26 @@ from nechain.inference.fitting.phases import Phases
 from nechain.inference.fitting.selection import Selection
 from nechain.models.chain.schedule import STEP_NAMES, Schedule
 
-_ESTIMATES = {"role": str, "parameter": str, "estimate": float, "error": float} | {
+_ESTIMATES = {
+    "role": str,
+    "parameter": str,
+    "estimate": float,
+    "error": float,
     "lower": float,
     "upper": float,
     "note": str,
 }
-_RANKING = {"role": str, "law": str, "words": str, "parameters": int, "bits": float} | {
+_RANKING = {
+    "role": str,
+    "law": str,
+    "words": str,
+    "parameters": int,
+    "bits": float,
     "description_length": float,
     "behind_best": float,
     "saved_bits": float,
     "chosen": bool,
+    "exact": bool,
 }
 
 
@@ -46,7 +56,8 @@ def _ranked_rows(selection: Selection) -> Iterator[tuple[Any, ...]]:
             if np.isfinite(each.bits):
                 saved = None if baseline is None else baseline - each.length
                 lengths = (each.bits, each.length, each.length - best.length, saved)
-                yield role, each.name, each.words, each.parameter_count, *lengths, each is best
+                flags = (each is best, each.is_exact)
+                yield role, each.name, each.words, each.parameter_count, *lengths, *flags
 
 
 def sizes(evidence: Evidence, phases: Phases) -> pl.DataFrame:

@@ -3,11 +3,12 @@
 import numpy as np
 
 from nechain.engine.jit import inline, routine
+from nechain.engine.random import uniform
 from nechain.models.chain.kernel.network import Network
 from nechain.support.arrays import Record
 
 # Added to the network's current mark, to say what a walk has found about a node.
-_WALKED, _EXCLUDED = 1, 2
+_LISTED, _EXCLUDED = 1, 2
 _MARKS_A_WALK = 4
 
 
@@ -42,19 +43,49 @@ def list_neighbours(
     picker.totals.near = listed
 
 
-@inline
-def list_two_steps_away(
-    settings: Record, network: Network, source: int, only_outward: bool
-) -> None:
-    """Add to the near list each node that the source may join, once for each shared neighbour."""
+@routine
+def list_go_betweens(settings: Record, network: Network, source: int, only_outward: bool) -> int:
+    """Put the source's distinct neighbours in ``network.links``, and mark whom it cannot join."""
     graph, nodes, entry = network.graph, network.nodes, network.graph.nodes[source]
     mark = network.totals.mark = network.totals.mark + _MARKS_A_WALK
     for slot in network.links[: list_excluded(settings, network, source)]:
         nodes[slot].mark = mark + _EXCLUDED
+    count = 0
     for position in range(entry.start, entry.start + entry.degree):
         via = graph.neighbours[position]
-        walked = nodes[via].mark >= mark and nodes[via].mark & _WALKED
-        if not (walked or via == source or (only_outward and graph.near_ends[position] & 1)):
-            nodes[via].mark = max(nodes[via].mark, mark) + _WALKED
-            everyone = len(network.seating.items)
-            list_neighbours(network, via, only_outward, everyone, mark + _EXCLUDED)
+        is_listed = nodes[via].mark >= mark and nodes[via].mark & _LISTED
+        if not (is_listed or via == source or (only_outward and graph.near_ends[position] & 1)):
+            nodes[via].mark = max(nodes[via].mark, mark) + _LISTED
+            network.links[count] = via
+            count += 1
+    return count
+
+
+@inline
+def list_two_steps_away(network: Network, go_betweens: int, only_outward: bool) -> None:
+    """Add to the near list each node that the source may join, once for each shared neighbour."""
+    everyone, excluded = len(network.seating.items), network.totals.mark + _EXCLUDED
+    for via in network.links[:go_betweens]:
+        list_neighbours(network, via, only_outward, everyone, excluded)
+
+
+@inline
+def draw_two_steps_away(
+    state: Record, network: Network, go_betweens: int, only_outward: bool, tries: int
+) -> int:
+    """An entry of that list, found by random walks without making it. -1 if the tries run out."""
+    graph, walks = network.graph, 0
+    for via in network.links[:go_betweens]:
+        walks += graph.nodes[via].degree
+    for _ in range(tries if walks else 0):
+        walk, place = int(uniform(state) * walks), 0
+        while walk >= graph.nodes[network.links[place]].degree:
+            walk -= graph.nodes[network.links[place]].degree
+            place += 1
+        position = graph.nodes[network.links[place]].start + walk
+        is_excluded = (
+            network.nodes[graph.neighbours[position]].mark >= network.totals.mark + _EXCLUDED
+        )
+        if not (is_excluded or (only_outward and graph.near_ends[position] & 1)):
+            return int(graph.neighbours[position])
+    return -1

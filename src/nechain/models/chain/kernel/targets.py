@@ -5,10 +5,10 @@ The plain form hides each of the source's partners in turn. Drawing and scoring 
 
 from nechain.engine import graph as graphs
 from nechain.engine.channel import DRAW, SCORE, Channel
-from nechain.engine.decisions import cost, one_of
+from nechain.engine.decisions import cost, flag, one_of
 from nechain.engine.jit import inline
-from nechain.models.chain.kernel import choice, hubs
-from nechain.models.chain.kernel.neighbours import list_excluded, list_two_steps_away
+from nechain.models.chain.kernel import choice, hubs, neighbours
+from nechain.models.chain.kernel.neighbours import list_excluded
 from nechain.models.chain.kernel.network import Network
 from nechain.models.chain.kernel.rules import BY_NOTHING, TARGET, Rules
 from nechain.support.arrays import Record
@@ -30,8 +30,10 @@ def choose_target(
         one_of(channel, size - 1 - taken, observed)
         return observed
     choice.use_mixture(picker, seating.trees, rules.shares[TARGET], role.closure_share)
-    if role.closure_share > 0.0:
-        list_two_steps_away(settings, network, source, role.closure_follows_direction)
+    if role.closure_share > 0.0 and (state.mode != DRAW or flag(channel, role.closure_share, True)):
+        target = _close_triangle(channel, settings, role, network, source)
+        if target >= 0:
+            return target
     # Only the plain form gives moments. The two routes to an undirected edge have none, and at a
     # hub they are not worth the scan.
     gives_moments = state.with_moments and settings.directed
@@ -51,6 +53,26 @@ def choose_target(
         target = seating.items[seat]
     choice.reveal(picker, seating.trees)
     return int(target)
+
+
+@inline
+def _close_triangle(
+    channel: Channel, settings: Record, role: Record, network: Network, source: int
+) -> int:
+    """Draw a node two steps away, if there is one. Other channels just list them, and get -1."""
+    draws, only_outward = channel.state.mode == DRAW, role.closure_follows_direction
+    count = neighbours.list_go_betweens(settings, network, source, only_outward)
+    if draws:
+        target = neighbours.draw_two_steps_away(
+            channel.state, network, count, only_outward, _MOST_DRAWS
+        )
+        if target >= 0:
+            return target
+    neighbours.list_two_steps_away(network, count, only_outward)
+    picker = network.picker
+    if draws and picker.totals.near:
+        return int(network.seating.items[picker.near[one_of(channel, picker.totals.near, 0)]])
+    return -1
 
 
 @inline
@@ -85,9 +107,9 @@ def _chance(network: Network, seat: int, open_weight: float) -> float:
 
 @inline
 def _drawn_until_open(channel: Channel, settings: Record, network: Network, source: int) -> int:
-    """Draw again after each partner, a few times; or else -1. Closure's share would not survive."""
+    """Draw again after each partner, a few times; or else -1."""
     seating, picker = network.seating, network.picker
-    for _ in range(0 if picker.totals.near else _MOST_DRAWS):
+    for _ in range(_MOST_DRAWS):
         target = seating.items[choice.one_seat(channel, picker, seating.trees, 0)]
         joined = graphs.find_edge(network.graph, source, target, settings.directed) >= 0
         if settings.multigraph or not joined:
