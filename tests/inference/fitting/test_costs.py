@@ -1,11 +1,12 @@
 """The costs that searches see, held against the chain's own scoring."""
 
 import numpy as np
+import polars as pl
 import pytest
 
 import nechain as nc
 from nechain import laws
-from nechain.inference.fitting import families
+from nechain.inference.fitting import families, roles
 from nechain.inference.fitting.choice_table import ChoiceTable
 from nechain.inference.fitting.evidence import Evidence
 from nechain.inference.fitting.replaying import Replayer
@@ -80,3 +81,29 @@ def test_the_roles_bits_add_up_to_the_models_score(directed, multigraph):
     [selection] = fit.phases.selections
     assert fit.bits == pytest.approx(fit.model.score(history).total)
     assert selection.length == pytest.approx(fit.description_length)
+
+
+def test_a_long_history_is_ranked_from_a_sample_as_from_all_of_it(monkeypatch):
+    attachment = laws.Attach(laws.Poisson(2), laws.Preferential(0.9, 1))
+    history = nc.Chain(nc.Schedule.constant(), attachment).simulate(20_000, seed=4)
+    whole = nc.fit(history)
+    monkeypatch.setattr(roles, "LONG", 1000)
+    sampled, named = nc.fit(history), nc.fit(history, attachment="preferential")
+
+    both = sampled.ranking.filter(role="attachment").join(whole.ranking, on=["role", "law"])
+    assert both.filter("chosen").select("law", "chosen_right", "exact").row(0) == (
+        "preferential",
+        True,
+        True,
+    )
+    estimated = both.filter(exact=False)
+    assert len(estimated) > 0
+    assert list(estimated["behind_best"]) == pytest.approx(estimated["behind_best_right"], rel=0.2)
+    assert sampled.bits == pytest.approx(sampled.model.score(history).total)
+    assert any("sample" in note for note in sampled.notes)
+    rough, exact = (
+        fit.table.row(by_predicate=pl.col("parameter") == "exponent", named=True)
+        for fit in (sampled, named)
+    )
+    assert (rough["note"], exact["note"]) == ("from a sample", None)
+    assert abs(rough["estimate"] - exact["estimate"]) < 4 * rough["error"]

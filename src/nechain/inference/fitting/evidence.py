@@ -98,7 +98,7 @@ class Evidence:
             linked = np.maximum(moves.links, ~moves.links)
             gained = np.bincount(np.concatenate([sources, linked]))[sources]
             total += np.minimum(gained / 2, replay.sizes.max(initial=0)).sum()
-        return float(total / max(np.count_nonzero(self.kind == ADD_EDGE), 1))
+        return float(total / max(int(np.count_nonzero(self.kind == ADD_EDGE)), 1))
 
     @cached_property
     def is_return(self) -> Flags:
