@@ -4,6 +4,7 @@ The inputs are made here, and nothing was tuned on them. A command's time is the
 with a warm cache; Python's is the call alone, on a history already in memory.
 """
 
+import shlex
 import signal
 import subprocess
 import sys
@@ -15,7 +16,7 @@ from functools import partial
 from pathlib import Path
 
 import nechain as nc
-from benchmarks.harness import Figure, run_nechain
+from benchmarks.harness import Figure, run_nechain, run_process
 from nechain import laws
 
 CHAIN = nc.Chain(
@@ -48,7 +49,7 @@ def features(folder: Path, steps: int) -> dict[str, tuple[Callable[[], object], 
         "track": (history.track_frame, ["track", table, *out]),
         "fit": (lambda: nc.fit(history), ["fit", table]),
         "score": (lambda: nc.surprise(history).events(), ["score", table, *out]),
-        "predict": (lambda: nc.Adaptive().outlook(history).events(), ["predict", table]),
+        "predict": (lambda: nc.predict(history).events(), ["predict", table]),
         "compress": (lambda: nc.compress(history), ["compress", table, "-o", archive, "--force"]),
         "decompress": (lambda: nc.decompress(stored), ["decompress", archive, *out]),
         "analyze": (lambda: nc.analyze(history).to_dict(), ["analyze", table]),
@@ -100,10 +101,27 @@ def stop_figure(folder: Path) -> Figure:
     return Figure(f"Ctrl-C, slowest command ({name})", longest, "s", target="1 s", met=longest < 1)
 
 
+def streaming_figure(folder: Path) -> Figure:
+    """The peak memory of scoring a piped simulation under its chain, at two lengths."""
+    model, nechain = folder / "tiny.toml", [sys.executable, "-m", "nechain"]
+    nc.ErdosRenyiChain(nc.Schedule.of_size(8, 0.4, 0.35), q=0.7).save(model)
+
+    def megabytes(steps: int) -> float:
+        simulate = shlex.join([*nechain, "simulate", str(model), "-n", str(steps), "--seed", "1"])
+        score = shlex.join([*nechain, "score", "-", "--model", str(model), "--window", "1000000"])
+        return run_process("bash", "-o", "pipefail", "-c", f"{simulate} | {score}").megabytes
+
+    megabytes(10)  # Compiling takes memory of its own.
+    short, long = megabytes(10**6), megabytes(10**7)
+    job = "score --model on 10M piped steps, peak memory"
+    return Figure(job, long, "MB", "1M steps", short, "at most 1.5x", long <= 1.5 * short)
+
+
 def measure(data: Path | None) -> Iterator[Figure]:
     seconds = min(run_nechain("--help").seconds for _ in range(3))
     yield Figure("nechain --help", seconds, "s", target="0.3 s", met=seconds < 0.3)
     with tempfile.TemporaryDirectory() as name:
         yield from feature_figures(Path(name))
         yield thread_figure()
+        yield streaming_figure(Path(name))
         yield stop_figure(Path(name))

@@ -24,6 +24,7 @@ from nechain.support.arrays import Floats, Ints
 from nechain.support.errors import InputError, TooLargeError
 from nechain.support.parallel import run_all
 from nechain.support.seeds import settle_seed, split_seed
+from nechain.support.wording import counted
 
 DEFAULT_PROPERTIES = ("nodes", "edges")
 MOST_STEPS = 10_000_000
@@ -79,7 +80,8 @@ class Forecast:
             f"{name} {end['median']:g} [{end['lower']:g}, {end['upper']:g}]"
             for name, end in ends.items()
         )
-        return f"Forecast(after {self.steps[-1]:,} steps, at {self.level:.0%}: {', '.join(parts)})"
+        steps = counted(int(self.steps[-1]), "step")
+        return f"Forecast(after {steps}, at {self.level:.0%}: {', '.join(parts)})"
 
     def _repr_html_(self) -> str:
         return self.to_frame()._repr_html_()

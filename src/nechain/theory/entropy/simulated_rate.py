@@ -21,7 +21,7 @@ from nechain.theory.sampling.effort import Effort
 from nechain.theory.sampling.runs import Runs
 from nechain.theory.small.outcomes import SIZE_CHANGES
 
-_LEAST_RUNS, _FIRST_RUNS, _MOST_RUNS = 8, 64, 4000
+_LEAST_RUNS, _FIRST_RUNS, _MOST_RUNS = 8, 32, 4000
 _LEAST_LENGTH, _LONGEST = 2000, 4_000_000
 # In events. A law in Python is about this many times as slow.
 _MOST_WORK, _PYTHON_SLOWNESS = 5e6, 300

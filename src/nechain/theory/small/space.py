@@ -6,7 +6,6 @@ from typing import Any, TypeAlias
 
 import numpy as np
 from scipy import sparse
-from scipy.sparse import csgraph, linalg
 
 from nechain.support.arrays import Flags, Floats, Ints
 from nechain.support.errors import ModelError
@@ -68,6 +67,8 @@ def law_by_elimination(transitions: Matrix) -> Floats:
 
 def reached(transitions: Matrix) -> Flags:
     """Which states the chain can reach from the first."""
+    from scipy.sparse import csgraph
+
     found = np.zeros(transitions.shape[0], np.bool_)
     found[csgraph.breadth_first_order(transitions, 0, return_predecessors=False)] = True
     return found
@@ -100,6 +101,8 @@ def _jumps(transitions: Matrix) -> tuple[Matrix, Floats]:
 
 
 def _solve(apply: Callable[[Floats], Floats], wanted: Floats) -> Floats:
+    from scipy.sparse import linalg
+
     operator = linalg.LinearOperator((len(wanted), len(wanted)), apply, dtype=np.float64)
     solution, _ = linalg.lgmres(operator, wanted, rtol=1e-13, maxiter=100)
     if np.linalg.norm(apply(solution) - wanted) > 1e-9 * np.linalg.norm(wanted):
