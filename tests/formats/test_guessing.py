@@ -142,3 +142,75 @@ def test_other_words_for_an_edge_that_comes_and_goes(read, rows):
 def test_a_log_of_activity_stays_contacts(read, words):
     rows = "time,event,source,target / 1,{},a,b / 2,{},a,b".format(*words)
     assert read(rows).kind == "contacts"
+
+
+@pytest.mark.parametrize("rows", ["1 4 3 / 2 3 2 / 3 1 5 / 4 1 4", "1 5 1 / 2 2 4 / 3 3 4 / 4 4 1"])
+def test_custom_does_not_overrule_a_first_column_that_rises(read, rows):
+    with pytest.raises(nc.InputError, match="--columns time,source,target"):
+        read(rows)
+
+
+def ratings(replies=False):
+    """Users 1 to 60 and items 1 to 150. With `replies`, a third of the rows are answered."""
+    random = np.random.default_rng(0)
+    user, item = random.integers(1, 61, 1200), random.integers(1, 151, 1200)
+    if replies:
+        user, item = np.append(user, item[item <= 60]), np.append(item, user[item <= 60])
+    time = random.integers(10**9, 2 * 10**9, len(user))
+    return pl.DataFrame({"userId": user, "movie_id": item, "rating": time % 5, "timestamp": time})
+
+
+def test_users_and_items_with_equal_ids_stay_apart(read):
+    frame = ratings()
+    apart = frame["userId"].n_unique() + frame["movie_id"].n_unique()
+    assert nc.read(frame).nodes == read(frame.write_csv().encode()).nodes == apart
+    assert nc.read(frame, bipartite=False).nodes == 150
+    distinct = nc.read(frame.with_columns(pl.col("movie_id") + 1000))
+    assert distinct.labels.dtype == pl.Int64
+
+
+def test_ids_that_look_numbered_apart_are_refused_with_the_option(read):
+    text = ratings().write_csv(include_header=False).encode()
+    with pytest.raises(nc.InputError, match=r"1 to 60 and 1 to 150.*--bipartite"):
+        read(text)
+    assert read(text, bipartite=True) == nc.read(ratings().cast({"userId": pl.String}))
+    assert read(text, bipartite=False).nodes == 150
+    assert read(b"source,target,rating,time\n" + text).nodes == 150
+    assert read(ratings(replies=True).write_csv(include_header=False).encode()).nodes == 150
+
+
+@pytest.mark.parametrize("bounds", ["Inf,Inf", "1,-Inf"])
+def test_infinity_on_the_wrong_side_is_not_an_open_bound(read, bounds):
+    assert read("u,v,start,end / a,b,1,2 / b,c,-Inf,Inf").track("edges").tolist() == [2, 1]
+    with pytest.raises(nc.InputError, match="row 3"):
+        read(f"u,v,start,end / a,b,1,2 / b,c,{bounds}")
+
+
+@pytest.mark.parametrize(
+    "rows",
+    [
+        "Source,Target,Type,Id,Weight / 1,2,Directed,0,1 / 2,3,Directed,1,1 / 3,4,Directed,2,5",
+        ",source,target / 0,a,b / 1,b,c / 2,c,a",
+    ],
+)
+def test_row_numbers_do_not_make_a_static_graph_a_history(read, rows):
+    with pytest.raises(nc.InputError, match="no column seems to hold the time"):
+        read(rows)
+
+
+@pytest.mark.parametrize(
+    "rows",
+    [
+        "ts,src_ip,src_port,dst_ip,dst_port / 1,a,80,b,443 / 2,c,443,d,80",
+        ":START_ID,:END_ID,time / a,b,1 / c,d,2",
+        "started_at,ended_at,start_station_id,end_station_id / 1,1,a,b / 2,2,c,d",
+        ",source,target / 2024-01-01,a,b / 2024-01-02,c,d",
+    ],
+)
+def test_endpoints_among_other_columns(read, rows):
+    assert read(rows).to_frame().select("source", "target").rows() == [("a", "b"), ("c", "d")]
+
+
+def test_an_unknown_separator_is_named_as_the_cause(read):
+    with pytest.raises(nc.InputError, match="single column; a table's separator"):
+        read("1::2::3 / 2::3::4")

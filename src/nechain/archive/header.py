@@ -90,7 +90,7 @@ class Header(msgspec.Struct, frozen=True, omit_defaults=True, forbid_unknown_fie
         }
         if self.table is not None:
             layout = self.table.layout
-            stated["columns"] = layout.roles.columns()
+            stated |= {"columns": layout.roles.columns(), "bipartite": layout.bipartite}
             stated |= {"time_format": layout.time_format, "min_weight": layout.min_weight}
         return replace(options, **{k: v for k, v in stated.items() if getattr(options, k) is None})
 

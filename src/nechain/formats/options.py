@@ -20,6 +20,7 @@ class ReadOptions:
     columns: str | Sequence[str] | Mapping[str, str] | None = None
     directed: bool | None = None
     multigraph: bool | None = None
+    bipartite: bool | None = None
     strict: bool = False
     time_format: str | None = None
     min_weight: float | None = None
@@ -43,7 +44,9 @@ class ReadOptions:
         return next(iter(stated), None) if self.directed is None else self.directed
 
     def require_kind(self, name: str, *possible: Kind) -> None:
-        """Refuse a kind that the source cannot be read as."""
+        """Refuse what a source that is not a table cannot be read as."""
+        if self.bipartite:
+            raise InputError(f"{name}: is not a table, which --bipartite goes with")
         if self.kind not in (None, *possible):
             raise InputError(f"{name}: holds {possible[0]}, and cannot be read as {self.kind}")
 

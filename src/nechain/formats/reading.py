@@ -50,6 +50,7 @@ def read(
     kind: "contacts", "events", "spells" or "snapshots".
     columns: a role for each column, as "time,source,target" ("_" skips one), or {role: name}.
     directed, multigraph: whether edges have a direction, and whether parallel ones are kept.
+    bipartite: whether a table's sources and targets are different nodes even where ids are equal.
     time_format: a strptime pattern, or "unix" (also "unix_ms", "unix_us" and "unix_ns").
     node_table: a path or a frame of node, start and end, to go with a table of spells.
     node_key: the attribute that identifies a node in a graph file, or "id".

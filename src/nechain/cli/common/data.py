@@ -64,6 +64,12 @@ class DataOptions:
     directed: Annotated[bool, _reading("Edges have a direction.")] = False
     undirected: Annotated[bool, _reading("Edges have no direction.")] = False
     multigraph: Annotated[bool, _reading("Keep parallel edges apart.")] = False
+    bipartite: Annotated[
+        bool | None,
+        Parameter(
+            help="Source 1 and target 1 are two nodes, as a user and an item.", group=_READING
+        ),
+    ] = None
     time_format: Annotated[
         str | None,
         _reading("How times are written: a pattern such as '%d/%m/%Y %H:%M', or unix or unix_ms."),
@@ -113,6 +119,7 @@ class DataOptions:
             columns=self.columns,
             directed=self.directed if self.directed or self.undirected else None,
             multigraph=self.multigraph or None,
+            bipartite=self.bipartite,
             strict=self.strict,
             time_format=self.time_format,
             min_weight=self.min_weight,

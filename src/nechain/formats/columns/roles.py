@@ -57,6 +57,11 @@ _ENDPOINTS = (
     ("u", "i"),
     ("from", "to"),
 )
+_ACTORS = ("user", "customer", "reviewer", "author", "student", "actor", "member")
+_THINGS = (
+    *("item", "movie", "film", "product", "book", "song", "track", "artist", "page", "article"),
+    *("paper", "venue", "business", "course", "group"),
+)
 _NUMBERED_ENDPOINTS = (("1", "2"), ("a", "b"))
 _BOUNDS = (
     ("start", "end"),
@@ -77,7 +82,9 @@ _BOUNDS = (
     ("from", "to"),
 )
 _TIMES = ("time", "timestamp", "datetime", "t", "ts", "unixts", "unixtime", "date", "when")
-_TIME_WORDS = {"time", "timestamp", "datetime", "date", "valid"}
+_NOT_OF_NODES = {"time", "timestamp", "datetime", "date", "valid", "port"}
+_OF_NODES = {"id", "node", "vertex", "station"}
+_OF_ROWS = {"id", "index", "idx", "no", "row", "key"}
 _PERIODS = ("snapshot", "year", "month", "week", "day", "hour", "minute", "step", "period", "epoch")
 _STARTS = ("start", "onset", "begin")
 SURE_EVENTS = ("event", "op", "operation")
@@ -137,9 +144,27 @@ def rival_times(names: Sequence[str]) -> list[str]:
     return called(names, _PERIODS)
 
 
+def may_number_rows(name: str) -> bool:
+    """Whether a column is called Id or the like, or is first and nameless, as an index is."""
+    return name == "column_1" or bool(set(words(name)) & _OF_ROWS)
+
+
 def node_column(names: Sequence[str]) -> str | None:
     """The column that names the node in a table of nodes."""
     return next(iter(called(names, _NODES)), None)
+
+
+def are_two_sorts(first: str, second: str) -> bool:
+    """Whether two columns are named for different sorts of node, as user_id and movieId are."""
+    return _actor_and_thing([first, second]) is not None
+
+
+def _actor_and_thing(names: Sequence[str]) -> tuple[str, str] | None:
+    actors, things = (
+        called(names, [word + ending for ending in ("id", "") for word in sort])
+        for sort in (_ACTORS, _THINGS)
+    )
+    return (actors[0], things[0]) if len(actors) == len(things) == 1 else None
 
 
 def roles_as_given(
@@ -199,9 +224,10 @@ def _endpoints(names: Sequence[str]) -> tuple[str, str] | None:
     sources, targets = (called(names, side) for side in zip(*_ENDPOINTS, strict=True))
     if sources and targets:
         return sources[0], targets[0]
-    # from_date and to_date are not nodes.
-    untimed = [name for name in names if not set(words(name)) & _TIME_WORDS]
-    return _paired(untimed, (*_ENDPOINTS, *_NUMBERED_ENDPOINTS))
+    # from_date and src_port are not nodes, whereas start_node is.
+    possible = [name for name in names if not set(words(name)) & _NOT_OF_NODES]
+    nodes = [name for name in possible if set(words(name)[-1:]) & _OF_NODES]
+    return _paired(possible, (*_ENDPOINTS, *_NUMBERED_ENDPOINTS)) or _paired(nodes, _BOUNDS)
 
 
 def _paired(

@@ -38,7 +38,8 @@ _ISO_FORMATS = tuple(
 )
 _COMPACT_FORMATS = ("%Y%m%dT%H%M%S%.f%#z", "%Y%m%dT%H%M%S%.f")
 _FLOAT_DIGITS = 15
-_OPEN_BOUNDS = ("inf", "+inf", "-inf", "infinity", "-infinity", "na", "nan", "null", "none", "\\n")
+_MISSING = ("na", "nan", "null", "none", "\\n")
+_OPEN_BOUNDS = {"start": ("-inf", "-infinity"), "end": ("inf", "+inf", "infinity")}
 
 
 def settle_format(cells: pl.Series, rows: Rows) -> str | None:
@@ -110,11 +111,15 @@ def alike(columns: Sequence[pl.Series], name: str) -> list[pl.Series]:
     return [column.cast(finest) for column in columns]
 
 
-def without_open_bounds(bounds: pl.Series) -> pl.Series:
+def without_open_bounds(bounds: pl.Series, role: str) -> pl.Series:
     """Starts or ends, with null where R, SQL or a float says that there is none."""
     if bounds.dtype == pl.String:
-        return bounds.set(bounds.str.to_lowercase().is_in(_OPEN_BOUNDS), None)
-    return bounds.set(bounds.is_infinite(), None) if bounds.dtype.is_float() else bounds
+        is_open = bounds.str.to_lowercase().is_in((*_MISSING, *_OPEN_BOUNDS[role]))
+    elif bounds.dtype.is_float():
+        is_open = bounds == float(_OPEN_BOUNDS[role][0])
+    else:
+        return bounds
+    return bounds.set(is_open, None)
 
 
 def next_after(times: pl.Series, direction: int = 1) -> pl.Series:

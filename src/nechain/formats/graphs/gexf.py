@@ -167,7 +167,9 @@ def _rekeyed(spell: _Spell, keys: dict[str, str], file: File, key: str | None) -
 def _times(
     texts: list[str | None], lines: list[int], file: File, options: ReadOptions
 ) -> pl.Series:
-    cells = time_cells.without_open_bounds(pl.Series(texts, dtype=pl.String).str.strip_chars())
+    cells = pl.Series(texts, dtype=pl.String).str.strip_chars()
+    for role in ("start", "end"):
+        cells = time_cells.without_open_bounds(cells, role)
     places = Rows(file.name, 0, pl.Series(lines), "line")
     return time_cells.alike([time_cells.as_times(cells, options.time_format, places)], file.name)[0]
 

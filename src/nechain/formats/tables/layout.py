@@ -12,9 +12,10 @@ from nechain.formats.columns import roles as column_roles
 from nechain.formats.columns.cells import as_numbers, event_meanings
 from nechain.formats.columns.guessing import guess_roles, holds_events
 from nechain.formats.columns.roles import Roles
+from nechain.formats.columns.sides import are_numbered_apart
 from nechain.formats.columns.time_cells import CLOCK_LIKE, DATE_LIKE
 from nechain.formats.options import ReadOptions, first_given
-from nechain.formats.tables.dialect import Dialect
+from nechain.formats.tables.dialect import SEPARATOR_NAMES, Dialect
 from nechain.formats.tables.facts import KONECT, commented_facts, marked_facts
 from nechain.history.history import Kind
 from nechain.history.table import TICK_NAME
@@ -53,13 +54,16 @@ def settle_layout(frame: pl.DataFrame, options: ReadOptions, dialect: Dialect | 
     roles = _for_kind(roles, kind)
     if options.min_weight is not None and "weight" not in roles:
         roles["weight"] = _only_numbers(frame.drop(*roles.values(), *markers, strict=False))
+    bipartite = first_given(options.bipartite, stated.get("bipartite"))
+    if bipartite is None:
+        bipartite = _is_bipartite(frame, roles, options, dialect)
     default_direction = None if kind == "snapshots" and "event" not in roles else True
     return Layout(
         Roles(**roles),
         kind,
         directed=first_given(options.directed, stated.get("directed"), default_direction),
         multigraph=first_given(options.multigraph, stated.get("multigraph"), False),
-        bipartite=stated.get("bipartite", False),
+        bipartite=bipartite,
         time_format=options.time_format,
         guarded=dialect is not None,
         strict=options.strict,
@@ -103,10 +107,21 @@ def _roles(
         and column_roles.called(free.columns, column_roles.SURE_NODES)
     ):
         raise InputError("is a table of nodes; give it as --node-table beside a table of edges")
+    if frame.width == 1 and dialect is not None:
+        separators = ", ".join(SEPARATOR_NAMES.values())
+        raise InputError(f"has a single column; a table's separator is one of {separators}")
     if "source" not in roles or not roles.keys() & {"time", "start"}:
-        roles = guess_roles(frame, roles | {marker: marker for marker in markers})
+        roles = guess_roles(frame, roles, markers)
         roles |= _clock_beside(frame, roles)
-    return {role: name for role, name in roles.items() if role in column_roles.ROLE_NAMES}
+    return roles
+
+
+def _is_bipartite(
+    frame: pl.DataFrame, roles: dict[str, str], options: ReadOptions, dialect: Dialect | None
+) -> bool:
+    are_guessed = options.columns is None and "source" not in _named_roles(frame, dialect)
+    ends = frame[roles["source"]], frame[roles["target"]]
+    return are_numbered_apart(*ends, are_guessed=are_guessed)
 
 
 def _clock_beside(frame: pl.DataFrame, roles: dict[str, str]) -> dict[str, str]:

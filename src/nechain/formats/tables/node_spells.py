@@ -20,6 +20,10 @@ def with_node_spells(table: Table, cells: Cells, dialect: Dialect | None) -> Tab
     frame, rows = cells.frame, cells.rows
     if table.layout.kind != "spells" or table.layout.roles.event:
         raise InputError(f"{table.name}: holds {table.layout.kind}; --node-table goes with spells")
+    if table.layout.bipartite:
+        raise InputError(
+            f"{table.name}: each side has its own ids, so --node-table cannot name them"
+        )
     if dialect is not None and dialect.names is None:
         found = dict(zip(("node", "start", "end"), frame.columns, strict=False))
     else:
@@ -35,7 +39,7 @@ def with_node_spells(table: Table, cells: Cells, dialect: Dialect | None) -> Tab
     rows.refuse(labels.is_null(), "the node is empty")
     bounds = {
         role: time_cells.as_times(
-            time_cells.without_open_bounds(frame[name]), table.layout.time_format, rows
+            time_cells.without_open_bounds(frame[name], role), table.layout.time_format, rows
         )
         for role, name in found.items()
     }

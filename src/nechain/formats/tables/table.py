@@ -162,7 +162,7 @@ class Table:
     def _time_cells(self, role: str) -> pl.Series:
         column = self.frame.get_column(getattr(self.layout.roles, role))
         if role != "time":
-            return time_cells.without_open_bounds(column)
+            return time_cells.without_open_bounds(column, role)
         if self.layout.roles.clock is not None:
             return (
                 column.cast(pl.String) + " " + self.frame[self.layout.roles.clock].cast(pl.String)
