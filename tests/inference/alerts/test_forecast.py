@@ -66,6 +66,27 @@ def test_a_chains_next_events_match_its_laws():
     assert futures.partners(history.labels[0]).rows() == [(None, 1.0)]
 
 
+def test_a_chain_remembers_ages_and_departed_nodes():
+    rows = [(0, "add_node", "old"), (0, "add_node", "gone"), (1, "remove_node", "gone")]
+    rows += [(time, "tick", None) for time in range(2, 10)] + [(10, "add_node", "young")]
+    frame = pl.DataFrame(rows, ["time", "event", "source"], orient="row").with_columns(target=None)
+    history = nc.History.from_frame(frame, kind="events", directed=False)
+    schedule, links = nc.Schedule.of_size(9, 0.3, 0.5), nc.laws.Independent(0.5)
+    chain = nc.Chain(schedule, links, nc.laws.Ageing(5.0), returning=0.5)
+    chances = nc.predict(history, chain).events(99)
+    for event, node in (("remove_node", "old"), ("remove_node", "young"), ("add_node", "gone")):
+        after = pl.concat(
+            [frame, frame[:1].with_columns(time=11, event=pl.lit(event), source=pl.lit(node))],
+            how="vertical_relaxed",
+        )
+        bits = chain.score(nc.History.from_frame(after, kind="events", directed=False))
+        exact = 2 ** -(bits.step[-1] + bits.node[-1])
+        drawn = chances.filter(event=event, source=node)["probability"].item()
+        assert drawn == pytest.approx(exact, abs=0.007)
+    made = nc.forecast(history, "nodes", steps=5, model=chain, runs=19, seed=1)
+    assert set(made.samples["nodes"][:, 0]) == {2}
+
+
 @pytest.mark.parametrize(
     ("options", "message"),
     [

@@ -19,7 +19,7 @@ from nechain.models.adaptive.sequels import Sequels
 from nechain.models.chain.definition import Definition, Timeline
 from nechain.models.chain.model import ChainModel, PhasedChain
 from nechain.models.chain.moves import to_table
-from nechain.models.chain.simulation import Simulation
+from nechain.models.chain.simulation import Past, Simulation
 from nechain.support.errors import InputError, ModelError
 
 # Given a number of steps and a seed: a history that ends with the present step and so many more,
@@ -100,7 +100,8 @@ class _ChainFutures(Futures):
     def __init__(self, history: History, model: ChainModel | PhasedChain, seed: int) -> None:
         self.history, self.model, self._seed = history, model, seed
         self._chain = _chain_in_force(model.timeline, history)
-        self._graph = history.at(history.end)
+        is_markov = self._chain.is_markov
+        self._start = history.at(history.end) if is_markov else Past.of(history, self._chain)
 
     def events(self, count: int = 10) -> pl.DataFrame:
         return _first(self._chances, count)
@@ -124,12 +125,12 @@ class _ChainFutures(Futures):
         times = self.history.times
         gaps = np.sort(np.diff(times))
         usual_gap = gaps[(len(gaps) - 1) // 2] if len(gaps) else 1
-        return partial(_chain_run, self._chain, self._graph, times[-1:], usual_gap)
+        return partial(_chain_run, self._chain, self._start, times[-1:], usual_gap)
 
     @cached_property
     def _chances(self) -> pl.DataFrame:
         """Every event that was drawn as the next, likeliest first. A new node has no label."""
-        simulation = Simulation(self._chain, seed=self._seed, start=self._graph)
+        simulation = Simulation(self._chain, seed=self._seed, start=self._start)
         counts = []
         for _ in range(_DRAWS // _DRAWS_AT_ONCE):
             moves = simulation.alternatives(_DRAWS_AT_ONCE)
@@ -155,9 +156,9 @@ def _adaptive_run(sequels: Sequels, steps: int, seed: int) -> tuple[History, Tim
 
 
 def _chain_run(
-    chain: Definition, graph: Any, now: Times, usual_gap: Any, steps: int, seed: int
+    chain: Definition, start: Any, now: Times, usual_gap: Any, steps: int, seed: int
 ) -> tuple[History, Times]:
-    future = Simulation(chain, seed=seed, start=graph).history(steps)
+    future = Simulation(chain, seed=seed, start=start).history(steps)
     if chain.rate is None:
         return future, now + future.times * usual_gap
     if is_dated(now):

@@ -3,20 +3,22 @@
 from collections.abc import Iterator
 from dataclasses import replace
 from numbers import Integral
-from typing import TYPE_CHECKING, Any, TypeAlias
+from typing import TYPE_CHECKING, Any, NamedTuple, TypeAlias
 
 import numpy as np
 import polars as pl
 
-from nechain.engine.channel import drawing
+from nechain.engine.channel import drawing, scoring
 from nechain.history.building import frames
+from nechain.history.building.state import LiveGraph
 from nechain.history.history import History
 from nechain.history.table import NO_NODE
 from nechain.models.chain import laws
 from nechain.models.chain.definition import Definition, Timeline
+from nechain.models.chain.kernel.loop import MAKE
 from nechain.models.chain.moves import ADD_NODE, Moves, blank_moves, joined, to_table
 from nechain.models.chain.ordering import to_moves
-from nechain.models.chain.replay import label_ranks
+from nechain.models.chain.replay import Replay, label_ranks
 from nechain.models.chain.runner import Runner
 from nechain.models.chain.schedule import Schedule
 from nechain.models.chain.simulated import Naming, Simulated
@@ -36,17 +38,42 @@ _PIECE_EVENTS = 1 << 20
 _GROWTH = Schedule.constant()
 
 
+class Past(NamedTuple):
+    """A start that keeps a history's ages and departed nodes. Each run goes through it again."""
+
+    opening: Moves
+    moves: Moves
+    # The moves that build its last graph, under the same codes.
+    last_graph: Moves
+    naming: Naming
+
+    @classmethod
+    def of(cls, history: History, model: Definition) -> "Past":
+        """A history as a start for this chain."""
+        _check_shape(history.directed, history.multigraph, model)
+        shape = {"directed": history.directed, "multigraph": history.multigraph}
+        replay, graph = Replay.of(history), LiveGraph(**shape)
+        graph.feed(history.as_changes().table)
+        last_graph = to_moves(graph.restated(), label_ranks(history.labels), **shape).moves
+        return cls(replay.opening, replay.moves, last_graph, Naming(history.labels))
+
+
 class Simulation:
     """One run of a chain, drawn piece by piece. How it is cut up changes nothing."""
 
     def __init__(
-        self, model: Definition | Timeline, *, seed: int | None = None, start: Start = 1
+        self, model: Definition | Timeline, *, seed: int | None = None, start: "Start | Past" = 1
     ) -> None:
         self.model, self.seed = model, settle_seed(seed)
         self._timeline, self._steps, self._time = model.timeline, 0, 0.0
         self._channel, self._waits = drawing(self.seed), np.random.default_rng([self.seed, 1])
         phases = self._timeline.phases
-        if isinstance(start, Integral):
+        if isinstance(start, Past):
+            self.opening, self.naming = start.last_graph, start.naming
+            self._runner = Runner(phases, label_of=self.naming.label)
+            self._runner.make(start.opening)
+            self._runner.observe(scoring(), start.moves, uses=np.array([MAKE], np.uint8))
+        elif isinstance(start, Integral):
             self.naming, size = Naming(), _checked_size(int(start), phases[0])
             growth = replace(Definition(**phases[0].settings()), schedule=_GROWTH, rate=None)
             self._runner = Runner([*phases, growth], label_of=self.naming.label)
@@ -59,7 +86,7 @@ class Simulation:
             self.opening, self.naming = _opening(start, self._timeline)
             self._runner = Runner(phases, label_of=self.naming.label)
             self._runner.make(self.opening)
-            _checked_size(max(self._runner.size, 1), phases[0])
+        _checked_size(max(self._runner.size, 1), phases[0])
         self._try_urn()
 
     def draw(self, steps: int) -> tuple[Moves, Floats | None]:
@@ -158,13 +185,17 @@ def _checked_size(size: int, chain: Definition) -> int:
     return size
 
 
+def _check_shape(directed: bool, multigraph: bool, model: Definition | Timeline) -> None:
+    if directed != model.directed or multigraph > model.multigraph:
+        raise ModelError("the start graph and the chain must agree on directed and multigraph")
+
+
 def _opening(start: Any, timeline: Timeline) -> tuple[Moves, Naming]:
     """The moves that build a given graph, or a history's last one."""
     graph = start.at(start.end) if isinstance(start, History) else start
     if not hasattr(graph, "is_directed"):
         raise InputError(f"start must be a size, a NetworkX graph or a History, not {start!r}")
-    if graph.is_directed() != timeline.directed or graph.is_multigraph() > timeline.multigraph:
-        raise ModelError("the start graph and the chain must agree on directed and multigraph")
+    _check_shape(graph.is_directed(), graph.is_multigraph(), timeline)
     name = int if all(isinstance(node, Integral) for node in graph) else str
     rows: list[tuple[str, Any, Any]] = [("add_node", name(node), None) for node in graph]
     rows += [("add_edge", name(source), name(target)) for source, target in graph.edges()]
