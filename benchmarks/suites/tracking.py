@@ -64,7 +64,7 @@ def scipy_windows(times, source, target, nodes: int) -> list[tuple[int, ...]]:
     return rows
 
 
-def churn(events: int) -> History:
+def churn(events: int, *, departures: bool = False) -> History:
     """A node for every ten events, one of them a hub, and edges that come and go."""
     random = np.random.default_rng(2)
     node_count, count, standing = events // 10, events * 9 // 20, 4 * HUB_NEIGHBOURS
@@ -77,6 +77,9 @@ def churn(events: int) -> History:
         edges.with_columns(event=pl.lit("add_edge")),
         edges.with_columns(pl.col("time") + standing, event=pl.lit("remove_edge")),
     ]
+    if departures:
+        leaving = edges.gather_every(100).select("time", source="target")
+        parts.append(leaving.filter(pl.col("source") > 0).with_columns(event=pl.lit("remove_node")))
     frame = pl.concat(parts, how="diagonal_relaxed")
     return History.from_frame(frame, kind="events", directed=False)
 
@@ -93,10 +96,17 @@ def restarts(count: int) -> float:
 def per_event() -> Iterator[Figure]:
     histories = churn(1_000_000), churn(10_000_000)
     for job in ("net form", "edges", "triangles", "clustering", "max_degree", "components"):
-        small, large = (nanoseconds(history, job) for history in histories)
-        name = f"Track {job}: 10M events, 1M nodes, a hub of {HUB_NEIGHBOURS:,}"
-        target = "at most 1.5 times"
-        yield Figure(name, large, "ns/event", "1M events", small, target, large <= 1.5 * small)
+        yield growth(f"Track {job}", job, histories)
+    # Edges that leave with a node have no rows, so the degrees take another route.
+    histories = churn(1_000_000, departures=True), churn(10_000_000, departures=True)
+    yield growth("Track max_degree as nodes leave", "max_degree", histories)
+
+
+def growth(name: str, job: str, histories: tuple[History, History]) -> Figure:
+    small, large = (nanoseconds(history, job) for history in histories)
+    name += f": 10M events, 1M nodes, a hub of {HUB_NEIGHBOURS:,}"
+    target = "at most 1.5 times"
+    return Figure(name, large, "ns/event", "1M events", small, target, large <= 1.5 * small)
 
 
 def nanoseconds(history: History, job: str) -> float:

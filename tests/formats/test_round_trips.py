@@ -13,6 +13,7 @@ from hypothesis import strategies as st
 import nechain as nc
 from nechain.formats.options import ReadOptions
 from nechain.formats.reading import parse
+from nechain.formats.tables.writing import SEPARATORS, table_writer
 from nechain.formats.writing import write_pieces, write_tables
 from nechain.history.content import KINDS
 
@@ -189,3 +190,20 @@ def test_a_table_is_written_back_as_it_came(text, tmp_path):
     (tmp_path / "in").write_text(text)
     write_tables([parse(tmp_path / "in", ReadOptions())], tmp_path / "out")
     assert (tmp_path / "out").read_text() == text
+
+
+@pytest.mark.parametrize("suffix", ["csv", "tsv"])
+@pytest.mark.parametrize(
+    "label", ["=a", "+a", "-a", "@a", "'=a", "\ta", "a,b", "a\tb", "a\nb", "#a"]
+)
+@pytest.mark.parametrize("first", [False, True])
+def test_one_awkward_cell_among_plain_ones_is_protected(tmp_path, suffix, label, first):
+    path = tmp_path / f"x.{suffix}"
+    cells = {"x": [label, "b"], "y": ["c", "d"]}
+    frame = pl.DataFrame(cells).select(*("xy" if first else "yx"))
+    with table_writer(path) as writer:
+        writer.write(frame)
+    written = pl.read_csv(
+        path, separator=SEPARATORS[path.suffix], comment_prefix="#" * first or None
+    )
+    assert written["x"].to_list() == ["'" * (label[0] in "=+-@'\t") + label, "b"]

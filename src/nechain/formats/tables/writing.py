@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import io
 import os
 import sys
 from collections.abc import Iterator
@@ -9,6 +10,7 @@ from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import Any, BinaryIO
 
+import numpy as np
 import polars as pl
 
 from nechain.formats import files, unpacking
@@ -24,6 +26,8 @@ from nechain.support.wording import first_line
 SEPARATORS = {".csv": ",", ".tsv": "\t", ".txt": "\t", "": ","}
 PARQUET, WORKBOOK = ".parquet", ".xlsx"
 TABLE_SUFFIXES = (*SEPARATORS, *JSON_LINES, PARQUET, WORKBOOK)
+# What may call for quotes or an apostrophe, besides a separator, a line feed and a leading minus.
+_MARKS = b'"\r\t #%=+@' + b"'"
 
 
 class TableWriter:
@@ -44,7 +48,7 @@ class TableWriter:
             elif self._suffix == WORKBOOK:
                 self._hold(frame)
             elif self._suffix in JSON_LINES:
-                self._pass_on(_with_text_dates(frame).write_ndjson())
+                self._pass_on(_with_text_dates(frame).write_ndjson().encode())
             else:
                 self._pass_on(self._delimited(frame))
         except pl.exceptions.PolarsError as error:
@@ -56,7 +60,7 @@ class TableWriter:
     def comment(self, line: str) -> None:
         """Append a comment line, if the format is delimited text."""
         if self._suffix not in (*JSON_LINES, PARQUET, WORKBOOK):
-            self._pass_on(line + "\n")
+            self._pass_on(f"{line}\n".encode())
 
     def finish(self) -> None:
         """Write what has to wait for the last row."""
@@ -65,12 +69,12 @@ class TableWriter:
                 as_workbook(pl.concat(self._held, how="vertical_relaxed"), self._name)
             )
 
-    def _pass_on(self, text: str) -> None:
-        self._stream.write(text.encode())
+    def _pass_on(self, text: bytes) -> None:
+        self._stream.write(text)
         if self._stream is getattr(sys.stdout, "buffer", None):
             self._stream.flush()
 
-    def _delimited(self, frame: pl.DataFrame) -> str:
+    def _delimited(self, frame: pl.DataFrame) -> bytes:
         dialect = self._dialect or Dialect(
             SEPARATORS.get(self._suffix, ","), frame.width, tuple(frame.columns)
         )
@@ -78,12 +82,10 @@ class TableWriter:
         text = _lines(frame, separator, guard=self._dialect is None)
         if self._is_started:
             return text
-        opening = "".join(f"{line}\n" for line in dialect.preamble)
+        opening = "".join(f"{line}\n" for line in dialect.preamble).encode()
         if dialect.names is not None:
-            names = pl.DataFrame([[name or None for name in dialect.names]], orient="row").cast(
-                pl.String
-            )
-            opening += _lines(names, separator, guard=self._dialect is None)
+            names = pl.DataFrame([[name or None for name in dialect.names]], orient="row")
+            opening += _lines(names.cast(pl.String), separator, guard=self._dialect is None)
         return opening + text
 
     def _write_parquet(self, frame: pl.DataFrame) -> None:
@@ -150,29 +152,46 @@ def _with_text_dates(frame: pl.DataFrame) -> pl.DataFrame:
     return frame.with_columns(as_text(c) for c in frame if isinstance(c.dtype, pl.Datetime))
 
 
-def _lines(frame: pl.DataFrame, separator: str, *, guard: bool) -> str:
-    """Rows of text. Quotes also protect outer spaces, and a first cell that starts with #."""
-    needs_quotes = rf'["\r\n{separator}]|^[ \t]|[ \t]$' + (r"|\t" if separator == SPACES else "")
-    columns = []
-    for place, column in enumerate(_with_text_dates(frame)):
-        if column.dtype in (pl.String, pl.Categorical):
-            column = column.cast(pl.String)
-            column = guarded(column) if guard else column
-            risky = column.str.contains(needs_quotes + ("|^[#%]" if place == 0 else "")).fill_null(
-                False
-            )
-            if risky.any():
-                column = (
-                    ('"' + column.str.replace_all('"', '""') + '"')
-                    .zip_with(risky, column)
-                    .alias(column.name)
-                )
-        elif (
-            isinstance(column.dtype, pl.Enum) and column.dtype.categories.str.contains(r"\W").any()
-        ):
-            return _lines(frame.cast({column.name: pl.String}), separator, guard=guard)
-        columns.append(column)
+def _lines(frame: pl.DataFrame, separator: str, *, guard: bool) -> bytes:
+    """Rows of text. Most tables need no quotes, which the text shows faster than the cells do."""
+    frame = _with_text_dates(frame)
+    text = _joined(frame, separator)
+    if _is_plain(text, frame, separator.encode()):
+        return text
+    for place, column in enumerate(frame.get_columns()):
+        if column.dtype in (pl.String, pl.Categorical, pl.Enum):
+            cells = column.cast(pl.String)
+            cells = _with_quotes(guarded(cells) if guard else cells, separator, is_first=place == 0)
+            frame = frame.with_columns(cells)
+    return _joined(frame, separator)
+
+
+def _joined(frame: pl.DataFrame, separator: str) -> bytes:
+    text = io.BytesIO()
     empty = '""' if separator == SPACES else ""
-    return pl.DataFrame(columns).write_csv(
-        include_header=False, separator=separator, quote_style="never", null_value=empty
+    frame.write_csv(
+        text, include_header=False, separator=separator, quote_style="never", null_value=empty
     )
+    return text.getvalue()
+
+
+def _is_plain(text: bytes, frame: pl.DataFrame, separator: bytes) -> bool:
+    """Whether it is sure that no cell needs quotes or an apostrophe."""
+    if any(mark in text for mark in _MARKS.replace(separator, b"")):
+        return False
+    letters = np.frombuffer(text, np.uint8)
+    ends_cell = (letters == ord(separator)) | (letters == ord("\n"))
+    if np.count_nonzero(ends_cell) != frame.height * frame.width:
+        return False
+    if b"-" not in text:
+        return True
+    return not text.startswith(b"-") and not (ends_cell[:-1] & (letters[1:] == ord("-"))).any()
+
+
+def _with_quotes(cells: pl.Series, separator: str, *, is_first: bool) -> pl.Series:
+    """Quotes also protect outer spaces, and a first cell that would start a comment."""
+    pattern = rf'["\r\n{separator}]|^[ \t]|[ \t]$' + r"|\t" * (separator == SPACES)
+    risky = cells.str.contains(pattern + "|^[#%]" * is_first).fill_null(False)
+    if not risky.any():
+        return cells
+    return ('"' + cells.str.replace_all('"', '""') + '"').zip_with(risky, cells).alias(cells.name)

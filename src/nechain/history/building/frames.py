@@ -146,8 +146,9 @@ def labelled(codes: Codes, labels: pl.Series) -> pl.Series:
 def _events(frame: pl.DataFrame) -> Bytes:
     if "event" not in frame.columns:
         return np.full(frame.height, CONTACT, np.uint8)
-    names = column(frame, "event").cast(pl.String)
-    events = names.cast(EVENT_TYPE, strict=False)
+    events = names = column(frame, "event")
+    if names.dtype != EVENT_TYPE:
+        events = names.cast(pl.String).cast(EVENT_TYPE, strict=False)
     if events.has_nulls():
         index, known = events.is_null().arg_max() or 0, ", ".join(EVENT_TYPE.categories)
         raise InputError(f"{row_name(frame, index)}: {names[index]!r} is not one of {known}")
