@@ -23,8 +23,8 @@ _ROUGH_BITS, _FINE_BITS = 0.1, 0.005
 _ROUGH_SHARE, _FINE_SHARE = 1e-5, 1e-7
 # A named law with so few parameters is replayed in less time than a table takes to build.
 _FEW_PARAMETERS = 2
-# A law is clearly behind by so many standard errors, and by more than a table errs for each move.
-_CLEAR_ERRORS, _TABLE_ERROR = 4.0, 0.01
+# A law is clearly behind by so many standard errors, and by more than a table errs in a difference.
+_CLEAR_ERRORS, _TABLE_ERROR = 4.0, 0.02
 
 
 class _Attempt(NamedTuple):
@@ -94,7 +94,8 @@ class Contest:
         if attempt.is_costed or name == UNIFORM.name:
             return False
         gaps = (attempt.optimum.bits - best.optimum.bits)[:-1]
-        doubt = _CLEAR_ERRORS * gaps.std() * np.sqrt(len(gaps)) + _TABLE_ERROR * len(gaps)
+        doubt = _CLEAR_ERRORS * gaps.std() * np.sqrt(len(gaps))
+        doubt += _TABLE_ERROR * np.minimum(abs(gaps), 1.0).sum()
         lead = self._sampled_length(name) - self._sampled_length(leader)
         return bool(lead > doubt * attempt.objective.weight)
 

@@ -18,8 +18,9 @@ _LARGEST_SAMPLED_SET = 2_000
 # A shorter history is replayed as quickly as a table is read. A smaller graph has nodes that can
 # take no more edges, which a table overlooks.
 _LEAST_WORK_FOR_A_TABLE, _LEAST_SIZE_FOR_A_TABLE = 5_000, 20
-# The standard comparison leaves out laws whose every replay would scan more neighbours than this.
-_MOST_SCANNED = 2e9
+# The standard comparison leaves out laws whose every replay would scan more neighbours than this,
+# and so many for each move and link.
+_MOST_SCANNED, _MOST_SCANNED_A_MOVE = 5e8, 50
 
 
 @dataclass(frozen=True, eq=False)
@@ -77,7 +78,7 @@ class Picks:
     def _spare_scans(self) -> float:
         """What the huge sets, which are never sampled, leave of the scans allowed."""
         huge_sets = np.square(self.counts[~self._is_modest], dtype=np.float64).sum()
-        return _MOST_SCANNED - float(huge_sets)
+        return float(_MOST_SCANNED + _MOST_SCANNED_A_MOVE * self.evidence.work[-1] - huge_sets)
 
     @cached_property
     def _is_modest(self) -> Flags:

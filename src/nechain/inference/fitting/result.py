@@ -25,8 +25,9 @@ from nechain.theory.estimate import Estimate
 if TYPE_CHECKING:
     from nechain.inference.fitting.goodness import Goodness
 
-# The width of a simulated rate's interval, in bits. The estimates' own errors are seldom less.
-_RATE_TOLERANCE = 0.02
+# The width of a simulated rate's interval, in bits or else as a share of the rate. The estimates'
+# own errors are seldom less.
+_RATE_TOLERANCE, _RATE_SHARE = 0.02, 0.005
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -127,8 +128,9 @@ class Fit:
         model = self.model
         if not self.stationarity.is_supported or not isinstance(model, Chain):
             return None
+        tolerance = max(_RATE_TOLERANCE, _RATE_SHARE * self.bits / self.evidence.observed.sum())
         try:
-            return model.entropy_rate(seed=0, tolerance=_RATE_TOLERANCE)
+            return model.entropy_rate(seed=0, tolerance=float(tolerance))
         except (ModelError, TooLargeError):
             return None  # A steady history can still give a chain that never settles.
 
