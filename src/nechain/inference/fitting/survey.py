@@ -34,6 +34,9 @@ TOTALS = np.dtype(
 # The last mark under which a node was excluded from a pick, and walked through.
 MARKS = np.dtype([("barred", np.int32), ("walked", np.int32)])
 
+# Turning to a node costs as much as scanning so many of its neighbours.
+_SCANS_A_VISIT = 8
+
 
 class World(NamedTuple):
     """The graph's nodes are numbered by their seats in the census."""
@@ -242,7 +245,7 @@ def _describe_route(world: World, sheet: Sheet, source: int, target: int, presen
             via = graph.neighbours[position]
             if graph.near_ends[position] & 1 == inward and marks[via].walked != mark:
                 marks[via].walked = mark
-                totals.scans_left -= graph.nodes[via].degree
+                totals.scans_left -= graph.nodes[via].degree + _SCANS_A_VISIT
                 kinds = 1 + (totals.directed and not inward)
                 _count_closing(world, sheet, pick, via, target, len(marks), kinds)
 
