@@ -11,21 +11,11 @@ SOURCE, TARGET = range(2)
 MOST_LISTED = 63
 RUNS = 8  # Longer runs of a contact share the last context.
 
-# Each kind of decision has NUMBER_TALLIES tallies from here, for each of its few contexts.
-_CONTEXTS = 8
-(
-    GAP_SIGN,
-    GAP,
-    GOES_ON,
-    COPIES,
-    SIZE,
-    ANY_LISTED,
-    IS_THIS_ONE,
-    IS_UNSEEN,
-    LEAP_SIGN,
-    LEAP,
-    TALLIES,
-) = range(0, 11 * _CONTEXTS * NUMBER_TALLIES, _CONTEXTS * NUMBER_TALLIES)
+# Where each kind of decision has its tallies. First come the flags, with room for their contexts.
+GAP_SIGN, GOES_ON, ANY_LISTED, IS_UNSEEN, LEAP_SIGN, IS_THIS_ONE = range(0, 12 * RUNS, 2 * RUNS)
+_NUMBERS = IS_THIS_ONE + 8 * MOST_LISTED
+# Each kind of number has room for eight contexts.
+GAP, COPIES, SIZE, LEAP, TALLIES = (_NUMBERS + kind * 8 * NUMBER_TALLIES for kind in range(5))
 
 STATE = np.dtype(
     [

@@ -155,14 +155,26 @@ def _weighted_sum(cells: Cells, start: int, inputs: int, weight: int, stride: in
 @routine
 def score_rows(network: Record, cells: Cells, count: int) -> None:
     """Put the scores of the first `count` rows in the cells from `network.scores`."""
-    hidden, length = network.hidden, network.row_length
-    for unit in range(0, hidden * (count == 1), WIDTH):
-        summed = _weighted_sum(
-            cells, network.rows, network.row_inputs, network.row_weights + unit, hidden
-        )
+    if count == 1:
+        _activate_one(network, cells)
+    elif network.hidden:
+        _activate_several(network, cells, count)
+    _sum_outputs(network, cells, count)
+
+
+@inline
+def _activate_one(network: Record, cells: Cells) -> None:
+    hidden, row, inputs = network.hidden, network.rows, network.row_inputs
+    for unit in range(0, hidden, WIDTH):
+        summed = _weighted_sum(cells, row, inputs, network.row_weights + unit, hidden)
         summed = load(cells, network.attended + unit) + summed
         store(cells, network.activations + unit, larger(summed, spread(0.0)))
-    for row in range(0, count if count > 1 and hidden else 0, _TOGETHER):
+
+
+@inline
+def _activate_several(network: Record, cells: Cells, count: int) -> None:
+    hidden, length = network.hidden, network.row_length
+    for row in range(0, count, _TOGETHER):
         start = row_start(network, row)
         for unit in range(0, hidden, WIDTH):
             first = second = third = fourth = load(cells, network.attended + unit)
@@ -179,7 +191,6 @@ def score_rows(network: Record, cells: Cells, count: int) -> None:
             store(cells, activation + hidden, larger(second, spread(0.0)))
             store(cells, activation + 2 * hidden, larger(third, spread(0.0)))
             store(cells, activation + 3 * hidden, larger(fourth, spread(0.0)))
-    _sum_outputs(network, cells, count)
 
 
 @inline

@@ -30,7 +30,7 @@ def with_room_for(table: Ints, pairs: int) -> Ints:
 @inline
 def find_pair(table: Ints, first: int, second: int) -> int:
     """The number stored for an ordered pair, or ABSENT."""
-    return int(table[_slot(table, first, second) + 1]) - 1
+    return int(table[np.uint64(_slot(table, first, second) + 1)]) - 1
 
 
 @inline
@@ -51,7 +51,7 @@ def _slot(table: Ints, first: int, second: int) -> int:
     key, mask = _key(first, second), len(table) - 2
     mixed = (np.int64(first) * _FIRST_FACTOR) ^ (np.int64(second) * _SECOND_FACTOR)
     slot = (mixed ^ (mixed >> 17)) & mask
-    while table[slot] != key and table[slot] != 0:
+    while table[np.uint64(slot)] != key and table[np.uint64(slot)] != 0:
         slot = (slot + 2) & mask
     return int(slot)
 

@@ -49,7 +49,13 @@ class TickSettings(msgspec.Struct, frozen=True, forbid_unknown_fields=True, kw_o
     census: _Size = 512
 
 
-SAMPLES = TickSettings(features=("history", "ends", "surroundings"))
+SAMPLES = TickSettings(
+    features=("history", "ends", "surroundings"),
+    doubt=0.011,
+    early_drift=0.008,
+    hidden_gain=2.8,
+    stride=32,
+)
 STATES = TickSettings(
     features=FEATURE_GROUPS,
     drift=1e-6,

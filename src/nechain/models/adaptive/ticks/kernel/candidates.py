@@ -45,7 +45,7 @@ def outranks(state: Record, nodes: Records, one: int, other: int) -> bool:
 @inline
 def pairing(companion: int, other: int) -> int:
     """Where to count the times that a partner of `companion` went on to choose `other`."""
-    return (40503 * min(companion, other) + 7901 * max(companion, other)) & (PAIRINGS - 1)
+    return (40503 * companion + other) & (PAIRINGS - 1)
 
 
 @routine

@@ -50,6 +50,11 @@ def describe(
     `state.hints` holds what only the caller knows.
     """
     start, tick = cell, state.tick
+    # These come first, since loading a vector has to wait for the scalars stored in it.
+    if state.surroundings:
+        _survey(state, question, item, first, second)
+    if state.cohorts:
+        _survey_cohorts(state, question, item, first, second)
     if state.history:
         store(cells, cell, recall(item, ITEM_LANES, tick) + load(ITEM_LANES, FLOORS))
         cell += WIDTH
@@ -58,12 +63,10 @@ def describe(
         store(cells, cell + WIDTH, recall(second, NODE_LANES, tick) + load(NODE_LANES, FLOORS))
         cell += 2 * WIDTH
     if state.surroundings:
-        _survey(state, question, item, first, second)
         store(cells, cell, load(state.scratch, 0) + spread(_FLOOR))
         cell += WIDTH
     if state.cohorts:
-        _survey_cohorts(state, question, item, first, second)
-        store(cells, cell, load(state.scratch, 0) + spread(_FLOOR))
+        store(cells, cell, load(state.scratch, WIDTH) + spread(_FLOOR))
         cell += WIDTH
     _normalise(state, cells, start, cell, question, state.history)
 
@@ -91,7 +94,10 @@ def _survey(state: Record, question: int, item: Record, first: Record, second: R
     raw[9] = state.changes
     raw[10] = state.elapsed
     raw[11] = 4 * (first.presence == second.presence)
-    raw[12] = abs(first.presence - second.presence if state.stateful else first.met - second.met)
+    if state.stateful:
+        raw[12] = abs(first.presence - second.presence)
+    else:
+        raw[12] = set_size(now) + set_size(second_now)
     for hint in range(3):
         raw[13 + hint] = state.hints[hint]
 
@@ -114,8 +120,8 @@ def _survey_cohorts(
     for place in range(COHORT_KEYS):
         cohort = keys[place] = keys[place] & (COHORTS - 1)
         is_current = np.float32(state.fates[cohort, TALLIED_STEP] == state.step & _STEP_MASK)
-        state.scratch[2 * place] = state.fates[cohort, CHANGED] * is_current
-        state.scratch[2 * place + 1] = state.fates[cohort, EXPECTED] * is_current
+        state.scratch[WIDTH + 2 * place] = state.fates[cohort, CHANGED] * is_current
+        state.scratch[WIDTH + 2 * place + 1] = state.fates[cohort, EXPECTED] * is_current
 
 
 @inline

@@ -1,5 +1,7 @@
 """Nodes and pairs as they come, go and change. Nothing here is a decision."""
 
+import numpy as np
+
 from nechain.engine.jit import inline, routine
 from nechain.models.adaptive.parts.pairs import put_pair
 from nechain.models.adaptive.ticks.kernel.company import draw_together, note_company
@@ -23,19 +25,19 @@ _EXTRA_RESTORED = 16
 @inline
 def far_node(items: Records, end: int) -> int:
     """The node at the other end of a pair."""
-    return int(items[end >> 1].ends[1 - (end & 1)])
+    return int(items[np.uint64(end >> 1)].ends[1 - (end & 1)])
 
 
 @inline
 def after(items: Records, end: int) -> int:
     """The next end in a node's ring."""
-    return int(items[end >> 1].following[end & 1])
+    return int(items[np.uint64(end >> 1)].following[end & 1])
 
 
 @inline
 def before(items: Records, end: int) -> int:
     """The previous end in a node's ring."""
-    return int(items[end >> 1].preceding[end & 1])
+    return int(items[np.uint64(end >> 1)].preceding[end & 1])
 
 
 @inline
@@ -123,7 +125,10 @@ def settle_pair(world: World, index: int, gained: bool) -> None:
             note_company(node, int(item.ends[1 - side]), state.tick)
         else:
             note_loss(node, state.tick)
-        node.memory[DEGREE], node.stirred = node.degree, state.tick
+        node.memory[DEGREE] = node.degree
+        # A sampled contact that only goes on is no reason to think again about the node's others.
+        if is_onset or state.stateful:
+            node.stirred = state.tick
         if state.node_horizon > 0:
             wake(world, int(node.presence) + 1)
     if gained and state.surroundings:

@@ -22,7 +22,7 @@ def _lanes(*columns: tuple[float, float, float, float]) -> Cells:
 
 FADING, GROWTH, GAINS, FLOORS = range(0, 4 * WIDTH, WIDTH)
 
-AGE, GAP, EARLIER_GAP, RUN, PAUSE, EARLIER_RUN, _, HEAT, _, WARMTH = range(10)
+AGE, GAP, EARLIER_GAP, RUN, PAUSE, EARLIER_RUN, _, HEAT = range(8)
 CHANGES, RECENT_RUNS, RUNS, _, CONSTANT = range(11, 16)
 ITEM_LANES = _lanes(
     (_KEPT, 1, 0, 0.25),  # Ticks since the last change.

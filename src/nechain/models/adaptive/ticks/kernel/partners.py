@@ -97,7 +97,9 @@ def _join(channel: Channel, world: World, number: int, other: int) -> int:
     if index == ABSENT:
         index = new_pair(world, first, second)
         for place in range(COMPANIONS):
-            state.pairings[pairing(int(state.companions[place]), other)] += np.float32(1)
+            companion = int(state.companions[place])
+            state.pairings[pairing(companion, other)] += np.float32(1)
+            state.pairings[pairing(other, companion)] += np.float32(1)
     item = world.items[index]
     if item.up or item.asked == state.step:
         # The pair has had its turn. No writer chooses it, though a draw may.

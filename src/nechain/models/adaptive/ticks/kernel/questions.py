@@ -6,16 +6,14 @@ from nechain.engine.channel import READ, Channel
 from nechain.engine.decisions import flag
 from nechain.engine.jit import inline, routine
 from nechain.engine.subsets import sort_front
-from nechain.models.adaptive.parts.pairs import find_pair
 from nechain.models.adaptive.ticks.kernel.changes import change_pair, change_presence, credit
 from nechain.models.adaptive.ticks.kernel.counts import tick_number
 from nechain.models.adaptive.ticks.kernel.features import describe, tally
-from nechain.models.adaptive.ticks.kernel.graph import before, far_node, latest_end
+from nechain.models.adaptive.ticks.kernel.graph import far_node, latest_end
 from nechain.models.adaptive.ticks.kernel.learning import assess, heed
 from nechain.models.adaptive.ticks.kernel.memory import (
     GAINS_EXPECTED,
     LOSSES_EXPECTED,
-    WARMTH,
     note_change,
     note_loss,
     refresh_node,
@@ -75,7 +73,7 @@ def ask_watched(channel: Channel, world: World, kind: int) -> None:
     horizon = state.pair_horizon if kind == PAIR else state.node_horizon
     places = _PLACES_PER_CHANGE * (state.typical_changes + _SPARE_CHANGES)
     while index:
-        item = items[index]
+        item = items[np.uint64(index)]
         following, chance, spent = int(item.next_watched), 0.0, channel.state.bits
         changes, item.picked = item.picked, False
         remaining -= 1
@@ -152,13 +150,8 @@ def _ask(channel: Channel, world: World, item: Record, remaining: int) -> tuple[
             state.tallies[question, EXPECTED] += np.float32(chance)
             return False, chance
     first, second = _nodes_concerned(world, item)
-    state.hints[0], state.hints[1], state.hints[2] = (
-        remaining,
-        state.last_changes,
-        state.typical_changes,
-    )
-    if not state.stateful and state.surroundings:
-        state.hints[1], state.hints[2] = _tie(world, first, second), _tie(world, second, first)
+    hints = state.hints
+    hints[0], hints[1], hints[2] = remaining, state.last_changes, state.typical_changes
     describe(state, cells, network.rows, question, item, nodes[first], nodes[second])
     chance = assess(network, cells)
     if not is_quiet:
@@ -194,21 +187,6 @@ def _nodes_concerned(world: World, item: Record) -> tuple[int, int]:
     elif one.known > other.known if world.state.stateful else one.met < other.met:
         first, second = second, first
     return first, second
-
-
-@inline
-def _tie(world: World, number: int, other: int) -> float:
-    """How much `other` has lately been with the latest of a node's other partners."""
-    node, tick = world.nodes[number], world.state.tick
-    end = latest_end(world.items, node)
-    if far_node(world.items, end) == other:
-        end = before(world.items, end)
-    companion = far_node(world.items, end)
-    if companion == other or end == 0:
-        return 0.0
-    pair = world.items[max(find_pair(world.pairs, max(companion, other), min(companion, other)), 0)]
-    since = (4 + tick - world.items[end >> 1].updated) * (20 + tick - pair.updated)
-    return float(160.0 * np.float64(pair.memory[WARMTH]) / since)
 
 
 @routine

@@ -87,8 +87,8 @@ STEP = np.dtype(
 # How a question or a cohort has fared in a step: the changes expected, and those that came.
 EXPECTED, CHANGED, TALLIED_STEP = range(3)
 STATE = in_cache_lines(
-    # Room for one group of inputs, and the mean of each input of each network.
-    *fields(np.float32, "scratch", WIDTH),
+    # Room for two groups of inputs, and the mean of each input of each network.
+    *fields(np.float32, "scratch", 2 * WIDTH),
     *fields(np.float32, "centres", (QUESTIONS + NUMBERS) * MOST_INPUTS),
     # Settings.
     *fields(np.bool_, "directed multigraph stateful"),
