@@ -1,6 +1,6 @@
 """Archives at their limits: a history far larger than memory, other processors, and damage.
 
-The pipe of a hundred million steps takes about ten minutes. Set NECHAIN_PIPE_STEPS for another.
+The pipe of a hundred million steps takes about five minutes. Set NECHAIN_PIPE_STEPS for another.
 """
 
 import hashlib
@@ -52,10 +52,10 @@ def usage(command: str, record: Path, start: float, is_right: bool) -> Iterator[
     yield Figure(job, megabytes, "MB", target="exact, in 1 GB", met=is_right and megabytes < 1000)
 
 
-def tests_under(job: str, files: list[str], **settings: str) -> Figure:
+def tests_under(job: str, files: list[str], chosen: str, **settings: str) -> Figure:
     """Run tests with other settings of the compiler."""
     paths = [str(TESTS / name) for name in files]
-    command = [sys.executable, "-m", "pytest", "-q", *paths, "-k", "not compiler"]
+    command = [sys.executable, "-m", "pytest", "-q", *paths, "-k", chosen]
     start = time.perf_counter()
     done = subprocess.run(command, env=os.environ | settings, capture_output=True, check=False)
     return Figure(job, time.perf_counter() - start, "s", target="passes", met=done.returncode == 0)
@@ -63,10 +63,16 @@ def tests_under(job: str, files: list[str], **settings: str) -> Figure:
 
 def measure(data: Path | None) -> Iterator[Figure]:
     with tempfile.TemporaryDirectory() as folder:
-        yield tests_under("golden bytes, compiler off", ["test_golden.py"], NUMBA_DISABLE_JIT="1")
+        yield tests_under(
+            "golden bytes, compiler off",
+            ["test_golden.py"],
+            "not compiler and not long",
+            NUMBA_DISABLE_JIT="1",
+        )
         yield tests_under(
             "golden bytes on a generic processor, and fuzzing with bounds checks",
             ["test_golden.py", "test_damage.py"],
+            "not compiler",
             NUMBA_CPU_NAME="generic",
             NUMBA_BOUNDSCHECK="1",
             NUMBA_CACHE_DIR=folder,

@@ -61,6 +61,15 @@ def test_records_out_of_place_are_errors():
             nc.decompress(archive_of(records))
 
 
+def test_a_field_that_this_version_does_not_know_is_an_error():
+    header, table, block = records_of(golden("samples-rising"))
+    fields = [*msgspec.msgpack.decode(block.body), 0]
+    with pytest.raises(nc.ArchiveError, match="malformed"):
+        nc.decompress(
+            archive_of([header, table, Record(Tag.BLOCK, msgspec.msgpack.encode(fields))])
+        )
+
+
 def test_claimed_sizes_are_held_to_the_limits():
     with pytest.raises(nc.ArchiveError, match="limit"):
         nc.decompress(MAGIC + b"\1H\xff\xff\xff\xff\x7f")

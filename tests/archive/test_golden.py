@@ -9,7 +9,7 @@ from nechain.archive.blocks.block import Block
 from nechain.archive.blocks.pieces import Piece
 from nechain.archive.coders.structs import unpack_part
 from nechain.archive.container import Tag
-from tests.archive.golden.make import CASES, FOLDER, make
+from tests.archive.golden.make import CASES, FOLDER, LONG_CASES, make
 from tests.archive.samples import records_of
 
 
@@ -23,6 +23,11 @@ def test_version_1_still_decodes(name, tmp_path):
         assert (tmp_path / table).read_bytes() == (FOLDER / table).read_bytes()
 
 
+@pytest.mark.parametrize("name", LONG_CASES)
+def test_long_histories_of_version_1_still_decode(name):
+    assert nc.decompress(FOLDER / f"{name}.nec") == LONG_CASES[name][0]()
+
+
 def range_coded(archive):
     """What our own coders wrote. A library compressor's output may vary with its version."""
     pieces = [
@@ -33,14 +38,14 @@ def range_coded(archive):
     return [(p.payload, p.digest, p.labels and p.labels.order, p.residual) for p in pieces]
 
 
-@pytest.mark.parametrize("name", CASES)
+@pytest.mark.parametrize("name", CASES | LONG_CASES)
 def test_the_same_bytes_are_written(name):
     assert range_coded(make(name)) == range_coded((FOLDER / f"{name}.nec").read_bytes())
 
 
 def test_the_compiler_makes_no_difference():
     # Compressing verifies, and so reads too. The benchmarks run the slower cases as well.
-    cases = "test_the_same_bytes and (fast or counting or chain)"
+    cases = "test_the_same_bytes and (fast or counting or chain) and not long"
     command = [sys.executable, "-m", "pytest", "-q", __file__, "-k", cases]
     environment = os.environ | {"NUMBA_DISABLE_JIT": "1"}
     done = subprocess.run(command, env=environment, capture_output=True, text=True, check=False)

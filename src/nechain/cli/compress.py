@@ -47,7 +47,7 @@ def compress(
         Keep just the history (times, labels and events), without other columns or the order of
         simultaneous events.
     fast
-        Use a small model, which is much faster and compresses less.
+        Use a simpler model, which is much faster and compresses less.
     model
         Code the history under the chain in this model file.
     append

@@ -13,6 +13,7 @@ import polars as pl
 import nechain as nc
 from nechain.archive.tables import record
 from nechain.models.adaptive.counting.process import Counting
+from tests.archive.golden import long
 
 FOLDER = Path(__file__).parent
 # Name: the table, the model's file, and other options.
@@ -30,15 +31,28 @@ CASES = {
     "snapshots": ("snapshots.csv", "full.json", {"kind": "snapshots", "directed": False}),
     "chain": ("chain.csv", "chain.toml", {"topology_only": True}),
 }
+# Name: the history, and the model's file.
+LONG_CASES = {
+    "long-messages": (long.messages, "full.json"),
+    "long-counting": (long.messages, "counting.json"),
+    "long-samples": (long.samples, "full.json"),
+    "long-snapshots": (long.snapshots, "full.json"),
+}
+
+
+def model_in(file):
+    if file.endswith(".toml"):
+        return nc.load_model(FOLDER / file)
+    kind = Counting if file == "counting.json" else nc.Adaptive
+    return msgspec.json.decode((FOLDER / file).read_bytes(), type=kind)
 
 
 def make(name):
+    if name in LONG_CASES:
+        history, model_file = LONG_CASES[name]
+        return nc.compress(history(), model=model_in(model_file))
     table, model_file, options = CASES[name]
-    if model_file.endswith(".toml"):
-        model = nc.load_model(FOLDER / model_file)
-    else:
-        kind = Counting if model_file == "counting.json" else nc.Adaptive
-        model = msgspec.json.decode((FOLDER / model_file).read_bytes(), type=kind)
+    model = model_in(model_file)
     if not options.get("live"):
         with patch.object(record, "PAGE_ROWS", 50):
             return nc.compress(FOLDER / table, model=model, **options)
@@ -49,6 +63,6 @@ def make(name):
 
 
 if __name__ == "__main__":
-    for case in CASES:
+    for case in CASES | LONG_CASES:
         if not (FOLDER / f"{case}.nec").exists():
             (FOLDER / f"{case}.nec").write_bytes(make(case))

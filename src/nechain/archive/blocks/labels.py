@@ -120,4 +120,4 @@ def _sorting(labels: pl.Series, numbers: Ints | None) -> Ints:
     # Labels are distinct, so no sort has a tie to break.
     if numbers is None:
         return labels.cast(pl.String).arg_sort().to_numpy().astype(np.int64)
-    return np.argsort(numbers, kind="stable")
+    return np.argsort(numbers)

@@ -65,13 +65,15 @@ class PieceWriter:
         coded = self._process.write(Steps(self.grid.stamps(times), net))
         known, is_net = self._known, exact is net
         new = self._number(coded.introduced, len(labels), None if is_net else exact)
-        net = self._renumbered(net, new)
-        exact = net if is_net else self._renumbered(exact, new)
+        if self._is_first and np.array_equal(new, np.arange(len(new))):
+            labels = labels[: len(new)]
+        else:
+            net, labels = self._renumbered(net), labels.gather(new)
+            exact = net if is_net else self._renumbered(exact)
         self._numbers[new[len(coded.introduced) :]] = 0
         scope = Scope(known + len(new), self._directed, self._is_first)
         residual, tangled = (None, None) if is_net else pack_residual(net, exact, scope)
         self._known, self._is_first = known + len(coded.introduced), False
-        labels = labels.gather(new)
         classes = partial(_classes, net, known, scope)
         return Piece(
             len(times),
@@ -94,9 +96,7 @@ class PieceWriter:
         numbers[passing] = first + len(introduced) + np.arange(len(passing))
         return np.concatenate([introduced, passing])
 
-    def _renumbered(self, table: EventTable, new: Codes) -> EventTable:
-        if self._is_first and np.array_equal(new, np.arange(len(new))):
-            return table
+    def _renumbered(self, table: EventTable) -> EventTable:
         target = np.where(table.target == NO_NODE, NO_NODE, self._numbers[table.target] - 1)
         return table._replace(source=self._numbers[table.source] - 1, target=target)
 

@@ -83,7 +83,7 @@ def compress(
 
     model: an `Adaptive` or a chain. By default a simulated history is coded under its own chain,
         and any other under `Adaptive()`.
-    fast: use the small adaptive model, which is much faster and compresses less.
+    fast: use a simpler model, which is much faster and compresses less.
     verify: decode each block again before accepting it.
     block_events: the least events in a block. Blocks are coded side by side, on `executor`.
     """
