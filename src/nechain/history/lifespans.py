@@ -48,13 +48,14 @@ class _Departures:
     def __init__(self, table: EventTable, node_count: int) -> None:
         self._never = len(table.event)
         rows = np.flatnonzero(table.event == REMOVE_NODE)
-        self.first = np.full(node_count, self._never)
-        np.minimum.at(self.first, table.source[rows], rows)
+        # Narrow entries keep more of this in the cache.
+        self.first = np.full(node_count, self._never, np.int32)
+        np.minimum.at(self.first, table.source[rows], rows.astype(np.int32))
         self._keys = np.append(np.sort(table.source[rows].astype(np.int64) << 32 | rows), 2**63 - 1)
         self.any = len(rows) > 0
 
     def after(self, nodes: Codes, rows: Ints) -> Ints:
-        found = self.first[nodes]
+        found = self.first.take(nodes).astype(np.int64)
         returned = np.flatnonzero(found < rows)
         wide = nodes[returned].astype(np.int64)
         keys = self._keys[np.searchsorted(self._keys, wide << 32 | rows[returned])]
