@@ -217,3 +217,24 @@ def test_other_graph_formats_are_not_taken_for_edge_lists(tmp_path, rows, suffix
 def test_rows_with_times_of_their_own_get_a_note(tmp_path, second_time, is_noted):
     history = two_waves(tmp_path, f"source,target,time / a,b,1 / b,c,{second_time}")
     assert ("--kind contacts" in " ".join(history.notes)) == is_noted
+
+
+def test_labels_stay_text_whether_or_not_a_file_holds_only_numbers(saved, tmp_path):
+    texts = ["# It's plain / 7 10 / 10 9", "07 7 / x 7", "", "7 10 / 9 10 / 99999999999 7", "9"]
+    for step, text in enumerate(texts):
+        saved(text, f"days/{step}.txt")
+    assert [sorted(graph.edges) for graph in nc.read(tmp_path / "days")] == [
+        [("10", "9"), ("7", "10")],
+        [("07", "7"), ("x", "7")],
+        [],
+        [("7", "10"), ("9", "10"), ("99999999999", "7")],
+        [],
+    ]
+    assert set(nc.read(tmp_path / "days", name_pattern="{}.txt", end=0).labels) == {"7", "9", "10"}
+    saved("1 2", "numbers/1.txt")
+    assert nc.read(tmp_path / "numbers").labels.to_list() == ["1", "2"]
+
+
+def test_a_matrix_may_have_numbers_as_labels(saved, tmp_path):
+    saved("id,5,6,7 / 5,0,1,0 / 6,0,0,1 / 7,0,0,0", "days/1.csv")
+    assert sorted(nc.read(tmp_path / "days").at(1).edges) == [("5", "6"), ("6", "7")]

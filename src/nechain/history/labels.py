@@ -50,9 +50,9 @@ class LabelCoder:
         integers = text.cast(pl.Int64, strict=False) if self._all_integers else text
         return text if integers.has_nulls() else integers
 
-    def in_label_order(self) -> tuple[Codes, pl.Series]:
+    def in_label_order(self, *, as_text: bool = False) -> tuple[Codes, pl.Series]:
         """New codes, by old code, that do not depend on thread timing; and their labels."""
-        labels = self.labels()
+        labels = self.labels().cast(pl.String) if as_text else self.labels()
         return labels.rank("ordinal").to_numpy().astype(np.int32) - 1, labels.sort()
 
     def _codes_by_place(self, places: Codes, least: int, dtype: pl.DataType) -> Codes:

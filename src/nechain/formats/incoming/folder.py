@@ -108,7 +108,8 @@ class SnapshotFolder:
 def _rows(moment: Any, snapshot: Snapshot) -> pl.DataFrame:
     """The last row has neither end, so that even an empty snapshot has its time."""
     nodes = [] if snapshot.nodes is None else [snapshot.nodes.to_frame("source")]
-    parts = [snapshot.edges.select("source", "target"), *nodes, pl.DataFrame({"source": [None]})]
+    edges = snapshot.edges.cast(pl.String) if snapshot.is_text else snapshot.edges
+    parts = [edges.select("source", "target"), *nodes, pl.DataFrame({"source": [None]})]
     return pl.concat(parts, how="diagonal_relaxed").with_columns(
         time=pl.lit(pl.Series([moment])).first()
     )

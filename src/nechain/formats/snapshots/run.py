@@ -36,7 +36,7 @@ class Run:
         self._directions: set[bool] = set()
         self._omitted: set[str] = set()
         self._merged = self._empty = self.count = 0
-        self._has_own_times = False
+        self._has_own_times = self._is_text = False
         self.node_key = options.node_key
 
     def add(self, snapshot: Snapshot) -> None:
@@ -50,6 +50,7 @@ class Run:
         self._formats.add(snapshot.format)
         self._omitted |= snapshot.omitted
         self._has_own_times |= snapshot.has_own_times
+        self._is_text |= snapshot.is_text
         self._merged += snapshot.merged
         self._empty += snapshot.edges.is_empty() and (
             snapshot.nodes is None or snapshot.nodes.is_empty()
@@ -60,7 +61,7 @@ class Run:
     def built(self, times: pl.Series, notes: Sequence[str] = ()) -> Built:
         """The history, given the time of each snapshot in the order that they were added."""
         directed = self._options.direction(self._name, self._directions)
-        history = self._builder.build(times=times, directed=directed)
+        history = self._builder.build(times=times, directed=directed, as_text=self._is_text)
         how = f"{self.count:,} of them ({', '.join(sorted(self._formats))})"
         if self.node_key is not None:
             how += f", nodes matched by {quoted(self.node_key)}"

@@ -40,6 +40,8 @@ class Snapshot:
     merged: int = 0
     multigraph: bool = False
     has_own_times: bool = False
+    # Whether its labels are text, even if they are held as integers for speed.
+    is_text: bool = False
 
 
 def parse_snapshot(file: File, options: ReadOptions) -> Snapshot:
@@ -54,7 +56,7 @@ def parse_snapshot(file: File, options: ReadOptions) -> Snapshot:
 
 
 def _edge_list(file: File, options: ReadOptions) -> Snapshot:
-    parsed, dialect = cells_of(file, options, least_width=2, ragged=True)
+    parsed, dialect = cells_of(file, options, least_width=2, ragged=True, typed=True)
     frame, rows = parsed.frame, parsed.rows
     facts, markers = marked_facts(frame)
     directed = (commented_facts(dialect.preamble if dialect else ()) | facts).get("directed")
@@ -64,7 +66,7 @@ def _edge_list(file: File, options: ReadOptions) -> Snapshot:
         return matrix
     with naming(file.name):
         found = _edge_roles(frame.columns, options)
-    is_guarded = dialect is not None and b"'" in file.data
+    is_guarded = dialect is not None and pl.String in frame.dtypes and b"'" in file.data
     ends = {
         role: cells.as_labels(frame[found[role]], file.name)
         for role in _EDGE_SCHEMA
@@ -85,7 +87,14 @@ def _edge_list(file: File, options: ReadOptions) -> Snapshot:
     omitted = frozenset(c.name for c in frame if c.name not in used and _holds_data(c))
     form = "edge list with a header" if dialect and dialect.names else "edge list"
     is_timed = "time" in found and frame[found["time"]].n_unique() > 1
-    return Snapshot(edges, directed=directed, format=form, omitted=omitted, has_own_times=is_timed)
+    return Snapshot(
+        edges,
+        directed=directed,
+        format=form,
+        omitted=omitted,
+        has_own_times=is_timed,
+        is_text=dialect is not None,
+    )
 
 
 def _as_matrix(frame: pl.DataFrame, name: str, options: ReadOptions) -> Snapshot | None:
@@ -94,10 +103,12 @@ def _as_matrix(frame: pl.DataFrame, name: str, options: ReadOptions) -> Snapshot
         return None
     if any(dtype.is_nested() for dtype in frame.dtypes):
         return None
+    frame = frame.cast({pl.Int64: pl.String})
     top = list(frame.row(0)) if len(frame) == frame.width else frame.columns
     body = frame.tail(frame.width - 1)
     side = body.to_series().to_list()
-    is_labelled = top[1:] == side and (top[0] is None or len(frame) < frame.width)
+    # A corner that is a number is the first source of an edge list, whatever follows it.
+    is_labelled = top[1:] == side and not str(top[0]).isdigit()
     numbers = (body[:, 1:] if is_labelled else frame).cast(pl.Float64, strict=False).to_numpy()
     if numbers.shape[0] != numbers.shape[1] or np.isnan(numbers).any():
         return None

@@ -21,7 +21,7 @@ from nechain.formats.graphs.graph_files import is_graph_file
 from nechain.formats.graphs.markup import xml_format
 from nechain.formats.options import ReadOptions
 from nechain.formats.source import Rows
-from nechain.formats.tables.delimited import Cells, parse_cells, whole_number_cells
+from nechain.formats.tables.delimited import Cells, parse_cells
 from nechain.formats.tables.dialect import Dialect, find_dialect
 from nechain.formats.tables.json_rows import is_json, json_cells
 from nechain.formats.tables.layout import Layout
@@ -52,8 +52,7 @@ class Reading(msgspec.Struct, frozen=True):
         if self.dialect is None:
             cells = _like(json_cells(text, rows), self.columns)
         else:
-            numbers = whole_number_cells(text, self.dialect, rows) if typed else None
-            cells = numbers or parse_cells(text, self.dialect, rows)
+            cells = parse_cells(text, self.dialect, rows, typed=typed)
         return table_of(cells, self.dialect, ReadOptions(), self.layout), cells.next_row
 
 

@@ -48,8 +48,15 @@ def column_names(header: Sequence[str] | None, width: int) -> list[str]:
     return list(names)
 
 
-def parse_cells(text: bytes, dialect: Dialect, rows: Rows, *, ragged: bool = False) -> Cells:
-    """Parse the lines below the header. With `ragged`, cells past the last column are dropped."""
+def parse_cells(
+    text: bytes, dialect: Dialect, rows: Rows, *, ragged: bool = False, typed: bool = False
+) -> Cells:
+    """Parse the lines below the header.
+
+    With `ragged`, cells past the last column are dropped. With `typed`, they may be integers.
+    """
+    if typed and (numbers := _whole_number_cells(text, dialect, rows)):
+        return numbers
     text, comments = _without_comments(text, dialect)
     trimmed = _trimmed(text, dialect.separator)
     frame = _parse(trimmed, dialect, rows, ragged=ragged)
@@ -64,7 +71,7 @@ def parse_cells(text: bytes, dialect: Dialect, rows: Rows, *, ragged: bool = Fal
     return without_blank_rows(Cells(frame, rows, padded, comments, rows.first + len(frame)))
 
 
-def whole_number_cells(text: bytes, dialect: Dialect, rows: Rows) -> Cells | None:
+def _whole_number_cells(text: bytes, dialect: Dialect, rows: Rows) -> Cells | None:
     """The cells as integers, which is faster, if that loses nothing: no sign, padding or gap."""
     if not _DIGITS_ALONE.fullmatch(text[:_GLANCE_BYTES].replace(dialect.separator.encode(), b"")):
         return None
@@ -73,9 +80,8 @@ def whole_number_cells(text: bytes, dialect: Dialect, rows: Rows) -> Cells | Non
         frame = pl.read_csv(text, has_header=False, separator=dialect.separator, schema=schema)
     except pl.exceptions.PolarsError:
         return None
-    if any(column.has_nulls() for column in frame):
+    if frame.is_empty() or any(column.has_nulls() for column in frame):
         return None
-    frame = frame.rechunk()
     # Any other way to write these numbers is longer.
     shortest = sum(_digit_count(column.to_numpy()) for column in frame) + frame.width * len(frame)
     returns = text.count(b"\r\n") if b"\r" in text else 0

@@ -24,7 +24,12 @@ _OTHER_GRAPH_TEXT = re.compile(
 
 
 def cells_of(
-    file: File, options: ReadOptions, *, least_width: int = 3, ragged: bool = False
+    file: File,
+    options: ReadOptions,
+    *,
+    least_width: int = 3,
+    ragged: bool = False,
+    typed: bool = False,
 ) -> tuple[Cells, Dialect | None]:
     """The cells of a file in any of the table formats, and its dialect if it is delimited text."""
     if file.data.startswith(PARQUET_MAGIC):
@@ -41,7 +46,7 @@ def cells_of(
         return json_cells(text, Rows(file.name)), None
     dialect, offset, row = find_dialect(file.name, text, least_width=least_width)
     body = text[offset:]
-    return parse_cells(body, dialect, Rows(file.name, row), ragged=ragged), dialect
+    return parse_cells(body, dialect, Rows(file.name, row), ragged=ragged, typed=typed), dialect
 
 
 def table_of(

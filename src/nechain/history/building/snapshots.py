@@ -29,9 +29,11 @@ class SnapshotBuilder:
         self._coder = LabelCoder()
         # Rows come in runs that share a time.
         self._times: list[pl.DataFrame] = []
-        self._lengths: list[Ints] = []
-        self._sources: list[Codes] = []
-        self._targets: list[Codes] = []
+        self._waiting_lengths: list[Ints] = []
+        # Small snapshots wait, since their labels are coded far faster together.
+        self._waiting: list[pl.DataFrame] = []
+        self._waiting_rows = 0
+        self._batches: list[tuple[Codes, Codes, Ints]] = []
 
     def add(self, time: TimeLike, edges: pl.DataFrame, nodes: pl.Series | None = None) -> None:
         """Add one snapshot: edges (source, target), and nodes, which may have no edge."""
@@ -48,11 +50,14 @@ class SnapshotBuilder:
             starts = np.flatnonzero(run_starts(from_series(rows["time"])[0]))
             self._add(rows["time"].gather(starts), np.diff(starts, append=rows.height), rows)
 
-    def build(self, *, times: pl.Series | None = None, directed: bool | None = None) -> History:
+    def build(
+        self, *, times: pl.Series | None = None, directed: bool | None = None, as_text: bool = False
+    ) -> History:
         """The history, with one step for each snapshot.
 
         If `times` is given, the times so far were positions in it. If the direction is not given
-        here or before, snapshots that list every pair both ways are undirected.
+        here or before, snapshots that list every pair both ways are undirected. With `as_text`,
+        even labels that were given as integers become text.
         """
         if not self._times:
             raise InputError("there are no snapshots")
@@ -60,7 +65,8 @@ class SnapshotBuilder:
         values, zoned = from_series(given if times is None else times.gather(given))
         rising, steps = np.unique(values, return_inverse=True)
         node_parts, edge_parts = [], []
-        for rows in self._batches(steps):
+        self._code_waiting()
+        for rows in self._spans(steps):
             edges = rows.take(rows.target != NO_NODE)
             alone = rows.take((rows.target == NO_NODE) & (rows.source != NO_NODE))
             node_parts.append(merged(alone._replace(target=alone.source)))
@@ -72,7 +78,7 @@ class SnapshotBuilder:
         both_ways = directed is None and not self._multigraph and _is_symmetric(union)
         directed = not both_ways if directed is None else directed
 
-        codes, labels = self._coder.in_label_order()
+        codes, labels = self._coder.in_label_order(as_text=as_text)
         nodes, edges = merged(nodes.recoded(codes)), edges.recoded(codes)
         if not self._multigraph:
             edges = merged_as_given(merged(edges), directed)
@@ -90,25 +96,28 @@ class SnapshotBuilder:
 
     def _add(self, times: pl.Series, lengths: Ints, rows: pl.DataFrame) -> None:
         target = column(rows, "target", False)
-        self._sources.append(self._coder.codes(column(rows, "source", target.is_not_null())))
-        self._targets.append(self._coder.codes(target))
+        needs_source = target.is_not_null() if target.has_nulls() or rows.is_empty() else True
+        ends = pl.DataFrame([column(rows, "source", needs_source), target])
+        if self._waiting and ends.schema != self._waiting[0].schema:
+            self._code_waiting()
         self._times.append(times.to_frame("time"))
-        self._lengths.append(lengths)
+        self._waiting.append(ends)
+        self._waiting_lengths.append(lengths)
+        self._waiting_rows += ends.height
+        if self._waiting_rows >= _ROWS_PER_MERGE:
+            self._code_waiting()
 
-    def _batches(self, steps: Ints) -> Iterator[Spans]:
-        """Every row as a span of one step, a few at a time."""
-        waiting: list[Spans] = []
-        rows = 0
-        run_steps = np.split(steps, np.cumsum([len(lengths) for lengths in self._lengths[:-1]]))
-        parts = zip(self._sources, self._targets, run_steps, self._lengths, strict=True)
-        for source, target, step, lengths in parts:
-            if rows >= _ROWS_PER_MERGE:
-                yield chained(*waiting)
-                waiting, rows = [], 0
-            start = np.repeat(step, lengths)
-            waiting.append(Spans(source, target, start, start + 1))
-            rows += len(start)
-        yield chained(*waiting)
+    def _code_waiting(self) -> None:
+        if self._waiting:
+            source, target = map(self._coder.codes, pl.concat(self._waiting))
+            self._batches.append((source, target, np.concatenate(self._waiting_lengths)))
+            self._waiting, self._waiting_lengths, self._waiting_rows = [], [], 0
+
+    def _spans(self, steps: Ints) -> Iterator[Spans]:
+        """Every row as a span of one step, a batch at a time, given the step of each run."""
+        for source, target, lengths in self._batches:
+            start, steps = np.repeat(steps[: len(lengths)], lengths), steps[len(lengths) :]
+            yield Spans(source, target, start, start + 1)
 
 
 def from_snapshots(
