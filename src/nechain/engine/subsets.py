@@ -13,7 +13,7 @@ from nechain.engine.channel import DRAW, SCORE, WRITE, Channel
 from nechain.engine.decisions import add_flag_moments, flag
 from nechain.engine.jit import inline, routine
 from nechain.engine.portable import whole_power
-from nechain.engine.random import uniform
+from nechain.engine.random import exponential, uniform
 from nechain.support.arrays import Codes, Record
 
 # Above this chance a flag for each member is quicker than skipping to the next one chosen.
@@ -25,7 +25,7 @@ ODDS_FIELDS = [(name, np.float64) for name in ("chance", "skip_scale", "in_bits"
 def set_odds(odds: Record, chance: float) -> None:
     """Fill in a record's ODDS_FIELDS for a chance in (0, 1)."""
     log_miss = math.log1p(-chance)
-    odds.chance, odds.skip_scale = chance, 1.0 / log_miss
+    odds.chance, odds.skip_scale = chance, -1.0 / log_miss
     odds.in_bits, odds.out_bits = -math.log2(chance), -log_miss / math.log(2.0)
 
 
@@ -56,7 +56,7 @@ def bernoulli_subset(
         return count
     place, skip_scale = -1, odds.skip_scale
     while True:
-        place += 1 + int(min(math.log(1.0 - uniform(state)) * skip_scale, 4e9))
+        place += 1 + int(min(exponential(state) * skip_scale, 4e9))
         if place >= size:
             return count
         chosen[np.uint64(count)] = members[np.uint64(place)]

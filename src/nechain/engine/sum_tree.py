@@ -5,6 +5,8 @@ A tree is a float64 array twice as long as its capacity, a power of two. Leaf i 
 recomputed from the children, never adjusted, so they do not drift and are portable.
 """
 
+import numpy as np
+
 from nechain.engine.jit import inline
 from nechain.support.arrays import Floats
 
@@ -38,15 +40,15 @@ def weight_below(tree: Floats, leaf: int) -> float:
 
 
 @inline
-def leaf_at(tree: Floats, below: float) -> int:
-    """The leaf with weight that has so much weight before it. Exact for whole weights."""
-    node, capacity = 1, len(tree) >> 1
-    while node < capacity:
-        node *= 2
-        if tree[node] <= below:
-            below -= tree[node]
-            node += 1
-    return node - capacity
+def leaf_at(tree: Floats, point: float) -> tuple[int, float]:
+    """The leaf whose weight covers a point, and the weight before that leaf."""
+    branch, below = 1, 0.0
+    while branch < len(tree) >> 1:
+        # A product, because a branch here could not be predicted.
+        is_right = point >= below + tree[2 * branch]
+        below += tree[2 * branch] * is_right
+        branch = 2 * branch + is_right
+    return branch - (len(tree) >> 1), below
 
 
 def resum(trees: Floats) -> None:
@@ -56,3 +58,16 @@ def resum(trees: Floats) -> None:
         children = trees[..., 2 * width : 4 * width]
         trees[..., width : 2 * width] = children[..., ::2] + children[..., 1::2]
         width //= 2
+
+
+def widened(trees: Floats, leaves: int) -> Floats:
+    """Trees, one in each row, with room for so many leaves."""
+    capacity = trees.shape[1] // 2
+    if leaves <= capacity:
+        return trees
+    wider = 1 << (leaves - 1).bit_length()
+    larger = np.zeros((len(trees), 2 * wider))
+    if trees.any():
+        larger[:, wider : wider + capacity] = trees[:, capacity:]
+        resum(larger)
+    return larger

@@ -87,7 +87,7 @@ def count_value(census: Census, row: Ints, value: int, times: int) -> None:
 @inline
 def oldest_birth(census: Census) -> int:
     """When the oldest of the living was born. There must be one."""
-    return int(census.births[leaf_at(census.birth_trees[COUNT], 0.0)])
+    return int(census.births[leaf_at(census.birth_trees[COUNT], 0.0)[0]])
 
 
 @routine

@@ -7,13 +7,13 @@ import numpy as np
 
 from nechain.engine import channel as channels
 from nechain.engine.channel import Channel
+from nechain.engine.sum_tree import widened
 from nechain.engine.tallies import even_tallies
 from nechain.history.table import CONTACT, EventTable, oriented
 from nechain.models.adaptive.counting import layout
 from nechain.models.adaptive.counting.kernel import TARGET_BITS, code_steps
 from nechain.models.adaptive.counting.layout import MOST_LISTED, Batch, Memory
 from nechain.models.adaptive.parts.numbering import Numbering
-from nechain.models.adaptive.parts.trees import widened
 from nechain.models.process import Coded, Steps
 from nechain.support.arrays import Ints, grown, record, records
 from nechain.support.errors import ArchiveError, ModelError

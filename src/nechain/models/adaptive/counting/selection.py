@@ -7,11 +7,10 @@ by their places there; then those never seen before; then the others, from a poo
 from nechain.engine.channel import WRITE, Channel
 from nechain.engine.decisions import narrow
 from nechain.engine.jit import inline, routine
-from nechain.engine.sum_tree import set_weight, weight_below, weight_of
+from nechain.engine.sum_tree import leaf_at, set_weight, weight_below, weight_of
 from nechain.engine.tallies import NUMBER_TALLIES, tallied_flag, tallied_number
 from nechain.models.adaptive.counting import layout
 from nechain.models.adaptive.counting.layout import MOST_LISTED, Memory
-from nechain.models.adaptive.parts.trees import leaf_at
 from nechain.support.arrays import Codes, Floats, Records
 
 # A node's weight in both pools when it is first seen, and its gain when it is picked from one.

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from nechain.engine.lanes import WIDTH, aligned_cells
-from nechain.engine.sum_tree import resum
+from nechain.engine.sum_tree import resum, widened
 from nechain.models.adaptive.messages.kernel import baskets, layout, members, pool
 from nechain.models.adaptive.messages.kernel.layout import NODE, NONE, PAIR, STATE, Memory
 from nechain.models.adaptive.messages.kernel.traces import INITIAL, TRACE_FEATURES, trace_rule
@@ -21,7 +21,6 @@ from nechain.models.adaptive.parts.storage import (
     grown_records,
     records_from,
 )
-from nechain.models.adaptive.parts.trees import widened
 from nechain.support.arrays import grown
 from nechain.support.errors import ModelError
 

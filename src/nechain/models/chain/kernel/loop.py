@@ -16,6 +16,7 @@ from nechain.engine.random import uniform
 from nechain.models.chain.kernel import edges, nodes
 from nechain.models.chain.kernel import network as networks
 from nechain.models.chain.kernel.attachment import refuse
+from nechain.models.chain.kernel.lookahead import look_ahead
 from nechain.models.chain.kernel.network import Network
 from nechain.models.chain.kernel.roster import Roster
 from nechain.models.chain.kernel.rules import COSTS, THRESHOLDS, Rules
@@ -68,6 +69,8 @@ def run_moves(
         kind, first, second = SAME, 0, 0
         if given:
             kind, first, second = moves.kind[row], moves.first[row], moves.second[row]
+            if network is not None:
+                look_ahead(network, moves, move, link)
         state.bits = 0.0
         use = job.uses[np.uint64(min(move, len(job.uses) - 1))]
         decides, makes = use & DECIDE > 0, use & MAKE > 0

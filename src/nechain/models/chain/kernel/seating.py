@@ -176,9 +176,9 @@ def _keep_decay_in_range(seating: Seating) -> None:
         if spec.kind != DECAY or tree[1] == 0.0 or 1.0 / _WEIGHT_RANGE < tree[1] < _WEIGHT_RANGE:
             continue
         last, old_epoch = counts[1] - 1.0, spec.epoch
-        spec.epoch = seating.births[leaf_at(counts, last if spec.rate > 0 else 0.0)]
+        spec.epoch = seating.births[leaf_at(counts, last if spec.rate > 0 else 0.0)[0]]
         for rank in range(int(counts[1])):
-            place = leaf_at(counts, last - rank if spec.rate > 0 else rank)
+            place = leaf_at(counts, last - rank if spec.rate > 0 else float(rank))[0]
             weight = portable.exp2(spec.rate * (seating.births[place] - spec.epoch))
             if weight == weight_of(tree, place) < 1.0:
                 break  # It stays at the least weight that exp2 gives, and so do all lighter ones.

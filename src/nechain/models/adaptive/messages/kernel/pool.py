@@ -15,11 +15,10 @@ from nechain.engine.lanes import WIDTH, store
 from nechain.engine.portable import whole_power
 from nechain.engine.random import uniform
 from nechain.engine.rough import exp2, log2, logistic
-from nechain.engine.sum_tree import set_weight, weight_below, weight_of
+from nechain.engine.sum_tree import leaf_at, set_weight, weight_below, weight_of
 from nechain.models.adaptive.messages.kernel.candidates import node_age, node_features
 from nechain.models.adaptive.messages.kernel.layout import NONE, POOL, RING, Memory
 from nechain.models.adaptive.parts.network import attend, learn, row_start, score_rows
-from nechain.models.adaptive.parts.trees import leaf_at
 from nechain.support.arrays import Floats, Record
 
 _AGE, _STANDING, POOL_INPUTS = range(WIDTH, WIDTH + 3)
