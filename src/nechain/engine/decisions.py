@@ -28,7 +28,9 @@ def flag(channel: Channel, probability: float, observed: bool) -> bool:
     # Both outcomes keep some room, so rounding can never make one impossible to write.
     split = min(max(int(np.float64(probability) * float(width)), 1), width - 1)
     outcome = bool(state.low < split) if state.mode == READ else observed
-    narrow(channel, 0 if outcome else split, split if outcome else width)
+    # Products, because a branch here could not be predicted.
+    is_no = 1 - int(outcome)
+    narrow(channel, split * is_no, split + (width - split) * is_no)
     return outcome
 
 

@@ -46,6 +46,8 @@ def bernoulli_subset(
         if state.with_moments:
             add_flag_moments(state, chance, float(size))
         return count
+    if state.mode != DRAW and chance > _DENSE and size < 64:
+        return _code_small_subset(channel, chance, members, places, size, chosen, count)
     if state.mode != DRAW:
         return _code_bernoulli_subset(channel, chance, members, places, size, chosen, count)
     count = 0
@@ -61,6 +63,30 @@ def bernoulli_subset(
             return count
         chosen[np.uint64(count)] = members[np.uint64(place)]
         count += 1
+
+
+@routine
+def _code_small_subset(
+    channel: Channel,
+    chance: float,
+    members: Codes,
+    places: Codes,
+    size: int,
+    chosen: Codes,
+    count: int,
+) -> int:
+    """The same flags as `_code_bernoulli_subset`, as bits of a word: no sort, and few branches."""
+    given = taken = done = 0
+    for index in range(count if channel.state.mode == WRITE else 0):
+        given |= 1 << int(places[chosen[index]])
+    for place in range(size):
+        taken |= int(flag(channel, chance, (given >> place) & 1 == 1)) << place
+    place = 0
+    while taken >> place:
+        chosen[np.uint64(done)] = members[np.uint64(place)]
+        done += (taken >> place) & 1
+        place += 1
+    return done
 
 
 @routine

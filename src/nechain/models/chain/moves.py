@@ -31,7 +31,7 @@ class Moves(NamedTuple):
 
     def link_counts(self) -> Codes:
         """How many links each move makes."""
-        return np.where(self.kind == ADD_NODE, self.second, np.int32(0))
+        return self.second * (self.kind == ADD_NODE)
 
     def link_offsets(self) -> Ints:
         """Move i has the links ``offsets[i]:offsets[i + 1]``."""
@@ -45,8 +45,8 @@ class Moves(NamedTuple):
 
     def between(self, start: int, stop: int) -> "Moves":
         """The moves start to stop - 1, without copying."""
-        counts = self.link_counts()
-        links = self.links[counts[:start].sum() : counts[:stop].sum()]
+        counts = self.second[:stop] * (self.kind[:stop] == ADD_NODE)
+        links = self.links[counts[:start].sum() : counts.sum()]
         return Moves(self.kind[start:stop], self.first[start:stop], self.second[start:stop], links)
 
     def recoded(self, codes: Codes) -> "Moves":
@@ -91,6 +91,8 @@ def to_table(parts: Sequence[Moves], *, directed: bool) -> EventTable:
 
 def grouped(table: EventTable, move_offsets: Ints) -> EventTable:
     """A table with a step for each move, regrouped into steps of several moves, in net form."""
+    if len(move_offsets) == len(table.offsets):
+        return table
     offsets = table.offsets[move_offsets]
     several = np.flatnonzero(np.diff(move_offsets) > 1)
     if len(several):

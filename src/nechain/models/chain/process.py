@@ -103,7 +103,7 @@ class ChainProcess:
         if channel.state.failed or sum(map(count_events, pieces)) != event_count:
             raise ArchiveError("a chain's block is damaged: it does not hold its stated events")
         table = to_table(pieces, directed=self._timeline.directed)
-        return Steps(stamps, grouped(table, np.concatenate([[0], np.cumsum(counts)])))
+        return Steps(stamps, grouped(table, np.cumulative_sum(counts, include_initial=True)))
 
     def _plan(self, stamps: Ints, counts: Ints) -> tuple[int, Ints | int]:
         """How many moves build the start graph, and the phase of each of the others."""
@@ -126,7 +126,7 @@ class ChainProcess:
         return len(self._runner.rules) - 1
 
     def _introduce(self, moves: Moves) -> Codes:
-        arrivals: Codes = moves.first[moves.kind == ADD_NODE]
+        arrivals: Codes = np.compress(moves.kind == ADD_NODE, moves.first)
         self._seen = grown(self._seen, int(arrivals.max(initial=-1)) + 1)
         unseen, known = arrivals[~self._seen[arrivals]], np.count_nonzero(self._seen)
         self._seen[arrivals] = True
