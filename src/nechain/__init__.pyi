@@ -21,7 +21,7 @@ from .inference.ensembles import sweep as sweep
 from .inference.fitting.fit import fit as fit
 from .inference.fitting.parameters import Family as Family
 from .inference.fitting.parameters import Parameter as Parameter
-from .inference.fitting.result import Fit as Fit
+from .inference.fitting.results.result import Fit as Fit
 from .inference.prediction.forecast import forecast as forecast
 from .inference.prediction.futures import predict as predict
 from .inference.surprise import find_atypical as find_atypical

@@ -12,7 +12,7 @@ import polars as pl
 
 from nechain.history.history import History
 from nechain.inference.fitting.fit import fit
-from nechain.inference.fitting.result import Fit
+from nechain.inference.fitting.results.result import Fit
 from nechain.inference.prediction.futures import AdaptiveFutures
 from nechain.inference.surprise import SurpriseTables
 from nechain.inference.typicality.stretches import FALSE_ALARM_RATE, Stretches, checked_rate

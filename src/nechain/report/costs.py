@@ -8,7 +8,7 @@ import numpy as np
 from nechain.history.history import History
 from nechain.history.table import ADD_EDGE
 from nechain.history.time_grid import TimeGrid
-from nechain.inference.fitting.result import Fit
+from nechain.inference.fitting.results.result import Fit
 from nechain.inference.surprise import SurpriseTables
 from nechain.report.parts import Missing
 from nechain.theory.estimate import Estimate

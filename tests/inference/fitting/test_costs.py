@@ -6,11 +6,12 @@ import pytest
 
 import nechain as nc
 from nechain import laws
-from nechain.inference.fitting import families, roles
-from nechain.inference.fitting.choice_table import ChoiceTable
+from nechain.inference.fitting import families
+from nechain.inference.fitting.costs.choice_table import ChoiceTable
+from nechain.inference.fitting.costs.replaying import Replayer
+from nechain.inference.fitting.costs.searches import Request
 from nechain.inference.fitting.evidence import Evidence
-from nechain.inference.fitting.replaying import Replayer
-from nechain.inference.fitting.searches import Request
+from nechain.inference.fitting.ranking import task
 from nechain.models.chain.moves import ADD_EDGE, ADD_NODE, REMOVE_EDGE, REMOVE_NODE
 
 SCHEDULE = nc.Schedule.constant(0.2, 0.15, add_edge=0.35, remove_edge=0.2)
@@ -87,7 +88,7 @@ def test_a_long_history_is_ranked_from_a_sample_as_from_all_of_it(monkeypatch):
     attachment = laws.Attach(laws.Poisson(2), laws.Preferential(0.9, 1))
     history = nc.Chain(nc.Schedule.constant(), attachment).simulate(20_000, seed=4)
     whole = nc.fit(history)
-    monkeypatch.setattr(roles, "LONG", 1000)
+    monkeypatch.setattr(task, "LONG", 1000)
     sampled, named = nc.fit(history), nc.fit(history, attachment="preferential")
 
     both = sampled.ranking.filter(role="attachment").join(whole.ranking, on=["role", "law"])

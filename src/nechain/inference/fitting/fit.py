@@ -8,12 +8,12 @@ import numpy as np
 from nechain.history.history import History
 from nechain.history.shaping.retiming import Stretch
 from nechain.history.times import DurationLike, TimeLike, is_dated, parse_duration, parse_time
+from nechain.inference.fitting.costs.replaying import Replayer
 from nechain.inference.fitting.evidence import Evidence
-from nechain.inference.fitting.limits import SizeLimits
-from nechain.inference.fitting.phases import PhaseFitter, Phases
 from nechain.inference.fitting.plan import QUICK, THOROUGH, Options, Plan, check_priors
-from nechain.inference.fitting.replaying import Replayer
-from nechain.inference.fitting.result import Fit
+from nechain.inference.fitting.ranking.limits import SizeLimits
+from nechain.inference.fitting.ranking.phases import PhaseFitter, Phases
+from nechain.inference.fitting.results.result import Fit
 from nechain.models.chain.definition import Definition, as_numbers
 from nechain.support.errors import InputError
 

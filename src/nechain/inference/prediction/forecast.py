@@ -14,7 +14,7 @@ from nechain.history.history import History
 from nechain.history.times import TimeLike, Times, parse_time, to_series
 from nechain.history.tracking.properties import Property, property_name
 from nechain.inference.fitting.fit import fit
-from nechain.inference.fitting.result import Fit
+from nechain.inference.fitting.results.result import Fit
 from nechain.inference.prediction.futures import AdaptiveFutures, Futures, Simulator, predict
 from nechain.inference.prediction.precedents import precedents, tracked_numbers
 from nechain.inference.surprise import Model

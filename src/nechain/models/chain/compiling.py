@@ -171,6 +171,8 @@ def _describe(column: Column, spec: Record) -> Floats:
         spec.kind, spec.rate = seating.DECAY, 1.0 / law.half_life
     elif isinstance(law, laws.OfGraph):
         spec.kind = seating.GIVEN
+    elif isinstance(law, laws.Uniform):
+        spec.kind = seating.ONES
     elif law is None:
         spec.kind = seating.LOOPLESS
     return np.array(getattr(law, "weights", (1.0,)))

@@ -31,7 +31,8 @@ class Moves(NamedTuple):
 
     def link_counts(self) -> Codes:
         """How many links each move makes."""
-        return self.second * (self.kind == ADD_NODE)
+        counts: Codes = self.second * (self.kind == ADD_NODE)
+        return counts
 
     def link_offsets(self) -> Ints:
         """Move i has the links ``offsets[i]:offsets[i + 1]``."""

@@ -7,8 +7,8 @@ import jinja2
 from markupsafe import Markup, escape
 
 from nechain import __version__
-from nechain.inference.fitting import display
-from nechain.inference.fitting.candidates import shown
+from nechain.inference.fitting.ranking.candidates import shown
+from nechain.inference.fitting.results import display
 from nechain.report.analysis import Analysis
 from nechain.report.page import sections, simulations
 from nechain.report.parts import attempt, side_by_side

@@ -8,9 +8,9 @@ import polars as pl
 from markupsafe import Markup
 from matplotlib.axes import Axes
 
-from nechain.inference.fitting.display import SUBJECTS, estimate_cells
-from nechain.inference.fitting.goodness import Goodness
-from nechain.inference.fitting.selection import Selection
+from nechain.inference.fitting.ranking.selection import Selection
+from nechain.inference.fitting.results.display import SUBJECTS, estimate_cells
+from nechain.inference.fitting.results.goodness import Goodness
 from nechain.inference.prediction.forecast import Forecast
 from nechain.inference.typicality.stretches import Stretch
 from nechain.models.adaptive.model import Adaptive

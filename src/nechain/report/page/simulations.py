@@ -2,7 +2,7 @@
 
 import math
 
-from nechain.inference.fitting.goodness import Goodness
+from nechain.inference.fitting.results.goodness import Goodness
 from nechain.inference.prediction.forecast import Forecast, forecast, suited_futures
 from nechain.report.analysis import Analysis
 from nechain.report.parts import Missing, present

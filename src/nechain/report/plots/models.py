@@ -4,7 +4,7 @@ import polars as pl
 from matplotlib.axes import Axes
 from matplotlib.ticker import NullLocator, PercentFormatter
 
-from nechain.inference.fitting.goodness import Goodness
+from nechain.inference.fitting.results.goodness import Goodness
 from nechain.report.analysis import Analysis
 from nechain.report.plots import style
 from nechain.report.text.sentences import CODE_NAMES

@@ -6,7 +6,7 @@ import textwrap
 from collections.abc import Iterable, Iterator
 from typing import TYPE_CHECKING
 
-from nechain.inference.fitting.display import aligned
+from nechain.inference.fitting.results.display import aligned
 from nechain.report.parts import Missing
 from nechain.report.text import sentences
 from nechain.report.text.wording import percent, sentence

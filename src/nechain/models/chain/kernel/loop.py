@@ -19,7 +19,7 @@ from nechain.models.chain.kernel.attachment import refuse
 from nechain.models.chain.kernel.lookahead import look_ahead
 from nechain.models.chain.kernel.network import Network
 from nechain.models.chain.kernel.roster import Roster
-from nechain.models.chain.kernel.rules import COSTS, THRESHOLDS, Rules
+from nechain.models.chain.kernel.rules import CHANCES, COSTS, THRESHOLDS, Rules
 from nechain.models.chain.kernel.seating import grow_older
 from nechain.models.chain.moves import ADD_EDGE, ADD_NODE, REMOVE_EDGE, REMOVE_NODE, SAME, Moves
 from nechain.support.arrays import Bytes, Codes, Floats, Record
@@ -160,7 +160,7 @@ def _choose_kind(
             state.bits = steps[COSTS + observed]
             return int(observed)
     for kind in range(len(chances)):
-        chances[kind] = steps[kind]
+        chances[kind] = steps[CHANCES + kind]
     if network is not None:
         # An edge step that the graph does not allow leaves it the same.
         pair_is_open, loop_is_open = edges.open_places(rules.settings, network, size)

@@ -10,15 +10,15 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
-from nechain.inference.fitting import choices
-from nechain.inference.fitting.candidates import Candidate, Slopes, shown
-from nechain.inference.fitting.contest import Contest
+from nechain.inference.fitting.costs.picks import Picks
+from nechain.inference.fitting.costs.searches import Search
 from nechain.inference.fitting.families import UNIFORM
 from nechain.inference.fitting.parameters import Family
-from nechain.inference.fitting.picks import Picks
 from nechain.inference.fitting.plan import STANDARD
-from nechain.inference.fitting.roles import ENDS, Rankings, Task
-from nechain.inference.fitting.searches import Search
+from nechain.inference.fitting.ranking import choices
+from nechain.inference.fitting.ranking.candidates import Candidate, Slopes, shown
+from nechain.inference.fitting.ranking.contest import Contest
+from nechain.inference.fitting.ranking.task import ENDS, Rankings, Task
 from nechain.models.chain import laws
 from nechain.models.chain.moves import ADD_EDGE
 

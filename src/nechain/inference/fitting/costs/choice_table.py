@@ -12,8 +12,8 @@ import numpy as np
 
 from nechain.engine import graph as graphs
 from nechain.engine.jit import kernel
-from nechain.inference.fitting import survey
-from nechain.inference.fitting.census import (
+from nechain.inference.fitting.costs import survey
+from nechain.inference.fitting.costs.census import (
     AGE,
     IN_DEGREE,
     LAG,
@@ -21,9 +21,9 @@ from nechain.inference.fitting.census import (
     TOTAL_DEGREE,
     empty_census,
 )
+from nechain.inference.fitting.costs.survey import ALLOWED, OLDER, PRESENT, Sheet
 from nechain.inference.fitting.evidence import Evidence
 from nechain.inference.fitting.families import AGE_BIN_RATIO
-from nechain.inference.fitting.survey import ALLOWED, OLDER, PRESENT, Sheet
 from nechain.models.chain import laws
 from nechain.models.chain.kernel.choice import bits_among
 from nechain.models.chain.kernel.network import LEAST_BASE

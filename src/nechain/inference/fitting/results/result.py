@@ -10,10 +10,11 @@ from typing import TYPE_CHECKING, Any
 
 import polars as pl
 
-from nechain.inference.fitting import display, tables
 from nechain.inference.fitting.evidence import Evidence
-from nechain.inference.fitting.phases import Phases, change_bits
 from nechain.inference.fitting.plan import Plan
+from nechain.inference.fitting.ranking.phases import Phases, change_bits
+from nechain.inference.fitting.results import display, tables
+from nechain.inference.fitting.results.notes import notes_on
 from nechain.inference.fitting.stationarity import Stationarity, course
 from nechain.models.chain.definition import Timeline
 from nechain.models.chain.model import PhasedChain
@@ -23,7 +24,7 @@ from nechain.theory.chain import Chain, as_public
 from nechain.theory.estimate import Estimate
 
 if TYPE_CHECKING:
-    from nechain.inference.fitting.goodness import Goodness
+    from nechain.inference.fitting.results.goodness import Goodness
 
 # The width of a simulated rate's interval, in bits or else as a share of the rate. The estimates'
 # own errors are seldom less.
@@ -108,7 +109,7 @@ class Fit:
     @property
     def notes(self) -> list[str]:
         """What a reader of the numbers should know."""
-        return display.notes(self)
+        return notes_on(self)
 
     @cached_property
     def stationarity(self) -> Stationarity:
@@ -143,7 +144,7 @@ class Fit:
         executor: Executor | None = None,
     ) -> Goodness:
         """Hold simulations of the model against the data, and cost a held-out final part."""
-        from nechain.inference.fitting.goodness import check
+        from nechain.inference.fitting.results.goodness import check
 
         return check(self, runs=runs, held_out=held_out, seed=seed, executor=executor)
 

@@ -4,12 +4,12 @@ from dataclasses import dataclass, replace
 from itertools import combinations
 
 from nechain.inference.fitting import families
-from nechain.inference.fitting.contest import Contest, as_family
+from nechain.inference.fitting.costs.picks import Picks
+from nechain.inference.fitting.costs.searches import Search
 from nechain.inference.fitting.families import UNIFORM
 from nechain.inference.fitting.parameters import Family
-from nechain.inference.fitting.picks import Picks
 from nechain.inference.fitting.plan import STANDARD, Option, unknown_law
-from nechain.inference.fitting.searches import Search
+from nechain.inference.fitting.ranking.contest import Contest, as_family
 from nechain.models.chain.laws import Degree
 
 

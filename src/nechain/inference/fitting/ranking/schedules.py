@@ -9,7 +9,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from nechain.inference.fitting.candidates import (
+from nechain.inference.fitting.costs.replaying import frame
+from nechain.inference.fitting.costs.searches import Search
+from nechain.inference.fitting.plan import STANDARD, unknown_law
+from nechain.inference.fitting.ranking.candidates import (
     UNIDENTIFIED,
     UNOBSERVED,
     Candidate,
@@ -19,12 +22,9 @@ from nechain.inference.fitting.candidates import (
     proportion,
     ranked,
 )
-from nechain.inference.fitting.contest import as_family, fit_directly
-from nechain.inference.fitting.limits import SizeLimits
-from nechain.inference.fitting.plan import STANDARD, unknown_law
-from nechain.inference.fitting.replaying import frame
-from nechain.inference.fitting.roles import Rankings, Task
-from nechain.inference.fitting.searches import Search
+from nechain.inference.fitting.ranking.contest import as_family, fit_directly
+from nechain.inference.fitting.ranking.limits import SizeLimits
+from nechain.inference.fitting.ranking.task import Rankings, Task
 from nechain.models.chain import laws
 from nechain.models.chain.moves import ADD_EDGE, ADD_NODE, REMOVE_EDGE, REMOVE_NODE, SAME
 from nechain.models.chain.schedule import STEP_NAMES, Schedule

@@ -12,8 +12,8 @@ from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 
+from nechain.inference.fitting.costs.searches import Search
 from nechain.inference.fitting.parameters import Family
-from nechain.inference.fitting.searches import Search
 from nechain.support.arrays import Floats
 
 # The bits of each observation under each of some laws.

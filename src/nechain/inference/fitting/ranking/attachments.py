@@ -6,19 +6,20 @@ from dataclasses import replace
 
 import numpy as np
 
-from nechain.inference.fitting import choices, families
-from nechain.inference.fitting.candidates import (
+from nechain.inference.fitting import families
+from nechain.inference.fitting.costs.searches import Search, together
+from nechain.inference.fitting.parameters import Family
+from nechain.inference.fitting.plan import STANDARD, Option, unknown_law
+from nechain.inference.fitting.ranking import choices
+from nechain.inference.fitting.ranking.candidates import (
     NAMING_BITS,
     Candidate,
     parameter_bits,
     proportion,
     ranked,
 )
-from nechain.inference.fitting.contest import Contest, as_family, fit_directly
-from nechain.inference.fitting.parameters import Family
-from nechain.inference.fitting.plan import STANDARD, Option, unknown_law
-from nechain.inference.fitting.roles import Rankings, Task
-from nechain.inference.fitting.searches import Search, together
+from nechain.inference.fitting.ranking.contest import Contest, as_family, fit_directly
+from nechain.inference.fitting.ranking.task import Rankings, Task
 from nechain.models.chain import laws
 from nechain.models.chain.compiling import stop_chances
 from nechain.models.chain.moves import ADD_NODE

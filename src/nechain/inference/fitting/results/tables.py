@@ -7,8 +7,8 @@ import numpy as np
 import polars as pl
 
 from nechain.inference.fitting.evidence import Evidence
-from nechain.inference.fitting.phases import Phases
-from nechain.inference.fitting.selection import Selection
+from nechain.inference.fitting.ranking.phases import Phases
+from nechain.inference.fitting.ranking.selection import Selection
 from nechain.models.chain.schedule import STEP_NAMES, Schedule
 
 _ESTIMATES = {

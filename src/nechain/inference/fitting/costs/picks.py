@@ -5,7 +5,7 @@ from functools import cached_property
 
 import numpy as np
 
-from nechain.inference.fitting.choice_table import ChoiceTable
+from nechain.inference.fitting.costs.choice_table import ChoiceTable
 from nechain.inference.fitting.evidence import Evidence
 from nechain.inference.fitting.plan import Effort
 from nechain.support.arrays import Flags, Ints

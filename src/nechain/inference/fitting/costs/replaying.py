@@ -12,8 +12,8 @@ from typing import Any, Generic, TypeVar
 import numpy as np
 
 from nechain.engine.channel import scoring
+from nechain.inference.fitting.costs.searches import Request, Search
 from nechain.inference.fitting.evidence import Evidence, received_links
-from nechain.inference.fitting.searches import Request, Search
 from nechain.models.chain import laws
 from nechain.models.chain.definition import Definition
 from nechain.models.chain.kernel.loop import DECIDE, MAKE

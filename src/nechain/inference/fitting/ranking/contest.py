@@ -6,15 +6,15 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from nechain.inference.fitting import optimiser
-from nechain.inference.fitting.candidates import Candidate, candidate_of, ranked
-from nechain.inference.fitting.choice_table import ChoiceTable
+from nechain.inference.fitting.costs.choice_table import ChoiceTable
+from nechain.inference.fitting.costs.picks import Picks
+from nechain.inference.fitting.costs.searches import Request, Search, at_once, together
 from nechain.inference.fitting.families import UNIFORM
-from nechain.inference.fitting.optimiser import Objective, Optimum
 from nechain.inference.fitting.parameters import Family
-from nechain.inference.fitting.picks import Picks
 from nechain.inference.fitting.plan import STANDARD, Plan
-from nechain.inference.fitting.searches import Request, Search, at_once, together
+from nechain.inference.fitting.ranking import optimiser
+from nechain.inference.fitting.ranking.candidates import Candidate, candidate_of, ranked
+from nechain.inference.fitting.ranking.optimiser import Objective, Optimum
 from nechain.support.arrays import Floats, Ints
 
 # A search ends when so few bits are left to gain. 0.005 is a twelfth of a standard error.

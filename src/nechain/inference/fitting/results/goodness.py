@@ -11,17 +11,17 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import numpy as np
 import polars as pl
 
-from nechain.inference.fitting.candidates import shown
-from nechain.inference.fitting.display import aligned
-from nechain.inference.fitting.held_out import HeldOut, held_out_bits
-from nechain.inference.fitting.portraits import Portrait, Rerun, simulated_portrait
+from nechain.inference.fitting.ranking.candidates import shown
+from nechain.inference.fitting.results.display import aligned
+from nechain.inference.fitting.results.held_out import HeldOut, held_out_bits
+from nechain.inference.fitting.results.portraits import Portrait, Rerun, simulated_portrait
 from nechain.support import progress
 from nechain.support.errors import InputError
 from nechain.support.parallel import core_count, run_each
 from nechain.support.seeds import settle_seed, split_seed
 
 if TYPE_CHECKING:
-    from nechain.inference.fitting.result import Fit
+    from nechain.inference.fitting.results.result import Fit
 
 
 class _Row(NamedTuple):

@@ -7,16 +7,16 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
-from nechain.inference.fitting.limits import SizeLimits
+from nechain.inference.fitting.costs.replaying import Replayer
 from nechain.inference.fitting.plan import Plan
-from nechain.inference.fitting.replaying import Replayer
-from nechain.inference.fitting.selection import Selection, select
+from nechain.inference.fitting.ranking.limits import SizeLimits
+from nechain.inference.fitting.ranking.selection import Selection, select
 from nechain.models.chain.definition import Timeline
 from nechain.models.chain.moves import ADD_NODE
 from nechain.support.arrays import Flags
 
 if TYPE_CHECKING:
-    from nechain.inference.fitting.result import Fit
+    from nechain.inference.fitting.results.result import Fit
 
 # The refit must allow for steps that it has not seen at some size.
 _MADE_UP_STEPS = 0.5

@@ -6,18 +6,17 @@ from typing import TypeAlias
 
 import numpy as np
 
-from nechain.inference.fitting import choices, families
-from nechain.inference.fitting.candidates import Candidate
-from nechain.inference.fitting.choices import Menu
-from nechain.inference.fitting.contest import Contest, fit_directly
+from nechain.inference.fitting import families
+from nechain.inference.fitting.costs.picks import Picks
 from nechain.inference.fitting.evidence import Evidence
 from nechain.inference.fitting.parameters import Family
-from nechain.inference.fitting.picks import Picks
 from nechain.inference.fitting.plan import LONG, SAMPLED, STANDARD, Plan
-from nechain.inference.fitting.searches import Request, Search
+from nechain.inference.fitting.ranking import choices
+from nechain.inference.fitting.ranking.candidates import Candidate
+from nechain.inference.fitting.ranking.choices import Menu
 from nechain.models.chain import laws
-from nechain.models.chain.moves import ADD_EDGE, ADD_NODE, REMOVE_EDGE, REMOVE_NODE
-from nechain.support.arrays import Flags, Floats, Ints
+from nechain.models.chain.moves import ADD_EDGE, ADD_NODE
+from nechain.support.arrays import Flags, Ints
 
 # By role: its candidates, best first. A role that the moves never show has none.
 Rankings: TypeAlias = dict[str, list[Candidate]]
@@ -80,69 +79,3 @@ class Task:
         evidence = self.evidence
         arrivals = np.count_nonzero(evidence.kind == ADD_NODE) + evidence.sizes[0]
         return max(float(evidence.sizes.sum() / max(arrivals, 1)), 1.0)
-
-
-def rank_removals(task: Task, role: str) -> Search[Rankings]:
-    """Who leaves ("removal"), or which edge goes ("edge_removal")."""
-    moves = task.moves(REMOVE_NODE if role == "removal" else REMOVE_EDGE)
-    menu, options = task.menu(role), task.plan.of(role)
-    menu.given(options)
-    if not len(moves):
-        return {}
-    contest = Contest(role, task.picks(role, moves), task.plan)
-    yield from choices.enter_all(contest, menu, options)
-    yield from contest.settle()
-    return {role: contest.ranking}
-
-
-def rank_returns(task: Task) -> Search[Rankings]:
-    """Whether an added node is one that left."""
-    evidence, arrivals = task.evidence, task.moves(ADD_NODE)
-    moves = arrivals[evidence.departed[arrivals] > 0]
-    returns = evidence.is_return[moves]
-    if not returns.any():
-        return {}
-    which = np.log2(evidence.departed[moves]) * returns
-    words = "an added node is one that left with probability {returning}"
-    return (yield from _rank_chance(task, "returning", words, moves, returns, which))
-
-
-def rank_loops(task: Task) -> Search[Rankings]:
-    """Whether an added edge is a loop. Where the graph leaves no choice, nothing is learnt."""
-    added = task.moves(ADD_EDGE)
-    is_loop = task.evidence.is_loop[added]
-    if not is_loop.any():
-        return {}
-    even, uneven = yield [
-        Request("new_edge", laws.NewEdge(loops=each), added) for each in (0.5, 0.1)
-    ]
-    is_free = abs(even - uneven) > 0.1
-    rankings = yield from _rank_chance(
-        task,
-        "loops",
-        "an added edge is a loop with probability {loops}",
-        added,
-        is_loop,
-        (even - is_free) * is_loop,
-        is_free,
-    )
-    return rankings
-
-
-def _rank_chance(
-    task: Task,
-    role: str,
-    words: str,
-    moves: Ints,
-    happened: Flags,
-    other_bits: Floats,
-    is_free: Flags | bool = True,
-) -> Search[Rankings]:
-    def cost(chance: float) -> Floats:
-        bits: Floats = other_bits - is_free * np.log2(np.where(happened, chance, 1 - chance))
-        return bits
-
-    trials = np.count_nonzero(np.broadcast_to(is_free, len(moves)))
-    start = np.count_nonzero(happened & is_free) / trials if trials else 0.5
-    family: Family = families.chance(role, start, words)
-    return {role: [(yield from fit_directly(role, family, cost, moves, task.plan))]}

@@ -8,8 +8,8 @@ from nechain.engine import graph as graphs
 from nechain.engine.graph import Graph
 from nechain.engine.jit import inline, kernel, routine
 from nechain.engine.subsets import sort_front
-from nechain.inference.fitting import census as censuses
-from nechain.inference.fitting.census import (
+from nechain.inference.fitting.costs import census as censuses
+from nechain.inference.fitting.costs.census import (
     AGE,
     IN_DEGREE,
     OUT_DEGREE,

@@ -6,8 +6,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from nechain.inference.fitting.optimiser import Optimum, rough_errors
 from nechain.inference.fitting.parameters import LOG, LOG_ODDS, Family, Parameter
+from nechain.inference.fitting.ranking.optimiser import Optimum, rough_errors
 from nechain.support.arrays import Floats, Ints
 
 # Intervals are at 95%.

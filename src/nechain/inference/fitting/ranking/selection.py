@@ -5,13 +5,13 @@ from typing import Any
 
 import numpy as np
 
-from nechain.inference.fitting import attachments, new_edges, roles, schedules
-from nechain.inference.fitting.candidates import Candidate
-from nechain.inference.fitting.limits import SizeLimits
+from nechain.inference.fitting.costs.replaying import SIDES, Replayer, frame
+from nechain.inference.fitting.costs.searches import Request, Search
 from nechain.inference.fitting.plan import Plan
-from nechain.inference.fitting.replaying import SIDES, Replayer, frame
-from nechain.inference.fitting.roles import Rankings, Task
-from nechain.inference.fitting.searches import Request, Search
+from nechain.inference.fitting.ranking import attachments, chances, new_edges, removals, schedules
+from nechain.inference.fitting.ranking.candidates import Candidate
+from nechain.inference.fitting.ranking.limits import SizeLimits
+from nechain.inference.fitting.ranking.task import ENDS, Rankings, Task
 from nechain.models.chain import laws
 from nechain.models.chain.definition import Definition
 from nechain.models.chain.moves import ADD_EDGE, REMOVE_EDGE, REMOVE_NODE
@@ -79,10 +79,10 @@ def select(replayer: Replayer, counted: Flags, plan: Plan, limits: SizeLimits) -
     searches = [
         _rank_steps(task, limits),
         *(attachments.rank_attachments(task, side) for side in sides),
-        roles.rank_removals(task, "removal"),
-        roles.rank_returns(task),
+        removals.rank_removals(task, "removal"),
+        chances.rank_returns(task),
         new_edges.rank_new_edges(task),
-        roles.rank_removals(task, "edge_removal"),
+        removals.rank_removals(task, "edge_removal"),
     ]
     found = {role: each for part in replayer.run(searches) for role, each in part.items()}
     rankings = {role: found[role] for role in ROLES if role in found}
@@ -96,7 +96,7 @@ def select(replayer: Replayer, counted: Flags, plan: Plan, limits: SizeLimits) -
 
 
 def _rank_steps(task: Task, limits: SizeLimits) -> Search[Rankings]:
-    rankings = yield from roles.rank_loops(task)
+    rankings = yield from chances.rank_loops(task)
     loops = rankings["loops"][0].law if rankings else 0.0
     return rankings | (yield from schedules.rank_schedules(task, limits, loops))
 
@@ -121,6 +121,6 @@ def _chain(task: Task, rankings: Rankings) -> Definition:
     chosen: dict[str, Any] = {role: ranking[0].law for role, ranking in rankings.items()}
     for role in attachments.COUNT_ROLES.values():
         chosen.pop(role, None)
-    new_edge = {part: chosen.pop(part) for part in (*roles.ENDS, "loops") if part in chosen}
+    new_edge = {part: chosen.pop(part) for part in (*ENDS, "loops") if part in chosen}
     chosen.setdefault("attachment", laws.Independent(0.5))
     return frame(task.evidence, new_edge=laws.NewEdge(**new_edge), **chosen)

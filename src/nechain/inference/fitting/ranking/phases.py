@@ -12,11 +12,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from nechain.inference.fitting.candidates import NAMING_BITS, Slopes
-from nechain.inference.fitting.limits import SizeLimits
+from nechain.inference.fitting.costs.replaying import Replayer
 from nechain.inference.fitting.plan import Plan
-from nechain.inference.fitting.replaying import Replayer
-from nechain.inference.fitting.selection import Selection, select
+from nechain.inference.fitting.ranking.candidates import NAMING_BITS, Slopes
+from nechain.inference.fitting.ranking.limits import SizeLimits
+from nechain.inference.fitting.ranking.selection import Selection, select
 from nechain.models.chain.schedule import STEP_NAMES, Schedule
 from nechain.support.arrays import Flags, Floats, Ints
 from nechain.support.errors import InputError

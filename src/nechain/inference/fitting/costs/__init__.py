@@ -1,0 +1,1 @@
+"""What some moves cost under a law: exactly by a replay, or quickly from a sample's table."""

@@ -1,0 +1,1 @@
+"""Fitting each role's rival laws, and putting the best together as a chain."""

@@ -1,0 +1,1 @@
+"""A finished fit: its tables, its words, and its checks against the data."""
