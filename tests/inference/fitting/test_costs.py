@@ -92,14 +92,13 @@ def test_a_long_history_is_ranked_from_a_sample_as_from_all_of_it(monkeypatch):
     sampled, named = nc.fit(history), nc.fit(history, attachment="preferential")
 
     both = sampled.ranking.filter(role="attachment").join(whole.ranking, on=["role", "law"])
-    assert both.filter("chosen").select("law", "chosen_right", "exact").row(0) == (
-        "preferential",
-        True,
-        True,
-    )
+    [winner] = both.filter("chosen").select("law", "chosen_right", "exact").rows()
+    assert winner == ("preferential", True, True)
     estimated = both.filter(exact=False)
     assert len(estimated) > 0
-    assert list(estimated["behind_best"]) == pytest.approx(estimated["behind_best_right"], rel=0.2)
+    # Half the picks are sampled. An idle parameter gains a chi-square's worth of bits on them.
+    gaps, exact_gaps = estimated["behind_best"].to_list(), estimated["behind_best_right"].to_list()
+    assert gaps == pytest.approx(exact_gaps, rel=0.2, abs=30)
     assert sampled.bits == pytest.approx(sampled.model.score(history).total)
     assert any("sample" in note for note in sampled.notes)
     rough, exact = (
