@@ -121,13 +121,12 @@ def _lowest_draw(
     """
     state, whole = channel.state, pool[1] - passed
     width, is_given = float(state.width), state.mode == WRITE
-    below = weight_below(pool, node) if is_given else 0.0
-    share = state.low / width
-    point = (
-        0.0
-        if is_given
-        else min(float(int(whole * share / (draws - (draws - 1.0) * share))), whole - 1.0)
-    )
+    below = point = 0.0
+    if is_given:
+        below = weight_below(pool, node)
+    else:
+        share = state.low / width
+        point = min(float(int(whole * share / (draws - (draws - 1.0) * share))), whole - 1.0)
     while True:
         if not is_given:
             node, below = leaf_at(pool, passed + point)

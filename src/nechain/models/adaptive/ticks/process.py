@@ -24,7 +24,7 @@ from nechain.models.adaptive.ticks.saving import as_arrays, from_arrays
 from nechain.models.adaptive.ticks.settings import TickSettings
 from nechain.models.process import NET_ORDER, Coded, Steps, Surprise, shared_out
 from nechain.support import progress
-from nechain.support.arrays import Codes, Records, grown, records
+from nechain.support.arrays import Records, grown, records
 from nechain.support.errors import ArchiveError, InputError, ModelError
 
 _PIECE = 1 << 17
@@ -111,9 +111,8 @@ class TickProcess:
             return twin._world
 
         found = as_events(self._world, item_chances(self._world, map(future, range(_FUTURES))))
-        return Chances(
-            found.event, *self._coded_ends(found.source, found.target), found.probability
-        )
+        step = EventTable(np.array([0, len(found.event)]), found.event, found.source, found.target)
+        return Chances(*self._in_codes(step)[1:], found.probability)
 
     def state(self) -> dict[str, NDArray[Any]]:
         """A copy of all that the process knows, as named arrays of plain numbers."""
@@ -200,13 +199,14 @@ class TickProcess:
         )
         if not table.only_contacts():
             rows = rows[stable_order(table.row_steps() * len(_NET_RANKS) + _NET_RANKS[table.event])]
-        ends = self._coded_ends(rows["source"] - 1, rows["target"] - 1)
-        return EventTable(table.offsets, rows["event"].copy(), *ends)
+        ends = rows["source"] - 1, rows["target"] - 1
+        return self._in_codes(EventTable(table.offsets, rows["event"].copy(), *ends))
 
-    def _coded_ends(self, source: Codes, target: Codes) -> tuple[Codes, Codes]:
-        source, target = self._numbering.coded(source), self._numbering.coded(target)
-        rows = EventTable(np.zeros(0, np.int64), np.zeros(0, np.uint8), source, target)
-        return rows.oriented(bool(self._world.state.directed))[2:]
+    def _in_codes(self, table: EventTable) -> EventTable:
+        source, target = self._numbering.coded(table.source), self._numbering.coded(table.target)
+        return table._replace(source=source, target=target).oriented(
+            bool(self._world.state.directed)
+        )
 
 
 def _room_for(table: EventTable) -> int:
