@@ -7,7 +7,7 @@ PRESET = (
     b'{"chain":{"phases":[{"unbounded":true,"may_empty":true,"sizes":[1,2,"same":[0.0,"add_edge":['
     b'0.0,"remove_edge":[0.0,"attachment":{"law":"preferential","incoming":"removal":{"law":"unifo'
     b'rm"},"new_edge":"edge_removal":"returning":0.0,"rate":[1.0],"changes":'
-    b'{"counting":{"listed":15,"mean_weight":16}}'
+    b'{"counting":{"listed":7,"mean_weight":16}}'
     b'{"chain":{"add":[0.5,0.0],"remove":[0.0,0.5],"q":0.5}}'
     b'{"kind":"spells","directed":true,"multigraph":true,"zoned":true,"lifetime":"sampling_interva'
     b'l":"start":"start","end":"end","weight":"weight"},"kind":"snapshots","time_format":"iso","di'

@@ -27,7 +27,7 @@ _BYTES_A_ROW, _BYTES_TO_LEARN = 64, 1 << 16
 class Counting(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     """Lists hold `listed` nodes. A pool is halved when its mean weight passes `mean_weight`."""
 
-    listed: Annotated[int, msgspec.Meta(ge=1, le=MOST_LISTED)] = 15
+    listed: Annotated[int, msgspec.Meta(ge=1, le=MOST_LISTED)] = 7
     mean_weight: Annotated[int, msgspec.Meta(ge=8, le=128)] = 16
 
 
@@ -55,8 +55,8 @@ class CountingProcess:
         if not table.only_contacts():
             raise ModelError("the counting model takes only contacts")
         new = self._numbering.introduce_in_order(table)
-        source, target = (self._numbering.known(end) + 1 for end in (table.source, table.target))
-        pairs = source.astype(np.int64) << TARGET_BITS | target
+        pairs = np.add(self._numbering.known(table.source), 1, dtype=np.int64) << TARGET_BITS
+        pairs |= self._numbering.known(table.target) + 1
         gaps = np.diff(stamps, prepend=self._last_stamp) - 1
         room = _BYTES_TO_LEARN + _BYTES_A_ROW * (len(pairs) + len(gaps) + len(self._last_contacts))
         channel = channels.writing(room)
@@ -105,7 +105,7 @@ class CountingProcess:
         if channel.state.failed or state.events_left:
             raise ArchiveError("the archive is damaged: its contacts make no sense")
         self._last_contacts = batch.contacts[state.step_start : state.contact_count].copy()
-        self._last_stamp = int((np.append(gaps + 1, self._last_stamp)).sum())
+        self._last_stamp = int(np.append(gaps + 1, self._last_stamp).sum())
         return batch
 
     def _with_nodes(self, more: int) -> Memory:

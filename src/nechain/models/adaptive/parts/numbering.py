@@ -48,8 +48,8 @@ class Numbering:
 
     def known(self, codes: Codes) -> Codes:
         """The numbers of some codes, with NO_NODE for those not introduced."""
-        places = np.where(codes < len(self._numbers) - 1, codes + 1, 0)
-        return self._numbers.take(places) - 1
+        self._numbers = grown(self._numbers, int(codes.max(initial=NO_NODE)) + 2)
+        return self._numbers.take(codes + 1) - 1
 
     def coded(self, numbers: Codes) -> Codes:
         """The codes of some numbers. New ones, read or drawn, get the codes after the highest."""
