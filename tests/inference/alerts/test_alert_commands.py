@@ -88,7 +88,6 @@ def test_a_chain_scores_a_streamed_table_like_a_whole_one(same_when_streamed, tm
 
 @pytest.mark.parametrize("is_sampled", [False, True])
 def test_a_chain_scores_streamed_contacts_like_whole_ones(same_when_streamed, tmp_path, is_sampled):
-    """The order of a step's changes does not matter to these laws."""
     random, rows = np.random.default_rng(1), [(0, node, node + 1) for node in range(0, 30, 2)]
     for first in range(6, 3000, 6):
         pair = random.choice(30, 2, replace=False)
@@ -96,7 +95,16 @@ def test_a_chain_scores_streamed_contacts_like_whole_ones(same_when_streamed, tm
     path, model = tmp_path / "contacts.csv", tmp_path / "chain.toml"
     pl.DataFrame(rows, ["time", "source", "target"], orient="row").write_csv(path)
     schedule = nc.Schedule.of_size(99, 0.1, 0.1, add_edge=0.3, remove_edge=0.3)
-    nc.Chain(schedule, laws.Independent(0.1)).save(model)
+    rich = laws.NewEdge(target=laws.Preferential())
+    nc.Chain(schedule, laws.Independent(0.1), new_edge=rich).save(model)
+    same_when_streamed(path, "--model", model, "--by", "step", "--undirected")
+
+
+def test_a_chain_orders_a_steps_changes_alike_in_a_stream(same_when_streamed, tmp_path):
+    growing = nc.Chain.of(AGEING, schedule=nc.Schedule.constant(0.4, 0.2, add_edge=0.2))
+    growing.save(model := tmp_path / "chain.toml")
+    rows = growing.simulate(1500, seed=1, start=20).to_frame().with_columns(pl.col("time") // 5)
+    rows.write_csv(path := tmp_path / "events.csv")
     same_when_streamed(path, "--model", model, "--by", "step", "--undirected")
 
 

@@ -68,6 +68,7 @@ class LiveChainScorer:
         # The nodes that are remembered, by rising code.
         self._codes, self._labels = np.zeros(0, np.int32), pl.Series("label", dtype=pl.String)
         self._last_time: Times | None = None
+        self._steps_of_change = 0
         self._contacts = _ContactEdges(shape) if shape.kind == "contacts" else None
 
     @property
@@ -88,7 +89,8 @@ class LiveChainScorer:
             changes, codes = self._piece(*self._contacts.changes(batch, self._labels))
         elif piece.has_contacts:
             raise InputError("a chain needs --lifetime for the contacts in a long table of events")
-        replay = Replay.of(self._after_the_past(changes))
+        replay = Replay.of(self._after_the_past(changes), max(self._steps_of_change - 1, 0))
+        self._steps_of_change += len(changes.times)
         replay = replace(
             replay,
             history=self._after_the_past(piece),

@@ -1,8 +1,9 @@
 """From steps of net change to a chain's moves, one after another.
 
 The true order of a step's changes is unknown, and the file's order says nothing about it. They are
-shuffled by a hash of the step and of their nodes' ranks, so any order of the rows gives the same
-moves. A new node's edges to the nodes before it are its links, and new nodes arrive in rank order.
+listed by kind and by their nodes' ranks, and then shuffled by a hash of the step. So any order of
+the rows gives the same moves, whether the history comes whole or in pieces. A new node's edges to
+the nodes before it are its links, and new nodes arrive in rank order.
 """
 
 from typing import NamedTuple
@@ -13,8 +14,8 @@ from nechain.engine.jit import inline, kernel
 from nechain.engine.random import scramble
 from nechain.history import table as events
 from nechain.history.table import EventTable, run_starts, stable_order
-from nechain.models.chain.moves import ADD_EDGE, ADD_NODE, SAME, Moves, blank_moves
-from nechain.support.arrays import Bytes, Codes, Flags, Ints
+from nechain.models.chain.moves import ADD_EDGE, ADD_NODE, MOVE_NAMES, SAME, Moves, blank_moves
+from nechain.support.arrays import Codes, Flags, Ints
 
 
 class Ordered(NamedTuple):
@@ -24,13 +25,15 @@ class Ordered(NamedTuple):
     offsets: Ints
 
 
-def to_moves(table: EventTable, ranks: Codes, *, directed: bool, multigraph: bool) -> Ordered:
+def to_moves(
+    table: EventTable, ranks: Codes, *, directed: bool, multigraph: bool, first_step: int = 0
+) -> Ordered:
     """The moves of a table in net form without contacts. `ranks` orders the node codes."""
     room = len(table.event) + table.step_count
     moves, offsets = blank_moves(room, len(table.event)), np.zeros(table.step_count + 1, np.int64)
-    keys, owners = np.empty(room, np.int64), np.zeros(len(ranks), np.int64)
+    is_late, owners = np.zeros(room, np.bool_), np.zeros(len(ranks), np.int64)
     repeats = _repeats(table) if multigraph else np.zeros(len(table.event), np.bool_)
-    links = _split(table, ranks, directed, repeats, moves, offsets, keys, owners)
+    links = _split(table, ranks, directed, repeats, moves, offsets, is_late, owners)
     count = offsets[-1]
     if not directed:
         np.maximum(moves.links[:links], ~moves.links[:links], out=moves.links[:links])
@@ -42,19 +45,25 @@ def to_moves(table: EventTable, ranks: Codes, *, directed: bool, multigraph: boo
         return Ordered(moves, offsets)
     bounds = offsets[several[0] : several[-1] + 2]
     rows, order = slice(bounds[0], bounds[-1]), np.arange(count)
-    steps = np.repeat(np.arange(len(bounds) - 1), np.diff(bounds))
-    order[rows] = bounds[0] + _shuffled(
-        steps, keys[rows], moves.kind[rows], moves.first[rows], ranks
-    )
+    steps = first_step + np.repeat(np.arange(several[0], several[-1] + 1), np.diff(bounds))
+    part = moves.between(bounds[0], bounds[-1])
+    order[rows] = bounds[0] + _shuffled(steps, part, is_late[rows], ranks, directed)
     return Ordered(moves.reordered(order), offsets)
 
 
-def _shuffled(steps: Ints, keys: Ints, kind: Bytes, first: Codes, ranks: Codes) -> Ints:
-    by_key = np.argsort(keys)
-    order = by_key[stable_order(steps[by_key])]
-    arrivals = np.flatnonzero(kind == ADD_NODE)
-    by_rank = stable_order(steps[arrivals] * len(ranks) + ranks[first[arrivals]])
-    order[kind[order] == ADD_NODE] = arrivals[by_rank]
+def _shuffled(steps: Ints, moves: Moves, is_late: Flags, ranks: Codes, directed: bool) -> Ints:
+    """An order for moves that only the steps' numbers, and how the ranks compare, decide."""
+    kind, rank = moves.kind, ranks[moves.first].astype(np.int64)
+    other = np.where(kind >= ADD_EDGE, ranks[moves.second * (kind >= ADD_EDGE)], rank)
+    if not directed:
+        rank, other = np.minimum(rank, other), np.maximum(rank, other)
+    listed = stable_order(rank * len(ranks) + other)
+    listed = listed[stable_order((steps * len(MOVE_NAMES) + kind)[listed])]
+    keys = np.empty(len(steps), np.int64)
+    _hash_places(steps, keys)
+    by_key = np.argsort(keys | is_late[listed].astype(np.int64) << 62)
+    order = listed[by_key[stable_order(steps[by_key])]]
+    order[kind[order] == ADD_NODE] = listed[kind[listed] == ADD_NODE]
     return order
 
 
@@ -74,10 +83,10 @@ def _split(
     repeats: Flags,
     moves: Moves,
     offsets: Ints,
-    keys: Ints,
+    is_late: Flags,
     owners: Ints,
 ) -> int:
-    """Fill in moves in the table's order, with their keys. Returns the number of links.
+    """Fill in moves in the table's order. Returns the number of links.
 
     `owners` holds, for each node, one more than the number of the move that last added it.
     """
@@ -85,7 +94,7 @@ def _split(
     for step in range(len(table.offsets) - 1):
         start, rows = move, range(table.offsets[step], table.offsets[step + 1])
         if not directed and _took_one_node(table, repeats, moves, step, move, link):
-            keys[move], link, move = 0, link + moves.second[move], move + 1
+            link, move = link + moves.second[move], move + 1
             offsets[step + 1] = move
             continue
         for row in rows:
@@ -96,16 +105,13 @@ def _split(
                 continue
             kind = moves.kind[move] = event - events.ADD_NODE + ADD_NODE
             moves.first[move], moves.second[move] = source, max(target, 0)
-            rank, other_rank = ranks[source], ranks[target if kind >= ADD_EDGE else source]
-            if not directed and rank > other_rank:
-                rank, other_rank = other_rank, rank
             # An edge that needs a node of this step, yet is no link, goes after all the rest.
-            keys[move] = _hash(step, kind, rank, other_rank) | (int(owner >= 0) << 62)
+            is_late[move] = owner >= 0
             move += 1
             if kind == ADD_NODE:
                 owners[source] = move
         if move == start:
-            moves.kind[move], moves.first[move], moves.second[move], keys[move] = SAME, 0, 0, 0
+            moves.kind[move], moves.first[move], moves.second[move] = SAME, 0, 0
             move += 1
         link = _gather_links(table, ranks, repeats, moves, owners, step, start, move, link)
         offsets[step + 1] = move
@@ -179,10 +185,11 @@ def _owner(table: EventTable, ranks: Codes, owners: Ints, start: int, row: int) 
     return int(target) if owners[target] > start else -1
 
 
-@inline
-def _hash(step: int, kind: int, rank: int, other_rank: int) -> int:
-    """A hash of 62 bits."""
-    word = np.uint64(step)
-    for part in (np.uint64(kind), np.uint64(rank), np.uint64(other_rank)):
-        word = scramble(scramble(word) ^ part)
-    return int(np.int64(word >> np.uint64(2)))
+@kernel
+def _hash_places(steps: Ints, hashes: Ints) -> None:
+    """62 bits for each of some rising step numbers, from it and its place among its equals."""
+    place = 0
+    for row in range(len(steps)):
+        place = place + 1 if row and steps[row] == steps[row - 1] else 0
+        word = scramble(scramble(np.uint64(steps[row])) ^ np.uint64(place))
+        hashes[row] = word >> np.uint64(2)

@@ -29,17 +29,16 @@ class Replay:
     batch_times: Times | None = None
 
     @classmethod
-    def of(cls, history: History) -> "Replay":
-        """Put a history's changes in order."""
+    def of(cls, history: History, first_step: int = 0) -> "Replay":
+        """Put a history's changes in order. A piece of a longer one gives its first step."""
         if isinstance(history.content, Simulated):
             return cls(history, history.content.opening, history.content.moves)
         if not len(history.times):
             raise InputError("the history has no steps")
         changes = history.as_changes().net()
         ranks = label_ranks(history.labels)
-        moves, offsets = to_moves(
-            changes.table, ranks, directed=history.directed, multigraph=history.multigraph
-        )
+        shape = {"directed": history.directed, "multigraph": history.multigraph}
+        moves, offsets = to_moves(changes.table, ranks, first_step=first_step, **shape)
         opening, rest = moves.between(0, offsets[1]), moves.between(offsets[1], offsets[-1])
         return cls(history, opening, rest, offsets[1:] - offsets[1], changes.times[1:])
 
