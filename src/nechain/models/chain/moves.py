@@ -8,12 +8,13 @@ import numpy as np
 from nechain.engine.jit import inline, kernel
 from nechain.history import table as events
 from nechain.history.table import EventTable
+from nechain.models.process import NET_ORDER
 from nechain.support.arrays import Bytes, Codes, Ints
 
 SAME, ADD_NODE, REMOVE_NODE, ADD_EDGE, REMOVE_EDGE = range(5)
 MOVE_NAMES = ("same", "add_node", "remove_node", "add_edge", "remove_edge")
 # By kind of event: its place within a step in net form.
-_NET_ORDER = np.array([2, 1, 3, 0])
+_NET_PLACES = np.argsort(NET_ORDER)
 
 
 class Moves(NamedTuple):
@@ -100,7 +101,7 @@ def grouped(table: EventTable, move_offsets: Ints) -> EventTable:
         bounds = offsets[several[0] : several[-1] + 2]
         rows = slice(bounds[0], bounds[-1])
         steps = np.repeat(np.arange(len(bounds) - 1), np.diff(bounds))
-        order = events.stable_order(4 * steps + _NET_ORDER[table.event[rows]])
+        order = events.stable_order(len(NET_ORDER) * steps + _NET_PLACES[table.event[rows]])
         for column in (table.event, table.source, table.target):
             column[rows] = column[rows][order]
     return table._replace(offsets=offsets)
