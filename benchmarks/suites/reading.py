@@ -2,7 +2,6 @@
 
 import sys
 import tempfile
-import timeit
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
@@ -76,6 +75,5 @@ def measure(data: Path | None) -> Iterator[Figure]:
         )
 
     if data is not None:
-        # Files are parsed while others are unpacked, which only the wall time shows.
-        seconds = min(timeit.repeat(lambda: nc.read(data / "as733.tar.xz"), number=1, repeat=2))
-        yield Figure("Read as733.tar.xz (733 snapshots, 113 MB), wall time", seconds, "s")
+        seconds = best_seconds(lambda: nc.read(data / "as733.tar.xz"), repeats=2)
+        yield Figure("Read as733.tar.xz (733 snapshots, 113 MB)", seconds, "s")

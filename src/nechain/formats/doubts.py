@@ -18,7 +18,8 @@ def doubts_about(history: History) -> list[str]:
 def may_be_snapshots(history: History) -> bool:
     """Whether the contacts come in large sets, the first two of which have much in common."""
     steps = len(history.times)
-    if history.kind != "contacts" or steps < 2:
+    is_few_times = steps <= _FEW_TIMES or history.events >= history.nodes * steps / 2
+    if history.kind != "contacts" or steps < 2 or not is_few_times:
         return False
     opening = history.table.between(0, 2)
     pairs = pl.DataFrame([opening.source, opening.target])
@@ -26,8 +27,7 @@ def may_be_snapshots(history: History) -> bool:
     smaller = min(len(first), len(second))
     if smaller < 2 or first.n_unique() + second.n_unique() < len(pairs):
         return False
-    is_few_times = steps <= _FEW_TIMES or history.events >= history.nodes * steps / 2
-    return is_few_times and len(pairs) - pairs.n_unique() >= smaller / 4
+    return len(pairs) - pairs.n_unique() >= smaller / 4
 
 
 def _compact_date_notes(history: History) -> list[str]:

@@ -5,13 +5,11 @@ from __future__ import annotations
 import os
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
-from functools import partial
 from pathlib import Path, PurePosixPath
 
 import polars as pl
 
 from nechain.formats.files import File, display_name, read_file
-from nechain.formats.graphs.graph_files import is_graph_file
 from nechain.formats.options import ReadOptions
 from nechain.formats.snapshots.names import NameTime, matches, time_of_name, times_of_names
 from nechain.formats.snapshots.snapshot import Snapshot, parse_snapshot
@@ -19,10 +17,7 @@ from nechain.formats.source import Built, naming
 from nechain.history.building.snapshots import SnapshotBuilder
 from nechain.support import progress
 from nechain.support.errors import InputError
-from nechain.support.parallel import run_each
 from nechain.support.wording import counted, listed, quoted
-
-_FILES_AHEAD = 4
 
 
 class Run:
@@ -88,8 +83,8 @@ def read_snapshots(name: str, files: Iterable[File], options: ReadOptions) -> Bu
     run = Run(name, options)
     paths: list[PurePosixPath] = []
     with progress.task(f"Reading {name}") as advance:
-        for file, parsed in run_each(partial(_parse_early, options), files, ahead=_FILES_AHEAD):
-            run.add(parsed or parse_snapshot(file, replace(options, node_key=run.node_key)))
+        for file in files:
+            run.add(parse_snapshot(file, replace(options, node_key=run.node_key)))
             paths.append(file.path)
             advance(1)
     with naming(name):
@@ -101,11 +96,6 @@ def read_snapshots(name: str, files: Iterable[File], options: ReadOptions) -> Bu
                 f"{times[first]}; --name-pattern says which files to read and where their time is"
             )
     return run.built(times)
-
-
-def _parse_early(options: ReadOptions, file: File) -> tuple[File, Snapshot | None]:
-    """An edge list is parsed while others are unpacked; a graph file needs the run's node key."""
-    return file, None if is_graph_file(file) else parse_snapshot(file, options)
 
 
 def picked(files: Iterable[File], pattern: str | None) -> Iterator[File]:
