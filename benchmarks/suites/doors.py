@@ -34,6 +34,12 @@ def wall_seconds(work: Callable[[], object]) -> float:
     return time.perf_counter() - began
 
 
+def watch(history: nc.History) -> None:
+    watcher = nc.Watch(kind="events", directed=False)
+    watcher.feed(history.to_frame())
+    watcher.finish()
+
+
 def features(folder: Path, steps: int) -> dict[str, tuple[Callable[[], object], list[object]]]:
     """Each feature's call, and its command."""
     model, table, archive = folder / "chain.toml", folder / "in.csv", folder / "in.nec"
@@ -41,18 +47,41 @@ def features(folder: Path, steps: int) -> dict[str, tuple[Callable[[], object], 
     history = CHAIN.simulate(steps, seed=1)
     nc.write(history, table)
     history, out = nc.read(table), ["-o", folder / "out.csv", "--force"]
-    stored = nc.compress(history)
+    stored, page, short = nc.compress(history), folder / "out.html", steps // 10
+    # An entropy rate's work is set by the width asked of its interval.
+    width = 10 / steps**0.5
     return {
         "simulate": (lambda: CHAIN.simulate(steps), ["simulate", model, "-n", steps, *out]),
+        "ensemble": (
+            lambda: nc.ensemble(CHAIN, short, runs=100),
+            ["simulate", model, "-n", short, "--runs", 100, *out],
+        ),
+        "entropy": (
+            lambda: CHAIN.entropy_rate(tolerance=width, seed=1),
+            ["entropy", model, "--tolerance", width, "--seed", 1],
+        ),
         "read": (lambda: nc.read(table), ["info", table]),
         "write": (lambda: nc.write(history, folder / "out.csv"), ["convert", table, *out]),
         "track": (history.track_frame, ["track", table, *out]),
         "fit": (lambda: nc.fit(history), ["fit", table]),
         "score": (lambda: nc.surprise(history).events(), ["score", table, *out]),
+        "score under a chain": (
+            lambda: nc.surprise(history, CHAIN).events(),
+            ["score", table, "--model", model, *out],
+        ),
+        "watch": (lambda: watch(history), ["watch", table]),
         "predict": (lambda: nc.predict(history).events(), ["predict", table]),
+        "forecast": (
+            lambda: nc.forecast(history, "edges", steps=100),
+            ["predict", table, "edges", "-n", 100],
+        ),
         "compress": (lambda: nc.compress(history), ["compress", table, "-o", archive, "--force"]),
         "decompress": (lambda: nc.decompress(stored), ["decompress", archive, *out]),
         "analyze": (lambda: nc.analyze(history).to_dict(), ["analyze", table]),
+        "report": (
+            lambda: nc.analyze(history).save(page),
+            ["analyze", table, "-o", page, "--force"],
+        ),
     }
 
 
