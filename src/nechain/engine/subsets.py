@@ -18,6 +18,7 @@ from nechain.support.arrays import Codes, Record
 
 # Above this chance a flag for each member is quicker than skipping to the next one chosen.
 _DENSE = 0.2
+_WORD = 63
 
 ODDS_FIELDS = [(name, np.float64) for name in ("chance", "skip_scale", "in_bits", "out_bits")]
 
@@ -46,10 +47,10 @@ def bernoulli_subset(
         if state.with_moments:
             add_flag_moments(state, chance, float(size))
         return count
-    if state.mode != DRAW and chance > _DENSE and size < 64:
-        return _code_small_subset(channel, chance, members, places, size, chosen, count)
+    if state.mode != DRAW and chance > _DENSE:
+        return _code_dense_subset(channel, chance, members, places, size, chosen, count)
     if state.mode != DRAW:
-        return _code_bernoulli_subset(channel, chance, members, places, size, chosen, count)
+        return _code_sparse_subset(channel, chance, members, places, size, chosen, count)
     count = 0
     if chance > _DENSE:
         for place in range(size):
@@ -66,7 +67,7 @@ def bernoulli_subset(
 
 
 @routine
-def _code_small_subset(
+def _code_dense_subset(
     channel: Channel,
     chance: float,
     members: Codes,
@@ -75,22 +76,30 @@ def _code_small_subset(
     chosen: Codes,
     count: int,
 ) -> int:
-    """The same flags as `_code_bernoulli_subset`, as bits of a word: no sort, and few branches."""
-    given = taken = done = 0
-    for index in range(count if channel.state.mode == WRITE else 0):
-        given |= 1 << int(places[chosen[index]])
-    for place in range(size):
-        taken |= int(flag(channel, chance, (given >> place) & 1 == 1)) << place
-    place = 0
-    while taken >> place:
-        chosen[np.uint64(done)] = members[np.uint64(place)]
-        done += (taken >> place) & 1
-        place += 1
+    """A flag for each member. They pass through the bits of a word, which spares branches."""
+    count = count if channel.state.mode == WRITE else 0
+    for index in range(count):
+        chosen[index] = places[chosen[index]]
+    if size > _WORD:
+        sort_front(chosen, count)
+    done = 0
+    for start in range(0, size, _WORD):
+        given, taken, index = 0, 0, done
+        while index < count and chosen[index] < start + _WORD:
+            given |= 1 << int(chosen[index] - start)
+            index += 1
+        for bit in range(min(size - start, _WORD)):
+            taken |= int(flag(channel, chance, (given >> bit) & 1 == 1)) << bit
+        bit = 0
+        while taken >> bit:
+            chosen[np.uint64(done)] = members[np.uint64(start + bit)]
+            done += (taken >> bit) & 1
+            bit += 1
     return done
 
 
 @routine
-def _code_bernoulli_subset(
+def _code_sparse_subset(
     channel: Channel,
     chance: float,
     members: Codes,
@@ -99,27 +108,23 @@ def _code_bernoulli_subset(
     chosen: Codes,
     count: int,
 ) -> int:
+    """Whether any member is left to choose, and if so the first, by bisection."""
     if channel.state.mode == WRITE:
         _to_sorted_places(chosen, count, places)
     done, place, miss = 0, 0, 1.0 - chance
     while place < size:
         observed = chosen[done] if done < count else size
-        if chance > _DENSE:
-            if not flag(channel, chance, observed == place):
-                place += 1
-                continue
-        else:
-            if flag(channel, whole_power(miss, size - place), observed == size):
-                break
-            end = size
-            while end - place > 1:
-                middle = (place + end) >> 1
-                early = 1.0 - whole_power(miss, middle - place)
-                anywhere = max(1.0 - whole_power(miss, end - place), 1e-300)
-                if flag(channel, early / anywhere, observed < middle):
-                    end = middle
-                else:
-                    place = middle
+        if flag(channel, whole_power(miss, size - place), observed == size):
+            break
+        end = size
+        while end - place > 1:
+            middle = (place + end) >> 1
+            early = 1.0 - whole_power(miss, middle - place)
+            anywhere = max(1.0 - whole_power(miss, end - place), 1e-300)
+            if flag(channel, early / anywhere, observed < middle):
+                end = middle
+            else:
+                place = middle
         chosen[done] = members[place]
         done += 1
         place += 1

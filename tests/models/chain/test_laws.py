@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 from scipy import stats
 
-from nechain import History
+from nechain import ErdosRenyiChain, History, Schedule, compress, decompress
 from nechain.history.content import Stored
 from nechain.history.table import joined as joined_tables
 from nechain.models.chain import moves as kinds
@@ -101,6 +101,14 @@ def test_a_history_scores_the_same_from_its_table(chain):
     rebuilt = History.from_frame(history.to_frame(), kind="events", strict=True, **shape)
     assert rebuilt == history
     assert chain.score(rebuilt).bits == pytest.approx(chain.score(history).bits)
+
+
+def test_a_dense_set_among_many_nodes_is_read_as_written():
+    chain = ErdosRenyiChain(Schedule.of_size(200, 0.6, 0.2), q=0.5)
+    history = chain.simulate(600, seed=1)
+    stored = compress(history)
+    assert decompress(stored) == history
+    assert 8 * len(stored) - chain.score(history).total < 8 * 200
 
 
 @pytest.mark.parametrize("name", CHAINS)
