@@ -179,6 +179,12 @@ def test_ids_that_look_numbered_apart_are_refused_with_the_option(read):
     assert read(ratings(replies=True).write_csv(include_header=False).encode()).nodes == 150
 
 
+@pytest.mark.parametrize("row", ["{child} {parent} {time}", "{parent} {child} {time}"])
+def test_a_tree_is_one_pool_of_nodes(read, row):
+    rows = (row.format(child=i, parent=i // 2, time=10**9 + i) for i in range(1, 200))
+    assert read("\n".join(rows).encode()).nodes == 200
+
+
 @pytest.mark.parametrize("bounds", ["Inf,Inf", "1,-Inf"])
 def test_infinity_on_the_wrong_side_is_not_an_open_bound(read, bounds):
     assert read("u,v,start,end / a,b,1,2 / b,c,-Inf,Inf").track("edges").tolist() == [2, 1]

@@ -49,6 +49,9 @@ def _look_numbered_apart(pairs: pl.DataFrame) -> bool:
         if ids.min() not in (0, 1) or ids.n_unique() < _NEARLY_ALL * ids.to_numpy().max():
             return False
     source, target = pl.col("source"), pl.col("target")
+    # Citations and trees have no replies either, but always point the same way.
+    if pairs.select((source >= target).all() | (source <= target).all()).item():
+        return False
     common = pairs.filter(source <= fewer, target <= fewer, source != target).unique()
     replies = len(common.join(common.select(source=target, target=source), on=common.columns))
     by_chance = (len(common) / fewer) ** 2
