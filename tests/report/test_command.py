@@ -119,3 +119,18 @@ def test_the_tutorial_runs_on_its_history(cli, data, tmp_path, monkeypatch):
     page = Path("college.html").read_text()
     assert 'class="missing' not in page
     assert len(page.encode()) < 3e6
+
+
+@pytest.mark.parametrize("failure", [OSError(28, "No space left on device"), KeyboardInterrupt()])
+def test_a_folder_of_pages_appears_whole_or_not_at_all(cli, five, tmp_path, monkeypatch, failure):
+    written = []
+
+    def fail_on_the_second(descriptor):
+        written.append(descriptor)
+        if len(written) == 2:
+            raise failure
+
+    monkeypatch.setattr("os.fsync", fail_on_the_second)
+    assert cli("analyze", five, five, "-o", tmp_path / "pages").status in (1, 130)
+    assert len(written) == 2
+    assert not (tmp_path / "pages").exists()

@@ -20,6 +20,7 @@ from nechain.cli.common.output import (
 from nechain.cli.common.workers import ALL_CORES, Workers
 from nechain.inference.typicality.stretches import FALSE_ALARM_RATE, checked_rate
 from nechain.report.page.files import check_replaceable, page_writer
+from nechain.support.atomic import write_together
 from nechain.support.errors import InputError
 from nechain.support.parallel import run_all
 
@@ -88,10 +89,8 @@ def analyze(
         else:
             paths = _page_paths(output, sources, force)
             results = _run(job, sources, executor)
-            output.mkdir(exist_ok=True)
-            for path, result in zip(paths, results, strict=True):
-                with page_writer(path, overwrite=force) as stream:
-                    stream.write(result.page.encode())
+            pages = zip(paths, results, strict=True)
+            write_together(output, {path.name: result.page.encode() for path, result in pages})
     print_notes(note for result in results for note in result.notes)
     if json:
         facts = [result.facts for result in results]

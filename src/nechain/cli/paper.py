@@ -12,7 +12,7 @@ from nechain.cli.common.output import (
 )
 from nechain.report.paper.experiments import Experiments, Table, run_experiments
 from nechain.report.paper.figures import FIGURE_NAMES, draw_figures
-from nechain.support.atomic import atomic_write
+from nechain.support.atomic import write_together
 from nechain.support.errors import InputError
 from nechain.support.seeds import settle_seed
 
@@ -63,10 +63,7 @@ def _check_folder(folder: Path, force: bool) -> None:
 def _write(experiments: Experiments, folder: Path) -> list[str]:
     contents = [table.frame.write_csv().encode() for table in experiments.tables]
     contents += draw_figures(experiments)
-    folder.mkdir(parents=True, exist_ok=True)
-    for name, content in zip(_FILES, contents, strict=True):
-        with atomic_write(folder / name) as stream:
-            stream.write(content)
+    write_together(folder, dict(zip(_FILES, contents, strict=True)))
     return [str(folder / name) for name in _FILES]
 
 
