@@ -177,3 +177,22 @@ def test_an_encoder_refuses_what_goes_back_in_time_and_goes_on():
     with pytest.raises(nc.InputError, match="closed"):
         encoder.encode(LATE)
     assert nc.decompress(nc.Encoder().close()).events == 0
+
+
+@pytest.mark.parametrize(
+    "options",
+    [
+        {"bipartite": True},
+        {"columns": "time,target,source,_"},
+        {"min_weight": 2},
+        {"time_format": "%d%m%Y"},
+    ],
+)
+def test_an_archive_without_its_table_reads_an_addition_as_it_read_its_source(options, tmp_path):
+    first, second = "01022024,1,2,5\n01022024,2,3,1\n", "02022024,2,1,5\n03022024,1,3,1\n"
+    for name, rows in {"first": first, "second": second, "both": first + second}.items():
+        (tmp_path / name).write_text("time,source,target,weight\n" + rows)
+    archive = tmp_path / "both.nec"
+    nc.compress_file(tmp_path / "first", archive, topology_only=True, **options)
+    nc.append(archive, tmp_path / "second", topology_only=True)
+    assert nc.read(archive) == nc.read(tmp_path / "both", **options)

@@ -8,6 +8,7 @@ import msgspec
 from nechain.archive.coders.structs import pack_description, unpack_description
 from nechain.archive.container import Record, Tag, damaged
 from nechain.formats.options import ReadOptions
+from nechain.formats.source import Source
 from nechain.formats.tables.dialect import SEPARATOR_NAMES, Dialect
 from nechain.formats.tables.layout import Layout
 from nechain.formats.tables.table import Table
@@ -40,6 +41,29 @@ class TableHeader(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
             raise ValueError("the dialect does not fit the columns")
 
 
+class Reading(msgspec.Struct, frozen=True, omit_defaults=True, forbid_unknown_fields=True):
+    """The options that later data must be read with too, or its events would mean other things."""
+
+    columns: dict[str, str] | None = None
+    bipartite: bool | None = None
+    time_format: str | None = None
+    min_weight: float | None = None
+    node_key: str | None = None
+    name_pattern: str | None = None
+
+    @classmethod
+    def of(cls, source: Source | History, options: ReadOptions) -> "Reading":
+        """What the caller said about a source, and whether it was found to be bipartite."""
+        columns, bipartite = None, options.bipartite
+        if isinstance(source, Table):
+            columns = None if options.columns is None else source.layout.roles.columns()
+            bipartite = source.layout.bipartite or bipartite
+        least = None if options.min_weight is None else float(options.min_weight)
+        return cls(
+            columns, bipartite, options.time_format, least, options.node_key, options.name_pattern
+        )
+
+
 class Header(msgspec.Struct, frozen=True, omit_defaults=True, forbid_unknown_fields=True):
     """Durations and times are written as on the command line."""
 
@@ -52,10 +76,13 @@ class Header(msgspec.Struct, frozen=True, omit_defaults=True, forbid_unknown_fie
     sampling_interval: int | float | str | None = None
     resumptions: tuple[int | float | str, ...] = ()
     table: TableHeader | None = None
+    reading: Reading | None = None
 
     @classmethod
-    def of(cls, history: History, table: TableHeader | None = None) -> "Header":
-        """The header of a history."""
+    def of(
+        cls, history: History, table: Table | None = None, reading: Reading | None = None
+    ) -> "Header":
+        """The header of a history. A table that is kept says itself how it was read."""
         return cls(
             history.kind,
             history.directed,
@@ -65,7 +92,8 @@ class Header(msgspec.Struct, frozen=True, omit_defaults=True, forbid_unknown_fie
             _written(history.lifetime),
             _written(history.known_interval),
             tuple(map(format_time, history.resumptions)),
-            table,
+            None if table is None else TableHeader.of(table),
+            reading if table is None and reading != Reading() else None,
         )
 
     @classmethod
@@ -88,6 +116,8 @@ class Header(msgspec.Struct, frozen=True, omit_defaults=True, forbid_unknown_fie
         stated: dict[str, Any] = {
             name: getattr(self, name) for name in ("kind", "directed", "multigraph")
         }
+        if self.reading is not None:
+            stated |= msgspec.structs.asdict(self.reading)
         if self.table is not None:
             layout = self.table.layout
             stated |= {"columns": layout.roles.columns(), "bipartite": layout.bipartite}

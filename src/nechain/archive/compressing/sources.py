@@ -22,8 +22,8 @@ class Kept(NamedTuple):
 
 
 def parsed(source: Any, options: ReadOptions) -> Source | History:
-    """A history as it is, or any other source before anything is left out of it."""
-    if isinstance(source, History):
+    """A history or a table as it is, or any other source before anything is left out of it."""
+    if isinstance(source, History | Table):
         return source
     return parse_archive(source, options) if is_archive(source) else parse(source, options)
 

@@ -15,10 +15,10 @@ from nechain.archive.blocks.models import Model
 from nechain.archive.blocks.sections import own_steps
 from nechain.archive.compressing import streaming
 from nechain.archive.compressing.segments import BLOCK_EVENTS, Segment, Settings, encode_segments
-from nechain.archive.compressing.sources import Kept, kept, kept_table, parsed, reshapes
+from nechain.archive.compressing.sources import kept, kept_table, parsed, reshapes
 from nechain.archive.container import Record, Tag, write_records
 from nechain.archive.decompressing.restoring import refuse_same_file
-from nechain.archive.header import Header, TableHeader
+from nechain.archive.header import Header, Reading
 from nechain.archive.tables.given import TableRows
 from nechain.formats import files
 from nechain.formats.options import ReadOptions
@@ -140,13 +140,16 @@ def _store(
             if source == files.STANDARD_STREAM or not can_restart:
                 raise
     with opener() as stream:
-        whole = kept(parsed(source, options), shaping, topology_only=settings.topology_only)
-        return _store_whole(whole, stream, settings)
+        return _store_whole(source, stream, options, shaping, settings)
 
 
-def _store_whole(whole: Kept, stream: BinaryIO, settings: Settings) -> Compressed:
-    history, table = whole
-    header = Header.of(history, None if table is None else TableHeader.of(table))
+def _store_whole(
+    source: Any, stream: BinaryIO, options: ReadOptions, shaping: Shaping, settings: Settings
+) -> Compressed:
+    source = parsed(source, options)
+    history, table = kept(source, shaping, topology_only=settings.topology_only)
+    header = Header.of(history, table, Reading.of(source, options))
+    del source  # Columns that are not kept need not stay in memory.
     if history.events >= 2 * (settings.block_events or BLOCK_EVENTS):
         header = header.with_interval(history)
     segment = Segment(Section(history), None if table is None else TableRows.of(table))
@@ -162,10 +165,10 @@ def _store_batches(
     rows, topology_only = settings.block_events or BLOCK_EVENTS, settings.topology_only
     opening, later = streaming.opening_rows(source, options, rows)
     if later is None:
-        return _store_whole(kept(opening, shaping, topology_only=topology_only), stream, settings)
+        return _store_whole(opening, stream, options, shaping, settings)
     sample = shaping.apply(streaming.first_row(opening).history())
     table = kept_table(opening, topology_only=topology_only)
-    header = Header.of(sample, None if table is None else TableHeader.of(table))
+    header = Header.of(sample, table, Reading.of(opening, options))
     result = Compressed(keeps_table=table is not None, notes=[sample.notes[0]])
     segments = streaming.stream_segments(
         sample, chain(iter([opening]), later), block_rows=rows, topology_only=topology_only
