@@ -178,3 +178,8 @@ def test_verification_catches_a_coder_that_goes_wrong(monkeypatch, tmp_path):
     with pytest.raises(nc.NechainError, match="does not decode"):
         nc.compress_file(random_frame(8, 40), tmp_path / "x.nec")
     assert not list(tmp_path.iterdir())
+
+
+def test_evenly_spaced_times_may_start_at_the_least_integers():
+    history = nc.read([{"time": 1 - 2**63 + 1000 * i, "source": 1, "target": i} for i in range(3)])
+    assert nc.decompress(nc.compress(history, fast=True)) == history

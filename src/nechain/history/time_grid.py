@@ -41,7 +41,9 @@ class TimeGrid:
 
     def stamps(self, times: Times) -> Ints:
         """The stamp of each time. A time off the grid is an error."""
-        stamps = (self._ticks(times.astype(self.dtype, copy=False)) - self.phase) // self.spacing
+        ticks = self._ticks(times.astype(self.dtype, copy=False))
+        # To subtract the phase first would overflow near the least integer.
+        stamps = ticks // self.spacing - self.phase // self.spacing
         off_grid = self.times(stamps) != times
         if off_grid.any():
             time = format_time(times[off_grid][0])
