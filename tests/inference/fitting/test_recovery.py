@@ -79,6 +79,28 @@ def test_both_ends_of_an_undirected_edge_can_prefer_high_degrees():
     assert fit.bits <= chain.score(history).total + 1
 
 
+def test_the_target_of_an_undirected_edge_does_not_take_up_the_sources_law():
+    closing = laws.Mixture([laws.Uniform(), laws.Triadic()], [0.5, 0.5])
+    ends = laws.NewEdge(laws.Ageing(50), closing)
+    chain = nc.Chain(nc.Schedule.constant(0.4, add_edge=0.4), laws.Attach(FEW), new_edge=ends)
+    history = chain.simulate(8000, seed=1, start=30)
+    fit = nc.fit(history, attachment="uniform")
+    assert errors_off(fit, {"source.half_life": 50})["source.half_life"] < 4
+    assert fit.bits <= chain.score(history).total + 1
+
+
+def test_a_search_that_lands_on_an_offset_of_zero_goes_on():
+    chain = nc.Chain(
+        nc.Schedule.constant(0.3, 0.1, add_edge=0.3, remove_edge=0.1),
+        laws.Attach(laws.Poisson(2), laws.Preferential(1.3, 1)),
+        laws.Preferential(-1, 1),
+        new_edge=laws.NewEdge(laws.Uniform(), laws.Preferential(1, 1)),
+    )
+    history = chain.simulate(380_000, seed=1)
+    fit = nc.fit(history, attachment="uniform", removal="uniform", edge_removal="uniform")
+    assert max(errors_off(fit, {"target.exponent": 1, "target.offset": 1}).values()) < 4
+
+
 def test_a_planted_change_is_found():
     assert change_error(8000, seed=3) <= 0.01
 

@@ -89,11 +89,11 @@ def _undirected(task: Task, picks: Picks) -> Search[_BothEnds]:
         uniform = sources.results[UNIFORM.name]
         behind = [each for each in sources.ranking if each.length > uniform.length]
         return [uniform, *behind], (yield from _settled(task, first))
-    targets = _contest(task, picks, "target", source.law)
-    yield from targets.enter(map(first.fitted, first.families))
-    yield from choices.enter_all(targets, menu, plan.of("target"))
+    targets = yield from _targets_again(task, first, source.law)
+    if not plan.effort.is_quick:
+        sources, targets = yield from _or_source_first(task, sources, targets)
     yield from targets.cost()
-    target = targets.ranking[0]
+    source, target = sources.ranking[0], targets.ranking[0]
     # The source's law may only have made up for a poor first guess at the target's.
     rivals = [(sources.fitted(source.name), targets.fitted(target.name))]
     if UNIFORM.name in sources.families:
@@ -106,6 +106,32 @@ def _undirected(task: Task, picks: Picks) -> Search[_BothEnds]:
     if best.name == UNIFORM.name:
         return refitted[:1], (yield from _settled(task, first))
     return refitted, [_one_end(best, targets, target.name), *targets.ranking[1:]]
+
+
+def _targets_again(task: Task, earlier: Contest, source: Any) -> Search[Contest]:
+    """The targets beside another source, each starting from its earlier fit."""
+    targets = _contest(task, earlier.picks, "target", source)
+    yield from targets.enter(map(earlier.fitted, earlier.families))
+    yield from choices.enter_all(targets, task.menu("target"), task.plan.of("target"))
+    return targets
+
+
+def _or_source_first(
+    task: Task, sources: Contest, targets: Contest
+) -> Search[tuple[Contest, Contest]]:
+    """These contests, or those that begin with the source if they do better.
+
+    A target that is fitted first can take up the source's law, and no small step undoes that.
+    """
+    alone = _contest(task, sources.picks, "source", laws.Uniform())
+    yield from choices.enter_singles(alone, task.menu("source"), task.plan.of("source"))
+    if alone.ranking[0].name == UNIFORM.name:
+        return sources, targets
+    beside = yield from _targets_again(task, targets, alone.ranking[0].law)
+    return min(
+        ((sources, targets), (alone, beside)),
+        key=lambda ends: ends[0].ranking[0].model_bits + ends[1].ranking[0].length,
+    )
 
 
 def _paired(source: Family, target: Family) -> Family:

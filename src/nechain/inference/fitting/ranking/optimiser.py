@@ -25,6 +25,8 @@ _LONGEST_STEP = 2.0
 # A step that gains what it promised is taken to cut what is left to gain by this factor.
 _LAST_STEP = 10
 _MOST_STEPS, _MOST_RETREATS = 40, 5
+# A step that gains far less than its slope promised is still taken if it gains so many bits.
+_REAL_GAIN = 1.0
 _LEAST_INFORMATION = 1e-9
 
 
@@ -84,7 +86,10 @@ def minimise(objective: Objective, tolerance: float, relative: float = 0.0) -> S
         missed = (1 - (best.bits - found[1]).sum() / promised) ** 2
         if promised * max(missed, 1 / _LAST_STEP ** (3 if len(point) == 1 else 1)) < enough:
             return Optimum(*found, best.slopes)
-        previous, best = best, (yield from _with_slopes(objective, *found))
+        # The slope at a limit can be all but infinite, and says nothing of the curvature inside.
+        left_a_limit = ((best.point <= lower) & (found[0] > lower)).any()
+        previous = None if left_a_limit else best
+        best = yield from _with_slopes(objective, *found)
     return best
 
 
@@ -138,14 +143,17 @@ def _step(
 def _line_search(
     objective: Objective, best: Optimum, step: Floats, lower: Floats, upper: Floats
 ) -> Search[tuple[Floats, Floats] | None]:
+    lowest, least_rise = None, -_REAL_GAIN
     for _ in range(_MOST_RETREATS):
         point = (best.point + step).clip(lower, upper)
         [bits] = yield from objective.at([point])
         rise, slope = float((bits - best.bits).sum()), float(best.slopes.sum(axis=1) @ step)
         if rise < 0.05 * slope:
             return point, bits
+        if rise < least_rise:
+            lowest, least_rise = (point, bits), rise
         step = step * min(max(-slope / (2 * (rise - slope)), 0.1), 0.5)
-    return None
+    return lowest
 
 
 def rough_errors(optimum: Optimum) -> Floats:
