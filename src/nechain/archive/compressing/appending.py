@@ -84,7 +84,7 @@ def append_source(
         blocks = list(records)
         first = max(i for i, block in enumerate(blocks) if block.table or header.table is None)
         tail = _decoded(header, blocks[first:], settings)
-    addition = _addition(header, source, header.completing(options))
+    addition = _read_alike(header, source, options)
     merges = tail.section.history.events < (settings.block_events or BLOCK_EVENTS)
     segment, result = _continued(header, tail, addition, settings, merges=merges)
     copied = (block.records() for block in (blocks[:first] if merges else blocks))
@@ -109,6 +109,23 @@ def _decoded(header: Header, blocks: list[Packed], settings: Settings) -> _Tail:
         return _Tail(section, None, model)
     pages = list(decode_rows(header.table, [Decoded(section, blocks[0].table)]))
     return _Tail(section, joined_tables(pages), model)
+
+
+def _read_alike(header: Header, source: Any, options: ReadOptions) -> Source | History:
+    """The source, read as the archive's was. Where no table is kept, it may have other columns."""
+    completed = header.completing(options)
+    try:
+        return _addition(header, source, completed)
+    except InputError:
+        named = header.reading and header.reading.columns
+        is_file = isinstance(source, str | os.PathLike)
+        if not named or options.columns or (is_file and source == files.STANDARD_STREAM):
+            raise
+        with suppress(InputError):
+            found = _addition(header, source, replace(completed, columns=None))
+            if not isinstance(found, Table) or not set(named.values()) <= set(found.frame.columns):
+                return found
+        raise
 
 
 def _addition(header: Header, source: Any, options: ReadOptions) -> Source | History:
