@@ -10,6 +10,7 @@ from numba.extending import lower_builtin, type_callable
 from numpy.typing import NDArray
 
 _FOR_WRITING, _INTO_EVERY_CACHE, _AS_DATA = 1, 3, 1
+_LINE_BYTES = 64
 
 
 def prefetch(array: NDArray[Any], index: int | np.uint64) -> None:
@@ -28,5 +29,6 @@ def _build(context: Any, builder: Any, signature: Any, values: Any) -> Any:
     options = [cgutils.int32_t(each) for each in (_FOR_WRITING, _INTO_EVERY_CACHE, _AS_DATA)]
     kind = ir.FunctionType(ir.VoidType(), [address.type, *(each.type for each in options)])
     hint = cgutils.get_or_insert_function(builder.module, kind, "llvm.prefetch.p0")
-    builder.call(hint, [address, *options])
+    for offset in range(0, context.get_abi_sizeof(array.data.type.pointee), _LINE_BYTES):
+        builder.call(hint, [builder.gep(address, [cgutils.int32_t(offset)]), *options])
     return context.get_dummy_value()

@@ -8,7 +8,10 @@ recomputed from the children, never adjusted, so they do not drift and are porta
 import numpy as np
 
 from nechain.engine.jit import inline
+from nechain.engine.prefetch import prefetch
 from nechain.support.arrays import Floats
+
+_LONGEST_IN_CACHE, _COLD_LEVELS = 1 << 16, 6
 
 
 @inline
@@ -44,11 +47,28 @@ def leaf_at(tree: Floats, point: float) -> tuple[int, float]:
     """The leaf whose weight covers a point, and the weight before that leaf."""
     branch, below = 1, 0.0
     while branch < len(tree) >> 1:
+        prefetch_below(tree, branch)
         # A product, because a branch here could not be predicted.
         is_right = point >= below + tree[2 * branch]
         below += tree[2 * branch] * is_right
         branch = 2 * branch + is_right
     return branch - (len(tree) >> 1), below
+
+
+@inline
+def prefetch_below(tree: Floats, branch: int) -> None:
+    """Start to fetch the sixteen sums that lie four levels down, for a descent."""
+    if len(tree) > _LONGEST_IN_CACHE:
+        for line in range(3):
+            prefetch(tree, 16 * branch + 8 * line)
+
+
+@inline
+def prefetch_above(tree: Floats, leaf: int) -> None:
+    """Start to fetch a leaf and the sums just above it. The upper levels are always in use."""
+    if len(tree) > _LONGEST_IN_CACHE:
+        for level in range(_COLD_LEVELS):
+            prefetch(tree, ((len(tree) >> 1) + leaf) >> level)
 
 
 def resum(trees: Floats) -> None:

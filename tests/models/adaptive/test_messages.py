@@ -2,11 +2,13 @@ import itertools
 from collections import Counter
 
 import numpy as np
+import polars as pl
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from scipy.stats import binomtest
 
+import nechain as nc
 from nechain.history.table import CONTACT, EventTable
 from nechain.models.adaptive.messages.process import MessageProcess
 from nechain.models.adaptive.messages.settings import FAST, Effort, MessageSettings
@@ -221,3 +223,10 @@ def test_references_copied_from_another_paper_cost_little():
     ]
     bits = MessageProcess(MessageSettings(), directed=True).score(as_steps(contacts)).whom
     assert bits[900:].mean() < bits[300:600].mean() / 3
+
+
+def test_a_stream_with_enough_pairs_to_be_fetched_ahead_is_read_as_written():
+    ends = np.random.default_rng(1).integers(0, 50_000, (2, 150_000))
+    frame = pl.DataFrame({"time": np.arange(150_000), "source": ends[0], "target": ends[1]})
+    history = nc.History.from_frame(frame, kind="contacts", directed=True)
+    assert nc.decompress(nc.compress(history, verify=False)) == history

@@ -6,6 +6,7 @@ The table is one array: each slot is a key, or zero while free, followed by its 
 import numpy as np
 
 from nechain.engine.jit import inline, kernel
+from nechain.engine.prefetch import prefetch
 from nechain.support.arrays import Ints
 
 ABSENT = -1
@@ -34,6 +35,12 @@ def find_pair(table: Ints, first: int, second: int) -> int:
 
 
 @inline
+def prefetch_pair(table: Ints, first: int, second: int) -> None:
+    """Start to fetch what `find_pair` will read."""
+    prefetch(table, _first_slot(table, first, second))
+
+
+@inline
 def put_pair(table: Ints, first: int, second: int, number: int) -> None:
     """Store a number for an ordered pair. The table must have room."""
     slot = _slot(table, first, second)
@@ -47,10 +54,15 @@ def _key(first: int, second: int) -> int:
 
 
 @inline
+def _first_slot(table: Ints, first: int, second: int) -> int:
+    mixed = (np.int64(first) * _FIRST_FACTOR) ^ (np.int64(second) * _SECOND_FACTOR)
+    return int((mixed ^ (mixed >> 17)) & (len(table) - 2))
+
+
+@inline
 def _slot(table: Ints, first: int, second: int) -> int:
     key, mask = _key(first, second), len(table) - 2
-    mixed = (np.int64(first) * _FIRST_FACTOR) ^ (np.int64(second) * _SECOND_FACTOR)
-    slot = (mixed ^ (mixed >> 17)) & mask
+    slot = _first_slot(table, first, second)
     while table[np.uint64(slot)] != key and table[np.uint64(slot)] != 0:
         slot = (slot + 2) & mask
     return int(slot)

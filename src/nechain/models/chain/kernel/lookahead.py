@@ -4,6 +4,7 @@ import numpy as np
 
 from nechain.engine.jit import inline
 from nechain.engine.prefetch import prefetch
+from nechain.engine.sum_tree import prefetch_above
 from nechain.models.chain.kernel.network import Network
 from nechain.models.chain.moves import ADD_EDGE, REMOVE_NODE, Moves
 
@@ -11,8 +12,6 @@ from nechain.models.chain.moves import ADD_EDGE, REMOVE_NODE, Moves
 _LEAST_SLOTS = 1 << 15
 # Each stage reads what the one before it fetched, so many moves or links earlier.
 _STAGES, _STAGE_LENGTH = 3, 4
-# The upper levels of a tree are in use all the time.
-_TREE_LEVELS = 4
 
 
 @inline
@@ -49,5 +48,4 @@ def _fetch(network: Network, code: int, stage: int) -> None:
     prefetch(graph.near_ends, entry.start + entry.degree)
     prefetch(seating.items, seat)
     for column in range(len(seating.trees)):
-        for level in range(_TREE_LEVELS):
-            prefetch(seating.trees[column], (len(seating.items) + seat) >> level)
+        prefetch_above(seating.trees[column], seat)

@@ -37,6 +37,7 @@ ROW = np.dtype(
         ("next", np.int32, (2,)),
         ("bits", np.float32, (2,)),
         ("copies", np.int64),
+        ("scout", np.int64),  # see `lookahead`
     ]
 )
 # By the caller's code: the node's number plus one, and by role its chain of rows and their count.

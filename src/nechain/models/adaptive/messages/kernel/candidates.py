@@ -7,6 +7,7 @@ import numpy as np
 
 from nechain.engine.jit import inline, routine
 from nechain.engine.lanes import WIDTH, Cells, Lanes, load, spread, store, swap_halves
+from nechain.engine.prefetch import prefetch
 from nechain.engine.rough import log2
 from nechain.models.adaptive.messages.kernel import layout
 from nechain.models.adaptive.messages.kernel.layout import CHOICE, TARGET, Memory
@@ -20,6 +21,7 @@ from nechain.models.adaptive.messages.kernel.traces import as_features, trace_no
 from nechain.models.adaptive.messages.settings import MOST_LISTED
 from nechain.models.adaptive.parts.choices import weigh_rows
 from nechain.models.adaptive.parts.network import attend, row_start
+from nechain.models.adaptive.parts.pairs import prefetch_pair
 from nechain.support.arrays import Record, Records
 
 _REGULAR = 8  # The contacts that make a partner a regular one.
@@ -97,6 +99,8 @@ def _list_candidates(memory: Memory, role: int, source: int, size: int) -> None:
             number = pair.ends[1 - (half & 1)]
             state.candidates[count], state.halves[count] = number, half
             half = int(pair.older[half & 1])
+            prefetch(memory.pairs, half >> 1)
+            prefetch(nodes, number)
             if depth < most or pair.meetings >= _REGULAR:
                 nodes[number].listed_in = selection
                 count += 1
@@ -107,6 +111,8 @@ def _list_candidates(memory: Memory, role: int, source: int, size: int) -> None:
         node = nodes[number]
         state.candidates[count], state.halves[count] = number, node.latest_half
         count += node.listed_in != selection
+        if role == TARGET:
+            prefetch_pair(memory.pair_table, min(source, number), max(source, number))
         node.listed_in, number = selection, node.older
     state.listed, state.unlisted = count, number
     if role == TARGET:

@@ -28,6 +28,7 @@ from nechain.models.adaptive.messages.kernel.layout import (
     TARGET,
     Memory,
 )
+from nechain.models.adaptive.messages.kernel.lookahead import look_ahead
 from nechain.models.adaptive.messages.kernel.members import describe_copies
 from nechain.models.adaptive.messages.kernel.recording import (
     LONGEST_FELT_GAP,
@@ -105,6 +106,8 @@ def _can_write(channel: Channel, size: int) -> bool:
 @inline
 def _begin_step(channel: Channel, memory: Memory, batch: Batch) -> None:
     state, step = memory.state, batch.steps[batch.progress.step]
+    if observes(channel):
+        look_ahead(memory, batch, int(step.end))
     step.foreseen, bits = state.mean_contacts, channel.state.bits
     if state.steps > 0:
         is_huge = channel.state.mode != DRAW and flag(channel, 2.0**-30, step.gap < 0)

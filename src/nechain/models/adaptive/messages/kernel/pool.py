@@ -13,9 +13,17 @@ from nechain.engine.decisions import flag
 from nechain.engine.jit import inline, routine
 from nechain.engine.lanes import WIDTH, store
 from nechain.engine.portable import whole_power
+from nechain.engine.prefetch import prefetch
 from nechain.engine.random import uniform
 from nechain.engine.rough import exp2, log2, logistic
-from nechain.engine.sum_tree import leaf_at, set_weight, weight_below, weight_of
+from nechain.engine.sum_tree import (
+    leaf_at,
+    prefetch_above,
+    prefetch_below,
+    set_weight,
+    weight_below,
+    weight_of,
+)
 from nechain.models.adaptive.messages.kernel.candidates import node_age, node_features
 from nechain.models.adaptive.messages.kernel.layout import NONE, POOL, RING, Memory
 from nechain.models.adaptive.parts.network import attend, learn, row_start, score_rows
@@ -65,6 +73,7 @@ def learn_from_pick(memory: Memory, role: int, picked: int) -> None:
     for row in range(2, 2 + state.decoys):
         decoy, _ = leaf_at(tree, uniform(state) * tree[1])
         state.weighing[row] = min(decoy, state.node_count - 1)
+        prefetch(memory.nodes, decoy)
     _weigh(memory, role, 2 + state.decoys, True)
 
 
@@ -72,6 +81,9 @@ def learn_from_pick(memory: Memory, role: int, picked: int) -> None:
 def _weigh(memory: Memory, role: int, count: int, is_lesson: bool) -> None:
     state, cells, tree = memory.state, memory.cells, memory.pools[role]
     network = memory.networks[POOL + role]
+    for row in range(count):
+        prefetch(memory.nodes, state.weighing[row])
+        prefetch_above(tree, state.weighing[row])
     for row in range(count):
         node, start = memory.nodes[state.weighing[row]], row_start(network, row)
         store(cells, start, node_features(state, node))
@@ -122,6 +134,7 @@ def pick_from_pool(channel: Channel, state: Record, tree: Floats, observed: int)
     # The pick is in [first, first + span). `below` and `above` are the weights before its ends.
     first, below, above = 0, 0.0, whole
     while span > 1:
+        prefetch_below(tree, branch)
         span, branch = span >> 1, 2 * branch
         if first + span >= state.cursor:
             continue
