@@ -11,6 +11,7 @@ from a pool outside.
 import hashlib
 import re
 from collections.abc import Callable
+from contextlib import suppress
 from functools import cache, partial
 from pathlib import Path
 from typing import Any, TypeVar, cast
@@ -88,7 +89,14 @@ def _cached(function: _Function, **options: object) -> _Function:
             # Numba's own stamp would miss an edit to a helper in another file.
             store._cache_file._source_stamp = _fingerprint(Path(function.__code__.co_filename))
             store.load_overload = partial(_load, store)
+            store.save_overload = partial(_save, store)
     return cast("_Function", dispatcher)
+
+
+def _save(store: Any, signature: object, compiled: object) -> None:
+    """A full disk only means that the next run compiles again."""
+    with suppress(OSError):
+        store._save_overload(signature, compiled)
 
 
 def _load(store: Any, signature: object, context: object) -> object:

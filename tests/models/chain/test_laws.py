@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 from scipy import stats
 
-from nechain import ErdosRenyiChain, History, Schedule, compress, decompress
+from nechain import Chain, ErdosRenyiChain, History, Schedule, compress, decompress, laws
 from nechain.history.content import Stored
 from nechain.history.table import joined as joined_tables
 from nechain.models.chain import moves as kinds
@@ -101,6 +101,20 @@ def test_a_history_scores_the_same_from_its_table(chain):
     rebuilt = History.from_frame(history.to_frame(), kind="events", strict=True, **shape)
     assert rebuilt == history
     assert chain.score(rebuilt).bits == pytest.approx(chain.score(history).bits)
+
+
+def test_an_archive_names_the_likelier_end_of_an_edge():
+    chain = Chain(
+        Schedule.constant(0.3, add_edge=0.5, remove_edge=0.2),
+        laws.Attach(laws.Fixed(2)),
+        new_edge=laws.NewEdge(source=laws.Ageing(1.0)),
+        edge_removal=laws.Preferential(6.0),
+    )
+    history = chain.simulate(2000, seed=1, start=30)
+    stored = compress(history)
+    assert decompress(stored) == history
+    # The likelier of two routes costs at most a bit more than both. The start graph is extra.
+    assert 8 * len(stored) - chain.score(history).total < 2000 + 8 * 300
 
 
 def test_a_dense_set_among_many_nodes_is_read_as_written():

@@ -1,6 +1,7 @@
 """The two edge steps, on slots.
 
-An edge can come about from either of its ends. Scoring sums the routes to it; the coder names one.
+An edge can come about from either of its ends. Scoring sums the routes to it, and the coder names
+the likelier.
 """
 
 import math
@@ -16,6 +17,9 @@ from nechain.models.chain.kernel.network import Network
 from nechain.models.chain.kernel.rules import BY_EDGE_WEIGHT, BY_NOTHING, LOST_EDGE, SOURCE, Rules
 from nechain.models.chain.kernel.targets import choose_target
 from nechain.support.arrays import Codes, Record
+
+# In bits. Costs are not portable, so a tie between routes must not be left to their rounding.
+_CLEAR_SAVING = 0.01
 
 
 @inline
@@ -49,21 +53,49 @@ def choose_new_edge(
         choice.use_column(network.picker, seating.trees, settings.loopless_column)
         seat = choice.one_seat(channel, network.picker, seating.trees, seating.seat_of[source])
         return seating.items[seat], seating.items[seat]
-    earlier, expected, variance = state.bits, state.expected, state.variance
-    routes, chance_bits = 2 if state.mode == SCORE and not settings.directed else 1, math.inf
-    for route in range(routes):
-        if route:
+    if observes(channel) and not settings.directed:
+        mode, earlier, expected, variance = state.mode, state.bits, state.expected, state.variance
+        state.mode = SCORE
+        forth = _route_bits(channel, rules, network, members, size, source, target)
+        back = _route_bits(channel, rules, network, members, size, target, source)
+        least, most = min(forth, back), max(forth, back)
+        bits = least - math.log2(1.0 + 2.0 ** (least - most)) if most < math.inf else least
+        state.mode, state.bits, state.expected = mode, earlier + bits, expected + bits
+        state.variance = variance
+        if mode == SCORE:
+            return source, target
+        if back < forth - _CLEAR_SAVING:
             source, target = target, source
-        state.bits = 0.0
-        source = _choose_source(channel, rules, network, members, size, source)
-        target = choose_target(channel, rules, network, size, source, target)
-        least, most = min(chance_bits, state.bits), max(chance_bits, state.bits)
-        chance_bits = least - math.log2(1.0 + 2.0 ** (least - most)) if most < math.inf else least
-    state.bits = earlier + chance_bits
-    if routes == 1:
-        return source, target
-    state.expected, state.variance = expected + chance_bits, variance
-    return target, source
+    return _choose_ends(channel, rules, network, members, size, source, target)
+
+
+@inline
+def _route_bits(
+    channel: Channel,
+    rules: Rules,
+    network: Network,
+    members: Codes,
+    size: int,
+    source: int,
+    target: int,
+) -> float:
+    channel.state.bits = 0.0
+    _choose_ends(channel, rules, network, members, size, source, target)
+    return float(channel.state.bits)
+
+
+@routine
+def _choose_ends(
+    channel: Channel,
+    rules: Rules,
+    network: Network,
+    members: Codes,
+    size: int,
+    source: int,
+    target: int,
+) -> tuple[int, int]:
+    source = _choose_source(channel, rules, network, members, size, source)
+    return source, choose_target(channel, rules, network, size, source, target)
 
 
 @inline
@@ -109,24 +141,30 @@ def choose_lost_edge(
         seat = choice.one_seat(channel, picker, seating.trees, seating.seat_of[edge])
         edge = int(seating.items[seat])
     elif state.mode == SCORE:
-        tree, chance = network.seating.trees[role.column], 0.0
-        for slot in (source, target):
-            weight = weight_of(tree, network.seating.seat_of[slot])
-            chance += weight / (tree[1] * graph.nodes[slot].degree)
+        chance = _chance_from(network, role, 2 * edge) + _chance_from(network, role, 2 * edge + 1)
         state.bits += cost(chance)
         state.expected += cost(chance)
     else:
-        seating = network.seating
+        seating, end = network.seating, 2 * edge
+        end += _chance_from(network, role, end + 1) > _chance_from(network, role, end)
         choice.use_column(picker, seating.trees, role.column)
-        observed = seating.seat_of[graph.end_nodes[2 * edge]]
+        observed = seating.seat_of[graph.end_nodes[end]]
         seat = choice.one_seat(channel, picker, seating.trees, observed)
         entry = graph.nodes[seating.items[seat]]
-        place = one_of(channel, entry.degree, graph.end_places[2 * edge])
+        place = one_of(channel, entry.degree, graph.end_places[end])
         edge = int(graph.near_ends[entry.start + place] >> 1)
     if state.mode == SCORE and rules.settings.multigraph:
         state.bits -= math.log2(_copies(network, source, target, directed))
         state.expected = expected + state.bits - earlier
     return edge
+
+
+@inline
+def _chance_from(network: Network, role: Record, end: int) -> float:
+    """The chance of picking an edge by way of the node at this end."""
+    tree, slot = network.seating.trees[role.column], network.graph.end_nodes[end]
+    weight = weight_of(tree, network.seating.seat_of[slot])
+    return float(weight / (tree[1] * network.graph.nodes[slot].degree))
 
 
 @inline
