@@ -79,7 +79,9 @@ def _measured(plan: _Plan, effort: Effort) -> TypicalSet | None:
         drift = mean_of(drifts)
         if abs(drift.value) > 2 * drift.margin:
             return None
-        mean = mean_of(entropies, np.column_stack(controls))
+        # The first control is a term of the entropy. It changes at sizes that few runs reach, so a
+        # regression could not learn its weight, and the interval would miss its noise.
+        mean = mean_of(entropies - controls[0], np.column_stack(controls))
         if 2 * mean.margin <= effort.tolerance or len(done) == most:
             break
         wanted = runs_needed(len(done), mean, effort.tolerance)

@@ -44,7 +44,10 @@ class Runs:
         return Simulation(self.chain, seed=seed, start=size)
 
     def controls(self, sizes: Ints, changes: Ints) -> Floats:
-        """Means over some steps, given the size before each and its change, that should be zero."""
+        """Means over some steps, given the size before each and its change, that should be zero.
+
+        The first is that of the entropy of the change of size.
+        """
         if self.sizes is None:
             return np.zeros(1)
         nodes, law = np.arange(1.0, len(self.law) + 1), self.law
