@@ -59,7 +59,7 @@ def scoring(*, with_moments: bool = False) -> Channel:
 def writing(room: int = 1 << 16) -> Channel:
     """A channel that range-codes each outcome into at most `room` bytes; see `with_room`."""
     state = record(_STATE, mode=WRITE, width=range_coder.FULL_WIDTH)
-    return Channel(state, np.zeros(max(room, 16), np.uint8))
+    return Channel(state, np.empty(max(room, 16), np.uint8))
 
 
 def reading(payload: bytes) -> Channel:

@@ -10,6 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from nechain.engine.jit import inline, kernel, routine
+from nechain.engine.prefetch import prefetch
 from nechain.history.table import (
     ADD_EDGE,
     ADD_NODE,
@@ -24,6 +25,7 @@ from nechain.support.arrays import Bytes, Codes, Record, Records
 # A row's verdict is a sum of these.
 CONTRADICTS, BRINGS_SOURCE, BRINGS_TARGET = 1, 2, 4
 _UNLISTED = -1
+_ROWS_AHEAD = 16
 
 TOTALS = np.dtype(
     [(name, np.int64) for name in ("pairs_used", "rows_out", "touched_nodes", "touched_pairs")]
@@ -60,6 +62,7 @@ def replay(state: State, table: EventTable, verdicts: Bytes, net: EventTable) ->
     for step in range(len(table.offsets) - 1):
         first, stop = table.offsets[step], table.offsets[step + 1]
         for row in range(first, stop):
+            _look_ahead(state, table, row)
             verdicts[row] = _apply(state, table.event[row], table.source[row], table.target[row])
         if totals.touched_nodes + totals.touched_pairs:
             _settle(state, net)
@@ -74,8 +77,31 @@ def replay(state: State, table: EventTable, verdicts: Bytes, net: EventTable) ->
 def link_pairs(state: State) -> None:
     """Enter the pairs in use into empty buckets and lists."""
     for pair in range(1, state.totals.pairs_used + 1):
+        later = state.pairs[min(pair + _ROWS_AHEAD, state.totals.pairs_used)]
+        _fetch_ends(state, later.source, later.target)
         _hash(state, pair)
         _list(state, pair)
+
+
+@inline
+def _look_ahead(state: State, table: EventTable, row: int) -> None:
+    """Start to fetch the nodes and the bucket of a later row, and the pair of a nearer one."""
+    for ahead in (2 * _ROWS_AHEAD, _ROWS_AHEAD):
+        if row + ahead < len(table.event) and table.target[row + ahead] != NO_NODE:
+            low, high = _oriented(
+                state.totals, table.source[row + ahead], table.target[row + ahead]
+            )
+            if ahead == _ROWS_AHEAD:
+                prefetch(state.pairs, state.buckets[_bucket(state.buckets, low, high)])
+            else:
+                _fetch_ends(state, low, high)
+
+
+@inline
+def _fetch_ends(state: State, source: int, target: int) -> None:
+    prefetch(state.buckets, _bucket(state.buckets, source, target))
+    prefetch(state.nodes, source)
+    prefetch(state.nodes, target)
 
 
 @inline

@@ -121,6 +121,7 @@ class LiveGraph:
 
     def _live_pairs(self) -> Records:
         pairs = self._state.pairs[: self._state.totals.pairs_used + 1]
-        stale_up_to = self._state.nodes["stale_up_to"]
+        numbers = np.flatnonzero(pairs["copies"] > 0)
+        pairs, stale_up_to = pairs.take(numbers), self._state.nodes["stale_up_to"].copy()
         stale = np.maximum(stale_up_to[pairs["source"]], stale_up_to[pairs["target"]])
-        return pairs.take(np.flatnonzero((np.arange(len(pairs)) > stale) & (pairs["copies"] > 0)))
+        return pairs.take(np.flatnonzero(numbers > stale))

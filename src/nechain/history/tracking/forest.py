@@ -8,11 +8,13 @@ they hold. A parent outranks its child in a scrambled order, so paths are O(log 
 import numpy as np
 
 from nechain.engine.jit import inline, kernel
+from nechain.engine.prefetch import prefetch
 from nechain.history.spans import Spans
 from nechain.support.arrays import Ints, Records, records
 
 _NODE = np.dtype([("parent", np.int32), ("until", np.int32)])
 _LINKS_PER_CALL = 1 << 19
+_LINKS_AHEAD = 8
 
 
 def count_edges(links: Spans, step_count: int) -> Ints:
@@ -26,6 +28,8 @@ def count_edges(links: Spans, step_count: int) -> Ints:
 @kernel
 def _add_links(links: Spans, first: int, stop: int, nodes: Records, change: Ints) -> None:
     for link in range(first, stop):
+        for ends in (links.source, links.target):
+            prefetch(nodes, ends[min(link + _LINKS_AHEAD, stop - 1)])
         one, other = links.source[link], links.target[link]
         now, until = links.start[link], links.end[link]
         # Each pointer that the link displaces is put back further up, until one proves needless.

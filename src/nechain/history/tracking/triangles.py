@@ -10,6 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from nechain.engine.jit import inline, kernel, routine
+from nechain.engine.prefetch import prefetch
 from nechain.history.spans import Spans
 from nechain.history.table import stable_order
 from nechain.support import progress
@@ -32,6 +33,7 @@ _NODE = np.dtype(
 _NEIGHBOUR = np.dtype([("node", np.int32), ("until", np.int32)])
 _LOCAL = np.dtype([("triangles", np.int64), ("degree", np.int64), ("clustering", np.int64)])
 _WORK_PER_CALL = 20_000_000
+_LINKS_AHEAD = 8
 
 
 class _Lists(NamedTuple):
@@ -97,6 +99,7 @@ def _close_triangles(lists: _Lists, links: Spans, first: int, change: Ints) -> i
     for link in range(first, len(links.start)):
         if lists.totals.work > _WORK_PER_CALL:
             return link
+        _look_ahead(lists, links, link)
         now, until = links.start[link], links.end[link]
         found = _meet(lists, links.source[link], links.target[link], now, until)
         change[now] += found
@@ -113,6 +116,10 @@ def _follow_clustering(
     for now in range(first, len(changes.start)):
         if lists.totals.work > _WORK_PER_CALL:
             return now
+        _look_ahead(lists, changes, now)
+        later = min(now + _LINKS_AHEAD, len(changes.start) - 1)
+        prefetch(local, changes.source[later])
+        prefetch(local, changes.target[later])
         source, target, until = changes.source[now], changes.target[now], changes.end[now]
         found, sign = _meet(lists, source, target, now, until), 1 if until > now else -1
         total = sums[now]
@@ -121,6 +128,15 @@ def _follow_clustering(
         total += _adjust(local[source], sign * found, sign, scale)
         sums[now + 1] = total + _adjust(local[target], sign * found, sign, scale)
     return len(changes.start)
+
+
+@inline
+def _look_ahead(lists: _Lists, links: Spans, link: int) -> None:
+    """Start to fetch the ends of a later link, and the lists of a nearer one's."""
+    if link + 2 * _LINKS_AHEAD < len(links.start):
+        for ends in (links.source, links.target):
+            prefetch(lists.nodes, ends[link + 2 * _LINKS_AHEAD])
+            prefetch(lists.listed, lists.nodes[ends[link + _LINKS_AHEAD]].start)
 
 
 @inline
