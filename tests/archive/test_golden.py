@@ -9,7 +9,7 @@ from nechain.archive.blocks.block import Block
 from nechain.archive.blocks.pieces import Piece
 from nechain.archive.coders.structs import unpack_part
 from nechain.archive.container import Tag
-from tests.archive.golden.make import CASES, FOLDER, LONG_CASES, make
+from tests.archive.golden.make import CASES, FOLDER, LAW_CASES, LONG_CASES, make
 from tests.archive.samples import records_of
 
 
@@ -28,6 +28,12 @@ def test_long_histories_of_version_1_still_decode(name):
     assert nc.decompress(FOLDER / f"{name}.nec") == LONG_CASES[name][0]()
 
 
+@pytest.mark.parametrize("name", LAW_CASES)
+def test_histories_under_every_law_of_version_1_still_decode(name):
+    # Decoding checks the digest of the content.
+    assert len(nc.decompress(FOLDER / f"{name}.nec").times) == 4001
+
+
 def range_coded(archive):
     """What our own coders wrote. A library compressor's output may vary with its version."""
     pieces = [
@@ -38,7 +44,7 @@ def range_coded(archive):
     return [(p.payload, p.digest, p.labels and p.labels.order, p.residual) for p in pieces]
 
 
-@pytest.mark.parametrize("name", CASES | LONG_CASES)
+@pytest.mark.parametrize("name", CASES | LONG_CASES | LAW_CASES)
 def test_the_same_bytes_are_written(name):
     assert range_coded(make(name)) == range_coded((FOLDER / f"{name}.nec").read_bytes())
 

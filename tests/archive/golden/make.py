@@ -14,6 +14,7 @@ import nechain as nc
 from nechain.archive.tables import record
 from nechain.models.adaptive.counting.process import Counting
 from tests.archive.golden import long
+from tests.models.chain.examples import CHAINS
 
 FOLDER = Path(__file__).parent
 # Name: the table, the model's file, and other options.
@@ -38,6 +39,8 @@ LONG_CASES = {
     "long-samples": (long.samples, "full.json"),
     "long-snapshots": (long.snapshots, "full.json"),
 }
+# Name: a chain. Each history is long enough for the seats to be compacted.
+LAW_CASES = {f"laws/{name}": chain for name, chain in CHAINS.items()}
 
 
 def model_in(file):
@@ -48,6 +51,11 @@ def model_in(file):
 
 
 def make(name):
+    if name in LAW_CASES:
+        # What a seed draws is no part of the format, so a history that is stored is used again.
+        chain, stored = LAW_CASES[name], FOLDER / f"{name}.nec"
+        history = nc.decompress(stored) if stored.exists() else chain.simulate(4000, seed=1)
+        return nc.compress(history, model=chain)
     if name in LONG_CASES:
         history, model_file = LONG_CASES[name]
         return nc.compress(history(), model=model_in(model_file))
@@ -63,6 +71,6 @@ def make(name):
 
 
 if __name__ == "__main__":
-    for case in CASES | LONG_CASES:
+    for case in CASES | LONG_CASES | LAW_CASES:
         if not (FOLDER / f"{case}.nec").exists():
             (FOLDER / f"{case}.nec").write_bytes(make(case))
