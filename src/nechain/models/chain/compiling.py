@@ -16,7 +16,7 @@ from nechain.models.chain.kernel.seating import Columns
 from nechain.models.chain.schedule import Schedule
 from nechain.support.arrays import Floats, Record, record, records
 
-_TABULATED_DEGREES = 4096
+_TABULATED_DEGREES = 1024
 _LONGEST_COUNT_TABLE = 1 << 18
 _EMPTY_GRAPH_STEPS = (0.5, 0.5, 0.0, 0.0, 0.0)
 _DEGREES = {"total": seating.TOTAL_DEGREE, "in": seating.IN_DEGREE, "out": seating.OUT_DEGREE}

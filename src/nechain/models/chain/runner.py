@@ -67,7 +67,7 @@ class Runner:
 
     def expect(self, size: int, codes: int) -> None:
         """Before any move, make room for so many nodes present, and so many ever seen."""
-        self._codes, self._turn = codes, 8 * _FIRST_TURN
+        self._codes, self._turn = codes, 32 * _FIRST_TURN
         roster = rosters.with_room(self.roster, self._codes)
         members = np.arange(max(size + 2, len(roster.members)), dtype=np.int32)
         members[: len(roster.members)] = roster.members
@@ -77,7 +77,7 @@ class Runner:
             neighbours, near_ends = np.empty((2, _POOL_FOR_A_NODE * (size + 1024)), np.int32)
             graph = self.network.graph._replace(neighbours=neighbours, near_ends=near_ends)
             network = self.network._replace(graph=graph)
-            network = networks.with_room(network, size, len(members), self._codes)
+            network = networks.with_room(network, 2 * size, len(members), self._codes)
             self.network = network._replace(seating=with_seats(network.seating, size // 2))
 
     def make(self, moves: Moves) -> None:
@@ -142,8 +142,10 @@ class Runner:
         if self._graph_laws and use & MAKE and cursor.move > start:
             self._graph_laws.follow(job.moves, start, link)
         # Short turns let Ctrl-C and progress bars work. Their length changes no result.
-        pace = (int(cursor.move) - start) / (time.perf_counter() - began + 1e-6)
-        self._turn = int(min(max(pace * _TURN_SECONDS, 16), 8 * self._turn))
+        seconds = time.perf_counter() - began
+        if seconds > _TURN_SECONDS or cursor.move == start + self._turn:
+            pace = (int(cursor.move) - start) / (seconds + 1e-6)
+            self._turn = int(min(max(pace * _TURN_SECONDS, 16), 8 * self._turn))
 
     def _make_room(self, channel: Channel, job: Job) -> tuple[Channel, Job]:
         self.roster = rosters.with_room(self.roster, self._codes)

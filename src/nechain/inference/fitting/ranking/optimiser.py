@@ -61,8 +61,13 @@ class Optimum(NamedTuple):
     @property
     def information(self) -> Floats:
         """The outer product of the observations' gradients, in nats."""
-        information: Floats = self.slopes[:, :-1] @ self.slopes[:, :-1].T * _NATS**2
-        return information
+        return _outer_sum(self.slopes[:, :-1]) * _NATS**2
+
+
+def _outer_sum(slopes: Floats) -> Floats:
+    # A matrix product would wake threads that cost far more than this work.
+    summed: Floats = np.einsum("io,jo->ij", slopes, slopes)
+    return summed
 
 
 def minimise(objective: Objective, tolerance: float, relative: float = 0.0) -> Search[Optimum]:
@@ -101,7 +106,7 @@ def _with_slopes(objective: Objective, point: Floats, bits: Floats) -> Search[Op
 
 
 def _working_curvature(best: Optimum, previous: Optimum | None) -> Floats:
-    curvature: Floats = best.slopes @ best.slopes.T * _NATS
+    curvature = _outer_sum(best.slopes) * _NATS
     curvature += np.diag(1e-8 * curvature.diagonal() + 1e-6)
     if previous is None:
         return curvature

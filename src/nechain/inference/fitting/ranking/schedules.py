@@ -179,8 +179,8 @@ class _Fitter:
             name,
             words,
             self._schedule(knots, entries),
-            float(-cells.counts @ np.log2(chances)),
-            naming_bits(name) + float(free @ parameter_bits(visits)),
+            float(-(cells.counts * np.log2(chances)).sum()),
+            naming_bits(name) + float((free * parameter_bits(visits)).sum()),
             int(free.sum()),
         )
         self._solutions[candidate] = knots, entries, visits, is_left

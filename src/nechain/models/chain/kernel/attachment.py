@@ -87,7 +87,7 @@ def _weighted_set(
             chosen[link] = seating.seat_of[chosen[link]]
         sort_front(chosen, count)
     choice.use_mixture(picker, seating.trees, shares, role.closure_share)
-    bound = seating.totals.used
+    bound = choice.past_all(seating.trees)
     for left in range(count, 0, -1):
         observed = chosen[left - 1]
         bound = choice.newest_seat(channel, picker, seating.trees, bound, left, observed)

@@ -201,6 +201,8 @@ def _drawn_newest(state: Record, picker: Picker, trees: Floats, bound: int, pick
 
 @inline
 def _blended_below(blend: Floats, trees: Floats, seat: int) -> float:
+    if seat == past_all(trees):
+        return blended(blend, trees, 1)
     weight = 0.0
     for column in range(len(trees)):
         if blend[column] > 0.0:
@@ -264,6 +266,12 @@ def _any_among(share: float, count_before: float, count: float, picks: int) -> f
 
 
 @inline
+def past_all(trees: Floats) -> int:
+    """The last seat, which is always free, as a bound that leaves out no one."""
+    return int(trees.shape[1] >> 1) - 1
+
+
+@inline
 def one_seat(channel: Channel, picker: Picker, trees: Floats, observed: int) -> int:
     """One seat, in proportion to its weight."""
-    return newest_seat(channel, picker, trees, (trees.shape[1] >> 1) - 1, 1, observed)
+    return newest_seat(channel, picker, trees, past_all(trees), 1, observed)

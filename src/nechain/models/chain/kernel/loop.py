@@ -102,7 +102,8 @@ def run_moves(
         roster.totals.clock += cursor.tick * makes
         if network is not None:
             grow_older(network.seating, roster.totals.clock)
-            grow_older(network.edge_seating, roster.totals.clock)
+            if len(network.edge_seating.trees):
+                grow_older(network.edge_seating, roster.totals.clock)
         move += 1
     cursor.move, cursor.link = move, link
 
