@@ -67,7 +67,7 @@ class Runner:
 
     def expect(self, size: int, codes: int) -> None:
         """Before any move, make room for so many nodes present, and so many ever seen."""
-        self._codes, self._turn = codes, 32 * _FIRST_TURN
+        self._codes, self._turn = codes, 8 * _FIRST_TURN
         roster = rosters.with_room(self.roster, self._codes)
         members = np.arange(max(size + 2, len(roster.members)), dtype=np.int32)
         members[: len(roster.members)] = roster.members
