@@ -117,6 +117,15 @@ def test_an_archive_names_the_likelier_end_of_an_edge():
     assert 8 * len(stored) - chain.score(history).total < 2000 + 8 * 300
 
 
+def test_a_graph_large_enough_to_be_fetched_ahead_is_written_as_scored():
+    schedule = Schedule.constant(0.4, 0.2, add_edge=0.3, remove_edge=0.1)
+    chain = Chain(schedule, laws.Attach(laws.Poisson(2), laws.Preferential()), directed=True)
+    history = chain.simulate(200_000, seed=1)
+    stored = compress(history)
+    assert decompress(stored) == history
+    assert 0 < 8 * len(stored) - chain.score(history).total < 8 * 300
+
+
 def test_a_dense_set_among_many_nodes_is_read_as_written():
     chain = ErdosRenyiChain(Schedule.of_size(200, 0.6, 0.2), q=0.5)
     history = chain.simulate(600, seed=1)
