@@ -9,7 +9,7 @@ import msgspec
 from cyclopts import Group, Parameter
 
 from nechain.cli.common.data import NO_OPTIONS, DataOptions, DataPath, load
-from nechain.cli.common.output import ForceFlag, JsonFlag, print_json, print_notes
+from nechain.cli.common.output import HYPHENS, ForceFlag, JsonFlag, Switch, print_json, print_notes
 from nechain.cli.common.workers import ALL_CORES, Workers
 from nechain.inference.fitting.fit import fit as fit_histories
 from nechain.models.chain import files
@@ -61,16 +61,16 @@ def fit(
     /,
     *more: str,
     output: Annotated[Path | None, Parameter(name=["--output", "-o"])] = None,
-    check: Annotated[bool, Parameter(negative=())] = False,
+    check: Switch = False,
     runs: int = 19,
     held_out: float = 0.2,
     seed: int | None = None,
-    changes: Annotated[str | None, Parameter(allow_leading_hyphen=True)] = None,
+    changes: Annotated[str | None, HYPHENS] = None,
     period: str | None = None,
     prior: Annotated[tuple[str, ...], Parameter(negative=(), show_default=False)] = (),
     against: Annotated[tuple[Path, ...], Parameter(negative=(), show_default=False)] = (),
     n_max: int | None = None,
-    quick: Annotated[bool, Parameter(negative=())] = False,
+    quick: Switch = False,
     laws: LawOptions = _STANDARD_LAWS,
     options: DataOptions = NO_OPTIONS,
     parallel: Workers = ALL_CORES,

@@ -107,6 +107,21 @@ def find_edge(graph: Graph, source: int, target: int, directed: bool) -> int:
 
 
 @inline
+def list_with_partners(
+    graph: Graph, node: int, directed: bool, multigraph: bool, listed: Codes
+) -> int:
+    """List a node, then those to which it cannot send another edge. Returns how many in all."""
+    entry, count = graph.nodes[node], 1
+    listed[0] = node
+    for position in range(entry.start, entry.start + (0 if multigraph else entry.degree)):
+        is_inward = directed and graph.near_ends[position] & 1
+        if not is_inward and graph.neighbours[position] != node:
+            listed[count] = graph.neighbours[position]
+            count += 1
+    return count
+
+
+@inline
 def release_block(graph: Graph, node: int) -> None:
     """Give back a node's block for reuse, once it has left or outgrown it."""
     entry = graph.nodes[node]

@@ -34,16 +34,14 @@ def scramble(word: np.uint64) -> np.uint64:
 @inline
 def uniform(state: Record) -> float:
     """A draw from [0, 1), which advances ``state.random``."""
-    state.random += _STRIDE
-    return _fraction(scramble(state.random))
+    return _fraction(_next_word(state))
 
 
 @inline
 def exponential(state: Record) -> float:
     """An exponential draw of mean 1, which nearly always takes one word and no logarithm."""
     while True:
-        state.random += _STRIDE
-        word = scramble(state.random)
+        word = _next_word(state)
         layer = word & np.uint64(_LAYERS - 1)
         value = float(_fraction(word) * _WIDTHS[layer])
         if value < _WIDTHS[layer + np.uint64(1)]:
@@ -60,6 +58,12 @@ def _at_the_rim(state: Record, layer: int, value: float) -> float:
         return _TAIL_START - math.log(1.0 - uniform(state))
     bottom, top = math.exp(-_WIDTHS[layer]), math.exp(-_WIDTHS[layer + 1])
     return value if bottom + uniform(state) * (top - bottom) < math.exp(-value) else -1.0
+
+
+@inline
+def _next_word(state: Record) -> np.uint64:
+    state.random += _STRIDE
+    return scramble(state.random)
 
 
 @inline

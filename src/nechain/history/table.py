@@ -116,6 +116,13 @@ def stable_order(keys: Ints) -> Ints:
     return packed
 
 
+def inverse(order: Ints) -> Ints:
+    """The place of each value in a permutation."""
+    places = np.empty_like(order)
+    places[order] = np.arange(len(order))
+    return places
+
+
 def run_starts(values: NDArray[Any]) -> Flags:
     """Whether each value differs from the one before it."""
     starts = np.ones(len(values), np.bool_)

@@ -9,6 +9,8 @@ from nechain.support.arrays import Codes, Floats, Ints
 
 # The order of the events of a step in net form.
 NET_ORDER = (REMOVE_EDGE, REMOVE_NODE, ADD_NODE, ADD_EDGE, CONTACT)
+# By kind of event: its place in that order.
+NET_PLACES = np.argsort(NET_ORDER)
 
 
 class Steps(NamedTuple):

@@ -12,7 +12,6 @@ from nechain.archive.blocks import models
 from nechain.archive.blocks.labels import in_label_order, label_order
 from nechain.archive.blocks.models import Model
 from nechain.archive.blocks.pieces import Piece, PieceReader, PieceWriter, Stretch
-from nechain.archive.coders.rows import inverse
 from nechain.archive.coders.structs import Part, pack_part, unpack_part
 from nechain.archive.container import damaged
 from nechain.archive.header import Header
@@ -20,7 +19,7 @@ from nechain.archive.limits import Whole
 from nechain.history.building.state import LiveGraph
 from nechain.history.history import History, Stored
 from nechain.history.labels import LabelCoder
-from nechain.history.table import EventTable, joined
+from nechain.history.table import EventTable, inverse, joined
 from nechain.history.time_grid import TimeGrid
 from nechain.history.times import Times, is_dated
 from nechain.models.adaptive.clock import TIME_TYPES

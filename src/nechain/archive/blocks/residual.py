@@ -13,7 +13,6 @@ from nechain.archive.coders.rows import (
     TICK,
     Difference,
     Rows,
-    inverse,
     pack_difference,
     unmatched,
     unpack_difference,
@@ -21,7 +20,7 @@ from nechain.archive.coders.rows import (
 from nechain.archive.coders.structs import Part
 from nechain.archive.container import damaged
 from nechain.history.lifespans import lifespans
-from nechain.history.table import ADD_EDGE, CONTACT, NO_NODE, REMOVE_EDGE, EventTable
+from nechain.history.table import ADD_EDGE, CONTACT, NO_NODE, REMOVE_EDGE, EventTable, inverse
 from nechain.support.arrays import Flags, Ints
 
 

@@ -110,13 +110,6 @@ def sort_order(keys: Sequence[NDArray[Any]]) -> Ints:
     return _refined(order, word)
 
 
-def inverse(order: Ints) -> Ints:
-    """The place of each value in a permutation."""
-    places = np.empty_like(order)
-    places[order] = np.arange(len(order))
-    return places
-
-
 def group_starts(keys: Sequence[NDArray[Any]], order: Ints) -> Flags:
     """Along a sorting order, whether each row has other keys than the row before it."""
     starts: Flags = np.logical_or.reduce([run_starts(key[order]) for key in keys])

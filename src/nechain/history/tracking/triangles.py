@@ -12,7 +12,7 @@ import numpy as np
 from nechain.engine.jit import inline, kernel, routine
 from nechain.engine.prefetch import prefetch
 from nechain.history.spans import Spans
-from nechain.history.table import stable_order
+from nechain.history.table import inverse, stable_order
 from nechain.support import progress
 from nechain.support.arrays import Floats, Ints, Record, Records, record, records
 
@@ -54,8 +54,7 @@ def count(links: Spans, step_count: int) -> Ints:
 def sum_clustering(links: Spans, step_count: int) -> Floats:
     """The sum of the nodes' clustering coefficients after each step."""
     order, offsets = _in_time_order(links, step_count)
-    moments = np.empty_like(order)
-    moments[order] = np.arange(len(order))
+    moments = inverse(order)
     order = order[: offsets[-1]] % max(len(links.start), 1)
     # Each start and end has a moment of its own; an end is a link that lasts until that moment.
     changes = Spans(links.source[order], links.target[order], np.arange(len(order)), moments[order])

@@ -8,13 +8,11 @@ import numpy as np
 from nechain.engine.jit import inline, kernel
 from nechain.history import table as events
 from nechain.history.table import EventTable
-from nechain.models.process import NET_ORDER
+from nechain.models.process import NET_PLACES
 from nechain.support.arrays import Bytes, Codes, Ints
 
 SAME, ADD_NODE, REMOVE_NODE, ADD_EDGE, REMOVE_EDGE = range(5)
 MOVE_NAMES = ("same", "add_node", "remove_node", "add_edge", "remove_edge")
-# By kind of event: its place within a step in net form.
-_NET_PLACES = np.argsort(NET_ORDER)
 
 
 class Moves(NamedTuple):
@@ -101,7 +99,7 @@ def grouped(table: EventTable, move_offsets: Ints) -> EventTable:
         bounds = offsets[several[0] : several[-1] + 2]
         rows = slice(bounds[0], bounds[-1])
         steps = np.repeat(np.arange(len(bounds) - 1), np.diff(bounds))
-        order = events.stable_order(len(NET_ORDER) * steps + _NET_PLACES[table.event[rows]])
+        order = events.stable_order(len(NET_PLACES) * steps + NET_PLACES[table.event[rows]])
         for column in (table.event, table.source, table.target):
             column[rows] = column[rows][order]
     return table._replace(offsets=offsets)

@@ -8,6 +8,7 @@ import numpy as np
 import polars as pl
 
 from nechain.history.history import History
+from nechain.history.table import inverse
 from nechain.history.times import Times
 from nechain.models.chain.moves import ADD_NODE, Moves
 from nechain.models.chain.ordering import to_moves
@@ -86,6 +87,4 @@ def label_ranks(labels: pl.Series) -> Codes:
     text = pl.col("label")
     frame = pl.DataFrame({"label": labels.cast(pl.String)})
     order = frame.select(pl.arg_sort_by(text.str.len_bytes(), text)).to_series().to_numpy()
-    ranks = np.empty(len(order), np.int32)
-    ranks[order] = np.arange(len(order))
-    return ranks
+    return inverse(order).astype(np.int32)

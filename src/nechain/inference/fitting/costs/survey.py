@@ -253,14 +253,11 @@ def _describe_route(world: World, sheet: Sheet, source: int, target: int, presen
 @routine
 def _count_barred(world: World, source: int, times: int) -> None:
     """Mark the source and the nodes that it cannot join again, and count them in the tally."""
-    totals, graph, census, running = world.totals, world.graph, world.census, world.running
-    entry, oldest, barred = graph.nodes[source], censuses.oldest_birth(census), world.chosen
-    barred[0], count = source, 1
-    for position in range(entry.start, entry.start + (0 if totals.multigraph else entry.degree)):
-        is_inward = totals.directed and graph.near_ends[position] & 1
-        if not is_inward and graph.neighbours[position] != source:
-            barred[count] = graph.neighbours[position]
-            count += 1
+    totals, census, running = world.totals, world.census, world.running
+    oldest, barred = censuses.oldest_birth(census), world.chosen
+    count = graphs.list_with_partners(
+        world.graph, source, totals.directed, totals.multigraph, barred
+    )
     for seat in barred[: count if totals.scans_left > 0 else 0]:
         world.marks[seat].barred = totals.mark
     for feature in range(len(running)):

@@ -22,7 +22,7 @@ from nechain.models.adaptive.ticks.kernel.loop import run_steps
 from nechain.models.adaptive.ticks.kernel.world import BYTES_PER_ITEM, ROW, STEP, World
 from nechain.models.adaptive.ticks.saving import as_arrays, from_arrays
 from nechain.models.adaptive.ticks.settings import TickSettings
-from nechain.models.process import NET_ORDER, Coded, Steps, Surprise, shared_out
+from nechain.models.process import NET_PLACES, Coded, Steps, Surprise, shared_out
 from nechain.support import progress
 from nechain.support.arrays import Records, grown, records
 from nechain.support.errors import ArchiveError, InputError, ModelError
@@ -31,7 +31,6 @@ _PIECE = 1 << 17
 # Bytes that hold more events than this begin with the size of their largest step.
 _FEW_EVENTS = 256
 _FUTURES = 16
-_NET_RANKS = np.argsort(NET_ORDER)
 
 
 class TickProcess:
@@ -198,7 +197,7 @@ class TickProcess:
             np.append(0, piece["end"] - 1), rows["event"], rows["source"], rows["target"]
         )
         if not table.only_contacts():
-            rows = rows[stable_order(table.row_steps() * len(_NET_RANKS) + _NET_RANKS[table.event])]
+            rows = rows[stable_order(table.row_steps() * len(NET_PLACES) + NET_PLACES[table.event])]
         ends = rows["source"] - 1, rows["target"] - 1
         return self._in_codes(EventTable(table.offsets, rows["event"].copy(), *ends))
 

@@ -55,9 +55,11 @@ def choose_new_edge(
         return seating.items[seat], seating.items[seat]
     if observes(channel) and not settings.directed:
         mode, earlier, expected, variance = state.mode, state.bits, state.expected, state.variance
-        state.mode = SCORE
-        forth = _route_bits(channel, rules, network, members, size, source, target)
-        back = _route_bits(channel, rules, network, members, size, target, source)
+        state.mode, state.bits = SCORE, 0.0
+        _choose_ends(channel, rules, network, members, size, source, target)
+        forth, state.bits = state.bits, 0.0
+        _choose_ends(channel, rules, network, members, size, target, source)
+        back = state.bits
         least, most = min(forth, back), max(forth, back)
         bits = least - math.log2(1.0 + 2.0 ** (least - most)) if most < math.inf else least
         state.mode, state.bits, state.expected = mode, earlier + bits, expected + bits
@@ -67,21 +69,6 @@ def choose_new_edge(
         if back < forth - _CLEAR_SAVING:
             source, target = target, source
     return _choose_ends(channel, rules, network, members, size, source, target)
-
-
-@inline
-def _route_bits(
-    channel: Channel,
-    rules: Rules,
-    network: Network,
-    members: Codes,
-    size: int,
-    source: int,
-    target: int,
-) -> float:
-    channel.state.bits = 0.0
-    _choose_ends(channel, rules, network, members, size, source, target)
-    return float(channel.state.bits)
 
 
 @routine

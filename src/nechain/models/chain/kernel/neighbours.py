@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from nechain.engine.graph import list_with_partners
 from nechain.engine.jit import inline, routine
 from nechain.engine.random import uniform
 from nechain.models.chain.kernel.network import Network
@@ -15,14 +16,8 @@ _MARKS_A_WALK = 4
 @routine
 def list_excluded(settings: Record, network: Network, source: int) -> int:
     """Put the source, and then the nodes that it cannot join again, in ``network.links``."""
-    graph, entry, count = network.graph, network.graph.nodes[source], 1
-    network.links[0] = source
-    for position in range(entry.start, entry.start + (0 if settings.multigraph else entry.degree)):
-        inward = settings.directed and graph.near_ends[position] & 1
-        if not inward and graph.neighbours[position] != source:
-            network.links[count] = graph.neighbours[position]
-            count += 1
-    return count
+    directed, multigraph = settings.directed, settings.multigraph
+    return list_with_partners(network.graph, source, directed, multigraph, network.links)
 
 
 @routine

@@ -108,10 +108,9 @@ def _chance(network: Network, seat: int, open_weight: float) -> float:
 @inline
 def _drawn_until_open(channel: Channel, settings: Record, network: Network, source: int) -> int:
     """Draw again after each partner, a few times; or else -1."""
-    seating, picker = network.seating, network.picker
+    graph, seating, picker = network.graph, network.seating, network.picker
     for _ in range(_MOST_DRAWS):
         target = seating.items[choice.one_seat(channel, picker, seating.trees, 0)]
-        joined = graphs.find_edge(network.graph, source, target, settings.directed) >= 0
-        if settings.multigraph or not joined:
+        if settings.multigraph or graphs.find_edge(graph, source, target, settings.directed) < 0:
             return int(target)
     return -1
