@@ -26,6 +26,14 @@ def data():
     return Path(os.environ["NECHAIN_DATA"])
 
 
+@pytest.fixture(scope="session")
+def released():
+    """The files that releases wrote, in a folder for each release's commit."""
+    if not os.environ.get("NECHAIN_RELEASED"):
+        pytest.skip("set NECHAIN_RELEASED to the folder of files that releases wrote")
+    return Path(os.environ["NECHAIN_RELEASED"])
+
+
 class Outcome(NamedTuple):
     status: int
     out: str

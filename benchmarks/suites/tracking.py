@@ -54,7 +54,7 @@ def beside_scipy(nodes: int, skew: int) -> Figure:
 def scipy_windows(times, source, target, nodes: int) -> list[tuple[int, ...]]:
     bounds = np.searchsorted(times, np.arange(WINDOWS + 1) * WINDOW_LENGTH)
     low, high, rows = np.minimum(source, target), np.maximum(source, target), []
-    for window in map(slice, bounds[:-1], bounds[1:]):
+    for window in map(slice, bounds[:-1], bounds[1:], strict=True):
         pairs = low[window], high[window]
         edges = sparse.csr_array((np.ones(len(pairs[0]), np.int32), pairs), shape=(nodes, nodes))
         edges.data[:] = 1

@@ -1,7 +1,112 @@
 """nechain measures how much of a network's change is news."""
 
-import lazy_loader
+# Each name is imported on first use, so that start-up is quick.
+lazy from nechain.archive.compressing.appending import append
+lazy from nechain.archive.compressing.storing import compress, compress_file
+lazy from nechain.archive.decompressing.restoring import (
+    decompress,
+    decompress_file,
+    decompress_table,
+)
+lazy from nechain.archive.live import Decoder, Encoder
+lazy from nechain.archive.reading import read
+lazy from nechain.formats.snapshots.memory import to_cube, to_sparse
+lazy from nechain.formats.writing import write
+lazy from nechain.history.building.snapshots import from_snapshots
+lazy from nechain.history.building.spells import from_spells
+lazy from nechain.history.history import History
+lazy from nechain.history.shaping.options import Shaping
+lazy from nechain.history.views.graphs import Diff
+lazy from nechain.inference.bursts import score_bursts
+lazy from nechain.inference.ensembles import ensemble, sweep
+lazy from nechain.inference.fitting.fit import fit
+lazy from nechain.inference.fitting.parameters import Family, Parameter
+lazy from nechain.inference.fitting.results.result import Fit
+lazy from nechain.inference.prediction.forecast import forecast
+lazy from nechain.inference.prediction.futures import predict
+lazy from nechain.inference.surprise import find_atypical, surprise
+lazy from nechain.inference.watching.watch import Watch
+lazy from nechain.models.adaptive.model import Adaptive
+lazy from nechain.models.chain import laws
+lazy from nechain.models.chain.model import PhasedChain
+lazy from nechain.models.chain.schedule import GraphSchedule, Schedule
+lazy from nechain.report.analysis import Analysis, analyze
+lazy from nechain.report.example import example
+lazy from nechain.report.plots.models import plot_costs, plot_goodness
+lazy from nechain.report.plots.networks import plot_stretch, plot_strip
+lazy from nechain.report.plots.theory import plot_convergence, plot_sizes
+lazy from nechain.report.plots.timelines import plot_churn, plot_forecast, plot_surprise, plot_track
+lazy from nechain.report.sources import analyze_each
+lazy from nechain.support.errors import (
+    ArchiveError,
+    InputError,
+    ModelError,
+    NechainError,
+    NewerVersionError,
+    TooLargeError,
+)
+lazy from nechain.theory.chain import Chain, ErdosRenyiChain, design_schedule, load_model
+lazy from nechain.theory.estimate import Estimate
 
-# The names are listed in __init__.pyi and imported on first use, so that start-up is quick.
-__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)
 __version__ = "0.1.0"
+__all__ = [
+    "Adaptive",
+    "Analysis",
+    "ArchiveError",
+    "Chain",
+    "Decoder",
+    "Diff",
+    "Encoder",
+    "ErdosRenyiChain",
+    "Estimate",
+    "Family",
+    "Fit",
+    "GraphSchedule",
+    "History",
+    "InputError",
+    "ModelError",
+    "NechainError",
+    "NewerVersionError",
+    "Parameter",
+    "PhasedChain",
+    "Schedule",
+    "Shaping",
+    "TooLargeError",
+    "Watch",
+    "analyze",
+    "analyze_each",
+    "append",
+    "compress",
+    "compress_file",
+    "decompress",
+    "decompress_file",
+    "decompress_table",
+    "design_schedule",
+    "ensemble",
+    "example",
+    "find_atypical",
+    "fit",
+    "forecast",
+    "from_snapshots",
+    "from_spells",
+    "laws",
+    "load_model",
+    "plot_churn",
+    "plot_convergence",
+    "plot_costs",
+    "plot_forecast",
+    "plot_goodness",
+    "plot_sizes",
+    "plot_stretch",
+    "plot_strip",
+    "plot_surprise",
+    "plot_track",
+    "predict",
+    "read",
+    "score_bursts",
+    "surprise",
+    "sweep",
+    "to_cube",
+    "to_sparse",
+    "write",
+]

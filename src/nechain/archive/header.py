@@ -25,7 +25,7 @@ class TableHeader(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     dialect: Dialect | None
 
     @classmethod
-    def of(cls, table: Table) -> "TableHeader":
+    def of(cls, table: Table) -> TableHeader:
         """The header of a table."""
         return cls(tuple(table.frame.columns), table.layout, table.dialect)
 
@@ -52,7 +52,7 @@ class Reading(msgspec.Struct, frozen=True, omit_defaults=True, forbid_unknown_fi
     name_pattern: str | None = None
 
     @classmethod
-    def of(cls, source: Source | History, options: ReadOptions) -> "Reading":
+    def of(cls, source: Source | History, options: ReadOptions) -> Reading:
         """What the caller said about a source, and whether it was found to be bipartite."""
         columns, bipartite = None, options.bipartite
         if isinstance(source, Table):
@@ -81,7 +81,7 @@ class Header(msgspec.Struct, frozen=True, omit_defaults=True, forbid_unknown_fie
     @classmethod
     def of(
         cls, history: History, table: Table | None = None, reading: Reading | None = None
-    ) -> "Header":
+    ) -> Header:
         """The header of a history. A table that is kept says itself how it was read."""
         return cls(
             history.kind,
@@ -97,13 +97,13 @@ class Header(msgspec.Struct, frozen=True, omit_defaults=True, forbid_unknown_fie
         )
 
     @classmethod
-    def from_record(cls, record: Record | None) -> "Header":
+    def from_record(cls, record: Record | None) -> Header:
         """The header that an archive's first record must be."""
         if record is None or record.tag != Tag.HEADER:
             raise damaged("it has no header")
         return unpack_description(record.body, cls)
 
-    def with_interval(self, history: History) -> "Header":
+    def with_interval(self, history: History) -> Header:
         """This header with a history's sampling interval, which one block alone might not show."""
         return msgspec.structs.replace(self, sampling_interval=_written(history.sampling_interval))
 

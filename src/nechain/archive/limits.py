@@ -1,6 +1,6 @@
 """The format's limits. What an archive claims is held against them before memory is taken."""
 
-from typing import Annotated, TypeAlias
+from typing import Annotated
 
 import msgspec
 
@@ -9,6 +9,6 @@ DESCRIPTION_BYTES = 1 << 28
 BLOCK_STEPS = 1 << 26
 ROWS = 1 << 28
 
-Count: TypeAlias = Annotated[int, msgspec.Meta(ge=0, le=ROWS)]
-StepCount: TypeAlias = Annotated[int, msgspec.Meta(ge=0, le=BLOCK_STEPS)]
-Whole: TypeAlias = Annotated[int, msgspec.Meta(ge=-(2**63), le=2**63 - 1)]
+type Count = Annotated[int, msgspec.Meta(ge=0, le=ROWS)]
+type StepCount = Annotated[int, msgspec.Meta(ge=0, le=BLOCK_STEPS)]
+type Whole = Annotated[int, msgspec.Meta(ge=-(2**63), le=2**63 - 1)]

@@ -10,6 +10,7 @@ from nechain.formats import files, reading
 from nechain.formats.options import ReadOptions
 from nechain.history.history import History, Kind
 from nechain.history.shaping.options import Shaping
+lazy from nechain.archive.decompressing.restoring import read_archive
 
 
 def read(
@@ -34,9 +35,6 @@ def read_shaped(source: Any, options: ReadOptions, shaping: Shaping) -> History:
     """Read a history, and shape it."""
     if not is_archive(source):
         return shaping.apply(reading.read_history(source, options))
-    from nechain.archive.decompressing.restoring import (
-        read_archive,  # It needs the models, which load slowly.
-    )
 
     return read_archive(source, options, shaping)
 

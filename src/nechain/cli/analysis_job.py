@@ -2,15 +2,18 @@
 
 from dataclasses import dataclass, fields, replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import Any, NamedTuple
 
 from nechain.cli.common.data import DataOptions
 from nechain.support.errors import InputError
-
-if TYPE_CHECKING:
-    from nechain.formats.options import ReadOptions
-    from nechain.history.history import History
-    from nechain.history.shaping.options import Shaping
+lazy from nechain.archive.reading import read_shaped
+lazy from nechain.formats.options import ReadOptions
+lazy from nechain.history.history import History
+lazy from nechain.history.shaping.options import Shaping
+lazy from nechain.report import analysis
+lazy from nechain.report.example import example
+lazy from nechain.report.sources import without_folders
+lazy from nechain.report.text import screen
 
 
 class Shown(NamedTuple):
@@ -33,8 +36,8 @@ def name_of(source: str | None) -> str:
 class AnalysisJob:
     """Call it with a source, or with None for the example."""
 
-    reading: "ReadOptions"
-    shaping: "Shaping"
+    reading: ReadOptions
+    shaping: Shaping
     # What the page records of those: see `given_options`.
     given: dict[str, object]
     false_alarm_rate: float
@@ -46,8 +49,6 @@ class AnalysisJob:
 
     def __call__(self, source: str | None) -> Shown:
         """Read, analyze and lay out."""
-        from nechain.report import analysis
-        from nechain.report.text import screen
 
         history = self._read(source)
         if not len(history.times):
@@ -65,11 +66,7 @@ class AnalysisJob:
             return Shown("", found.to_dict(), history.notes, page)
         return Shown(screen.as_text(found, self.width), {}, (), page)
 
-    def _read(self, source: str | None) -> "History":
-        from nechain.archive.reading import read_shaped
-        from nechain.formats.options import ReadOptions
-        from nechain.report.example import example
-        from nechain.report.sources import without_folders
+    def _read(self, source: str | None) -> History:
 
         reading, shaping = self.reading, self.shaping
         if source is None:

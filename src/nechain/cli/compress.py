@@ -16,6 +16,10 @@ from nechain.cli.common.output import (
 )
 from nechain.cli.common.workers import ALL_CORES, Workers
 from nechain.support.errors import InputError
+lazy from nechain.archive.compressing.appending import append_source
+lazy from nechain.archive.compressing.segments import Settings
+lazy from nechain.archive.compressing.storing import store
+lazy from nechain.models.chain.files import load
 
 
 def compress(
@@ -57,10 +61,6 @@ def compress(
     block_events
         The least events in a block. The default is a million.
     """
-    from nechain.archive.compressing.appending import append_source
-    from nechain.archive.compressing.segments import Settings
-    from nechain.archive.compressing.storing import store
-    from nechain.models.chain.files import load
 
     output = _destination(data, output, append=append, json=json)
     chain = None if model is None else load(model)

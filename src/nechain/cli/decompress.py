@@ -11,6 +11,7 @@ from nechain.cli.common.output import (
     print_json,
 )
 from nechain.cli.common.workers import ALL_CORES, Workers
+lazy from nechain.archive.decompressing.restoring import decompress_file
 
 
 def decompress(
@@ -35,7 +36,6 @@ def decompress(
         comments and, unless the name ends in .csv or .tsv, its separator. The name may also end
         in .jsonl, .parquet or .xlsx, or for the history alone in .gexf or .dgs.
     """
-    from nechain.archive.decompressing.restoring import decompress_file
 
     check_json_is_alone(output, json)
     with parallel.executor() as executor:

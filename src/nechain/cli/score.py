@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Iterator
 from itertools import chain
 from pathlib import Path
-from typing import Annotated, Any, Literal, TypeAlias
+from typing import Annotated, Any, Literal
 
 import polars as pl
 
@@ -29,7 +29,7 @@ from nechain.inference.watching.streaming import (
 )
 from nechain.support.errors import InputError
 
-Unit: TypeAlias = Literal["event", "step", "window", "node", "stretch"]
+type Unit = Literal["event", "step", "window", "node", "stretch"]
 
 # A table with more rows than this is scored as it is read.
 OPENING_ROWS = 1 << 20

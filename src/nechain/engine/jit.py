@@ -14,15 +14,13 @@ from collections.abc import Callable
 from contextlib import suppress
 from functools import cache, partial
 from pathlib import Path
-from typing import Any, TypeVar, cast
+from typing import Any, cast
 
 import numba
 from numba.core import event
 
 from nechain.engine.linking import HelperPipeline, KernelPipeline
 from nechain.support import progress
-
-_Function = TypeVar("_Function", bound=Callable[..., Any])
 
 _PACKAGE = Path(__file__).parent.parent
 _IMPORT = re.compile(rb"^from nechain\.([\w.]+) import (\([^)]*\)|.*)", re.MULTILINE)
@@ -44,23 +42,23 @@ class _Announcer(event.Listener):  # type: ignore[misc]
 event.register("numba:compile", _Announcer())
 
 
-def kernel(function: _Function) -> _Function:
+def kernel[Function: Callable[..., Any]](function: Function) -> Function:
     """Compile a function that Python calls and that fills the arrays it is given."""
     return _cached(function, _nrt=False, pipeline_class=KernelPipeline)
 
 
-def routine(function: _Function) -> _Function:
+def routine[Function: Callable[..., Any]](function: Function) -> Function:
     """Compile a helper once, however many places call it."""
     # Left unset, forceinline would be inherited from whichever caller is compiled first.
     return _compiled(function, **_HELPER, forceinline=False)
 
 
-def inline(function: _Function) -> _Function:
+def inline[Function: Callable[..., Any]](function: Function) -> Function:
     """Compile a small, hot helper into each of its callers."""
     return _compiled(function, **_HELPER, forceinline=True)
 
 
-def _compiled(function: _Function, **options: object) -> _Function:
+def _compiled[Function: Callable[..., Any]](function: Function, **options: object) -> Function:
     compiler: Any = numba.njit
     dispatcher = compiler(**_ALWAYS, **options)(function)
     if dispatcher is not function:
@@ -69,7 +67,7 @@ def _compiled(function: _Function, **options: object) -> _Function:
         dispatcher.get_call_template = lambda given, named: template(
             tuple(map(_wide, given)), named
         )
-    return cast("_Function", dispatcher)
+    return cast(Function, dispatcher)
 
 
 def _wide(argument_type: object) -> object:
@@ -77,7 +75,7 @@ def _wide(argument_type: object) -> object:
     return numba.types.int64 if plain == numba.types.int32 else plain
 
 
-def _cached(function: _Function, **options: object) -> _Function:
+def _cached[Function: Callable[..., Any]](function: Function, **options: object) -> Function:
     dispatcher: Any = _compiled(function, **options)
     if dispatcher is not function:
         try:
@@ -90,7 +88,7 @@ def _cached(function: _Function, **options: object) -> _Function:
             store._cache_file._source_stamp = _fingerprint(Path(function.__code__.co_filename))
             store.load_overload = partial(_load, store)
             store.save_overload = partial(_save, store)
-    return cast("_Function", dispatcher)
+    return cast(Function, dispatcher)
 
 
 def _save(store: Any, signature: object, compiled: object) -> None:

@@ -9,7 +9,7 @@ all are IEEE or integer operations, lane by lane, and `total` adds in a fixed or
 
 import operator
 from collections.abc import Callable
-from typing import Any, TypeAlias, TypeVar, cast
+from typing import Any, cast
 
 import numpy as np
 from llvmlite import ir
@@ -19,10 +19,9 @@ from numba.extending import lower_builtin, models, register_model, type_callable
 from numpy.typing import NDArray
 
 WIDTH = 16
-Lanes: TypeAlias = NDArray[np.floating[Any]]
-Cells: TypeAlias = NDArray[np.float32]
+type Lanes = NDArray[np.floating[Any]]
+type Cells = NDArray[np.float32]
 
-_Function = TypeVar("_Function", bound=Callable[..., Any])
 _FLOATS = ir.VectorType(ir.FloatType(), WIDTH)
 _INTEGERS = ir.VectorType(ir.IntType(32), WIDTH)
 
@@ -42,12 +41,12 @@ def aligned_cells(length: int) -> Cells:
     return padded[start : start + length]
 
 
-def _compiled_as(
+def _compiled_as[Function: Callable[..., Any]](
     result: Any, parameters: tuple[Any, ...], build: Callable[..., Any]
-) -> Callable[[_Function], _Function]:
+) -> Callable[[Function], Function]:
     """Give a function its compiled meaning: `build` emits the instructions in place of a call."""
 
-    def register(function: _Function) -> _Function:
+    def register(function: Function) -> Function:
         def accepts(*given: Any) -> bool:
             return len(given) == len(parameters) and all(
                 kind == wanted or (isinstance(wanted, type) and isinstance(kind, wanted))
@@ -65,7 +64,9 @@ def _compiled_as(
     return register
 
 
-def _lanewise(arity: int, build: Callable[..., Any]) -> Callable[[_Function], _Function]:
+def _lanewise[Function: Callable[..., Any]](
+    arity: int, build: Callable[..., Any]
+) -> Callable[[Function], Function]:
     return _compiled_as(
         _LANES, (_LANES,) * arity, lambda context, builder, _, values: build(builder, *values)
     )

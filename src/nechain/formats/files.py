@@ -1,7 +1,5 @@
 """Bytes from files, folders, archives and standard input. Nothing is unpacked to disk."""
 
-from __future__ import annotations
-
 import codecs
 import io
 import os

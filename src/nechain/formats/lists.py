@@ -1,7 +1,5 @@
 """The small lists that options name: some nodes, or their new names."""
 
-from __future__ import annotations
-
 import csv
 import os
 

@@ -1,7 +1,5 @@
 """What a caller can say about a source that the source does not say itself."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass

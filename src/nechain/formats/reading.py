@@ -1,7 +1,5 @@
 """`read`: from any source to a history."""
 
-from __future__ import annotations
-
 import os
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace

@@ -1,7 +1,5 @@
 """A source: what was read, before it is reduced to a history."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace

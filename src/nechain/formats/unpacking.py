@@ -1,7 +1,5 @@
 """Compressed streams, and the entries of tar and zip archives, read within the limits."""
 
-from __future__ import annotations
-
 import bz2
 import errno
 import gzip
@@ -125,7 +123,7 @@ def _linked(archive: tarfile.TarFile, entry: tarfile.TarInfo) -> IO[bytes] | Non
     """A link is followed only to another member: equal snapshots are often stored so."""
     try:
         return archive.extractfile(entry)
-    except (KeyError, RecursionError):
+    except KeyError, RecursionError:
         raise tarfile.ReadError(f"{entry.name} is a link to a file outside it") from None
 
 

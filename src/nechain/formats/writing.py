@@ -1,7 +1,5 @@
 """`write`: a history to a file that reads back equal, with no options."""
 
-from __future__ import annotations
-
 import os
 from collections.abc import Callable, Iterable
 from itertools import chain

@@ -1,15 +1,15 @@
 """The arrays behind a history."""
 
 from dataclasses import dataclass
-from typing import Literal, Protocol, TypeAlias, get_args
+from typing import Literal, Protocol, get_args
 
 import polars as pl
 
 from nechain.history.table import EventTable
 from nechain.history.times import Times
 
-Kind: TypeAlias = Literal["contacts", "events", "spells", "snapshots"]
-KINDS: tuple[Kind, ...] = get_args(Kind)
+type Kind = Literal["contacts", "events", "spells", "snapshots"]
+KINDS: tuple[Kind, ...] = get_args(Kind.__value__)
 
 
 class Content(Protocol):

@@ -1,13 +1,13 @@
 """History: what happened to a network, and when."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, fields, replace
 from functools import cached_property
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import polars as pl
+lazy import networkx as nx
+lazy from numpy.typing import NDArray
 
 from nechain.history import contacts
 from nechain.history.building import frames
@@ -31,10 +31,7 @@ from nechain.history.tracking.properties import PROPERTIES, Property, track
 from nechain.history.views import display, graphs
 from nechain.history.views.comparison import same_content
 from nechain.support.errors import InputError
-
-if TYPE_CHECKING:
-    import networkx as nx
-    from numpy.typing import NDArray
+lazy from nechain.history.building.state import LiveGraph
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -254,8 +251,6 @@ class History:
         if table is None and self.table.only_contacts():
             table = self.table.oriented(self.directed)
         elif table is None:
-            from nechain.history.building.state import LiveGraph  # Contacts alone need no compiler.
-
             graph = LiveGraph(directed=self.directed, multigraph=self.multigraph)
             table = graph.feed(self.table).net
         return replace(self, content=Stored(table, self.times, self.labels, is_net=True))

@@ -27,7 +27,7 @@ class Lifespans(NamedTuple):
     edges: Spans  # one for each add_edge row that outlasts its step
     contacts: Spans  # one for each contact, lasting until either node leaves
 
-    def on_steps(self, steps: Ints) -> "Lifespans":
+    def on_steps(self, steps: Ints) -> Lifespans:
         """The same spans after step i has become `steps[i]`, whose last entry is the new count."""
         return Lifespans._make(
             part._replace(start=steps[part.start], end=steps[part.end]) for part in self

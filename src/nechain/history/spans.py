@@ -35,34 +35,34 @@ class Spans(NamedTuple):
         """One more than the highest code."""
         return 1 + int(max(self.source.max(initial=NO_NODE), self.target.max(initial=NO_NODE)))
 
-    def take(self, index: Flags | Ints) -> "Spans":
+    def take(self, index: Flags | Ints) -> Spans:
         """Some of the spans."""
         if index.dtype == np.bool_ and index.all():
             return self
         rows = np.flatnonzero(index) if index.dtype == np.bool_ else index
         return Spans(self.source[rows], self.target[rows], self.start[rows], self.end[rows])
 
-    def lasting(self) -> "Spans":
+    def lasting(self) -> Spans:
         """The spans that cover at least one step."""
         return self.take(self.start < self.end)
 
-    def covering(self, step: int) -> "Spans":
+    def covering(self, step: int) -> Spans:
         """The spans that cover a step."""
         return self.take((self.start <= step) & (step < self.end))
 
-    def as_one_step(self) -> "Spans":
+    def as_one_step(self) -> Spans:
         """The same pairs, each covering just step 0."""
         return self._replace(start=np.zeros_like(self.start), end=np.ones_like(self.end))
 
-    def oriented(self, directed: bool) -> "Spans":
+    def oriented(self, directed: bool) -> Spans:
         """The spans with their pairs in the fixed orientation."""
         return Spans(*oriented(self.source, self.target, directed), self.start, self.end)
 
-    def recoded(self, codes: Codes) -> "Spans":
+    def recoded(self, codes: Codes) -> Spans:
         """The spans under new codes, given by old code."""
         return Spans(codes[self.source], codes[self.target], self.start, self.end)
 
-    def ends(self) -> "Spans":
+    def ends(self) -> Spans:
         """The spans of the nodes at both ends of these edges."""
         nodes = np.concatenate([self.source, self.target])
         return Spans(nodes, nodes, np.tile(self.start, 2), np.tile(self.end, 2))

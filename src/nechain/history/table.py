@@ -41,7 +41,7 @@ class EventTable(NamedTuple):
         """Whether no row changes the state."""
         return bool(self.event.min(initial=CONTACT) == CONTACT)
 
-    def between(self, first: int, stop: int) -> "EventTable":
+    def between(self, first: int, stop: int) -> EventTable:
         """The steps from `first` to before `stop`, sharing this table's rows."""
         offsets = self.offsets[first : stop + 1]
         rows = slice(offsets[0], offsets[-1])
@@ -49,19 +49,19 @@ class EventTable(NamedTuple):
             offsets - offsets[0], self.event[rows], self.source[rows], self.target[rows]
         )
 
-    def where(self, kept: Flags) -> "EventTable":
+    def where(self, kept: Flags) -> EventTable:
         """The same steps with only some rows."""
         rows = np.flatnonzero(kept)
         offsets = np.searchsorted(rows, self.offsets)
         return EventTable(offsets, self.event[rows], self.source[rows], self.target[rows])
 
-    def recoded(self, codes: Codes) -> "EventTable":
+    def recoded(self, codes: Codes) -> EventTable:
         """The same rows under new codes, given by old code."""
         target = codes[self.target]
         target[self.target == NO_NODE] = NO_NODE
         return self._replace(source=codes[self.source], target=target)
 
-    def oriented(self, directed: bool) -> "EventTable":
+    def oriented(self, directed: bool) -> EventTable:
         """The same rows with their pairs in the fixed orientation."""
         if directed:
             return self
@@ -69,7 +69,7 @@ class EventTable(NamedTuple):
         source = np.where(swapped, self.target, self.source)
         return self._replace(source=source, target=np.where(swapped, self.source, self.target))
 
-    def pieces(self, rows: int) -> Iterator["EventTable"]:
+    def pieces(self, rows: int) -> Iterator[EventTable]:
         """Runs of whole steps, each of at most so many rows unless it is a single step."""
         first = 0
         while first < self.step_count:

@@ -24,7 +24,7 @@ class TimeGrid:
     phase: int = 0
 
     @classmethod
-    def of(cls, times: Times, *, coarsest: bool = True) -> "TimeGrid":
+    def of(cls, times: Times, *, coarsest: bool = True) -> TimeGrid:
         """The coarsest grid that holds these times, or else the one of single ticks."""
         fine = cls(str(times.dtype), decimal_places(times) if times.dtype.kind == "f" else None)
         ticks = fine._ticks(times)

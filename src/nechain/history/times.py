@@ -4,7 +4,7 @@ import datetime as dt
 import math
 import re
 from fractions import Fraction
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 import polars as pl
@@ -13,9 +13,9 @@ from numpy.typing import NDArray
 from nechain.support.arrays import Floats
 from nechain.support.errors import InputError
 
-Times: TypeAlias = NDArray[Any]
-TimeLike: TypeAlias = str | int | float | dt.date | np.datetime64 | np.number[Any]
-DurationLike: TypeAlias = str | int | float | dt.timedelta | np.timedelta64 | np.number[Any]
+type Times = NDArray[Any]
+type TimeLike = str | int | float | dt.date | np.datetime64 | np.number[Any]
+type DurationLike = str | int | float | dt.timedelta | np.timedelta64 | np.number[Any]
 
 FOREVER = math.inf
 
@@ -212,7 +212,7 @@ def _calendar_seconds(value: object) -> tuple[Fraction, Fraction | None]:
         moment = np.datetime64(text)
         if _unit(moment) not in ("Y", "M", "D"):
             return int(moment.astype(np.int64)) * _SECONDS[_unit(moment)] - offset, None
-    except (ValueError, KeyError):
+    except ValueError, KeyError:
         examples = "2024-03-01 or 2024-03-01T12:00:00"
         raise InputError(f"cannot read {value!r} as a time; write it like {examples}") from None
     first, after = np.array([moment, moment + 1]).astype("datetime64[s]").view(np.int64).tolist()

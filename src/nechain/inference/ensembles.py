@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 import polars as pl
+lazy from scipy.special import stdtrit
 
 from nechain.history.tracking.properties import Property, property_name
 from nechain.models.chain.model import ChainModel, PhasedChain
@@ -46,7 +47,6 @@ class Ensemble:
         `mean_lower` and `mean_upper` hold the true mean (Student's t); `lower` and `upper` are
         the quantiles of the runs themselves.
         """
-        from scipy.special import stdtrit
 
         if not 0 < level < 1:
             raise InputError(f"level must be between 0 and 1, not {level!r}")

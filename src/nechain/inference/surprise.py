@@ -1,7 +1,6 @@
 """How surprising a history is to a model: by event, step, window and node, and where atypical."""
 
 from dataclasses import dataclass
-from typing import TypeAlias
 
 import numpy as np
 import polars as pl
@@ -26,10 +25,10 @@ from nechain.models.process import Surprise
 from nechain.support.errors import InputError, ModelError
 from nechain.support.wording import counted
 
-Model: TypeAlias = Adaptive | ChainModel | PhasedChain
+Model = Adaptive | ChainModel | PhasedChain
 
 
-def surprise(history: History, model: Model | None = None) -> "SurpriseTables":
+def surprise(history: History, model: Model | None = None) -> SurpriseTables:
     """Score a history under a model, by default the adaptive one."""
     if not len(history.times):
         raise InputError("the history has no steps to score")
@@ -65,7 +64,7 @@ class SurpriseTables:
     surprise: Surprise
 
     @classmethod
-    def of(cls, score: AdaptiveScore | ChainScore) -> "SurpriseTables":
+    def of(cls, score: AdaptiveScore | ChainScore) -> SurpriseTables:
         """From the result of a model's `score`."""
         if isinstance(score, AdaptiveScore):
             return cls(score.history, score.surprise)

@@ -27,6 +27,7 @@ from nechain.report.text.calendar import Calendar
 from nechain.support.errors import InputError
 from nechain.support.seeds import settle_seed
 from nechain.support.wording import printable
+lazy from nechain.report.page.rendering import as_page
 
 _NO_CHANGE = Missing("the history has one step, so nothing changes")
 
@@ -131,7 +132,6 @@ class Analysis:
 
     def to_html(self) -> str:
         """The full report as one page. This also checks the fit and makes a forecast."""
-        from nechain.report.page.rendering import as_page  # Matplotlib loads slowly.
 
         return as_page(self)
 

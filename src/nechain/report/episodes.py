@@ -39,7 +39,7 @@ class Episode:
     edges: Spans
 
     @classmethod
-    def of(cls, history: History, start: Any, end: Any) -> "Episode":
+    def of(cls, history: History, start: Any, end: Any) -> Episode:
         """The episode between two of a history's times, both included."""
         first = max(steps_before(history.times, start), 1)
         last = steps_until(history.times, end) - 1

@@ -5,13 +5,12 @@ import threading
 from collections.abc import Callable
 from concurrent.futures import Executor
 from dataclasses import dataclass
-from typing import Any, TypeVar
+from typing import Any
 
 from nechain.support import progress
 from nechain.support.errors import InputError, NechainError
 from nechain.support.parallel import run_each
 
-_Value = TypeVar("_Value")
 _SECONDS_BEFORE_A_BAR = 1.0
 
 
@@ -30,7 +29,7 @@ class Missing:
         return self.reason
 
 
-def attempt(compute: Callable[[], _Value]) -> _Value | Missing:
+def attempt[Value](compute: Callable[[], Value]) -> Value | Missing:
     """The value, or why there is none."""
     try:
         return compute()
@@ -40,7 +39,7 @@ def attempt(compute: Callable[[], _Value]) -> _Value | Missing:
         return Missing(f"nechain failed here ({type(error).__name__}: {error})", is_fault=True)
 
 
-def present(part: _Value | Missing) -> _Value:
+def present[Value](part: Value | Missing) -> Value:
     """A part that is needed, or else its reason as an error."""
     if isinstance(part, Missing):
         raise InputError(part.reason)

@@ -1,21 +1,19 @@
 """Names for the array types that pass between layers."""
 
 from functools import cache
-from typing import Any, TypeAlias, TypeVar
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-Bytes: TypeAlias = NDArray[np.uint8]
-Codes: TypeAlias = NDArray[np.int32]
-Ints: TypeAlias = NDArray[np.int64]
-Floats: TypeAlias = NDArray[np.float64]
-Flags: TypeAlias = NDArray[np.bool_]
+type Bytes = NDArray[np.uint8]
+type Codes = NDArray[np.int32]
+type Ints = NDArray[np.int64]
+type Floats = NDArray[np.float64]
+type Flags = NDArray[np.bool_]
 # NumPy's types cannot describe the fields of a record.
-Record: TypeAlias = Any
-Records: TypeAlias = Any
-
-_Array = TypeVar("_Array", bound=NDArray[Any])
+type Record = Any
+type Records = Any
 
 
 def record(fields: np.dtype[np.void], **values: object) -> Record:
@@ -39,7 +37,7 @@ def _with_attributes(fields: np.dtype[np.void]) -> np.dtype[np.void]:
     return np.dtype((np.record, fields))
 
 
-def grown(array: _Array, length: int, used: int | None = None) -> _Array:
+def grown[Array: NDArray[Any]](array: Array, length: int, used: int | None = None) -> Array:
     """The array if it has `length` rows, else a zero-padded copy of its first `used` rows.
 
     The copy is at least twice as long. Its padding takes no memory until it is written.
@@ -49,5 +47,5 @@ def grown(array: _Array, length: int, used: int | None = None) -> _Array:
     larger: Any = np.zeros((max(length, 2 * len(array)), *array.shape[1:]), array.dtype)
     kept = array[:used]
     larger[: len(kept)] = kept
-    result: _Array = larger
+    result: Array = larger
     return result

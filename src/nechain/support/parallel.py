@@ -5,13 +5,9 @@ from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import Executor, Future, ThreadPoolExecutor, wait
 from contextlib import contextmanager
-from typing import TypeVar
 
 from nechain.support import progress
 from nechain.support.errors import InputError
-
-_Item = TypeVar("_Item")
-_Result = TypeVar("_Result")
 
 _MOST_THREADS = 1024
 _WAKE_SECONDS = 0.1
@@ -34,18 +30,16 @@ def core_count() -> int:
     """The cores that this process may use, or the `thread_limit` in force."""
     if _thread_limits:
         return _thread_limits[-1]
-    if hasattr(os, "sched_getaffinity"):
-        return len(os.sched_getaffinity(0))
-    return os.cpu_count() or 1
+    return os.process_cpu_count() or 1
 
 
-def run_each(
-    work: Callable[[_Item], _Result],
-    items: Iterable[_Item],
+def run_each[Item, Result](
+    work: Callable[[Item], Result],
+    items: Iterable[Item],
     executor: Executor | None = None,
     *,
     ahead: int | None = None,
-) -> Iterator[_Result]:
+) -> Iterator[Result]:
     """Yield ``work(item)`` for each item, in order. The default executor has a thread a core.
 
     At most `ahead` items are in flight, which bounds memory; by default all are. For a cluster,
@@ -53,7 +47,7 @@ def run_each(
     depend on the executor.
     """
     pool = executor or ThreadPoolExecutor(core_count())
-    pending: deque[Future[_Result]] = deque()
+    pending: deque[Future[Result]] = deque()
     try:
         for item in items:
             pending.append(pool.submit(work, item))
@@ -68,12 +62,12 @@ def run_each(
             pool.shutdown(wait=False)
 
 
-def run_all(
+def run_all[Item, Result](
     description: str,
-    work: Callable[[_Item], _Result],
-    items: Sequence[_Item],
+    work: Callable[[Item], Result],
+    items: Sequence[Item],
     executor: Executor | None = None,
-) -> list[_Result]:
+) -> list[Result]:
     """The results of `run_each`, with their progress reported."""
     results = []
     with progress.task(description, len(items)) as advance:
@@ -83,7 +77,7 @@ def run_all(
     return results
 
 
-def _result(future: Future[_Result]) -> _Result:
+def _result[Result](future: Future[Result]) -> Result:
     # Polars installs a Ctrl-C handler under which an endless wait would be resumed, not broken.
     while not wait([future], _WAKE_SECONDS).done:
         pass

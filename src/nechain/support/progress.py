@@ -3,10 +3,9 @@
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager
 from contextvars import ContextVar
-from typing import TypeAlias
 
-Advance: TypeAlias = Callable[[float], None]
-Display: TypeAlias = Callable[[str, float | None], AbstractContextManager[Advance]]
+type Advance = Callable[[float], None]
+type Display = Callable[[str, float | None], AbstractContextManager[Advance]]
 
 
 @contextmanager

@@ -3,15 +3,15 @@
 Every command loads this module, so each method imports the theory that it needs.
 """
 
-from __future__ import annotations
-
 import copy
 import os
 from concurrent.futures import Executor
-from typing import TYPE_CHECKING, Any, Literal, Self, TypeAlias
+from typing import Any, Literal, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
+lazy import networkx as nx
+lazy import polars as pl
 
 from nechain.history.history import History
 from nechain.history.tracking.properties import Property
@@ -28,17 +28,16 @@ from nechain.theory.long_run import stationary
 from nechain.theory.long_run.sizes import design_sizes
 from nechain.theory.sampling.effort import Effort
 from nechain.theory.timing import continuous
+lazy from nechain.theory.continuations import continuations
+lazy from nechain.theory.entropy import rates
+lazy from nechain.theory.entropy.graph_score import score_graphs
+lazy from nechain.theory.entropy.typical import Typicality, TypicalSet
+lazy from nechain.theory.long_run.conditions import broken_conditions
+lazy from nechain.theory.properties.chain import PropertyChain
+lazy from nechain.theory.small.law import GraphLaw
+lazy from nechain.theory.timing.holding import Retimed, retimed
 
-if TYPE_CHECKING:
-    import networkx as nx
-    import polars as pl
-
-    from nechain.theory.entropy.typical import Typicality, TypicalSet
-    from nechain.theory.properties.chain import PropertyChain
-    from nechain.theory.small.law import GraphLaw
-    from nechain.theory.timing.holding import Retimed
-
-Per: TypeAlias = Literal["step", "time"]
+type Per = Literal["step", "time"]
 _WHOLE = ("events", "graphs")
 
 
@@ -52,7 +51,6 @@ class Chain(ChainModel):
 
     def broken_conditions(self) -> dict[str, str]:
         """By name, each condition of Definition 2.2 that this chain breaks, and how."""
-        from nechain.theory.long_run.conditions import broken_conditions
 
         return broken_conditions(self)
 
@@ -102,7 +100,6 @@ class Chain(ChainModel):
         interval `tolerance` wide. ``per="time"`` gives bits per unit of time, and includes the
         times of the steps if they are given a `resolution`.
         """
-        from nechain.theory.entropy import rates
 
         rates.check_options(self, method, emissions, per, resolution)
         if of in _WHOLE:
@@ -127,7 +124,6 @@ class Chain(ChainModel):
                 f'of is "events" or "graphs", not {of!r}; for a property, use '
                 "property_chain(...).bits(history)"
             )
-        from nechain.theory.entropy.graph_score import score_graphs
 
         return score_graphs(self, history)
 
@@ -135,7 +131,6 @@ class Chain(ChainModel):
         self, of: Property = "events", *, seed: int | None = None, executor: Executor | None = None
     ) -> TypicalSet:
         """The rate and the variance of the information, which give a typical set's size."""
-        from nechain.theory.entropy import rates
 
         if of not in _WHOLE:
             return self.property_chain(of).typical_set(seed=seed, executor=executor)
@@ -150,7 +145,6 @@ class Chain(ChainModel):
         executor: Executor | None = None,
     ) -> Typicality:
         """A history's running AEP estimate, its distance from the rate, and a p-value."""
-        from nechain.theory.entropy import rates
 
         if of not in _WHOLE:
             return self.property_chain(of).typicality(history, seed=seed, executor=executor)
@@ -159,13 +153,11 @@ class Chain(ChainModel):
 
     def continuations(self, history: History, *, steps: int = 1, count: int = 5) -> pl.DataFrame:
         """The `count` most probable ways for a history to go on, as rows of events by rank."""
-        from nechain.theory.continuations import continuations
 
         return continuations(self, history, steps, count)
 
     def property_chain(self, of: Property) -> PropertyChain:
         """One property of the graphs, as a process of its own (section 4)."""
-        from nechain.theory.properties.chain import PropertyChain
 
         return PropertyChain(self, of)
 
@@ -184,7 +176,6 @@ class Chain(ChainModel):
         That shifts the size distribution. With `compensate` the distribution is kept, and the
         holding times are met as nearly as it allows.
         """
-        from nechain.theory.timing.holding import retimed
 
         return retimed(self, times, tick, compensate=compensate)
 

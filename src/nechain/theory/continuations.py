@@ -7,7 +7,7 @@ from functools import cache, partial
 from itertools import chain as chained
 from itertools import combinations, islice
 from math import log2
-from typing import Any, NamedTuple, TypeAlias
+from typing import Any, NamedTuple
 
 import numpy as np
 import polars as pl
@@ -25,7 +25,7 @@ from nechain.theory.small.outcomes import SIZE_CHANGES, check_listable, outcomes
 _MOST_PATHS, _MOST_LISTED_STATES, _LONGEST_CODE = 500_000, 20_000, 56
 
 # A size and a graph's code. The Erdős-Rényi chain's future depends on the size alone.
-_State: TypeAlias = tuple[int, int]
+type _State = tuple[int, int]
 
 
 class _Move(NamedTuple):

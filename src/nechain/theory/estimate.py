@@ -27,7 +27,7 @@ class Estimate:
     seed: int | None = None
 
     @classmethod
-    def exact(cls, parts: Mapping[str, float], method: str) -> "Estimate":
+    def exact(cls, parts: Mapping[str, float], method: str) -> Estimate:
         """The sum of parts that are known exactly."""
         plain = {name: float(part) + 0.0 for name, part in parts.items()}
         value = max(sum(plain.values()), 0.0)

@@ -77,7 +77,7 @@ def encode_block(section: Section, model: Model) -> bytes:
     history = replace(history, directed=False) if rising else history
     exact, net = history.table, history.net().table
     if exact is not net and all(
-        map(np.array_equal, _arrays(exact.oriented(history.directed)), _arrays(net))
+        map(np.array_equal, _arrays(exact.oriented(history.directed)), _arrays(net), strict=True)
     ):
         exact = net
     stretch = Stretch(history.times, exact, net, history.labels)

@@ -1,7 +1,5 @@
 """The model of a block: choosing it, describing it in full, and running it from its description."""
 
-from typing import TypeAlias
-
 import msgspec
 
 from nechain.archive.coders.structs import pack_description, unpack_description
@@ -18,8 +16,8 @@ from nechain.models.chain.simulated import Simulated
 from nechain.models.process import Process
 from nechain.support.errors import InputError, ModelError, TooLargeError
 
-Chain: TypeAlias = Definition | Timeline
-Model: TypeAlias = Adaptive | Counting | Chain
+Chain = Definition | Timeline
+Model = Adaptive | Counting | Chain
 
 
 class Description(msgspec.Struct, frozen=True, omit_defaults=True, forbid_unknown_fields=True):

@@ -35,12 +35,12 @@ class Rows(NamedTuple):
     target: Codes
 
     @classmethod
-    def of(cls, table: EventTable) -> "Rows":
+    def of(cls, table: EventTable) -> Rows:
         """The rows of a table."""
         return cls(table.row_steps(), table.event, table.source, table.target)
 
     @classmethod
-    def alike(cls, step: Ints, event: int, source: Codes, target: Codes) -> "Rows":
+    def alike(cls, step: Ints, event: int, source: Codes, target: Codes) -> Rows:
         """Rows that share their event."""
         return cls(step, np.full(len(step), event, np.uint8), source, target)
 
@@ -49,15 +49,15 @@ class Rows(NamedTuple):
         """The number of rows."""
         return len(self.step)
 
-    def take(self, index: Ints | Flags | slice) -> "Rows":
+    def take(self, index: Ints | Flags | slice) -> Rows:
         """Some of the rows."""
         return Rows._make(column[index] for column in self)
 
-    def followed_by(self, other: "Rows") -> "Rows":
+    def followed_by(self, other: Rows) -> Rows:
         """These rows, then others."""
         return Rows._make(np.append(self[field], other[field]) for field in range(_FIELDS))
 
-    def flipped(self, flips: Flags) -> "Rows":
+    def flipped(self, flips: Flags) -> Rows:
         """The rows with some sources and targets exchanged."""
         source, target = self.source, self.target
         return self._replace(
@@ -73,7 +73,7 @@ class Rows(NamedTuple):
         """The order by step, then event as in net form, then source and target."""
         return sort_order([self.step, _RANKS[self.event], self.source, self.target])
 
-    def canonical(self, directed: bool) -> "Rows":
+    def canonical(self, directed: bool) -> Rows:
         """The one arrangement of this multiset: sorted, with undirected pairs lower code first."""
         rows = self if directed else self.flipped(self.backward())
         return rows.take(rows.canonical_order())

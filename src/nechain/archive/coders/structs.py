@@ -1,7 +1,6 @@
 """Structures as bytes: MessagePack arrays for the parts of a record, JSON for descriptions."""
 
 from collections.abc import Sequence
-from typing import TypeVar
 
 import msgspec
 
@@ -9,8 +8,6 @@ from nechain.archive import limits
 from nechain.archive.coders.text import pack_bytes, unpack_bytes
 from nechain.archive.container import damaged
 from nechain.support.errors import TooLargeError
-
-_Struct = TypeVar("_Struct")
 
 
 class Part(msgspec.Struct, frozen=True, array_like=True, forbid_unknown_fields=True):
@@ -33,7 +30,7 @@ def _trimmed(value: object) -> object:
     return _trimmed(values)
 
 
-def unpack_part(body: bytes, shape: type[_Struct]) -> _Struct:
+def unpack_part[Struct](body: bytes, shape: type[Struct]) -> Struct:
     """The part again, with every field held to its type and its limits."""
     try:
         return msgspec.msgpack.decode(body, type=shape)
@@ -49,7 +46,7 @@ def pack_description(description: object) -> bytes:
     return pack_bytes(text)
 
 
-def unpack_description(packed: bytes, shape: type[_Struct]) -> _Struct:
+def unpack_description[Struct](packed: bytes, shape: type[Struct]) -> Struct:
     """The description again, validated."""
     text = unpack_bytes(packed, limits.DESCRIPTION_BYTES)
     try:

@@ -44,7 +44,7 @@ class Settings:
     executor: Executor | None = None
 
     @classmethod
-    def split(cls, options: dict[str, Any]) -> tuple["Settings", dict[str, Any]]:
+    def split(cls, options: dict[str, Any]) -> tuple[Settings, dict[str, Any]]:
         """The settings among some keywords, and the other keywords."""
         own = {name: options[name] for name in options.keys() & cls.__dataclass_fields__.keys()}
         return cls(**own), {name: value for name, value in options.items() if name not in own}

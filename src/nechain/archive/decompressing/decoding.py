@@ -7,7 +7,7 @@ from concurrent.futures import Executor
 from contextlib import contextmanager
 from functools import partial
 from itertools import chain
-from typing import NamedTuple, TypeAlias
+from typing import NamedTuple
 
 from nechain.archive.blocks.block import Block, Section, check_times, decode_block
 from nechain.archive.blocks.sections import join
@@ -23,7 +23,7 @@ from nechain.support import progress
 from nechain.support.errors import ArchiveError, NewerVersionError
 from nechain.support.parallel import core_count, run_each
 
-Archive: TypeAlias = bytes | bytearray | memoryview | str | os.PathLike[str]
+type Archive = bytes | bytearray | memoryview | str | os.PathLike[str]
 _CLUSTER_RECORDS = 32
 
 

@@ -22,7 +22,7 @@ class TableRows(NamedTuple):
     comments: Comments
 
     @classmethod
-    def of(cls, table: Table) -> "TableRows":
+    def of(cls, table: Table) -> TableRows:
         """All the rows, those below a weight threshold included."""
         if table.layout.min_weight is not None:
             table = replace(table, layout=msgspec.structs.replace(table.layout, min_weight=None))
@@ -31,7 +31,7 @@ class TableRows(NamedTuple):
         )
 
     @classmethod
-    def joined(cls, parts: Sequence["TableRows"]) -> "TableRows":
+    def joined(cls, parts: Sequence[TableRows]) -> TableRows:
         """Consecutive rows as one."""
         cells, meanings, comments = zip(*parts, strict=True)
         meant = pl.concat(meanings, how="diagonal_relaxed")
@@ -42,7 +42,7 @@ class TableRows(NamedTuple):
         times = self.meanings.get_column("time", default=None)
         return from_series(times)[0] if times is not None and times.is_sorted() else None
 
-    def between(self, first: int, stop: int | None) -> "TableRows":
+    def between(self, first: int, stop: int | None) -> TableRows:
         """The rows from one place to before another, or to the end."""
         comments = tuple(
             (row - first, line)

@@ -1,20 +1,18 @@
 """The options of every command that reads DATA, and the reading itself."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Literal
+from typing import Annotated, Literal
 
 from cyclopts import Group, Parameter
 
 from nechain.cli.common.output import print_notes
 from nechain.support.errors import InputError
-
-if TYPE_CHECKING:
-    from nechain.formats.options import ReadOptions
-    from nechain.history.history import History
-    from nechain.history.shaping.options import Shaping
+lazy from nechain.archive.reading import read_shaped
+lazy from nechain.formats.lists import read_labels, read_map, split_labels
+lazy from nechain.formats.options import ReadOptions
+lazy from nechain.history.history import History
+lazy from nechain.history.shaping.options import Shaping
 
 _READING = Group.create_ordered("Reading")
 _SHAPING = Group.create_ordered("Shaping")
@@ -110,7 +108,6 @@ class DataOptions:
 
     def reading(self) -> ReadOptions:
         """The options that decide how the source is read."""
-        from nechain.formats.options import ReadOptions
 
         if self.directed and self.undirected:
             raise InputError("give --directed or --undirected, not both")
@@ -131,7 +128,6 @@ class DataOptions:
 
     def shaping(self) -> Shaping:
         """The options that shape the history once it is read."""
-        from nechain.history.shaping.options import Shaping
 
         return Shaping(
             start=self.start,
@@ -149,7 +145,6 @@ NO_OPTIONS = DataOptions()
 
 def load(path: str | Path, options: DataOptions = NO_OPTIONS) -> History:
     """Read and shape DATA, and say on standard error how it was read."""
-    from nechain.archive.reading import read_shaped
 
     history = read_shaped(path, options.reading(), options.shaping())
     print_notes(history.notes)
@@ -157,13 +152,11 @@ def load(path: str | Path, options: DataOptions = NO_OPTIONS) -> History:
 
 
 def _labels(given: str) -> list[str]:
-    from nechain.formats.lists import read_labels, split_labels
 
     return read_labels(given[1:]) if given.startswith("@") else split_labels(given)
 
 
 def _renaming(given: str) -> dict[str, str] | tuple[str, str]:
-    from nechain.formats.lists import read_map
 
     if given.startswith("@"):
         return read_map(given[1:])

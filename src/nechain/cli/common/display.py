@@ -5,6 +5,10 @@ from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from typing import Any
 
+lazy from rich.console import Console
+lazy from rich.markup import escape
+lazy from rich.progress import Progress
+
 from nechain.support import progress
 
 # Quick work shows nothing, and so never loads Rich's live display.
@@ -21,10 +25,6 @@ def progress_bar(description: str, total: float | None) -> Iterator[progress.Adv
         nonlocal done
         done += amount
         if not bars and time.monotonic() - began > _PATIENCE_SECONDS:
-            from rich.console import Console
-            from rich.markup import escape
-            from rich.progress import Progress
-
             bar = Progress(console=Console(stderr=True), transient=True, redirect_stdout=False)
             bars.append((stack.enter_context(bar), bar.add_task(escape(description), total=total)))
         for bar, task in bars:

@@ -6,6 +6,7 @@ from typing import Annotated
 from cyclopts import Parameter
 
 from nechain.inference.surprise import Model
+lazy from nechain.theory.chain import load_model
 
 ModelFile = Annotated[
     Path | None,
@@ -20,6 +21,5 @@ def chosen_model(path: Path | None) -> Model | None:
     """The chain in a model file, if one was given."""
     if path is None:
         return None
-    from nechain.theory.chain import load_model
 
     return load_model(path)

@@ -1,7 +1,5 @@
 """The meaning of cells: labels, event names and numbers."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from typing import Any
 

@@ -1,7 +1,5 @@
 """What the values of a column, or of two, show of their roles."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 from functools import cached_property
 from math import log10

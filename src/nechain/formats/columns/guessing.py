@@ -5,8 +5,6 @@ a number that rises down the table. Each reading gets points for both, and loses
 of columns that is seldom used. The best must win clearly.
 """
 
-from __future__ import annotations
-
 import re
 from itertools import combinations, pairwise
 from math import sqrt

@@ -1,7 +1,5 @@
 """What each column of a table means, from its name or from the caller."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Iterable, Mapping, Sequence
 

@@ -1,7 +1,5 @@
 """Columns of times: whole numbers, decimals or dates. Dates with zones become UTC."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Sequence
 from typing import Literal

@@ -1,7 +1,5 @@
 """GraphStream's DGS: a line for each event, in steps."""
 
-from __future__ import annotations
-
 import re
 from collections import defaultdict
 from itertools import islice

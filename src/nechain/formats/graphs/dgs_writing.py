@@ -1,7 +1,5 @@
 """A history as GraphStream's DGS."""
 
-from __future__ import annotations
-
 import re
 from collections import defaultdict
 from itertools import islice

@@ -1,7 +1,5 @@
 """Dynamic GEXF, versions 1.1 to 1.3."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass, field

@@ -4,8 +4,6 @@ Each stay of a node or an edge is a spell. Attributes in nechain's namespace num
 opened and closed it, and list the empty steps, so that the very same history reads back.
 """
 
-from __future__ import annotations
-
 import re
 from collections import defaultdict
 from collections.abc import Iterator

@@ -1,10 +1,10 @@
 """Graph files: GraphML and GML."""
 
-from __future__ import annotations
-
 import re
 from dataclasses import dataclass, field
 from typing import Any
+
+lazy import networkx as nx
 
 from nechain.formats.files import File, checked_text
 from nechain.formats.graphs.markup import Element, elements, required, xml_format
@@ -76,7 +76,6 @@ def _graphml(file: File) -> Graph:
 
 
 def _gml(file: File) -> Graph:
-    import networkx as nx
 
     # NetworkX refuses parallel edges that the file did not announce, and many files do not.
     text = re.sub(rb"\bmultigraph\s+[01]\b", b"", checked_text(file.name, file.data))

@@ -1,7 +1,5 @@
 """XML, read one element at a time, with no entities and no deep nesting."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Iterator
 from typing import NamedTuple
@@ -92,7 +90,7 @@ def elements(file: File, whole: tuple[str, ...]) -> Iterator[Element]:
             parser.Parse(data[start : start + _CHUNK_BYTES], start + _CHUNK_BYTES > len(data))
             yield from ready
             ready.clear()
-    except (InputError, TooLargeError):
+    except InputError, TooLargeError:
         raise
     except (expat.ExpatError, LookupError, ValueError) as error:
         raise InputError(f"{file.name}: is not well-formed XML ({first_line(error)})") from None

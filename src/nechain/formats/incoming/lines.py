@@ -3,7 +3,6 @@
 import re
 from collections.abc import Iterator
 from contextlib import suppress
-from typing import TypeAlias
 
 import polars as pl
 
@@ -15,7 +14,7 @@ from nechain.formats.tables.table import joined_events
 from nechain.support.errors import InputError, NechainError
 
 # Rows as `Table.events` gives them, or the error about one line.
-Parsed: TypeAlias = pl.DataFrame | NechainError
+type Parsed = pl.DataFrame | NechainError
 
 _MOST_OPENING_LINES = 200
 _MOST_BAD_FIRST_ROWS = 3

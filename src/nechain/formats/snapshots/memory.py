@@ -1,13 +1,13 @@
 """Graphs and matrices in memory, to and from histories."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import replace
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 import polars as pl
+lazy from numpy.typing import NDArray
+lazy from scipy.sparse import csr_array
 
 from nechain.formats import limits
 from nechain.formats.columns.time_cells import as_times
@@ -19,10 +19,6 @@ from nechain.formats.source import Built, Rows
 from nechain.history.history import History
 from nechain.history.times import to_series
 from nechain.support.errors import InputError, TooLargeError
-
-if TYPE_CHECKING:
-    from numpy.typing import NDArray
-    from scipy.sparse import csr_array
 
 _NAME = "the graphs"
 _ACCEPTED = (
@@ -63,7 +59,6 @@ def to_sparse(history: History) -> Iterator[csr_array[np.int64]]:
 
     An entry counts the edges from its row to its column, so it exceeds 1 only in a multigraph.
     """
-    from scipy.sparse import csr_array
 
     edges = history.lifespans.all_edges(history.times, history.contact_lifetime)
     shape = (history.nodes, history.nodes)
@@ -114,7 +109,7 @@ def _times(given: Any, count: int, options: ReadOptions) -> pl.Series:
             if values is not None and is_plain
             else pl.Series("time", list(given), strict=False)
         )
-    except (TypeError, ValueError, LookupError):
+    except TypeError, ValueError, LookupError:
         raise InputError("times must be a sequence of numbers or of dates") from None
     if len(cells) != count:
         raise InputError(f"there are {count:,} graphs but {len(cells):,} times")

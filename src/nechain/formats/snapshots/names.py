@@ -1,18 +1,15 @@
 """The time of a snapshot, from the name of its file."""
 
-from __future__ import annotations
-
 import datetime as dt
 import re
 from collections.abc import Sequence
 from pathlib import PurePosixPath
-from typing import TypeAlias
 
 from nechain.formats.unpacking import CODECS
 from nechain.support.errors import InputError
 from nechain.support.wording import quoted
 
-NameTime: TypeAlias = int | float | dt.date | dt.datetime
+type NameTime = int | float | dt.date | dt.datetime
 
 NUMBER_FIELD = "{}"
 _YEAR = r"(?<!\d)(?P<Y>1[89]\d\d|2[01]\d\d)"

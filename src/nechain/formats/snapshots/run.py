@@ -1,7 +1,5 @@
 """A history from a run of snapshots: the files of a folder or an archive, or graphs in memory."""
 
-from __future__ import annotations
-
 import os
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace

@@ -1,7 +1,5 @@
 """One snapshot: an edge list, an adjacency matrix, or a graph in GraphML or GML."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass, replace
 from typing import Any
 

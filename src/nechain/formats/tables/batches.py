@@ -1,7 +1,5 @@
 """A table read a piece at a time: from a pipe as rows arrive, or from a file too big to hold."""
 
-from __future__ import annotations
-
 import codecs
 import io
 import os

@@ -1,11 +1,10 @@
 """The cells of tables whose columns have types: data frames in memory, and Parquet."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from typing import Any
 
 import polars as pl
+lazy from pyarrow import ArrowException, BufferReader, parquet
 
 from nechain.formats.files import File
 from nechain.formats.source import Rows
@@ -36,8 +35,6 @@ def frame_cells(frame: Any, name: str) -> Cells:
 def parquet_cells(file: File) -> Cells:
     """The cells of a Parquet file."""
     # Polars' own reader panics on some damage, and prints a backtrace that cannot be silenced.
-    from pyarrow import ArrowException, BufferReader, parquet
-
     try:
         columns = parquet.ParquetFile(
             BufferReader(file.data), page_checksum_verification=True
@@ -67,7 +64,7 @@ def _from_pandas(frame: Any) -> pl.DataFrame:
     for name, (_, column) in zip(names, frame.items(), strict=True):
         try:
             columns.append(pl.Series(name, column))
-        except (ImportError, TypeError, ValueError):
+        except ImportError, TypeError, ValueError:
             gaps = zip(column.tolist(), column.isna().tolist(), strict=True)
             columns.append(pl.Series(name, [None if gap else str(value) for value, gap in gaps]))
     return pl.DataFrame(columns)

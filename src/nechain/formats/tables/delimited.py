@@ -1,12 +1,10 @@
 """Delimited text as a frame of strings."""
 
-from __future__ import annotations
-
 import csv
 import io
 import re
 from collections.abc import Sequence
-from typing import NamedTuple, TypeAlias
+from typing import NamedTuple
 
 import numpy as np
 import polars as pl
@@ -21,7 +19,7 @@ _DIGITS_ALONE = re.compile(rb"[\d\r\n]+")
 _GLANCE_BYTES = 1000
 
 # Each comment line, and the index of the row that it stands before.
-Comments: TypeAlias = tuple[tuple[int, str], ...]
+Comments = tuple[tuple[int, str], ...]
 
 
 class Cells(NamedTuple):

@@ -1,7 +1,5 @@
 """How a text table is laid out: its separator, its header, and what stands above them."""
 
-from __future__ import annotations
-
 import csv
 import re
 from collections import Counter

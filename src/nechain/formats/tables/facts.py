@@ -1,7 +1,5 @@
 """What a table says of itself, in comments and in constant columns."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Sequence
 from typing import Any

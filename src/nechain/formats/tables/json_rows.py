@@ -1,7 +1,5 @@
 """The cells of JSON Lines, or of one JSON array of objects."""
 
-from __future__ import annotations
-
 import re
 from typing import Any
 
@@ -55,7 +53,7 @@ def _typed(name: str, values: list[Any]) -> pl.Series:
     if len(types) <= 1 and not types & {dict, list}:
         try:
             return pl.Series(name, values, dtype=pl.Int64 if types == {int} else None)
-        except (OverflowError, TypeError):
+        except OverflowError, TypeError:
             pass
     text = [
         value if value is None or isinstance(value, str) else msgspec.json.encode(value).decode()

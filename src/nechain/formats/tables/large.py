@@ -1,7 +1,5 @@
 """The history of a large text table, built without ever holding all of its cells."""
 
-from __future__ import annotations
-
 import os
 from dataclasses import replace
 from pathlib import Path

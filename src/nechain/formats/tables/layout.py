@@ -1,7 +1,5 @@
 """A table's layout: everything, besides its cells, that decides which history it is."""
 
-from __future__ import annotations
-
 import re
 from itertools import pairwise
 

@@ -1,7 +1,5 @@
 """The second table that may go with spells of edges: when each node is there."""
 
-from __future__ import annotations
-
 from dataclasses import replace
 
 import polars as pl

@@ -1,7 +1,5 @@
 """From a file in any table format to its cells, and from cells to a table."""
 
-from __future__ import annotations
-
 import re
 
 from nechain.formats.files import PARQUET_MAGIC, ZIP_MAGIC, File, checked_text

@@ -1,7 +1,5 @@
 """A table as it was read, and the history that it describes."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass, replace
 from functools import cached_property
 

@@ -1,12 +1,12 @@
 """Excel workbooks."""
 
-from __future__ import annotations
-
 import io
 import logging
-from typing import TYPE_CHECKING
 
 import polars as pl
+lazy import fastexcel
+lazy import xlsxwriter
+lazy from fastexcel import ExcelReader
 
 from nechain.formats.columns.roles import roles_by_name
 from nechain.formats.files import File
@@ -15,9 +15,6 @@ from nechain.formats.tables.delimited import Cells, column_names, without_blank_
 from nechain.formats.tables.dialect import header_row
 from nechain.support.errors import InputError, TooLargeError
 from nechain.support.wording import first_line, listed, quoted
-
-if TYPE_CHECKING:
-    from fastexcel import ExcelReader
 
 SHEET_ROWS = 1_048_575
 _CELL_CHARACTERS = 32_767
@@ -29,7 +26,6 @@ _VERBATIM_SHEET = "history (spaces count)"
 
 def read_workbook(file: File, sheet: str | None) -> Cells:
     """The cells of the named sheet, or of the only one that holds a table."""
-    import fastexcel
 
     # It would warn of each empty column.
     logging.getLogger("fastexcel").setLevel(logging.ERROR)
@@ -41,7 +37,9 @@ def read_workbook(file: File, sheet: str | None) -> Cells:
         typed = workbook.load_sheet(
             chosen, header_row=None, skip_rows=skipped, schema_sample_rows=None
         )
-        padded = pl.DataFrame(list(map(_plainest, typed.to_polars(), text.to_polars())))
+        padded = pl.DataFrame(
+            list(map(_plainest, typed.to_polars(), text.to_polars(), strict=True))
+        )
     except fastexcel.FastExcelError as error:
         raise InputError(f"{file.name}: is not a readable workbook ({first_line(error)})") from None
     padded.columns = column_names(header, padded.width)
@@ -52,7 +50,6 @@ def read_workbook(file: File, sheet: str | None) -> Cells:
 
 def as_workbook(frame: pl.DataFrame, name: str) -> bytes:
     """One sheet. Text is never a formula, and a number that a sheet would round is text too."""
-    import xlsxwriter
 
     content = io.BytesIO()
     with xlsxwriter.Workbook(content, {"in_memory": True}) as workbook:

@@ -1,7 +1,5 @@
 """Frames to files: delimited text, JSON Lines, Parquet and workbooks."""
 
-from __future__ import annotations
-
 import io
 import os
 import sys
@@ -12,6 +10,7 @@ from typing import Any, BinaryIO
 
 import numpy as np
 import polars as pl
+lazy from pyarrow.parquet import ParquetWriter
 
 from nechain.formats import files, unpacking
 from nechain.formats.columns.cells import guarded
@@ -89,7 +88,6 @@ class TableWriter:
         return opening + text
 
     def _write_parquet(self, frame: pl.DataFrame) -> None:
-        from pyarrow.parquet import ParquetWriter
 
         rows = frame.to_arrow()
         if self._parquet is None:

@@ -22,6 +22,7 @@ from nechain.history.times import Times, from_series, to_series
 from nechain.support.arrays import Bytes, Codes, Ints
 from nechain.support.errors import InputError
 from nechain.support.wording import counted
+lazy from nechain.history.building.state import LiveGraph
 
 EVENT_TYPE = pl.Enum([*EVENT_NAMES, TICK_NAME])
 _TICK = len(EVENT_NAMES)
@@ -84,8 +85,6 @@ def build(
     notes: tuple[str, ...] = ()
     net = None
     if not table.only_contacts():
-        from nechain.history.building.state import LiveGraph  # Contacts alone need no compiler.
-
         applied = LiveGraph(directed=directed, multigraph=multigraph).feed(table)
         counts = count_contradictions(frame, parsed, applied.contradictions, strict=strict)
         notes = contradiction_notes(counts)

@@ -1,9 +1,6 @@
 """A new history from the changed table or spans of another."""
 
-from __future__ import annotations
-
 from dataclasses import replace
-from typing import TYPE_CHECKING
 
 import polars as pl
 
@@ -13,9 +10,7 @@ from nechain.history.lifespans import Lifespans
 from nechain.history.spans import chained, merged, merged_as_given, table_of
 from nechain.history.table import EventTable
 from nechain.history.times import Times
-
-if TYPE_CHECKING:
-    from nechain.history.history import History
+lazy from nechain.history.history import History
 
 
 def derived(

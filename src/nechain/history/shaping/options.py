@@ -1,10 +1,8 @@
 """The shaping options that `read` and every command share."""
 
-from __future__ import annotations
-
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
@@ -19,9 +17,7 @@ from nechain.history.times import (
     unit_seconds,
 )
 from nechain.support.errors import InputError
-
-if TYPE_CHECKING:
-    from nechain.history.history import History
+lazy from nechain.history.history import History
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -1,10 +1,8 @@
 """Shaping by node: a subset, and new names."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Iterable, Mapping
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 import polars as pl
@@ -14,9 +12,7 @@ from nechain.history.lifespans import Lifespans
 from nechain.history.shaping.deriving import derived, respanned
 from nechain.support.errors import InputError
 from nechain.support.wording import counted
-
-if TYPE_CHECKING:
-    from nechain.history.history import History
+lazy from nechain.history.history import History
 
 
 def subset(history: History, nodes: Iterable[Any]) -> History:

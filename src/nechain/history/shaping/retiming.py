@@ -1,10 +1,7 @@
 """Shaping in time: a range, a range left out, and coarser steps."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from dataclasses import replace
-from typing import TYPE_CHECKING, TypeAlias
 
 import numpy as np
 
@@ -25,11 +22,9 @@ from nechain.history.times import (
 )
 from nechain.support.arrays import Flags, Ints
 from nechain.support.errors import InputError, TooLargeError
+lazy from nechain.history.history import History
 
-if TYPE_CHECKING:
-    from nechain.history.history import History
-
-Stretch: TypeAlias = str | tuple[TimeLike | None, TimeLike | None]
+type Stretch = str | tuple[TimeLike | None, TimeLike | None]
 
 MOST_WINDOWS = 50_000_000
 _A_MONDAY = np.datetime64("1970-01-05")

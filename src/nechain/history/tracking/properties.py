@@ -3,10 +3,8 @@
 Kernels are imported where they are used, so that plain counts do not load the compiler.
 """
 
-from __future__ import annotations
-
 from collections.abc import Callable, Mapping
-from typing import TYPE_CHECKING, Any, TypeAlias
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -17,11 +15,10 @@ from nechain.history.views.graphs import evolving
 from nechain.support import progress
 from nechain.support.arrays import Floats, Ints
 from nechain.support.errors import InputError
+lazy from nechain.history.history import History
+lazy from nechain.history.tracking import degrees, forest, triangles
 
-if TYPE_CHECKING:
-    from nechain.history.history import History
-
-Property: TypeAlias = str | Callable[[Any], Any]
+type Property = str | Callable[[Any], Any]
 
 
 def _density(timeline: Timeline) -> Floats:
@@ -30,14 +27,12 @@ def _density(timeline: Timeline) -> Floats:
 
 
 def _clustering(timeline: Timeline) -> Floats:
-    from nechain.history.tracking import triangles
 
     total = triangles.sum_clustering(timeline.links, timeline.step_count)
     return _ratio(total, timeline.node_counts)
 
 
 def _transitivity(timeline: Timeline) -> Floats:
-    from nechain.history.tracking import degrees
 
     changes = edge_changes(timeline.links, timeline.step_count)
     wedges = degrees.follow(changes, timeline.history.nodes).wedges
@@ -45,13 +40,11 @@ def _transitivity(timeline: Timeline) -> Floats:
 
 
 def _max_degree(timeline: Timeline) -> Ints:
-    from nechain.history.tracking import degrees
 
     return degrees.follow(timeline.changes, timeline.history.nodes).highest
 
 
 def _components(timeline: Timeline) -> Ints:
-    from nechain.history.tracking import forest
 
     return timeline.node_counts - forest.count_edges(timeline.links, timeline.step_count)
 

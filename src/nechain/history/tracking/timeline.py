@@ -1,9 +1,6 @@
 """What the tracked properties are computed from. Each part is built once, if it is needed."""
 
-from __future__ import annotations
-
 from functools import cached_property
-from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -19,10 +16,8 @@ from nechain.history.table import (
 from nechain.history.times import FOREVER, shifted
 from nechain.history.views.graphs import edge_spans
 from nechain.support.arrays import Ints, Records
-
-if TYPE_CHECKING:
-    from nechain.history.history import History
-
+lazy from nechain.history.history import History
+lazy from nechain.history.tracking import arrivals, triangles, windows
 
 # Fewer contacts than this are counted before the compiler has loaded.
 _WORTH_A_KERNEL = 200_000
@@ -66,7 +61,6 @@ class Timeline:
             return None
         if (shifted(history.times[:-1], history.contact_lifetime) > history.times[1:]).any():
             return None
-        from nechain.history.tracking import windows
 
         return windows.count(history.table, history.nodes, history.directed)
 
@@ -98,7 +92,6 @@ class Timeline:
         """The number of triangles of links after each step."""
         if self.window_counts is not None:
             return np.array(self.window_counts["triangles"])
-        from nechain.history.tracking import arrivals, triangles
 
         history, counts = self.history, None
         if not history.directed and not history.multigraph:

@@ -1,16 +1,11 @@
 """How a history shows itself at a prompt and in a notebook."""
 
-from __future__ import annotations
-
 import html
-from typing import TYPE_CHECKING
 
 from nechain.history.building.frames import to_frame
 from nechain.history.times import format_duration
 from nechain.support.wording import counted
-
-if TYPE_CHECKING:
-    from nechain.history.history import History
+lazy from nechain.history.history import History
 
 _ROWS_SHOWN = 10
 

@@ -1,25 +1,20 @@
 """A history as NetworkX graphs, and the difference between two of its times."""
 
-from __future__ import annotations
-
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import islice
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 import polars as pl
+lazy import networkx as nx
 
 from nechain.history.spans import Spans, chained, merged, table_of
 from nechain.history.table import ADD_EDGE, ADD_NODE, NO_NODE, REMOVE_NODE
 from nechain.history.times import FOREVER, TimeLike, parse_time, shifted, steps_until
 from nechain.support.wording import counted
-
-if TYPE_CHECKING:
-    import networkx as nx
-
-    from nechain.history.history import History
+lazy from nechain.history.history import History
 
 _ROWS_AS_LISTS = 1 << 16
 
@@ -109,7 +104,6 @@ def evolving(history: History) -> Iterator[nx.Graph[Any]]:
 
 
 def _empty_graph(history: History) -> nx.Graph[Any]:
-    import networkx as nx
 
     if history.multigraph:
         return nx.MultiDiGraph() if history.directed else nx.MultiGraph()

@@ -1,7 +1,5 @@
 """Families of laws: a function from named parameters to a law."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace

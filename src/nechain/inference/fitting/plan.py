@@ -3,7 +3,7 @@
 import math
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from typing import Any, NamedTuple, TypeAlias
+from typing import Any, NamedTuple
 
 from nechain.inference.fitting.parameters import Family
 from nechain.models.chain.definition import Definition
@@ -11,8 +11,8 @@ from nechain.models.chain.laws import Law
 from nechain.models.chain.schedule import GraphSchedule, Schedule
 from nechain.support.errors import InputError
 
-Option: TypeAlias = str | Law | Family | Schedule | GraphSchedule
-Options: TypeAlias = Option | Sequence[Option] | None
+type Option = str | Law | Family | Schedule | GraphSchedule
+type Options = Option | Sequence[Option] | None
 
 # Among a role's options, this stands for the usual comparison.
 STANDARD = "standard"
@@ -44,7 +44,7 @@ class Plan:
         """The options for a role."""
         return self.options.get(role, (STANDARD,))
 
-    def choosing(self, **given: Any) -> "Plan":
+    def choosing(self, **given: Any) -> Plan:
         """This plan with some roles' options replaced."""
         options = dict(self.options)
         for role, each in given.items():
@@ -54,11 +54,11 @@ class Plan:
                     raise InputError(f"{role} needs at least one law to try")
         return replace(self, options=options)
 
-    def quickened(self) -> "Plan":
+    def quickened(self) -> Plan:
         """This plan, with the effort of a quick fit."""
         return replace(self, effort=QUICK)
 
-    def also_trying(self, chain: Definition) -> "Plan":
+    def also_trying(self, chain: Definition) -> Plan:
         """This plan with each of a chain's laws as one more option for its role."""
         if not isinstance(chain, Definition):
             raise InputError(f"a candidate must be a chain without phases, not {chain!r}")

@@ -55,7 +55,7 @@ class Stationarity:
     reason: str
 
     @classmethod
-    def of(cls, courses: list[tuple[str, str]]) -> "Stationarity":
+    def of(cls, courses: list[tuple[str, str]]) -> Stationarity:
         """The verdict from the course of each of some named series."""
         for name, found in courses:
             if found == GROWING and name in ("nodes", "edges"):

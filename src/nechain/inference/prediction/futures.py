@@ -4,7 +4,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable
 from functools import cached_property, partial
 from numbers import Integral
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 import polars as pl
@@ -24,7 +24,7 @@ from nechain.support.errors import InputError, ModelError
 
 # Given a number of steps and a seed: a history that ends with the present step and so many more,
 # and the times of those.
-Simulator: TypeAlias = Callable[[int, int], tuple[History, Times]]
+type Simulator = Callable[[int, int], tuple[History, Times]]
 
 _DRAWS, _DRAWS_AT_ONCE = 100_000, 10_000
 _ENDS = ("source", "target")

@@ -44,7 +44,7 @@ class Tail(NamedTuple):
     bend: float
 
     @classmethod
-    def through(cls, halfway: float, distance: float, score: float, is_cost: bool) -> "Tail":
+    def through(cls, halfway: float, distance: float, score: float, is_cost: bool) -> Tail:
         """The tail with `distance` at a normal score, and `halfway` at half of it."""
         least = score * (_LEAST_COST_SCALE if is_cost else _LEAST_SCALE)
         halfway, distance = max(halfway, least / 2), max(distance, least)
@@ -109,7 +109,7 @@ class Norm(NamedTuple):
     @classmethod
     def of(
         cls, signal: Signal, amounts: Floats, exposures: Floats, *, lump: float, overlap: int
-    ) -> "Norm":
+    ) -> Norm:
         """Learn from windows, of which `overlap` cover each step."""
         count = len(amounts)
         outliers = min(_MOST_STUCK_RUNS if signal == STUCK else _MOST_OUTLIERS, count // 4)

@@ -5,7 +5,7 @@ import os
 import zipfile
 import zlib
 from collections.abc import Mapping
-from typing import Any, TypeAlias
+from typing import Any
 
 import msgspec
 import numpy as np
@@ -15,7 +15,7 @@ from nechain.support.atomic import atomic_write
 from nechain.support.errors import InputError, NewerVersionError
 
 # Each is an array or a frame.
-Parts: TypeAlias = dict[str, Any]
+type Parts = dict[str, Any]
 
 FORMAT, VERSION = "nechain watch state", 1
 _HEADER = "header.json"

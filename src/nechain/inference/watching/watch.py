@@ -125,7 +125,7 @@ class Watch:
         settings, parts = saving.read_state(path)
         try:
             return cls._restored(msgspec.convert(settings, _Settings), parts)
-        except (LookupError, TypeError, ValueError, msgspec.ValidationError):
+        except LookupError, TypeError, ValueError, msgspec.ValidationError:
             raise saving.damaged(path) from None
 
     def _checked(self, frame: pl.DataFrame) -> pl.DataFrame:

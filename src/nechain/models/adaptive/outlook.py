@@ -43,12 +43,11 @@ class Outlook:
 
     def __init__(self, model: AdaptiveSettings, history: History) -> None:
         self.model, self.history = model, history
-        self._reading: tuple[AdaptiveProcess, AdaptiveScore] | None = None
 
     @property
     def score(self) -> AdaptiveScore:
         """What the history cost on the way."""
-        return self._read()[1]
+        return self._reading[1]
 
     def partners(self, node: object, count: int = 10) -> pl.DataFrame:
         """The known nodes that a node is most likely to contact or link to next.
@@ -107,20 +106,17 @@ class Outlook:
         """For many simulations whose graphs go on from the last one. It holds little else."""
         return Sequels(self._process, self.model.settled_grid, lasting_part(self.history))
 
-    def _read(self) -> tuple[AdaptiveProcess, AdaptiveScore]:
-        # Before Python 3.12, a cached_property would let only one history be read at a time.
-        if self._reading is None:
-            history = self.history
-            process = self.model.process(directed=history.directed, multigraph=history.multigraph)
-            score = AdaptiveScore(history.net(), process.score(self.model.steps(history)))
-            self._reading = process, score
-        return self._reading
+    @cached_property
+    def _reading(self) -> tuple[AdaptiveProcess, AdaptiveScore]:
+        history = self.history
+        process = self.model.process(directed=history.directed, multigraph=history.multigraph)
+        return process, AdaptiveScore(history.net(), process.score(self.model.steps(history)))
 
     @property
     def _process(self) -> AdaptiveProcess:
         if self.history.events == 0:
             raise InputError("the adaptive model cannot go on from a history without events")
-        return self._read()[0]
+        return self._reading[0]
 
     @cached_property
     def _chances(self) -> pl.DataFrame:

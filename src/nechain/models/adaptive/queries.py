@@ -26,7 +26,7 @@ class Queries(NamedTuple):
     targets: Codes
 
     @classmethod
-    def of(cls, frame: Any, history: History, grid: TimeGrid) -> "Queries":
+    def of(cls, frame: Any, history: History, grid: TimeGrid) -> Queries:
         """From a Polars frame, or whatever one can be made of, with time, source and target."""
         frame = pl.DataFrame(frame)
         for name in _COLUMNS:

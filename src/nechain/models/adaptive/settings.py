@@ -1,7 +1,7 @@
 """The whole configuration of the adaptive model, and the processes that it describes."""
 
 import datetime as dt
-from typing import Annotated, Any, Literal, Self, TypeAlias
+from typing import Annotated, Any, Literal, Self
 
 import msgspec
 import numpy as np
@@ -26,8 +26,8 @@ from nechain.models.adaptive.ticks.settings import (
 from nechain.models.process import Steps
 from nechain.support.errors import ModelError
 
-Stream: TypeAlias = Literal["messages", "samples", "states"]
-AdaptiveProcess: TypeAlias = MessageProcess | TickProcess
+type Stream = Literal["messages", "samples", "states"]
+type AdaptiveProcess = MessageProcess | TickProcess
 
 
 class AdaptiveSettings(msgspec.Struct, frozen=True, forbid_unknown_fields=True, kw_only=True):

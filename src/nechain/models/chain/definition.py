@@ -1,7 +1,5 @@
 """What a chain is: its laws, checked. Running one is `model`'s job."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 from dataclasses import KW_ONLY, dataclass, fields
 from itertools import pairwise

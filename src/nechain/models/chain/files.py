@@ -58,7 +58,7 @@ class ChainFile(msgspec.Struct, frozen=True, forbid_unknown_fields=True, omit_de
     directed: bool = False
     multigraph: bool = False
     rate: tuple[float, ...] | float | None = None
-    phases: tuple["ChainFile", ...] = ()
+    phases: tuple[ChainFile, ...] = ()
     changes: tuple[float, ...] = ()
     period: float | None = None
 

@@ -5,19 +5,17 @@ edge. A *count* says how many links a new node makes. An *attachment* gives a ne
 of links. Ages are in steps of the chain.
 """
 
-from __future__ import annotations
-
 import math
 from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
 from itertools import pairwise
-from typing import Any, Literal, Self, TypeAlias
+from typing import Any, Literal, Self
 
 import msgspec
 import numpy as np
 
 from nechain.support.errors import ModelError
 
-Degree: TypeAlias = Literal["total", "in", "out"]
+type Degree = Literal["total", "in", "out"]
 
 MOST_LINKS = 100_000
 _SUM_TOLERANCE = 1e-9
@@ -138,7 +136,7 @@ class OfGraph(Law, frozen=True, tag="of_graph"):
     function: Callable[[Any], Mapping[Hashable, float]]
 
 
-Weight: TypeAlias = Uniform | Preferential | ByDegree | Ageing | ByAge | OfGraph
+Weight = Uniform | Preferential | ByDegree | Ageing | ByAge | OfGraph
 
 
 class Triadic(Law, frozen=True, tag="triadic"):
@@ -173,7 +171,7 @@ class Mixture(Law, frozen=True, tag="mixture"):
             raise ModelError("Triadic and Copying need another law beside them, with a share")
 
 
-Choice: TypeAlias = Weight | Mixture
+Choice = Weight | Mixture
 
 
 class Fixed(Law, frozen=True, tag="fixed"):
@@ -214,7 +212,7 @@ class Counts(Law, frozen=True, tag="counts"):
         self._require_weights("weights", zero_allowed=True)
 
 
-Count: TypeAlias = Fixed | Poisson | NegativeBinomial | Counts
+Count = Fixed | Poisson | NegativeBinomial | Counts
 
 
 class Independent(Law, frozen=True, tag="independent"):
@@ -246,7 +244,7 @@ class BarabasiAlbert(Law, frozen=True, tag="barabasi_albert"):
         self._require_count("links")
 
 
-Attachment: TypeAlias = Independent | Attach | BarabasiAlbert
+Attachment = Independent | Attach | BarabasiAlbert
 
 
 class NewEdge(Law, frozen=True, tag="new_edge"):
@@ -267,7 +265,7 @@ class NewEdge(Law, frozen=True, tag="new_edge"):
 
 # By degree, a node that has an edge is picked by its weight, and then one of its edges uniformly.
 # By age, the age is the edge's own.
-EdgeRemoval: TypeAlias = Uniform | Preferential | ByDegree | Ageing | ByAge
+EdgeRemoval = Uniform | Preferential | ByDegree | Ageing | ByAge
 
 
 def require_kind(role: str, law: object, kinds: Any) -> None:

@@ -43,13 +43,13 @@ class Moves(NamedTuple):
         sizes: Ints = size + np.cumsum(change) - change
         return sizes
 
-    def between(self, start: int, stop: int) -> "Moves":
+    def between(self, start: int, stop: int) -> Moves:
         """The moves start to stop - 1, without copying."""
         counts = self.second[:stop] * (self.kind[:stop] == ADD_NODE)
         links = self.links[counts[:start].sum() : counts.sum()]
         return Moves(self.kind[start:stop], self.first[start:stop], self.second[start:stop], links)
 
-    def recoded(self, codes: Codes) -> "Moves":
+    def recoded(self, codes: Codes) -> Moves:
         """The same moves under new codes, given by old code."""
         first, second = self.first.copy(), self.second.copy()
         for ends, is_node in ((first, self.kind != SAME), (second, self.kind >= ADD_EDGE)):
@@ -57,7 +57,7 @@ class Moves(NamedTuple):
         others = codes[np.maximum(self.links, ~self.links)]
         return Moves(self.kind, first, second, np.where(self.links < 0, ~others, others))
 
-    def reordered(self, order: Ints) -> "Moves":
+    def reordered(self, order: Ints) -> Moves:
         """The moves with these row numbers."""
         counts = self.link_counts()[order]
         shifts = self.link_offsets()[order] - (np.cumsum(counts) - counts)

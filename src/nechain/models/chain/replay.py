@@ -30,7 +30,7 @@ class Replay:
     batch_times: Times | None = None
 
     @classmethod
-    def of(cls, history: History, first_step: int = 0) -> "Replay":
+    def of(cls, history: History, first_step: int = 0) -> Replay:
         """Put a history's changes in order. A piece of a longer one gives its first step."""
         if isinstance(history.content, Simulated):
             return cls(history, history.content.opening, history.content.moves)

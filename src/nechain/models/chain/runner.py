@@ -2,7 +2,7 @@
 
 import time
 from collections.abc import Callable, Sequence
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
@@ -19,9 +19,8 @@ from nechain.models.chain.kernel.seating import with_seats
 from nechain.models.chain.moves import ADD_NODE, Moves, blank_moves
 from nechain.support import progress
 from nechain.support.arrays import Bytes, Codes, Floats, Ints, grown, record
-
-if TYPE_CHECKING:
-    from nechain.models.chain.graph_laws import GraphLaws
+lazy from nechain.models.chain import graph_laws
+lazy from nechain.models.chain.graph_laws import GraphLaws
 
 _TURN_SECONDS = 0.1
 _FIRST_TURN = 1024
@@ -49,8 +48,6 @@ class Runner:
             columns = of_nodes.compiled(), of_edges.compiled()
             self.network = networks.empty_network(*columns, directed=chains[0].directed)
         if any(chain.calls_python for chain in chains):
-            from nechain.models.chain import graph_laws  # It needs NetworkX, which is slow to load.
-
             self._graph_laws = graph_laws.GraphLaws(chains, of_nodes.columns, label_of)
 
     @property

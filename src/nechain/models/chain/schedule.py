@@ -195,7 +195,7 @@ def _probabilities(name: str, values: ArrayLike, sizes: Ints) -> Floats:
 def _numbers(name: str, values: ArrayLike) -> Floats:
     try:
         numbers = np.asarray(values, np.float64)
-    except (TypeError, ValueError):
+    except TypeError, ValueError:
         numbers = None
     if numbers is None or numbers.ndim > 1:
         raise ModelError(f"{name} must be a list of numbers, one for each size")

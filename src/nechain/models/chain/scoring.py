@@ -83,14 +83,14 @@ class ChainScore:
     bits: Floats
 
     @classmethod
-    def of(cls, model: Definition | Timeline, replay: Replay) -> "ChainScore":
+    def of(cls, model: Definition | Timeline, replay: Replay) -> ChainScore:
         """Score a replay."""
         return cls(model, replay, _step_bits(replay, move_bits(model, replay)))
 
     @classmethod
     def in_parts(
         cls, model: Definition | Timeline, replay: Replay, runner: Runner | None = None
-    ) -> "ChainScore":
+    ) -> ChainScore:
         """The same, with the parts worked out in the same pass. See `move_bits` for `runner`."""
         parts = np.zeros((len(replay.moves.kind), len(PART_NAMES)))
         bits = move_bits(model, replay, parts=parts, runner=runner)

@@ -3,10 +3,11 @@
 from collections.abc import Iterator
 from dataclasses import replace
 from numbers import Integral
-from typing import TYPE_CHECKING, Any, NamedTuple, TypeAlias
+from typing import Any, NamedTuple
 
 import numpy as np
 import polars as pl
+lazy import networkx as nx
 
 from nechain.engine.channel import drawing, scoring
 from nechain.history.building import frames
@@ -27,10 +28,7 @@ from nechain.support.arrays import Floats
 from nechain.support.errors import InputError, ModelError, TooLargeError
 from nechain.support.seeds import settle_seed
 
-if TYPE_CHECKING:
-    import networkx as nx
-
-Start: TypeAlias = "int | nx.Graph[Any] | History"
+type Start = int | nx.Graph[Any] | History
 
 # Node codes have 31 bits.
 MOST_STEPS = 2_000_000_000
@@ -48,7 +46,7 @@ class Past(NamedTuple):
     naming: Naming
 
     @classmethod
-    def of(cls, history: History, model: Definition) -> "Past":
+    def of(cls, history: History, model: Definition) -> Past:
         """A history as a start for this chain."""
         _check_shape(history.directed, history.multigraph, model)
         shape = {"directed": history.directed, "multigraph": history.multigraph}
@@ -62,7 +60,7 @@ class Simulation:
     """One run of a chain, drawn piece by piece. How it is cut up changes nothing."""
 
     def __init__(
-        self, model: Definition | Timeline, *, seed: int | None = None, start: "Start | Past" = 1
+        self, model: Definition | Timeline, *, seed: int | None = None, start: Start | Past = 1
     ) -> None:
         self.model, self.seed = model, settle_seed(seed)
         self._timeline, self._steps, self._time = model.timeline, 0, 0.0

@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 import polars as pl
+lazy import networkx as nx
 
 from nechain.history.history import History
 from nechain.models.chain.schedule import Schedule
@@ -86,7 +87,6 @@ def _size_table(chain: ErdosRenyiChain, history: History) -> Table:
 
 
 def _graph_table(seed: int) -> Table:
-    import networkx as nx
 
     chain, (history,) = _instances(seed, n_max=3, q=0.7, count=1, length=1_000_000)
     law = chain.graph_distribution()

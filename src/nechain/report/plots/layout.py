@@ -1,13 +1,13 @@
 """Where the nodes and labels of a small drawing go, in the unit square."""
 
 from collections.abc import Iterable, Mapping
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 
 from nechain.support.arrays import Floats
 
-Places: TypeAlias = dict[Any, tuple[float, float]]
+type Places = dict[Any, tuple[float, float]]
 
 _ROUNDS = 150
 _LETTER_INCHES, _LINE_INCHES = 0.068, 0.16

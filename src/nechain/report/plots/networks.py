@@ -3,11 +3,12 @@
 import math
 from collections import Counter
 from collections.abc import Iterable, Mapping
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.collections import LineCollection
+lazy import networkx as nx
 
 from nechain.history.history import History
 from nechain.history.times import TimeLike, steps_before
@@ -19,9 +20,6 @@ from nechain.report.text.calendar import Calendar
 from nechain.support.arrays import Floats
 from nechain.support.errors import InputError, TooLargeError
 from nechain.support.wording import printable
-
-if TYPE_CHECKING:
-    import networkx as nx
 
 # By fate: the colour, the line of an edge and the marker of a node.
 _LOOKS = {
@@ -86,7 +84,7 @@ def plot_strip(
     return ax
 
 
-def _pairs(graph: "nx.Graph[Any]", nodes: list[Any]) -> list[tuple[Any, ...]]:
+def _pairs(graph: nx.Graph[Any], nodes: list[Any]) -> list[tuple[Any, ...]]:
     if graph.is_directed():
         return list(graph.edges())
     order = {node: place for place, node in enumerate(nodes)}

@@ -1,20 +1,13 @@
 """Plots of the theory beside what a history did. Each takes `ax=` and returns the axes."""
 
-from __future__ import annotations
-
-from typing import TYPE_CHECKING
-
 import numpy as np
 from numpy.typing import ArrayLike
+lazy from matplotlib.axes import Axes
 
 from nechain.report.plots.style import BLUE, VERMILION, axes
-
-if TYPE_CHECKING:
-    from matplotlib.axes import Axes
-
-    from nechain.history.history import History
-    from nechain.theory.chain import Chain
-    from nechain.theory.entropy.typical import Typicality
+lazy from nechain.history.history import History
+lazy from nechain.theory.chain import Chain
+lazy from nechain.theory.entropy.typical import Typicality
 
 # Calculated and observed also differ in shape.
 OBSERVED, CALCULATED = BLUE, VERMILION

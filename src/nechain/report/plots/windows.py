@@ -32,7 +32,7 @@ class Windows:
     name: str
 
     @classmethod
-    def of(cls, history: History, most: int) -> "Windows":
+    def of(cls, history: History, most: int) -> Windows:
         """As many windows as the events can fill, up to about `most`."""
         calendar = Calendar.of(history)
         places = calendar.positions(history.times)

@@ -34,7 +34,7 @@ class Calendar:
     is_utc: bool = False
 
     @classmethod
-    def of(cls, history: History) -> "Calendar":
+    def of(cls, history: History) -> Calendar:
         """The calendar that suits a history."""
         times = history.times
         if not is_calendar(times):

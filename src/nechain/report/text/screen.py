@@ -1,19 +1,14 @@
 """The analysis on one terminal screen, as plain text."""
 
-from __future__ import annotations
-
 import textwrap
 from collections.abc import Iterable, Iterator
-from typing import TYPE_CHECKING
 
 from nechain.inference.fitting.results.display import aligned
 from nechain.report.parts import Missing
 from nechain.report.text import sentences
 from nechain.report.text.wording import percent, sentence
 from nechain.support.wording import counted, printable
-
-if TYPE_CHECKING:
-    from nechain.report.analysis import Analysis
+lazy from nechain.report.analysis import Analysis
 
 _HEIGHT = 36
 _FEWEST_STRETCHES, _MOST_STRETCHES, _NODES_SHOWN = 3, 5, 4

@@ -1,9 +1,5 @@
 """The findings in plain words, shared by the terminal, the notebook and the page."""
 
-from __future__ import annotations
-
-from typing import TYPE_CHECKING
-
 import numpy as np
 
 from nechain.history.table import ADD_EDGE, ADD_NODE, CONTACT, REMOVE_NODE
@@ -12,11 +8,9 @@ from nechain.report.parts import Missing
 from nechain.report.text.calendar import Calendar
 from nechain.report.text.wording import percent, rounded, sentence, with_and
 from nechain.support.wording import counted, printable
-
-if TYPE_CHECKING:
-    from nechain.history.history import History
-    from nechain.report.analysis import Analysis
-    from nechain.report.moments import Moment
+lazy from nechain.history.history import History
+lazy from nechain.report.analysis import Analysis
+lazy from nechain.report.moments import Moment
 
 CODE_NAMES = {"naive": "Naive code", "chain": "Fitted chain", "adaptive": "Adaptive model"}
 LONGEST_LABEL = 40

@@ -40,7 +40,7 @@ class TypicalSet:
         lower = log2(self.probability(length, epsilon)) + length * (self.rate.lower - epsilon)
         return max(lower, 0.0), length * (self.rate.upper + epsilon)
 
-    def judge(self, bits: Floats) -> "Typicality":
+    def judge(self, bits: Floats) -> Typicality:
         """How typical a stationary sequence with these costs is."""
         length = len(bits)
         rate_error = 0.0 if self.rate.level == 1 else self.rate.width / 2 / ndtri(0.975)

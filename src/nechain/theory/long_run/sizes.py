@@ -4,6 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
+lazy from scipy.linalg import eigvalsh_tridiagonal
 
 from nechain.support.arrays import Floats
 from nechain.support.errors import ModelError
@@ -70,7 +71,6 @@ class SizeChain(NamedTuple):
         return np.where(below_median, from_below / self.add[:-1], from_above / self.remove[1:])
 
     def _singular_value(self, rank: int) -> float:
-        from scipy.linalg import eigvalsh_tridiagonal
 
         band = np.sqrt(np.column_stack([self.add[:-1], self.remove[1:]])).ravel()
         found = eigvalsh_tridiagonal(

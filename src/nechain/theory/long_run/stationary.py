@@ -1,10 +1,9 @@
 """A chain's stationary laws. With a rate, they are shares of time unless asked for by step."""
 
-from __future__ import annotations
-
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
+lazy import networkx as nx
 
 from nechain.models.chain.definition import Definition
 from nechain.support.arrays import Floats
@@ -14,11 +13,8 @@ from nechain.theory.long_run.ergodicity import erdos_renyi_q, known_sizes, size_
 from nechain.theory.long_run.sizes import SizeChain
 from nechain.theory.numerics import sum_by
 from nechain.theory.timing import continuous
-
-if TYPE_CHECKING:
-    import networkx as nx
-
-    from nechain.theory.small.law import GraphLaw
+lazy from nechain.theory.small.law import GraphLaw
+lazy from nechain.theory.small.listing import listing
 
 
 def check_per(per: str) -> None:
@@ -70,8 +66,6 @@ def same_chances(chain: Definition) -> Floats:
 
 def graph_law(chain: Definition, per: str) -> GraphLaw:
     """The law over all labelled graphs."""
-    from nechain.theory.small.law import GraphLaw
-    from nechain.theory.small.listing import listing
 
     check_per(per)
     space = listing(chain).space

@@ -44,7 +44,7 @@ class BandedHMM:
         """-log2 P(symbol | those before), for each symbol. Infinite from an impossible one on."""
         return self._costs(symbols, 1)
 
-    def refitted(self, symbols: Ints, *, transitions: bool = False) -> tuple["BandedHMM", float]:
+    def refitted(self, symbols: Ints, *, transitions: bool = False) -> tuple[BandedHMM, float]:
         """One pass of Baum-Welch, and log2 P(symbols) before it. Unvisited states are kept.
 
         The symbols are one sequence, or independent ones in rows.
@@ -57,7 +57,7 @@ class BandedHMM:
             fitted = replace(fitted, sizes=SizeChain(add, remove))
         return fitted, found.log2_probability
 
-    def trained(self, symbols: Ints, *, passes: int = 100, tolerance: float = 1e-6) -> "BandedHMM":
+    def trained(self, symbols: Ints, *, passes: int = 100, tolerance: float = 1e-6) -> BandedHMM:
         """Refit the emissions until a pass gains under `tolerance` bits a symbol."""
         model, best = self, -np.inf
         with progress.task("Baum-Welch", passes) as advance:

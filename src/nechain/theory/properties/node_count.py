@@ -36,12 +36,12 @@ class NodeCountHMM:
     @classmethod
     def weighted(
         cls, chain: SizeChain, sizes: Ints, values: NDArray[Any], weights: Floats
-    ) -> "NodeCountHMM":
+    ) -> NodeCountHMM:
         """Each size emits the values seen with it, in proportion to their weights."""
         return cls._of(chain, *_table(chain, sizes, values, weights))
 
     @classmethod
-    def counted(cls, chain: SizeChain, sizes: Ints, values: NDArray[Any]) -> "NodeCountHMM":
+    def counted(cls, chain: SizeChain, sizes: Ints, values: NDArray[Any]) -> NodeCountHMM:
         """Count the values seen at each size, and add one pseudo-count in their overall shares."""
         counts, alphabet = _table(chain, sizes, values, np.ones(len(sizes)))
         overall = counts.sum(axis=0)
@@ -49,11 +49,11 @@ class NodeCountHMM:
         return cls._of(chain, counts + overall / overall.sum(), alphabet)
 
     @classmethod
-    def _of(cls, chain: SizeChain, counts: Floats, alphabet: Alphabet) -> "NodeCountHMM":
+    def _of(cls, chain: SizeChain, counts: Floats, alphabet: Alphabet) -> NodeCountHMM:
         emissions = counts / np.maximum(counts.sum(axis=1, keepdims=True), 1e-300)
         return cls(BandedHMM(chain, chain.distribution(), emissions), alphabet)
 
-    def trained(self, runs: NDArray[Any]) -> "NodeCountHMM":
+    def trained(self, runs: NDArray[Any]) -> NodeCountHMM:
         """Refit the emissions to rows of values by Baum-Welch, keeping a trace of the old ones."""
         affordable = _MOST_TRAINING_CELLS / (len(self.model.start) + _CELLS_PER_SYMBOL)
         used = runs[:, : 20 + int(affordable / len(runs))]

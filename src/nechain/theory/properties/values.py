@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 import polars as pl
@@ -19,7 +19,7 @@ from nechain.theory.small.codes import Graphs
 
 # Real values this close are one value, reached through different rounding.
 _ALIKE = 1e-9
-_Ordering: TypeAlias = Callable[[Any], list[Any]]
+type _Ordering = Callable[[Any], list[Any]]
 
 
 @dataclass(frozen=True)
@@ -29,7 +29,7 @@ class Alphabet:
     values: NDArray[Any]
 
     @classmethod
-    def of(cls, seen: NDArray[Any]) -> "Alphabet":
+    def of(cls, seen: NDArray[Any]) -> Alphabet:
         """The values that occur."""
         if seen.dtype == object:
             try:
@@ -50,8 +50,8 @@ class Alphabet:
         """The symbol of each value; ``len(self)`` for one that is not here."""
         known = self.values
         if known.dtype == object:
-            places = {value: place for place, value in enumerate(known)}
-            return np.array([places.get(value, len(known)) for value in given], np.int64)
+            symbol_of = {value: place for place, value in enumerate(known)}
+            return np.array([symbol_of.get(value, len(known)) for value in given], np.int64)
         values = np.asarray(given)
         if values.ndim != 1 or values.dtype.kind not in "biuf":
             raise InputError("the values of this property are a list of numbers")
@@ -88,7 +88,8 @@ def _one_after_another(graphs: Graphs) -> History:
     nodes, passing = np.arange(len(homes)), homes < count - 1
     owners, sources, targets = graphs.edges()
     steps = np.r_[homes[passing] + 1, homes, owners]
-    event = np.repeat([REMOVE_NODE, ADD_NODE, ADD_EDGE], [passing.sum(), len(nodes), len(owners)])
+    repeats = [int(passing.sum()), len(nodes), len(owners)]
+    event = np.repeat([REMOVE_NODE, ADD_NODE, ADD_EDGE], repeats)
     source = np.r_[nodes[passing], nodes, firsts[owners] + sources]
     target = np.r_[np.full(len(steps) - len(owners), NO_NODE), firsts[owners] + targets]
     order = np.argsort(steps, kind="stable")

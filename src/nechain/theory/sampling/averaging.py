@@ -3,6 +3,7 @@
 from typing import NamedTuple
 
 import numpy as np
+lazy from scipy.special import stdtrit
 
 from nechain.support.arrays import Floats
 from nechain.theory.estimate import CONFIDENCE, Estimate
@@ -30,7 +31,6 @@ def mean_of(values: Floats, controls: Floats | None = None) -> Mean:
     `controls` has a row for each value, and columns whose true means are zero. Regressing on them
     removes the noise that they share with the values; the intercept is the mean.
     """
-    from scipy.special import stdtrit
 
     design = np.ones((len(values), 1))
     if controls is not None and len(values) >= _RUNS_PER_CONTROL * controls.shape[1]:

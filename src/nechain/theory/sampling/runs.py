@@ -27,7 +27,7 @@ class Runs:
     settling: int
 
     @classmethod
-    def of(cls, chain: Definition) -> "Runs":
+    def of(cls, chain: Definition) -> Runs:
         """Plan runs that outlive several generations of nodes before they are measured."""
         sizes = known_sizes(chain)
         if sizes is None:

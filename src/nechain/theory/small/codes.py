@@ -5,16 +5,12 @@ a new node only adds high bits. In a directed graph each pair has two bits: j to
 Graphs are numbered by size, and within a size by code.
 """
 
-from __future__ import annotations
-
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
+lazy import networkx as nx
 
 from nechain.support.arrays import Bytes, Ints
-
-if TYPE_CHECKING:
-    import networkx as nx
 
 
 class Shape(NamedTuple):

@@ -2,7 +2,7 @@
 
 from functools import cache
 from itertools import pairwise
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -78,7 +78,7 @@ def _signatures(codes: Ints, size: int) -> NDArray[np.uint64]:
     links = Shape(size).adjacency(codes).astype(np.float32)
     relations = (2 * links @ links + links + 2 * size * np.eye(size, dtype=np.float32)).astype(int)
     weights = _stirred(np.arange(1, 4 * size + 1, dtype=np.uint64))[relations]
-    colours = _stirred(weights.sum(axis=2))
+    colours: NDArray[Any] = _stirred(weights.sum(axis=2))
     for _ in range(2):
         colours = _stirred(np.einsum("gij,gj->gi", weights, colours))
     signatures: NDArray[np.uint64] = colours.sum(axis=1)

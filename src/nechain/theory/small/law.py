@@ -1,12 +1,11 @@
 """The stationary law over a small chain's labelled graphs, and a history read as such graphs."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 import polars as pl
+lazy import networkx as nx
 
 from nechain.engine.jit import kernel
 from nechain.history.history import History
@@ -17,9 +16,6 @@ from nechain.support.arrays import Bytes, Floats, Ints
 from nechain.support.errors import InputError
 from nechain.theory.small.codes import Graphs, Shape, code_of
 from nechain.theory.small.space import Matrix
-
-if TYPE_CHECKING:
-    import networkx as nx
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -32,7 +28,6 @@ class GraphLaw:
 
     def graph(self, number: int) -> nx.Graph[Any]:
         """One of the graphs, with nodes 1, 2, 3... in order of birth."""
-        import networkx as nx
 
         _, sources, targets = self.graphs.take(np.array([number])).edges()
         graph: nx.Graph[Any] = nx.DiGraph() if self.graphs.directed else nx.Graph()

@@ -1,6 +1,6 @@
 """Every move that a small graph can make, with its probability under the chain's own laws."""
 
-from typing import Any, NamedTuple, TypeAlias
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -14,7 +14,7 @@ from nechain.theory.small.codes import Shape
 # By kind of move.
 SIZE_CHANGES = np.array([0, 1, -1, 0, 0])
 # Some moves of every graph: their kind, first and second, and by graph and move the next code.
-_Block: TypeAlias = tuple[Any, Any, Any, Ints]
+type _Block = tuple[Any, Any, Any, Ints]
 
 
 class Outcomes(NamedTuple):

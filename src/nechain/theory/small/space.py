@@ -2,10 +2,11 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 from scipy import sparse
+lazy from scipy.sparse import csgraph, linalg
 
 from nechain.support.arrays import Flags, Floats, Ints
 from nechain.support.errors import ModelError
@@ -13,7 +14,7 @@ from nechain.theory.numerics import cost, sum_by
 from nechain.theory.small.codes import Graphs
 
 # SciPy's types cannot follow the products of sparse and dense arrays.
-Matrix: TypeAlias = Any
+type Matrix = Any
 
 
 @dataclass(frozen=True)
@@ -67,7 +68,6 @@ def law_by_elimination(transitions: Matrix) -> Floats:
 
 def reached(transitions: Matrix) -> Flags:
     """Which states the chain can reach from the first."""
-    from scipy.sparse import csgraph
 
     found = np.zeros(transitions.shape[0], np.bool_)
     found[csgraph.breadth_first_order(transitions, 0, return_predecessors=False)] = True
@@ -101,7 +101,6 @@ def _jumps(transitions: Matrix) -> tuple[Matrix, Floats]:
 
 
 def _solve(apply: Callable[[Floats], Floats], wanted: Floats) -> Floats:
-    from scipy.sparse import linalg
 
     operator = linalg.LinearOperator((len(wanted), len(wanted)), apply, dtype=np.float64)
     solution, _ = linalg.lgmres(operator, wanted, rtol=1e-13, maxiter=100)

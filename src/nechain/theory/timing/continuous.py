@@ -7,6 +7,8 @@ from math import log
 
 import numpy as np
 import polars as pl
+lazy from scipy.linalg import expm
+lazy from scipy.special import gammaincinv, gammaln, xlogy
 
 from nechain.history.history import History
 from nechain.history.times import is_dated
@@ -41,7 +43,6 @@ def sizes_at(flow: SizeChain, time: float, start: int) -> Floats:
 
 
 def _by_squaring(flow: SizeChain, time: float, fastest: float) -> Floats:
-    from scipy.linalg import expm
 
     generator = np.diag(flow.add[:-1], 1) + np.diag(flow.remove[1:], -1)
     generator -= np.diag(flow.add + flow.remove)
@@ -56,7 +57,6 @@ def _by_squaring(flow: SizeChain, time: float, fastest: float) -> Floats:
 
 def _by_uniformisation(flow: SizeChain, mean_jumps: float, fastest: float, start: int) -> Floats:
     """Jumps come at the fastest rate, some going nowhere; weigh their number by Poisson's law."""
-    from scipy.special import gammaln, xlogy
 
     most = int(mean_jumps + 10 * np.sqrt(mean_jumps) + 20)
     reach = slice(max(start - 1 - most, 0), start + most)
@@ -95,7 +95,6 @@ def fit_rates(history: History, stay: Floats | None) -> pl.DataFrame:
 
     Given `stay`, s by size, only changes are counted, which come at the rate lambda (1 - s).
     """
-    from scipy.special import gammaincinv
 
     replay = Replay.of(history)
     if not len(replay.sizes):

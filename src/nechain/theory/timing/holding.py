@@ -1,7 +1,6 @@
 """The s(g) method (section 5.1): time as a fixed tick, and holding times set through s."""
 
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Generic, TypeVar
 
 import numpy as np
 import polars as pl
@@ -14,20 +13,17 @@ from nechain.support.errors import ModelError
 from nechain.theory.long_run.ergodicity import size_chain
 from nechain.theory.long_run.sizes import SizeChain
 from nechain.theory.small.space import matrix_of
+lazy from nechain.theory.chain import Chain
 
-if TYPE_CHECKING:
-    from nechain.theory.chain import Chain
-
-_Chain = TypeVar("_Chain", bound="Chain")
 # Compensation may slow the traffic between two sizes to this share of what suits them, no further.
 _LEAST_SHARE = 0.01
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Retimed(Generic[_Chain]):
+class Retimed[Model: Chain]:
     """A chain with new holding times, and what that did. The arrays are by size."""
 
-    chain: _Chain
+    chain: Model
     wanted: Floats
     holding_times: Floats
     before: Floats
@@ -53,7 +49,9 @@ class Retimed(Generic[_Chain]):
         )
 
 
-def retimed(chain: _Chain, times: ArrayLike, tick: float, *, compensate: bool) -> Retimed[_Chain]:
+def retimed[Model: Chain](
+    chain: Model, times: ArrayLike, tick: float, *, compensate: bool
+) -> Retimed[Model]:
     """Set s for each size so that a graph lasts these times on average, at `tick` a step."""
     old = size_chain(chain)
     if chain.has_edge_steps or chain.rate or chain.n_max in (None, 1):

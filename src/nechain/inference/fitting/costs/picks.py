@@ -89,7 +89,7 @@ class Picks:
         return self.moves[self._is_modest] if self._is_modest.any() else self.moves
 
     def _sample_of(self, moves: Ints) -> Ints:
-        picks_a_move = max(self.counts[self._is_modest].sum(), 1) / len(self._modest)
+        picks_a_move = max(int(self.counts[self._is_modest].sum()), 1) / len(self._modest)
         # Each sampled edge lists its source's partners, which at a hub counts as many picks.
         partners = self.evidence.partners_per_new_edge if self.lane == "new_edge" else 0.0
         picks_a_move = max(picks_a_move, partners / _PARTNERS_A_PICK)

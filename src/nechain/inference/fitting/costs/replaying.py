@@ -7,7 +7,7 @@ rest of the chain is a frame whose bits are known, and they are taken off again.
 import itertools
 import math
 from collections.abc import Sequence
-from typing import Any, Generic, TypeVar
+from typing import Any
 
 import numpy as np
 
@@ -24,8 +24,6 @@ from nechain.models.chain.schedule import STEP_NAMES, Schedule
 from nechain.support import progress
 from nechain.support.arrays import Floats, Ints
 from nechain.support.parallel import core_count, run_each
-
-_Result = TypeVar("_Result")
 
 SIDES = ("attachment", "incoming")
 _NO_LINKS = laws.Attach(laws.Fixed(0))
@@ -91,12 +89,12 @@ class _Track:
         return {role: bits[each] for role, each in rows.items()}
 
 
-class _Client(Generic[_Result]):
+class _Client[Result]:
     """A search, with the requests that it is waiting on. It has none once it has its result."""
 
-    result: _Result
+    result: Result
 
-    def __init__(self, search: Search[_Result]) -> None:
+    def __init__(self, search: Search[Result]) -> None:
         self._search = search
         self._resume(None)
 
@@ -126,7 +124,7 @@ class Replayer:
         self._tracks = [_Track(replay) for replay in evidence.replays]
         self._threads = core_count() if evidence.work[-1] >= _LEAST_WORK_FOR_THREADS else 1
 
-    def run(self, searches: Sequence[Search[_Result]]) -> list[_Result]:
+    def run[Result](self, searches: Sequence[Search[Result]]) -> list[Result]:
         """Answer searches until all have ended. None waits for another, so replays stay full."""
         clients = [_Client(search) for search in searches]
         with progress.task("fitting laws") as advance:

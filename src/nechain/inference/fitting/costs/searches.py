@@ -5,11 +5,9 @@ returns its result.
 """
 
 from collections.abc import Generator, Iterable
-from typing import Any, NamedTuple, TypeAlias, TypeVar
+from typing import Any, NamedTuple
 
 from nechain.support.arrays import Floats, Ints
-
-_Result = TypeVar("_Result")
 
 
 class Request(NamedTuple):
@@ -21,14 +19,14 @@ class Request(NamedTuple):
     summed: bool = False
 
 
-Search: TypeAlias = Generator[list[Request], list[Floats], _Result]
+type Search[Result] = Generator[list[Request], list[Floats], Result]
 
 
-def together(searches: Iterable[Search[_Result]]) -> Search[list[_Result]]:
+def together[Result](searches: Iterable[Search[Result]]) -> Search[list[Result]]:
     """Run searches side by side, pooling their requests."""
     running = dict(enumerate(searches))
     answers: dict[int, Any] = dict.fromkeys(running)
-    results: dict[int, _Result] = {}
+    results: dict[int, Result] = {}
     while True:
         wanted = {}
         for place, answer in answers.items():
@@ -42,7 +40,7 @@ def together(searches: Iterable[Search[_Result]]) -> Search[list[_Result]]:
         answers = {place: [next(costs) for _ in requests] for place, requests in wanted.items()}
 
 
-def at_once(result: _Result) -> Search[_Result]:
+def at_once[Result](result: Result) -> Search[Result]:
     """A search that needs no replay."""
     yield from ()
     return result

@@ -58,7 +58,7 @@ class Candidate:
         """The description length, in bits."""
         return self.bits + self.model_bits
 
-    def sampled(self) -> "Candidate":
+    def sampled(self) -> Candidate:
         """The same, with its estimates marked as coming from a sample of the moves."""
         marked = (each._replace(note=each.note or FROM_A_SAMPLE) for each in self.estimates)
         return replace(self, estimates=tuple(marked))

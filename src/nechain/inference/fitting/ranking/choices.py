@@ -31,7 +31,7 @@ class Menu:
         closing = [families.with_closure(UNIFORM, closure) for closure in self.closures]
         return [group for group in (list(self.by_degree), list(self.by_age), closing) if group]
 
-    def affordable(self, picks: Picks) -> "Menu":
+    def affordable(self, picks: Picks) -> Menu:
         """Without closure, if a hub or a dense graph makes it too slow to replay."""
         return replace(self, closures=()) if self.closures and not picks.affords_closure else self
 

@@ -22,7 +22,7 @@ class SizeLimits(NamedTuple):
     may_empty: bool
 
     @classmethod
-    def of(cls, evidence: Evidence, counted: Flags, n_max: int | None) -> "SizeLimits":
+    def of(cls, evidence: Evidence, counted: Flags, n_max: int | None) -> SizeLimits:
         """The largest size is a ceiling if the size has settled, or has pressed against it."""
         kind, sizes = evidence.kind[counted], evidence.sizes[counted]
         largest = max(int(sizes.max()), int(evidence.sizes_after[counted].max()), 1)

@@ -6,7 +6,7 @@ the source, so each end's law is ranked given the other's, and the winners are f
 
 from dataclasses import replace
 from itertools import compress
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 
@@ -22,7 +22,7 @@ from nechain.inference.fitting.ranking.task import ENDS, Rankings, Task
 from nechain.models.chain import laws
 from nechain.models.chain.moves import ADD_EDGE
 
-_BothEnds: TypeAlias = tuple[list[Candidate], list[Candidate]]
+type _BothEnds = tuple[list[Candidate], list[Candidate]]
 _MOST_CLOSING_PICKS = 12_500
 
 

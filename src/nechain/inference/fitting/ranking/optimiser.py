@@ -8,7 +8,7 @@ import math
 from collections.abc import Callable
 from dataclasses import dataclass
 from itertools import combinations_with_replacement
-from typing import Any, NamedTuple, TypeAlias
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -17,7 +17,7 @@ from nechain.inference.fitting.parameters import Family
 from nechain.support.arrays import Floats
 
 # The bits of each observation under each of some laws.
-Costs: TypeAlias = Callable[[list[Any]], Search[list[Floats]]]
+type Costs = Callable[[list[Any]], Search[list[Floats]]]
 
 _NATS = math.log(2)
 _SLOPE_STEP, _CURVE_STEP = 1e-6, 1e-4
@@ -88,7 +88,7 @@ def minimise(objective: Objective, tolerance: float, relative: float = 0.0) -> S
         if found is None:
             break
         # How far the step missed its promise shows what is left, the more surely in one dimension.
-        missed = (1 - (best.bits - found[1]).sum() / promised) ** 2
+        missed = float(1 - (best.bits - found[1]).sum() / promised) ** 2
         if promised * max(missed, 1 / _LAST_STEP ** (3 if len(point) == 1 else 1)) < enough:
             return Optimum(*found, best.slopes)
         # The slope at a limit can be all but infinite, and says nothing of the curvature inside.

@@ -49,7 +49,7 @@ class _Cells(NamedTuple):
     counts: Floats
 
     @classmethod
-    def of(cls, sizes: Ints, outcomes: Ints, counts: Floats | None = None) -> "_Cells":
+    def of(cls, sizes: Ints, outcomes: Ints, counts: Floats | None = None) -> _Cells:
         keys, cell = np.unique(sizes << _KINDS | outcomes, return_inverse=True)
         return cls(keys >> _KINDS, keys % (1 << _KINDS), np.bincount(cell, counts).astype(float))
 
@@ -68,7 +68,7 @@ class _Basis:
     knot_count: int
 
     @classmethod
-    def of(cls, knots: Ints, sizes: Ints) -> "_Basis":
+    def of(cls, knots: Ints, sizes: Ints) -> _Basis:
         place = np.interp(sizes, knots, np.arange(len(knots)))
         below = place.astype(np.int64)
         return cls(below, (place - below)[:, None], len(knots))

@@ -2,7 +2,6 @@
 
 from dataclasses import dataclass
 from functools import cached_property
-from typing import TypeAlias
 
 import numpy as np
 
@@ -19,7 +18,7 @@ from nechain.models.chain.moves import ADD_EDGE, ADD_NODE
 from nechain.support.arrays import Flags, Ints
 
 # By role: its candidates, best first. A role that the moves never show has none.
-Rankings: TypeAlias = dict[str, list[Candidate]]
+type Rankings = dict[str, list[Candidate]]
 
 _USUAL_DEGREE: dict[str, laws.Degree] = {
     "attachment": "in",

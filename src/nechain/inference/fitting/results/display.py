@@ -1,19 +1,15 @@
 """A fit in words, for a terminal, a notebook and JSON."""
 
-from __future__ import annotations
-
 import html
 from collections.abc import Iterator, Sequence
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
 from nechain.history.times import is_dated
 from nechain.inference.fitting.ranking.candidates import UNOBSERVED, Estimated, shown
 from nechain.inference.fitting.ranking.selection import Selection
-
-if TYPE_CHECKING:
-    from nechain.inference.fitting.results.result import Fit
+lazy from nechain.inference.fitting.results.result import Fit
 
 SUBJECTS = {
     "schedule": "Schedule",

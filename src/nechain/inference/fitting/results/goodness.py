@@ -1,12 +1,10 @@
 """Goodness of fit: simulations of a fitted chain beside the data, and bits on a held-out part."""
 
-from __future__ import annotations
-
 import html
 from collections.abc import Iterator
 from concurrent.futures import Executor
 from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import polars as pl
@@ -19,9 +17,7 @@ from nechain.support import progress
 from nechain.support.errors import InputError
 from nechain.support.parallel import core_count, run_each
 from nechain.support.seeds import settle_seed, split_seed
-
-if TYPE_CHECKING:
-    from nechain.inference.fitting.results.result import Fit
+lazy from nechain.inference.fitting.results.result import Fit
 
 
 class _Row(NamedTuple):

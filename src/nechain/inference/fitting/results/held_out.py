@@ -1,9 +1,7 @@
 """The bits of a final part of the history, under the chosen laws refitted without it."""
 
-from __future__ import annotations
-
 from dataclasses import replace
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -14,9 +12,7 @@ from nechain.inference.fitting.ranking.selection import Selection, select
 from nechain.models.chain.definition import Timeline
 from nechain.models.chain.moves import ADD_NODE
 from nechain.support.arrays import Flags
-
-if TYPE_CHECKING:
-    from nechain.inference.fitting.results.result import Fit
+lazy from nechain.inference.fitting.results.result import Fit
 
 # The refit must allow for steps that it has not seen at some size.
 _MADE_UP_STEPS = 0.5

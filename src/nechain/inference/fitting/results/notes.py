@@ -1,9 +1,6 @@
 """What a reader of a fit's numbers should know."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
-from typing import TYPE_CHECKING
 
 from nechain.history.times import FOREVER, format_duration
 from nechain.inference.fitting.families import CLOSURES
@@ -12,9 +9,7 @@ from nechain.inference.fitting.ranking.candidates import FROM_A_SAMPLE
 from nechain.inference.fitting.ranking.selection import Selection
 from nechain.inference.fitting.ranking.task import CLOSING_ROLES
 from nechain.models.chain.moves import SAME
-
-if TYPE_CHECKING:
-    from nechain.inference.fitting.results.result import Fit
+lazy from nechain.inference.fitting.results.result import Fit
 
 
 def notes_on(fit: Fit) -> list[str]:

@@ -40,7 +40,7 @@ class Rerun:
     seed: int = 0
 
     @classmethod
-    def of(cls, model: Definition | Timeline, replay: Replay, counted: Flags) -> "Rerun":
+    def of(cls, model: Definition | Timeline, replay: Replay, counted: Flags) -> Rerun:
         """A run like the counted moves of a replay, with each move in the same phase."""
         clock, timeline = np.append(0, np.cumsum(counted)), model.timeline
         ends = clock if replay.offsets is None else clock[replay.offsets]
@@ -89,7 +89,7 @@ def _add_degrees(portrait: Portrait, history: History, steps: Ints) -> None:
     if len(degrees):
         portrait.statistics["degree, mean"] = degrees.mean()
         portrait.statistics["degree, standard deviation"] = degrees.std()
-        portrait.statistics["degree, largest"] = degrees.max()
+        portrait.statistics["degree, largest"] = int(degrees.max())
         portrait.statistics["share of nodes without an edge"] = np.mean(degrees == 0)
         portrait.curves["degree"] = _shares_at_least(degrees)
 

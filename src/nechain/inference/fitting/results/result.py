@@ -1,12 +1,10 @@
 """The result of a fit."""
 
-from __future__ import annotations
-
 import os
 from concurrent.futures import Executor
 from dataclasses import dataclass
 from functools import cached_property
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import polars as pl
 
@@ -22,9 +20,7 @@ from nechain.support.arrays import Floats
 from nechain.support.errors import ModelError, TooLargeError
 from nechain.theory.chain import Chain, as_public
 from nechain.theory.estimate import Estimate
-
-if TYPE_CHECKING:
-    from nechain.inference.fitting.results.goodness import Goodness
+lazy from nechain.inference.fitting.results.goodness import Goodness, check
 
 # The width of a simulated rate's interval, in bits or else as a share of the rate. The estimates'
 # own errors are seldom less.
@@ -132,7 +128,7 @@ class Fit:
         tolerance = max(_RATE_TOLERANCE, _RATE_SHARE * self.bits / self.evidence.observed.sum())
         try:
             return model.entropy_rate(seed=0, tolerance=float(tolerance))
-        except (ModelError, TooLargeError):
+        except ModelError, TooLargeError:
             return None  # A steady history can still give a chain that never settles.
 
     def check(
@@ -144,7 +140,6 @@ class Fit:
         executor: Executor | None = None,
     ) -> Goodness:
         """Hold simulations of the model against the data, and cost a held-out final part."""
-        from nechain.inference.fitting.results.goodness import check
 
         return check(self, runs=runs, held_out=held_out, seed=seed, executor=executor)
 

@@ -66,7 +66,8 @@ def sizes(evidence: Evidence, phases: Phases) -> pl.DataFrame:
     for selection in phases.selections:
         before, after = evidence.sizes[selection.counted], evidence.sizes_after[selection.counted]
         schedule = selection.chain.schedule
-        every = np.arange(1, max(before.max(), after.max(), selection.chain.n_max or 1) + 1)
+        largest = max(int(before.max()), int(after.max()), selection.chain.n_max or 1)
+        every = np.arange(1, largest + 1)
         columns = {
             "size": every,
             "visits": np.bincount(before, minlength=len(every) + 1)[1:],

@@ -1,6 +1,6 @@
 """Records laid out for kernels that load sixteen cells at once, which is quickest from one line."""
 
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 from nechain.engine.lanes import aligned_cells
 from nechain.support.arrays import Records, records
 
-Field: TypeAlias = tuple[str, type, tuple[int, ...]]
+type Field = tuple[str, type, tuple[int, ...]]
 _LINE_BYTES = 64
 
 

@@ -1,6 +1,6 @@
 """The sizes and rates of the model of ticks. Decoding them with msgspec checks every limit."""
 
-from typing import Annotated, Literal, TypeAlias, get_args
+from typing import Annotated, Literal, get_args
 
 import msgspec
 from msgspec.structs import replace
@@ -8,8 +8,8 @@ from msgspec.structs import replace
 from nechain.engine.lanes import WIDTH
 from nechain.models.adaptive.parts.network import Learning
 
-FeatureGroup: TypeAlias = Literal["history", "ends", "surroundings", "cohorts"]
-FEATURE_GROUPS: tuple[FeatureGroup, ...] = get_args(FeatureGroup)
+type FeatureGroup = Literal["history", "ends", "surroundings", "cohorts"]
+FEATURE_GROUPS: tuple[FeatureGroup, ...] = get_args(FeatureGroup.__value__)
 
 _Size = Annotated[int, msgspec.Meta(ge=0, le=1024)]
 _Length = Annotated[int, msgspec.Meta(ge=0, le=256)]

@@ -38,7 +38,7 @@ class Picker(NamedTuple):
     partial: Floats  # by level: the weight and count before the bound, in the block that holds it
     subsets: Floats  # by subset of a few links: its probability, and its weight
 
-    def with_room(self, seats: int, near: int) -> "Picker":
+    def with_room(self, seats: int, near: int) -> Picker:
         """The picker, able to hide and to list so many seats."""
         return self._replace(
             near=grown(self.near, near, 0),
