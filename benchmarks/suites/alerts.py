@@ -9,7 +9,7 @@ import polars as pl
 
 import nechain as nc
 from benchmarks.harness import Figure, best_seconds
-from nechain.inference.typicality.monitor import Monitor
+from nechain.inference.anomalies.monitor import Monitor
 
 # The days on which as733 loses over a fifth of its nodes.
 COLLAPSES = np.array(

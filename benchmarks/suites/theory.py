@@ -13,8 +13,8 @@ from scipy.stats import kstest
 import nechain as nc
 from benchmarks.harness import Figure, best_seconds, run_nechain
 from nechain.models.chain import laws
-from nechain.theory.long_run.sizes import SizeChain
-from nechain.theory.properties.banded import BandedHMM
+from nechain.theory.properties.banded_hmm import BandedHMM
+from nechain.theory.stationary.sizes import SizeChain
 
 TINY = nc.ErdosRenyiChain(nc.Schedule.of_size(8, 0.4, 0.4), q=0.7)
 RUNS, SYMBOL_KINDS = 200, 12

@@ -1,42 +1,37 @@
 """nechain measures how much of a network's change is news."""
 
 # Each name is imported on first use, so that start-up is quick.
-lazy from nechain.archive.compressing.appending import append
-lazy from nechain.archive.compressing.storing import compress, compress_file
-lazy from nechain.archive.decompressing.restoring import (
-    decompress,
-    decompress_file,
-    decompress_table,
-)
+lazy from nechain.archive.appending import append
+lazy from nechain.archive.compression import compress, compress_file
+lazy from nechain.archive.decompression import decompress, decompress_file, decompress_table
 lazy from nechain.archive.live import Decoder, Encoder
 lazy from nechain.archive.reading import read
-lazy from nechain.formats.snapshots.memory import to_cube, to_sparse
+lazy from nechain.formats.snapshots.in_memory import to_cube, to_sparse
 lazy from nechain.formats.writing import write
 lazy from nechain.history.building.snapshots import from_snapshots
 lazy from nechain.history.building.spells import from_spells
+lazy from nechain.history.graphs import Diff
 lazy from nechain.history.history import History
-lazy from nechain.history.shaping.options import Shaping
-lazy from nechain.history.views.graphs import Diff
-lazy from nechain.inference.bursts import score_bursts
+lazy from nechain.history.shaping import Shaping
+lazy from nechain.inference.anomalies.bursts import score_bursts
 lazy from nechain.inference.ensembles import ensemble, sweep
+lazy from nechain.inference.fitting.families import Family, Parameter
 lazy from nechain.inference.fitting.fit import fit
-lazy from nechain.inference.fitting.parameters import Family, Parameter
-lazy from nechain.inference.fitting.results.result import Fit
-lazy from nechain.inference.prediction.forecast import forecast
-lazy from nechain.inference.prediction.futures import predict
+lazy from nechain.inference.fitting.result import Fit
+lazy from nechain.inference.forecasting.continuations import predict
+lazy from nechain.inference.forecasting.forecast import forecast
 lazy from nechain.inference.surprise import find_atypical, surprise
-lazy from nechain.inference.watching.watch import Watch
+lazy from nechain.inference.watch.watch import Watch
 lazy from nechain.models.adaptive.model import Adaptive
 lazy from nechain.models.chain import laws
 lazy from nechain.models.chain.model import PhasedChain
 lazy from nechain.models.chain.schedule import GraphSchedule, Schedule
-lazy from nechain.report.analysis import Analysis, analyze
+lazy from nechain.report.analysis import Analysis, analyze, analyze_each
 lazy from nechain.report.example import example
 lazy from nechain.report.plots.models import plot_costs, plot_goodness
 lazy from nechain.report.plots.networks import plot_stretch, plot_strip
 lazy from nechain.report.plots.theory import plot_convergence, plot_sizes
 lazy from nechain.report.plots.timelines import plot_churn, plot_forecast, plot_surprise, plot_track
-lazy from nechain.report.sources import analyze_each
 lazy from nechain.support.errors import (
     ArchiveError,
     InputError,

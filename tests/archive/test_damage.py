@@ -7,7 +7,7 @@ import msgspec
 import pytest
 
 import nechain as nc
-from nechain.archive import limits
+from nechain.archive import container
 from nechain.archive.coders.text import pack_bytes, unpack_bytes
 from nechain.archive.container import MAGIC, Record, Tag
 from tests.archive.golden.make import CASES, FOLDER
@@ -74,7 +74,7 @@ def test_claimed_sizes_are_held_to_the_limits():
     with pytest.raises(nc.ArchiveError, match="limit"):
         nc.decompress(MAGIC + b"\1H\xff\xff\xff\xff\x7f")
     header, block = records_of(golden("chain"))
-    for field, size in ((0, limits.BLOCK_STEPS + 1), (1, limits.ROWS + 1)):
+    for field, size in ((0, container.BLOCK_STEPS + 1), (1, container.ROWS + 1)):
         fields = msgspec.msgpack.decode(block.body)
         fields[-1][field] = size
         with pytest.raises(nc.ArchiveError, match="limit"):

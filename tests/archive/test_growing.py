@@ -8,7 +8,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import nechain as nc
-from nechain.archive.compressing import appending, streaming
+from nechain.archive import appending, streaming
 from tests.archive.samples import EVENTS, frames, graphs, random_frame, tags_of
 
 
@@ -105,9 +105,7 @@ def test_a_table_in_order_streams(events, topology_only, small_batches, tmp_path
     lines = frame.write_csv().splitlines(keepends=True)
     path.write_text("".join([*lines[:600], "# half\n", *lines[600:], "# done\n"]))
     expected = nc.read(path)
-    monkeypatch.setattr(
-        "nechain.archive.compressing.storing.parsed", None
-    )  # It is never read whole.
+    monkeypatch.setattr("nechain.archive.compression.parsed", None)  # It is never read whole.
     result = nc.compress_file(
         path, tmp_path / "x.nec", block_events=100, topology_only=topology_only
     )

@@ -7,9 +7,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import nechain as nc
+from nechain.archive import decoding
 from nechain.archive.blocks.block import Block
 from nechain.archive.coders.structs import unpack_part
-from nechain.archive.decompressing import decoding
 from tests.archive.golden.make import FOLDER
 from tests.archive.samples import (
     CLOCKS,

@@ -9,7 +9,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import nechain as nc
-from nechain.archive.tables import record
+from nechain.archive.tables import pages
 from tests.archive.samples import random_frame, records_of, sources
 
 
@@ -27,7 +27,7 @@ def test_a_table_of_any_kind_comes_back(source, block_events, shuffle, random):
     frame = frame.with_columns(note=pl.Series(notes, dtype=pl.String), role=pl.col("source"))
     if shuffle:
         frame = frame[random.sample(range(len(frame)), len(frame))]
-    with patch.object(record, "PAGE_ROWS", random.choice([7, 1000])):
+    with patch.object(pages, "PAGE_ROWS", random.choice([7, 1000])):
         archive = nc.compress(frame, block_events=block_events, fast=True, verify=False, **options)
     back = nc.decompress_table(archive)
     assert back.schema == frame.schema

@@ -3,7 +3,7 @@ import pytest
 from scipy import stats
 
 from nechain.engine import channel as channels
-from nechain.engine import portable
+from nechain.engine import portable_math
 from nechain.engine.decisions import by_weight, flag, one_of, raw_bits
 from nechain.engine.jit import kernel
 
@@ -62,5 +62,5 @@ def test_any_bytes_decode_to_possible_outcomes(payload):
 
 def test_portable_functions_agree_with_numpy():
     for value in np.random.default_rng(4).uniform(-60, 60, 200):
-        assert portable.exp2(value) == pytest.approx(np.exp2(value), rel=1e-14)
-        assert portable.log2(np.exp2(value)) == pytest.approx(value, abs=1e-13)
+        assert portable_math.exp2(value) == pytest.approx(np.exp2(value), rel=1e-14)
+        assert portable_math.log2(np.exp2(value)) == pytest.approx(value, abs=1e-13)

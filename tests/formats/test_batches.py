@@ -10,9 +10,9 @@ import pytest
 import nechain as nc
 from nechain.formats.options import ReadOptions
 from nechain.formats.reading import parse
+from nechain.formats.stream import first_table, is_delimited, read_batches
 from nechain.formats.tables import large
-from nechain.formats.tables.batches import first_table, is_delimited, read_batches
-from nechain.formats.tables.label_pool import LabelPool
+from nechain.formats.tables.large import LabelPool
 
 ROWS = [f'n{n},"say ""{n}""\nagain",{n}' for n in range(30)]
 TEXT = "\n".join(["# about", "source,target,time", *ROWS, "# more", '5" disk,b,31', "a,b,32"])

@@ -16,7 +16,7 @@ import nechain as nc
 from nechain.formats import limits
 from nechain.formats.options import ReadOptions
 from nechain.formats.snapshots.names import time_of_name
-from nechain.formats.tables.batches import read_batches
+from nechain.formats.stream import read_batches
 
 LABELLED = nx.Graph([("a", "b", {"weight": 2})])
 SAMPLES = {

@@ -10,7 +10,7 @@ import nechain as nc
 from nechain.formats.options import ReadOptions
 from nechain.formats.reading import parse
 from nechain.formats.snapshots.names import time_of_name
-from nechain.formats.snapshots.run import read_snapshot
+from nechain.formats.snapshots.series import read_snapshot
 
 
 @pytest.fixture

@@ -13,7 +13,7 @@ from hypothesis import strategies as st
 
 from nechain import History, InputError
 from nechain.history.building.live import LiveHistory
-from nechain.history.table import EVENT_NAMES, joined
+from nechain.history.events import EVENT_NAMES, joined
 from tests.history import reference
 from tests.history.reference import any_rows, contents, frame_of, graph_at, history_of
 

@@ -7,7 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from nechain import History, InputError, TooLargeError
-from nechain.history.shaping.options import Shaping
+from nechain.history.shaping import Shaping
 from tests.history.reference import (
     CHANGES,
     any_rows,

@@ -2,8 +2,8 @@ import numpy as np
 from hypothesis import given
 from hypothesis import strategies as st
 
+from nechain.history.events import stable_order
 from nechain.history.spans import Spans, merged
-from nechain.history.table import stable_order
 
 
 @given(st.lists(st.integers(-3, 3) | st.integers(-(2**63), 2**63 - 1)))

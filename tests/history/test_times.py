@@ -6,8 +6,14 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from nechain import InputError
-from nechain.history.time_grid import TimeGrid
-from nechain.history.times import format_duration, format_time, parse_duration, parse_time, shifted
+from nechain.history.times import (
+    TimeGrid,
+    format_duration,
+    format_time,
+    parse_duration,
+    parse_time,
+    shifted,
+)
 
 DAYS = np.array(["2024-03-01"], "M8[D]")
 MICROSECONDS = DAYS.astype("M8[us]")

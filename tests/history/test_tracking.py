@@ -6,8 +6,8 @@ from hypothesis import strategies as st
 
 import nechain as nc
 from nechain import InputError
-from nechain.history.tracking import arrivals, timeline, triangles
-from nechain.history.tracking.properties import PROPERTIES
+from nechain.history.properties import tracking, triangles, triangles_by_arrival
+from nechain.history.properties.tracking import PROPERTIES
 from tests.history.reference import any_rows, graph_at, history_of, rows_of
 
 
@@ -47,8 +47,8 @@ def test_properties_match_networkx(rows, directed, multigraph, lifetime):
 def test_windows_match_networkx(rows, directed, width):
     history = history_of(rows, directed).resample(width)
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(timeline, "_WORTH_A_KERNEL", 0)
-        assert timeline.Timeline(history).window_counts is not None
+        patch.setattr(tracking, "_WORTH_A_KERNEL", 0)
+        assert tracking.Timeline(history).window_counts is not None
         assert_tracks(history, list(history), ["edges", "triangles", "isolated_nodes"])
 
 
@@ -67,7 +67,7 @@ def test_hubs_and_long_paths_across_many_calls(seed, monkeypatch):
 
 @pytest.mark.parametrize("seed", range(3))
 def test_triangles_of_nodes_that_come_and_go_whole(seed, monkeypatch):
-    monkeypatch.setattr(arrivals, "_ROWS_PER_CALL", 50)
+    monkeypatch.setattr(triangles_by_arrival, "_ROWS_PER_CALL", 50)
     random = np.random.default_rng(seed)
     live = [str(node) for node in range(6)]
     rows = [(0, "add_node", node, None) for node in live]
@@ -82,7 +82,7 @@ def test_triangles_of_nodes_that_come_and_go_whole(seed, monkeypatch):
     history = history_of(rows)
     expected = history.track(ORACLES["triangles"])
     assert expected.max() > 10
-    np.testing.assert_array_equal(arrivals.count_triangles(history.table), expected)
+    np.testing.assert_array_equal(triangles_by_arrival.count_triangles(history.table), expected)
 
 
 def test_callables_see_each_graph_and_cannot_change_it():
@@ -107,9 +107,9 @@ def test_simulated_triangles_match_the_general_method(q):
     add = np.where(np.arange(1, 201) < 100, 0.5, 0.3) * (np.arange(200) < 199)
     chain = nc.ErdosRenyiChain(add=add, remove=[0, *(0.8 - add[1:])], q=q)
     history = chain.simulate(50_000 if q < 0.1 else 2_000, seed=1, start=100)
-    general = triangles.count(timeline.Timeline(history).links, len(history.times))
+    general = triangles.count(tracking.Timeline(history).links, len(history.times))
     assert general.any()
-    np.testing.assert_array_equal(arrivals.count_triangles(history.table), general)
+    np.testing.assert_array_equal(triangles_by_arrival.count_triangles(history.table), general)
 
 
 def test_only_sensor_data_has_a_sampling_interval(data):

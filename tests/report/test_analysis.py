@@ -11,11 +11,11 @@ from hypothesis import strategies as st
 
 import nechain as nc
 from nechain.report import analysis as analysis_module
+from nechain.report.calendar import Calendar
 from nechain.report.costs import naive_cost
 from nechain.report.episodes import Episode
 from nechain.report.example import PLANTED
-from nechain.report.plots.windows import Windows
-from nechain.report.text.calendar import Calendar
+from nechain.report.plots.timelines import Windows
 
 STEADY = nc.ErdosRenyiChain(add=[0.5, 0.4, 0.3, 0], remove=[0, 0.3, 0.4, 0.5], q=0.7)
 

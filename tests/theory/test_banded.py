@@ -5,8 +5,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from nechain.support.errors import InputError
-from nechain.theory.long_run.sizes import SizeChain
-from nechain.theory.properties.banded import BandedHMM
+from nechain.theory.properties.banded_hmm import BandedHMM
+from nechain.theory.stationary.sizes import SizeChain
 from tests.theory.brute_force import random_chain
 
 KINDS = 4

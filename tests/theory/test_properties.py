@@ -10,8 +10,8 @@ from hypothesis import strategies as st
 
 import nechain as nc
 from nechain.models.chain import laws
-from nechain.theory.properties import sampled_bounds
-from nechain.theory.small.isomorphism import classes
+from nechain.theory.enumeration.isomorphism import classes
+from nechain.theory.properties import simulated_bounds
 from tests.theory.brute_force import KNOWN, BruteForce, as_networkx, degree, random_chain, triangles
 
 A, D = (nc.ErdosRenyiChain(*KNOWN[name]) for name in "AD")
@@ -137,7 +137,7 @@ class PicklingExecutor(ThreadPoolExecutor):
     ("of", "method"), [("edges", "filter"), ("edges", "simulation"), ("graphs", "simulation")]
 )
 def test_work_pickles_and_the_executor_changes_nothing(of, method, monkeypatch):
-    monkeypatch.setattr(sampled_bounds, "_WORK", 1e5)
+    monkeypatch.setattr(simulated_bounds, "_WORK", 1e5)
     options = {"method": method, "seed": 1, "tolerance": 0.1}
     with PicklingExecutor(1) as executor:
         assert A.entropy_rate(of, executor=executor, **options) == A.entropy_rate(of, **options)

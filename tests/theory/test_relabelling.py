@@ -4,7 +4,7 @@ import numpy as np
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from nechain.history.table import ADD_EDGE, ADD_NODE, NO_NODE, REMOVE_NODE, EventTable
+from nechain.history.events import ADD_EDGE, ADD_NODE, NO_NODE, REMOVE_NODE, EventTable
 from nechain.theory.entropy.relabelling import equivalent_deletions
 from tests.theory.brute_force import subsets, without
 

@@ -6,7 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from nechain.support.errors import ModelError
-from nechain.theory.long_run.sizes import SizeChain, design_sizes
+from nechain.theory.stationary.sizes import SizeChain, design_sizes
 from tests.theory.brute_force import random_chain
 
 seeds = st.integers(0, 2**32)

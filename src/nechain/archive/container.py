@@ -1,12 +1,26 @@
-"""The .nec container: magic, version, then records, each with a checksum that runs on."""
+"""The .nec container: magic, version, then records, each with a checksum that runs on.
+
+The format's limits. What an archive claims is held against them before memory is taken.
+"""
 
 import zlib
 from collections.abc import Iterable, Iterator
 from enum import IntEnum
-from typing import BinaryIO, NamedTuple
+from typing import Annotated, BinaryIO, NamedTuple
 
-from nechain.archive import limits
+import msgspec
+
 from nechain.support.errors import ArchiveError, NewerVersionError, TooLargeError
+
+RECORD_BYTES = 1 << 31
+DESCRIPTION_BYTES = 1 << 28
+BLOCK_STEPS = 1 << 26
+ROWS = 1 << 28
+
+type Count = Annotated[int, msgspec.Meta(ge=0, le=ROWS)]
+type StepCount = Annotated[int, msgspec.Meta(ge=0, le=BLOCK_STEPS)]
+type Whole = Annotated[int, msgspec.Meta(ge=-(2**63), le=2**63 - 1)]
+
 
 MAGIC = b"\x89NEC"
 SUFFIX = ".nec"
@@ -42,7 +56,7 @@ class RecordWriter:
 
     def pack(self, record: Record) -> bytes:
         """The record's bytes. Its checksum covers earlier records too, and so their order."""
-        if len(record.body) > limits.RECORD_BYTES:
+        if len(record.body) > RECORD_BYTES:
             raise TooLargeError("a part of the archive would take over 2 GiB, the format's limit")
         packed = self._pending + bytes([record.tag]) + _pack_length(len(record.body)) + record.body
         self._pending, self._checksum = b"", zlib.crc32(packed, self._checksum)
@@ -119,7 +133,7 @@ def _take_length(stream: BinaryIO) -> tuple[bytes, int]:
     while digits[-1] >= 128 and len(digits) < _LENGTH_BYTES:
         digits += _take(stream, 1)
     length = sum((digit & 127) << (7 * place) for place, digit in enumerate(digits))
-    if digits[-1] >= 128 or length > limits.RECORD_BYTES:
+    if digits[-1] >= 128 or length > RECORD_BYTES:
         raise damaged("a record claims more than the limit of 2 GiB")
     return digits, length
 

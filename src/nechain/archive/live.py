@@ -18,10 +18,9 @@ from nechain.archive.container import Record, RecordReader, RecordWriter, Tag, d
 from nechain.archive.header import Header
 from nechain.history.building import frames
 from nechain.history.building.live import Batch, LiveHistory
+from nechain.history.events import EventTable, joined
 from nechain.history.history import Kind, Stored
-from nechain.history.table import EventTable, joined
-from nechain.history.time_grid import TimeGrid
-from nechain.history.times import Times, from_series, is_dated
+from nechain.history.times import TimeGrid, Times, from_series, is_dated
 from nechain.models.adaptive.model import Adaptive
 from nechain.support.errors import InputError
 

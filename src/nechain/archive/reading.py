@@ -9,8 +9,8 @@ from nechain.archive.container import MAGIC, SUFFIX
 from nechain.formats import files, reading
 from nechain.formats.options import ReadOptions
 from nechain.history.history import History, Kind
-from nechain.history.shaping.options import Shaping
-lazy from nechain.archive.decompressing.restoring import read_archive
+from nechain.history.shaping import Shaping
+lazy from nechain.archive.decompression import read_archive
 
 
 def read(

@@ -10,7 +10,7 @@ from typing import NoReturn
 from cyclopts import App
 
 from nechain import __version__
-from nechain.cli.common.display import progress_bar
+from nechain.cli.common.output import progress_bar
 from nechain.support import progress
 from nechain.support.errors import NechainError
 

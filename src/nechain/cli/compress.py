@@ -4,7 +4,7 @@ import sys
 from pathlib import Path
 from typing import Annotated
 
-from nechain.cli.common.data import NO_OPTIONS, DataOptions, DataPath
+from nechain.cli.common.options import NO_OPTIONS, DataOptions, DataPath
 from nechain.cli.common.output import (
     OUTPUT,
     ForceFlag,
@@ -16,9 +16,9 @@ from nechain.cli.common.output import (
 )
 from nechain.cli.common.workers import ALL_CORES, Workers
 from nechain.support.errors import InputError
-lazy from nechain.archive.compressing.appending import append_source
-lazy from nechain.archive.compressing.segments import Settings
-lazy from nechain.archive.compressing.storing import store
+lazy from nechain.archive.appending import append_source
+lazy from nechain.archive.compression import store
+lazy from nechain.archive.segments import Settings
 lazy from nechain.models.chain.files import load
 
 

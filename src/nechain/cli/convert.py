@@ -2,7 +2,7 @@
 
 from typing import Annotated
 
-from nechain.cli.common.data import NO_OPTIONS, DataOptions, DataPath, load
+from nechain.cli.common.options import NO_OPTIONS, DataOptions, DataPath, load
 from nechain.cli.common.output import (
     OUTPUT,
     ForceFlag,

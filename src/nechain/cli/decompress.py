@@ -11,7 +11,7 @@ from nechain.cli.common.output import (
     print_json,
 )
 from nechain.cli.common.workers import ALL_CORES, Workers
-lazy from nechain.archive.decompressing.restoring import decompress_file
+lazy from nechain.archive.decompression import decompress_file
 
 
 def decompress(

@@ -7,7 +7,7 @@ from typing import Any, Literal
 
 import numpy as np
 
-from nechain.cli.common.data import NO_OPTIONS, DataOptions, load
+from nechain.cli.common.options import NO_OPTIONS, DataOptions, load
 from nechain.cli.common.output import (
     JsonFlag,
     Switch,
@@ -21,7 +21,7 @@ from nechain.support.errors import InputError, ModelError
 from nechain.support.seeds import settle_seed
 from nechain.theory.chain import Chain, load_model
 from nechain.theory.estimate import TOLERANCE, Estimate
-from nechain.theory.long_run.ergodicity import known_sizes
+from nechain.theory.stationary.ergodicity import known_sizes
 
 _MOST_SIZES_SHOWN = 12
 

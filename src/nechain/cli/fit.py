@@ -8,7 +8,7 @@ from typing import Annotated, Any
 import msgspec
 from cyclopts import Group, Parameter
 
-from nechain.cli.common.data import NO_OPTIONS, DataOptions, DataPath, load
+from nechain.cli.common.options import NO_OPTIONS, DataOptions, DataPath, load
 from nechain.cli.common.output import HYPHENS, ForceFlag, JsonFlag, Switch, print_json, print_notes
 from nechain.cli.common.workers import ALL_CORES, Workers
 from nechain.inference.fitting.fit import fit as fit_histories

@@ -2,10 +2,10 @@
 
 import numpy as np
 
-from nechain.cli.common.data import NO_OPTIONS, DataOptions, DataPath, load
+from nechain.cli.common.options import NO_OPTIONS, DataOptions, DataPath, load
 from nechain.cli.common.output import JsonFlag, print_json
+from nechain.history.events import ADD_EDGE, EVENT_NAMES, distinct, oriented
 from nechain.history.history import History
-from nechain.history.table import ADD_EDGE, EVENT_NAMES, distinct, oriented
 from nechain.history.times import format_duration
 
 

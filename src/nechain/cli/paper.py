@@ -10,8 +10,7 @@ from nechain.cli.common.output import (
     print_json,
     print_notes,
 )
-from nechain.report.paper.experiments import Experiments, Table, run_experiments
-from nechain.report.paper.figures import FIGURE_NAMES, draw_figures
+from nechain.report.paper import FIGURE_NAMES, Experiments, Table, draw_figures, run_experiments
 from nechain.support.atomic import write_together
 from nechain.support.errors import InputError
 from nechain.support.seeds import settle_seed

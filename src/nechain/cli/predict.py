@@ -5,21 +5,29 @@ from typing import Annotated
 import polars as pl
 from cyclopts import Parameter
 
-from nechain.cli.common.data import NO_OPTIONS, DataOptions, DataPath, load
-from nechain.cli.common.models import ModelFile, chosen_model
+from nechain.cli.common.options import (
+    NO_OPTIONS,
+    DataOptions,
+    DataPath,
+    ModelFile,
+    chosen_model,
+    load,
+)
 from nechain.cli.common.output import (
     HYPHENS,
     OUTPUT,
     ForceFlag,
     JsonFlag,
     Switch,
+    as_records,
     print_json,
     print_notes,
+    property_names,
+    write_table,
 )
-from nechain.cli.common.tables import as_records, property_names, write_table
 from nechain.cli.common.workers import ALL_CORES, Workers
-from nechain.inference.prediction import futures
-from nechain.inference.prediction.forecast import forecast
+from nechain.inference.forecasting import continuations
+from nechain.inference.forecasting.forecast import forecast
 from nechain.support.errors import InputError
 
 
@@ -93,7 +101,7 @@ def predict(
         print_notes([f"seed: {made.seed}"] * (seed is None))
         name, frame, facts = "forecast", made.to_frame(), {"level": level, "seed": made.seed}
     else:
-        outlook = futures.predict(history, chosen, seed=seed or 0)
+        outlook = continuations.predict(history, chosen, seed=seed or 0)
         (name, frame), facts = _listed(outlook, node, departures, count), {}
     write_table(frame, output, force=force, json=json)
     if json:
@@ -101,7 +109,7 @@ def predict(
 
 
 def _listed(
-    outlook: futures.Futures, node: str | None, departures: bool, count: int
+    outlook: continuations.Predictor, node: str | None, departures: bool, count: int
 ) -> tuple[str, pl.DataFrame]:
     if node is not None:
         return "partners", outlook.partners(node, count)

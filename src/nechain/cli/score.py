@@ -7,26 +7,27 @@ from typing import Annotated, Any, Literal
 
 import polars as pl
 
-from nechain.archive.compressing.streaming import may_stream, opening_rows
-from nechain.cli.common.data import NO_OPTIONS, DataOptions, DataPath, load
-from nechain.cli.common.models import ModelFile, chosen_model
+from nechain.archive.streaming import may_stream, opening_rows
+from nechain.cli.common.options import (
+    NO_OPTIONS,
+    DataOptions,
+    DataPath,
+    ModelFile,
+    chosen_model,
+    load,
+)
 from nechain.cli.common.output import (
     OUTPUT,
     ForceFlag,
     JsonFlag,
+    as_records,
     print_json,
     print_notes,
 )
-from nechain.cli.common.tables import as_records
 from nechain.formats.tables.writing import table_writer
+from nechain.inference.anomalies.stretches import FALSE_ALARM_RATE, checked_rate
 from nechain.inference.surprise import SurpriseTables, checked_model, surprise
-from nechain.inference.typicality.stretches import FALSE_ALARM_RATE, checked_rate
-from nechain.inference.watching.streaming import (
-    joined_nodes,
-    joined_windows,
-    live_scorer,
-    scored_pieces,
-)
+from nechain.inference.watch.scoring import joined_nodes, joined_windows, live_scorer, scored_pieces
 from nechain.support.errors import InputError
 
 type Unit = Literal["event", "step", "window", "node", "stretch"]

@@ -13,8 +13,8 @@ from nechain.cli.common.output import (
     check_json_is_alone,
     print_json,
     print_notes,
+    write_table,
 )
-from nechain.cli.common.tables import write_table
 from nechain.cli.common.workers import ALL_CORES, Workers
 from nechain.formats.tables.writing import TABLE_SUFFIXES, table_writer
 from nechain.formats.writing import check_name, marker_columns, write

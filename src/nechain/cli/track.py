@@ -4,14 +4,16 @@ from typing import Annotated
 
 from cyclopts import Parameter
 
-from nechain.cli.common.data import NO_OPTIONS, DataOptions, DataPath, load
+from nechain.cli.common.options import NO_OPTIONS, DataOptions, DataPath, load
 from nechain.cli.common.output import (
     OUTPUT,
     ForceFlag,
     JsonFlag,
     print_json,
+    property_names,
+    with_iso_dates,
+    write_table,
 )
-from nechain.cli.common.tables import property_names, with_iso_dates, write_table
 
 
 def track(

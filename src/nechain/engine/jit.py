@@ -19,7 +19,7 @@ from typing import Any, cast
 import numba
 from numba.core import event
 
-from nechain.engine.linking import HelperPipeline, KernelPipeline
+from nechain.engine.numba_patches import HelperPipeline, KernelPipeline
 from nechain.support import progress
 
 _PACKAGE = Path(__file__).parent.parent

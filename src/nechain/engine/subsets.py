@@ -12,7 +12,7 @@ import numpy as np
 from nechain.engine.channel import DRAW, SCORE, WRITE, Channel
 from nechain.engine.decisions import add_flag_moments, flag
 from nechain.engine.jit import inline, routine
-from nechain.engine.portable import whole_power
+from nechain.engine.portable_math import whole_power
 from nechain.engine.random import exponential, uniform
 from nechain.support.arrays import Codes, Record
 

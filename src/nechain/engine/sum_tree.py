@@ -8,7 +8,7 @@ recomputed from the children, never adjusted, so they do not drift and are porta
 import numpy as np
 
 from nechain.engine.jit import inline
-from nechain.engine.prefetch import prefetch
+from nechain.engine.simd import prefetch
 from nechain.support.arrays import Floats
 
 _LONGEST_IN_CACHE, _COLD_LEVELS = 1 << 16, 6

@@ -9,14 +9,13 @@ from typing import Any
 import polars as pl
 
 from nechain.formats import files
+from nechain.formats.dgs import is_dgs, read_dgs
 from nechain.formats.files import File
-from nechain.formats.graphs.dgs import is_dgs, read_dgs
-from nechain.formats.graphs.gexf import read_gexf
-from nechain.formats.graphs.graph_files import is_graph_file
-from nechain.formats.graphs.markup import xml_format
+from nechain.formats.gexf import read_gexf
+from nechain.formats.graphml import is_graph_file
 from nechain.formats.options import ReadOptions
-from nechain.formats.snapshots.memory import is_graph, read_graphs
-from nechain.formats.snapshots.run import picked, read_snapshots
+from nechain.formats.snapshots.in_memory import is_graph, read_graphs
+from nechain.formats.snapshots.series import picked, read_snapshots
 from nechain.formats.source import Built, Source
 from nechain.formats.tables.data_frames import frame_cells
 from nechain.formats.tables.delimited import Cells
@@ -25,8 +24,9 @@ from nechain.formats.tables.large import read_if_large
 from nechain.formats.tables.node_spells import with_node_spells
 from nechain.formats.tables.parsing import cells_of, table_of
 from nechain.formats.tables.table import Table, joined_events
+from nechain.formats.xml import xml_format
 from nechain.history.history import History, Kind
-from nechain.history.shaping.options import Shaping
+from nechain.history.shaping import Shaping
 from nechain.support.errors import InputError
 from nechain.support.wording import counted
 

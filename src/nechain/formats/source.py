@@ -7,7 +7,7 @@ from typing import Protocol
 
 import polars as pl
 
-from nechain.formats.doubts import doubts_about
+from nechain.formats.warnings import warnings_about
 from nechain.history.history import History
 from nechain.support.errors import InputError
 from nechain.support.wording import printable, quoted
@@ -85,7 +85,9 @@ def described(history: History, source: Source, how: str, notes: Sequence[str] =
     line = f"read {source.name} as {direction} {history.kind}: {how}"
     if source.omitted:
         line += f"; not used: {', '.join(source.omitted)}"
-    return replace(history, notes=(printable(line), *notes, *doubts_about(history), *history.notes))
+    return replace(
+        history, notes=(printable(line), *notes, *warnings_about(history), *history.notes)
+    )
 
 
 @contextmanager

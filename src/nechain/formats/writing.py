@@ -10,10 +10,10 @@ import polars as pl
 
 from nechain.formats import files
 from nechain.formats.columns.cells import unguarded
-from nechain.formats.graphs.dgs_writing import write_dgs
-from nechain.formats.graphs.gexf_writing import write_gexf
+from nechain.formats.dgs import write_dgs
+from nechain.formats.gexf import write_gexf
 from nechain.formats.source import naming
-from nechain.formats.tables.facts import LIFETIME_COLUMN
+from nechain.formats.tables.metadata import LIFETIME_COLUMN
 from nechain.formats.tables.table import Table
 from nechain.formats.tables.writing import SEPARATORS, TABLE_SUFFIXES, output, table_writer
 from nechain.history.building.frames import to_frame

@@ -4,11 +4,9 @@ from typing import Any
 
 import numpy as np
 
-from nechain.history.lifespans import Lifespans
-from nechain.history.spans import Spans, merged, table_of
-from nechain.history.table import CONTACT, EventTable, distinct
-from nechain.history.time_grid import TimeGrid
-from nechain.history.times import FOREVER, Times, shifted
+from nechain.history.events import CONTACT, EventTable, distinct
+from nechain.history.spans import Lifespans, Spans, merged, table_of
+from nechain.history.times import FOREVER, TimeGrid, Times, shifted
 
 # Sampling shows as pairs that are seen again at the very next point of a grid of times.
 _LEAST_RECURRING_SHARE = 0.25

@@ -5,7 +5,7 @@ from typing import Literal, Protocol, get_args
 
 import polars as pl
 
-from nechain.history.table import EventTable
+from nechain.history.events import EventTable
 from nechain.history.times import Times
 
 type Kind = Literal["contacts", "events", "spells", "snapshots"]

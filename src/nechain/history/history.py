@@ -1,37 +1,103 @@
-"""History: what happened to a network, and when."""
+"""History: what happened to a network, and when.
 
+Whether two event tables say the same, whatever their codes and their order within steps.
+
+How a history shows itself at a prompt and in a notebook.
+"""
+
+import html
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, fields, replace
 from functools import cached_property
 from typing import Any
 
+import numpy as np
 import polars as pl
 lazy import networkx as nx
 lazy from numpy.typing import NDArray
 
-from nechain.history import contacts
+from nechain.history import contacts, graphs, shaping
 from nechain.history.building import frames
-from nechain.history.content import KINDS
-from nechain.history.content import Content as Content
+from nechain.history.building.frames import to_frame
+from nechain.history.content import KINDS, Content
 from nechain.history.content import Kind as Kind
 from nechain.history.content import Stored as Stored
-from nechain.history.lifespans import Lifespans, lifespans
-from nechain.history.shaping import relabelling, retiming
-from nechain.history.table import CONTACT, EventTable
+from nechain.history.events import CONTACT, NO_NODE, EventTable, oriented
+from nechain.history.labels import LabelCoder
+from nechain.history.properties.tracking import PROPERTIES, Property, track
+from nechain.history.spans import Lifespans, lifespans
 from nechain.history.times import (
     FOREVER,
     DurationLike,
     TimeLike,
     Times,
+    format_duration,
     format_time,
+    is_dated,
     parse_duration,
     to_series,
 )
-from nechain.history.tracking.properties import PROPERTIES, Property, track
-from nechain.history.views import display, graphs
-from nechain.history.views.comparison import same_content
 from nechain.support.errors import InputError
-lazy from nechain.history.building.state import LiveGraph
+from nechain.support.wording import counted
+lazy from nechain.history.building.net_changes import LiveGraph
+
+
+def same_content(first: Content, second: Content, directed: bool) -> bool:
+    """Whether the steps fall at the same times and hold the same labelled events."""
+    if not _same_times(first.times, second.times):
+        return False
+    if not np.array_equal(first.table.offsets, second.table.offsets):
+        return False
+    coder = LabelCoder()
+    return _sorted_rows(first, coder, directed).equals(_sorted_rows(second, coder, directed))
+
+
+def _same_times(first: Times, second: Times) -> bool:
+    if is_dated(first) != is_dated(second) or not np.array_equal(first, second):
+        return False
+    # NumPy compares an integer with a float by rounding the integer.
+    return np.array_equal(first.astype(second.dtype), second) and np.array_equal(
+        second.astype(first.dtype), first
+    )
+
+
+def _sorted_rows(content: Content, coder: LabelCoder, directed: bool) -> pl.DataFrame:
+    table = content.table
+    codes = np.append(coder.codes(content.labels), np.int32(NO_NODE))
+    source, target = oriented(codes[table.source], codes[table.target], directed)
+    rows = {"step": table.row_steps(), "event": table.event, "source": source, "target": target}
+    return pl.DataFrame(rows).sort(list(rows))
+
+
+_ROWS_SHOWN = 10
+
+
+def summary(history: History) -> str:
+    """One line on what a history holds."""
+    direction = "directed" if history.directed else "undirected"
+    parts = [
+        f"{direction}{' multigraph' if history.multigraph else ''} {history.kind}",
+        counted(history.nodes, "node"),
+        f"{counted(history.events, 'event')} at {counted(len(history.times), 'time')}",
+    ]
+    if len(history.times):
+        start, end = history.format_time(history.start), history.format_time(history.end)
+        parts[-1] += f" from {start} to {end}"
+    if history.lifetime is not None:
+        parts.append(f"contacts last {format_duration(history.lifetime)}")
+    if history.seed is not None:
+        parts.append(f"seed {history.seed}")
+    return ", ".join(parts)
+
+
+def as_html(history: History) -> str:
+    """The summary, the notes and the first rows."""
+    head = next(history.table.pieces(_ROWS_SHOWN), history.table)
+    times = history.times[: head.step_count]
+    rows = to_frame(head, times, history.labels, history.zoned).head(_ROWS_SHOWN)
+    notes = "".join(f"<li>{html.escape(note)}</li>" for note in history.notes)
+    heading = f"<p><b>History</b>: {html.escape(summary(history))}</p><ul>{notes}</ul>"
+    return f"<div>{heading}<p>Its first rows:</p>{rows._repr_html_()}</div>"
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -193,26 +259,26 @@ class History:
 
     def between(self, start: TimeLike | None = None, end: TimeLike | None = None) -> History:
         """The part from one time to another, both included. It opens with the state at `start`."""
-        return retiming.between(self, start, end, with_end=True)
+        return shaping.between(self, start, end, with_end=True)
 
-    def exclude(self, *stretches: retiming.Stretch) -> History:
+    def exclude(self, *stretches: shaping.Stretch) -> History:
         """This history without the steps in some stretches: "FROM..TO" or pairs, ends included.
 
         The net change across a hole lands on the next step, and the contacts in it are dropped.
         """
-        return retiming.without_steps(self, retiming.inside(self.times, stretches))
+        return shaping.without_steps(self, shaping.inside(self.times, stretches))
 
     def resample(self, every: DurationLike) -> History:
         """One step for each window, such as "1d": its contacts, and its net change of state."""
-        return retiming.resample(self, every)
+        return shaping.resample(self, every)
 
     def subset(self, nodes: Iterable[Any]) -> History:
         """The history of some nodes and of the edges between them."""
-        return relabelling.subset(self, nodes)
+        return shaping.subset(self, nodes)
 
     def rename(self, names: Mapping[Any, Any] | str, replacement: str = "") -> History:
         """New labels from a map, or by replacing a regular expression. Equal labels merge."""
-        return relabelling.rename(self, names, replacement)
+        return shaping.rename(self, names, replacement)
 
     def with_lifetime(self, lifetime: DurationLike | None) -> History:
         """This history with contacts that last so long as edges: "20s", a number or "forever"."""
@@ -223,7 +289,7 @@ class History:
         """The part from one time to just before another. It opens with the state at its start."""
         if not isinstance(times, slice) or times.step is not None:
             raise TypeError("write history[start:stop] for a part, or history.at(time) for a graph")
-        return retiming.between(self, times.start, times.stop, with_end=False)
+        return shaping.between(self, times.start, times.stop, with_end=False)
 
     def __iter__(self) -> Iterator[nx.Graph[Any]]:
         """A new graph for each of `times`."""
@@ -234,10 +300,10 @@ class History:
         return {field.name: getattr(self, field.name) for field in fields(self)}
 
     def __repr__(self) -> str:
-        return f"<History: {display.summary(self)}>"
+        return f"<History: {summary(self)}>"
 
     def _repr_html_(self) -> str:
-        return display.as_html(self)
+        return as_html(self)
 
     def __eq__(self, other: object) -> bool:
         if not isinstance(other, History):

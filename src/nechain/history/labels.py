@@ -5,7 +5,7 @@ from typing import cast
 import numpy as np
 import polars as pl
 
-from nechain.history.table import NO_NODE, EventTable, stable_order
+from nechain.history.events import NO_NODE, EventTable, stable_order
 from nechain.support.arrays import Codes, Ints
 from nechain.support.errors import InputError
 

@@ -11,7 +11,7 @@ import numpy as np
 import polars as pl
 lazy from scipy.special import stdtrit
 
-from nechain.history.tracking.properties import Property, property_name
+from nechain.history.properties.tracking import Property, property_name
 from nechain.models.chain.model import ChainModel, PhasedChain
 from nechain.models.chain.simulation import Start
 from nechain.support.arrays import Floats, Ints

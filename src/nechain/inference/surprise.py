@@ -5,12 +5,12 @@ from dataclasses import dataclass
 import numpy as np
 import polars as pl
 
+from nechain.history.events import NO_NODE
 from nechain.history.history import History
-from nechain.history.shaping.retiming import windows_of
-from nechain.history.table import NO_NODE
+from nechain.history.shaping import windows_of
 from nechain.history.times import DurationLike, to_series
-from nechain.inference.typicality.signals import ledger_of
-from nechain.inference.typicality.stretches import (
+from nechain.inference.anomalies.signals import step_totals
+from nechain.inference.anomalies.stretches import (
     FALSE_ALARM_RATE,
     Evidence,
     Stretches,
@@ -141,7 +141,7 @@ class SurpriseTables:
     def atypical(self, *, false_alarm_rate: float = FALSE_ALARM_RATE) -> Stretches:
         """The stretches that are unlike the rest: see `find_atypical`."""
         history = self.history
-        ledger = ledger_of(history.table, self.surprise, history.times)
+        ledger = step_totals(history.table, self.surprise, history.times)
         for step in np.searchsorted(history.times, history.resumptions):
             # It holds all the change across a hole that the user made.
             ledger[:, step] = ledger[:, max(step - 1, 0)]

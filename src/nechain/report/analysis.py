@@ -1,30 +1,36 @@
-"""`analyze`: how a network changes, how predictable it is, and when it was not."""
+"""`analyze`: how a network changes, how predictable it is, and when it was not.
+
+Analyses of files. A report may be passed on, so it names a file without its folders.
+"""
 
 import html
 import os
+from collections.abc import Iterable
 from concurrent.futures import Executor
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 import polars as pl
 
+from nechain.archive.reading import read
 from nechain.history.history import History
+from nechain.inference.anomalies.stretches import FALSE_ALARM_RATE, Stretches, checked_rate
 from nechain.inference.fitting.fit import fit
-from nechain.inference.fitting.results.result import Fit
-from nechain.inference.prediction.futures import AdaptiveFutures
+from nechain.inference.fitting.result import Fit
+from nechain.inference.forecasting.continuations import AdaptivePredictor
 from nechain.inference.surprise import SurpriseTables
-from nechain.inference.typicality.stretches import FALSE_ALARM_RATE, Stretches, checked_rate
 from nechain.models.adaptive.model import Adaptive
-from nechain.report import costs
+from nechain.report import costs, sentences, terminal
+from nechain.report.calendar import Calendar
 from nechain.report.costs import Cost, Rates
-from nechain.report.moments import Moment, costliest
+from nechain.report.episodes import Moment, costliest
 from nechain.report.page.files import page_writer
 from nechain.report.parts import Missing, attempt, side_by_side
-from nechain.report.text import screen, sentences
-from nechain.report.text.calendar import Calendar
 from nechain.support.errors import InputError
+from nechain.support.parallel import run_all
 from nechain.support.seeds import settle_seed
 from nechain.support.wording import printable
 lazy from nechain.report.page.rendering import as_page
@@ -41,7 +47,7 @@ class Analysis:
     # The adaptive model's bits, by step, window, node and event.
     surprise: SurpriseTables | Missing
     # That model where it stopped, to ask what comes next.
-    futures: AdaptiveFutures | Missing
+    futures: AdaptivePredictor | Missing
     stretches: Stretches | Missing
     fit: Fit | Missing
     rates: Rates | Missing
@@ -154,7 +160,7 @@ class Analysis:
         )
 
     def __str__(self) -> str:
-        return screen.as_text(self)
+        return terminal.as_text(self)
 
     __repr__ = __str__
 
@@ -212,7 +218,7 @@ def analyze(
 
 def _scored(
     history: History, rate: float
-) -> tuple[AdaptiveFutures | Missing, SurpriseTables | Missing, Stretches | Missing]:
+) -> tuple[AdaptivePredictor | Missing, SurpriseTables | Missing, Stretches | Missing]:
     futures = attempt(lambda: _learnt(history))
     if isinstance(futures, Missing):
         return futures, futures, futures
@@ -220,8 +226,8 @@ def _scored(
     return futures, tables, attempt(lambda: tables.atypical(false_alarm_rate=rate))
 
 
-def _learnt(history: History) -> AdaptiveFutures:
-    futures = AdaptiveFutures(history, Adaptive())
+def _learnt(history: History) -> AdaptivePredictor:
+    futures = AdaptivePredictor(history, Adaptive())
     futures.surprise()  # The history is read on the first asking, which is when it can fail.
     return futures
 
@@ -231,3 +237,36 @@ def _fitted(history: History, thorough: bool) -> Fit:
     # These are lazy. Asked for here, they run beside the adaptive model and fail with the fit.
     _ = result.bits, result.stationarity
     return result
+
+
+def analyze_each(
+    sources: Iterable[History | str | os.PathLike[str]],
+    *,
+    executor: Executor | None = None,
+    **options: Any,
+) -> list[Analysis]:
+    """Analyze several histories or files apart, side by side. The options are those of `analyze`.
+
+    A file is read, as `read` would by default, where its analysis runs, and gives it its name.
+    """
+    if isinstance(sources, History | str | os.PathLike):
+        raise InputError("analyze_each takes a list of histories or files; for one, use analyze")
+    # A worker may have another working folder.
+    items = [each if isinstance(each, History) else Path(each).absolute() for each in sources]
+    return run_all("Analyzing", partial(_analyzed, options), items, executor)
+
+
+def without_folders(history: History, *paths: str | os.PathLike[str] | None) -> History:
+    """The history, with these files known in its notes by their names alone."""
+    notes = history.notes
+    for path in map(Path, filter(None, paths)):
+        if len(path.parts) > 1:
+            notes = tuple(note.replace(str(path), path.resolve().name) for note in notes)
+    return replace(history, notes=notes)
+
+
+def _analyzed(options: dict[str, Any], source: History | Path) -> Analysis:
+    if isinstance(source, History):
+        return analyze(source, **options)
+    options = {"name": source.resolve().name, **options}
+    return analyze(without_folders(read(source), source), **options)

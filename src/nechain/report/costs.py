@@ -5,10 +5,10 @@ from typing import NamedTuple
 
 import numpy as np
 
+from nechain.history.events import ADD_EDGE
 from nechain.history.history import History
-from nechain.history.table import ADD_EDGE
-from nechain.history.time_grid import TimeGrid
-from nechain.inference.fitting.results.result import Fit
+from nechain.history.times import TimeGrid
+from nechain.inference.fitting.result import Fit
 from nechain.inference.surprise import SurpriseTables
 from nechain.report.parts import Missing
 from nechain.theory.estimate import Estimate
@@ -93,6 +93,6 @@ def entropy_rates(fit: Fit, tables: SurpriseTables | Missing) -> Rates | Missing
         return Rates(fit.entropy_rate, None)
     times, surprise = tables.history.times, tables.surprise
     half = len(times) // 2
-    moves = int(np.count_nonzero(fit.evidence.replays[0].times > times[half - 1]))
+    transitions = int(np.count_nonzero(fit.evidence.replays[0].times > times[half - 1]))
     bits = float(surprise.who[half:].sum() + surprise.whom[half:].sum())
-    return Rates(fit.entropy_rate, bits / max(moves, 1))
+    return Rates(fit.entropy_rate, bits / max(transitions, 1))

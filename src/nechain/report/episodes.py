@@ -1,16 +1,20 @@
-"""What happened in a stretch, and to whom."""
+"""What happened in a stretch, and to whom.
+
+The costliest single steps, which are shown where no stretch is atypical.
+"""
 
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import numpy as np
 
+from nechain.history.events import EVENT_NAMES, NO_NODE
 from nechain.history.history import History
 from nechain.history.spans import Spans, chained
 from nechain.history.times import steps_before, steps_until
-from nechain.report.text.wording import sentence, with_and
+from nechain.inference.surprise import SurpriseTables
 from nechain.support.arrays import Codes, Flags
-from nechain.support.wording import counted
+from nechain.support.wording import counted, sentence, with_and
 
 CAME, WENT, BOTH, STAYED = "came", "went", "came and went", "stayed"
 _LEADERS_OF_EACH_SORT, _MOST_NODES_DRAWN, _MOST_EDGES_DRAWN = 3, 45, 140
@@ -160,3 +164,43 @@ class Episode:
 
 def _pair_count(spans: Spans) -> int:
     return len(np.unique(spans.source.astype(np.int64) << 32 | spans.target))
+
+
+_COUNT = 5
+
+
+class Moment(NamedTuple):
+    """A step, and the costliest event in it."""
+
+    time: Any
+    bits: float
+    events: int
+    event: str
+    source: Any
+    target: Any
+
+    def to_dict(self, history: History) -> dict[str, Any]:
+        """Plain values for JSON."""
+        return self._asdict() | {"time": history.format_time(self.time)}
+
+
+def costliest(tables: SurpriseTables) -> list[Moment]:
+    """Among the steps after the first in which something happened."""
+    surprise, offsets = tables.surprise, tables.history.table.offsets
+    steps = 1 + np.flatnonzero(np.diff(offsets[1:]))
+    bits = (surprise.when + surprise.who + surprise.whom)[steps]
+    leading = np.argpartition(-bits, min(_COUNT, len(bits)) - 1)[:_COUNT] if len(bits) else steps
+    moments = (_moment(tables, int(steps[place]), float(bits[place])) for place in sorted(leading))
+    return sorted(moments, key=lambda moment: -moment.bits)
+
+
+def _moment(tables: SurpriseTables, step: int, bits: float) -> Moment:
+    history, table = tables.history, tables.history.table
+    first, stop = table.offsets[step : step + 2].tolist()
+    row = first + int(tables.surprise.event_bits[first:stop].sum(axis=1).argmax())
+    source, target = (
+        None if code == NO_NODE else history.labels[code]
+        for code in (int(table.source[row]), int(table.target[row]))
+    )
+    event = EVENT_NAMES[table.event[row]]
+    return Moment(history.times[step], bits, stop - first, event, source, target)

@@ -14,7 +14,7 @@ lazy import networkx as nx
 lazy import polars as pl
 
 from nechain.history.history import History
-from nechain.history.tracking.properties import Property
+from nechain.history.properties.tracking import Property
 from nechain.models.chain import files
 from nechain.models.chain.definition import Definition, Timeline
 from nechain.models.chain.laws import Independent
@@ -23,19 +23,19 @@ from nechain.models.chain.schedule import Schedule
 from nechain.models.chain.scoring import ChainScore
 from nechain.support.arrays import Floats
 from nechain.support.errors import InputError
+from nechain.theory import continuous_time
 from nechain.theory.estimate import TOLERANCE, Estimate
-from nechain.theory.long_run import stationary
-from nechain.theory.long_run.sizes import design_sizes
-from nechain.theory.sampling.effort import Effort
-from nechain.theory.timing import continuous
+from nechain.theory.monte_carlo import Effort
+from nechain.theory.stationary import distributions
+from nechain.theory.stationary.sizes import design_sizes
 lazy from nechain.theory.continuations import continuations
 lazy from nechain.theory.entropy import rates
-lazy from nechain.theory.entropy.graph_score import score_graphs
+lazy from nechain.theory.entropy.relabelling import score_graphs
 lazy from nechain.theory.entropy.typical import Typicality, TypicalSet
-lazy from nechain.theory.long_run.conditions import broken_conditions
+lazy from nechain.theory.enumeration.graph_law import GraphLaw
+lazy from nechain.theory.holding_times import Retimed, retimed
 lazy from nechain.theory.properties.chain import PropertyChain
-lazy from nechain.theory.small.law import GraphLaw
-lazy from nechain.theory.timing.holding import Retimed, retimed
+lazy from nechain.theory.stationary.distributions import broken_conditions
 
 type Per = Literal["step", "time"]
 _WHOLE = ("events", "graphs")
@@ -56,16 +56,16 @@ class Chain(ChainModel):
 
     def size_distribution(self, *, log: bool = False, per: Per = "time") -> Floats:
         """The stationary law of the size (Theorem 6.3), or its log2. Entry i is for i + 1 nodes."""
-        logs = stationary.log_size_distribution(self, per)
+        logs = distributions.log_size_distribution(self, per)
         return logs / np.log(2) if log else np.exp(logs)
 
     def size_distribution_at(self, time: float, *, start: int = 1) -> Floats:
         """The law of the size at a time, from `start` nodes, for a chain with a rate."""
-        return stationary.sizes_at(self, time, start)
+        return distributions.sizes_at(self, time, start)
 
     def relaxation_time(self) -> float:
         """How long the size takes to forget itself: 1 / the spectral gap."""
-        return stationary.relaxation_time(self)
+        return distributions.relaxation_time(self)
 
     def graph_probability(
         self, graph: nx.Graph[Any], *, log: bool = False, per: Per = "time"
@@ -74,12 +74,12 @@ class Chain(ChainModel):
 
         Its nodes were born in the order in which it holds them.
         """
-        bits = stationary.graph_log2_probability(self, graph, per)
+        bits = distributions.graph_log2_probability(self, graph, per)
         return bits if log else 2.0**bits
 
     def graph_distribution(self, *, per: Per = "time") -> GraphLaw:
         """The stationary law and the transitions over all labelled graphs of a small chain."""
-        return stationary.graph_law(self, per)
+        return distributions.graph_law(self, per)
 
     def entropy_rate(
         self,
@@ -184,8 +184,8 @@ class Chain(ChainModel):
 
         Use `changes_only` if the history does not record "same" steps.
         """
-        stay = stationary.same_chances(self) if changes_only else None
-        return continuous.fit_rates(history, stay)
+        stay = distributions.same_chances(self) if changes_only else None
+        return continuous_time.fit_rates(history, stay)
 
 
 def design_schedule(size_distribution: ArrayLike, *, activity: float = 0.8) -> Schedule:

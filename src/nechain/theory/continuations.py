@@ -15,12 +15,12 @@ import polars as pl
 from nechain.history.history import History
 from nechain.models.chain.definition import Definition
 from nechain.models.chain.laws import Independent
-from nechain.models.chain.moves import ADD_NODE, MOVE_NAMES, REMOVE_NODE, SAME, joined
 from nechain.models.chain.replay import Replay
 from nechain.models.chain.schedule import Schedule
+from nechain.models.chain.transitions import ADD_NODE, REMOVE_NODE, SAME, TRANSITION_NAMES, joined
 from nechain.support.errors import InputError, ModelError, TooLargeError
-from nechain.theory.small.codes import Shape, code_of
-from nechain.theory.small.outcomes import SIZE_CHANGES, check_listable, outcomes
+from nechain.theory.enumeration.graph_codes import Shape, code_of
+from nechain.theory.enumeration.labelled_graphs import SIZE_CHANGES, check_listable, outcomes
 
 _MOST_PATHS, _MOST_LISTED_STATES, _LONGEST_CODE = 500_000, 20_000, 56
 
@@ -161,7 +161,7 @@ def _check_small(chain: Definition, reach: int) -> None:
 def _by_birth(history: History) -> list[Any]:
     """The labels of the last graph's nodes, the oldest first."""
     replay = Replay.of(history)
-    moves = joined([replay.opening, replay.moves])
+    moves = joined([replay.opening, replay.transitions])
     latest = np.full(history.nodes, -1)
     rows = np.flatnonzero((moves.kind == ADD_NODE) | (moves.kind == REMOVE_NODE))
     np.maximum.at(latest, moves.first[rows], rows)
@@ -171,7 +171,7 @@ def _by_birth(history: History) -> list[Any]:
 
 def _events(moves: list[_Move], members: list[str]) -> Iterator[tuple[Any, ...]]:
     for step, move in enumerate(moves, start=1):
-        event = MOVE_NAMES[move.kind]
+        event = TRANSITION_NAMES[move.kind]
         if move.kind == SAME:
             yield step, "tick", None, None
         elif move.kind == REMOVE_NODE:

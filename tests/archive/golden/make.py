@@ -11,8 +11,8 @@ import msgspec
 import polars as pl
 
 import nechain as nc
-from nechain.archive.tables import record
-from nechain.models.adaptive.counting.process import Counting
+from nechain.archive.tables import pages
+from nechain.models.adaptive.counting import Counting
 from tests.archive.golden import long
 from tests.models.chain.examples import CHAINS
 
@@ -62,7 +62,7 @@ def make(name):
     table, model_file, options = CASES[name]
     model = model_in(model_file)
     if not options.get("live"):
-        with patch.object(record, "PAGE_ROWS", 50):
+        with patch.object(pages, "PAGE_ROWS", 50):
             return nc.compress(FOLDER / table, model=model, **options)
     history = nc.read(FOLDER / table)
     encoder = nc.Encoder(kind=history.kind, directed=history.directed, model=model)

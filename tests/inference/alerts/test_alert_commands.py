@@ -9,9 +9,9 @@ from polars.testing import assert_frame_equal
 
 import nechain as nc
 from nechain import laws
-from nechain.archive.compressing import streaming
+from nechain.archive import streaming
 from nechain.cli import score
-from nechain.formats.incoming import folder as incoming_folder
+from nechain.formats.snapshots import folder as incoming_folder
 from tests.inference.alerts import streams
 
 

@@ -7,8 +7,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import nechain as nc
-from nechain.inference.typicality.norms import HIGH, Norm
-from nechain.inference.typicality.signals import Column, Signal
+from nechain.inference.anomalies.null_distribution import HIGH, Norm
+from nechain.inference.anomalies.signals import Column, Signal
 from tests.inference.alerts import streams
 from tests.inference.alerts.streams import (
     CHAIN,

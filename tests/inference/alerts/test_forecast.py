@@ -7,7 +7,7 @@ import pytest
 from polars.testing import assert_frame_equal
 
 import nechain as nc
-from nechain.inference.prediction.precedents import precedents
+from nechain.inference.forecasting.block_bootstrap import precedents
 from tests.inference.alerts import streams
 
 SMALL = nc.ErdosRenyiChain(add=[0.5, 0.3, 0], remove=[0, 0.3, 0.4], q=0.8)

@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 from polars.testing import assert_frame_equal
 
 import nechain as nc
-from nechain.inference.typicality import monitor
+from nechain.inference.anomalies import monitor
 from tests.inference.alerts import streams
 
 

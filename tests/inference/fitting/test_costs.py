@@ -6,13 +6,11 @@ import pytest
 
 import nechain as nc
 from nechain import laws
-from nechain.inference.fitting import families
-from nechain.inference.fitting.costs.choice_table import ChoiceTable
-from nechain.inference.fitting.costs.replaying import Replayer
-from nechain.inference.fitting.costs.searches import Request
-from nechain.inference.fitting.evidence import Evidence
-from nechain.inference.fitting.ranking import task
-from nechain.models.chain.moves import ADD_EDGE, ADD_NODE, REMOVE_EDGE, REMOVE_NODE
+from nechain.inference.fitting import families, task
+from nechain.inference.fitting.approximate_likelihood import ChoiceTable
+from nechain.inference.fitting.likelihood import Replayer, Request
+from nechain.inference.fitting.observations import Evidence
+from nechain.models.chain.transitions import ADD_EDGE, ADD_NODE, REMOVE_EDGE, REMOVE_NODE
 
 SCHEDULE = nc.Schedule.constant(0.2, 0.15, add_edge=0.35, remove_edge=0.2)
 FEW = laws.Attach(laws.Poisson(2.5), laws.Preferential(1, 1))
@@ -65,10 +63,12 @@ def test_a_choice_table_agrees_with_replays(directed, multigraph):
     for lane, kind in KINDS.items():
         if lane == "incoming" and not directed:
             continue
-        moves = np.flatnonzero((evidence.kind == kind) & ~evidence.is_loop)[::3]
-        table = ChoiceTable(evidence, lane, moves, most_scans=10**9)
+        transitions = np.flatnonzero((evidence.kind == kind) & ~evidence.is_loop)[::3]
+        table = ChoiceTable(evidence, lane, transitions, most_scans=10**9)
         tried = laws_for(lane, directed, multigraph)
-        [exact] = Replayer(evidence).run([asking([Request(lane, law, moves) for law in tried])])
+        [exact] = Replayer(evidence).run(
+            [asking([Request(lane, law, transitions) for law in tried])]
+        )
         for law, bits in zip(tried, exact, strict=True):
             assert table.serves(law)
             assert abs(table.bits(law) - bits).max() < 0.05, (lane, law)

@@ -9,7 +9,7 @@ import polars as pl
 import pytest
 
 import nechain as nc
-from nechain.history.time_grid import TimeGrid
+from nechain.history.times import TimeGrid
 
 
 def contacts(time, source, target, directed=False):

@@ -5,8 +5,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from nechain.history.table import CONTACT, EventTable
-from nechain.models.adaptive.counting.process import Counting, CountingProcess
+from nechain.history.events import CONTACT, EventTable
+from nechain.models.adaptive.counting import Counting, CountingProcess
 from nechain.models.process import Steps
 from nechain.support.errors import ArchiveError
 

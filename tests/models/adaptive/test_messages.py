@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 from scipy.stats import binomtest
 
 import nechain as nc
-from nechain.history.table import CONTACT, EventTable
+from nechain.history.events import CONTACT, EventTable
 from nechain.models.adaptive.messages.process import MessageProcess
 from nechain.models.adaptive.messages.settings import FAST, Effort, MessageSettings
 from nechain.models.adaptive.model import Adaptive

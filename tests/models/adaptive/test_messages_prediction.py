@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from nechain.history.table import CONTACT, NO_NODE, EventTable
+from nechain.history.events import CONTACT, NO_NODE, EventTable
 from nechain.models.adaptive.messages.prediction import Predictor
 from nechain.models.adaptive.messages.settings import Effort, MessageSettings
 from nechain.models.process import Steps

@@ -2,28 +2,29 @@ import numpy as np
 import pytest
 
 from nechain.engine import channel as channels
-from nechain.engine import lanes, rough
+from nechain.engine import fast_math, simd
 from nechain.engine.decisions import by_weight
 from nechain.engine.jit import kernel
 from nechain.models.adaptive.parts import pairs
-from nechain.models.adaptive.parts.choices import learnt_flag, weigh_rows
 from nechain.models.adaptive.parts.network import (
     Learning,
     Shape,
     attend,
     build_networks,
     learn,
+    learnt_flag,
     row_start,
+    weigh_rows,
 )
 from nechain.models.adaptive.parts.numbers import BUCKETS, NUMBER_HEADS, learnt_number
 
 
 def every_operation(cells):
-    first, second = lanes.load(cells, 0), lanes.load(cells, 16)
-    mixed = lanes.larger(first * second, first / second) - lanes.smaller(first, second)
-    mixed = lanes.swap_halves(mixed) + lanes.where_positive(first, lanes.spread_cell(cells, 3))
-    lanes.store(cells, 0, lanes.from_bit_pattern(lanes.bit_pattern(mixed * mixed)))
-    cells[16] = lanes.total(mixed * lanes.spread(0.1)) + lanes.first_lane(mixed)
+    first, second = simd.load(cells, 0), simd.load(cells, 16)
+    mixed = simd.larger(first * second, first / second) - simd.smaller(first, second)
+    mixed = simd.swap_halves(mixed) + simd.where_positive(first, simd.spread_cell(cells, 3))
+    simd.store(cells, 0, simd.from_bit_pattern(simd.bit_pattern(mixed * mixed)))
+    cells[16] = simd.total(mixed * simd.spread(0.1)) + simd.first_lane(mixed)
 
 
 def test_lanes_mean_the_same_compiled_or_not():
@@ -37,8 +38,8 @@ def test_lanes_mean_the_same_compiled_or_not():
 
 @kernel
 def rough_values(value):
-    root = lanes.first_lane(rough.inverse_root(lanes.spread(value)))
-    return rough.log2(value), rough.exp2(rough.log2(value)), root
+    root = simd.first_lane(fast_math.inverse_root(simd.spread(value)))
+    return fast_math.log2(value), fast_math.exp2(fast_math.log2(value)), root
 
 
 @pytest.mark.parametrize("value", [1e-9, 0.3, 1.0, 1.44, 77.0, 3e11])

@@ -10,8 +10,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import nechain as nc
-from nechain.history.building.state import LiveGraph
-from nechain.history.table import (
+from nechain.history.building.net_changes import LiveGraph
+from nechain.history.events import (
     ADD_EDGE,
     ADD_NODE,
     CONTACT,

@@ -5,8 +5,8 @@ import numpy as np
 import pytest
 
 from nechain import Chain, Schedule, laws
-from nechain.models.chain.kernel.hubs import LEAST_PARTNERS
-from nechain.models.chain.kernel.seating import MOST_GROUPS
+from nechain.models.chain.kernel.birth_order import MOST_GROUPS
+from nechain.models.chain.kernel.edges import LEAST_PARTNERS
 
 SIZE = 3 * LEAST_PARTNERS
 SCHEDULE = Schedule.constant(0.05, 0.05, add_edge=0.6, remove_edge=0.3)

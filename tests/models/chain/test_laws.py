@@ -10,11 +10,11 @@ from scipy import stats
 
 from nechain import Chain, ErdosRenyiChain, History, Schedule, compress, decompress, laws
 from nechain.history.content import Stored
-from nechain.history.table import joined as joined_tables
-from nechain.models.chain import moves as kinds
-from nechain.models.chain.moves import Moves, joined
+from nechain.history.events import joined as joined_tables
+from nechain.models.chain import transitions as kinds
 from nechain.models.chain.scoring import candidate_bits
 from nechain.models.chain.simulation import Simulation
+from nechain.models.chain.transitions import Transitions, joined
 from nechain.models.process import Steps
 from tests.models.chain.examples import CHAINS
 
@@ -54,14 +54,14 @@ def successors(chain, history):
 def as_moves(rows):
     kind, first, second, links = zip(*rows, strict=True)
     flat = np.array(list(chained.from_iterable(links)), np.int32)
-    return Moves(
+    return Transitions(
         np.array(kind, np.uint8), np.array(first, np.int32), np.array(second, np.int32), flat
     )
 
 
-def as_rows(moves, directed):
-    links = np.split(moves.links, moves.link_offsets()[1:-1])
-    columns = moves.kind.tolist(), moves.first.tolist(), moves.second.tolist()
+def as_rows(transitions, directed):
+    links = np.split(transitions.links, transitions.link_offsets()[1:-1])
+    columns = transitions.kind.tolist(), transitions.first.tolist(), transitions.second.tolist()
     return [
         canonical(*row, more.tolist(), directed) for *row, more in zip(*columns, links, strict=True)
     ]
@@ -72,7 +72,7 @@ def as_rows(moves, directed):
 def test_successors_sum_to_one_and_are_drawn_as_scored(chain, seed):
     simulation = Simulation(chain, seed=seed)
     history = simulation.history(12 + 5 * seed)
-    rows, past = successors(chain, history), [history.content.opening, history.content.moves]
+    rows, past = successors(chain, history), [history.content.opening, history.content.transitions]
     made = np.arange(len(history.times) + len(rows)) < len(history.times)
     chances = 2.0 ** -candidate_bits(chain, joined([*past, as_moves(rows)]), made)[~made]
     assert chances.sum() == pytest.approx(1, abs=1e-9)

@@ -37,9 +37,11 @@ def test_a_start_graph_keeps_its_labels():
 def test_growth_from_the_urn_follows_the_scored_law():
     """Node 1 of a star is picked, among two, with a chance that is easy to work out."""
     chain = nc.Chain(nc.Schedule.constant(), laws.BarabasiAlbert(2))
-    moves = Simulation(chain, seed=1, start=nx.star_graph(4)).alternatives(20_000)
+    transitions = Simulation(chain, seed=1, start=nx.star_graph(4)).alternatives(20_000)
     hub_missed = (4 / 8) * (3 / 7)
-    assert stats.binomtest(int((moves.links == 0).sum()), 20_000, 1 - hub_missed).pvalue > 1e-5
+    assert (
+        stats.binomtest(int((transitions.links == 0).sum()), 20_000, 1 - hub_missed).pvalue > 1e-5
+    )
     degrees = np.array([degree for _, degree in chain.simulate(20_000, seed=2).at(20_000).degree])
     assert stats.binomtest(int((degrees == 2).sum()), len(degrees), 1 / 2).pvalue > 1e-5
 

@@ -13,15 +13,13 @@ from nechain.archive.blocks.labels import in_label_order, label_order
 from nechain.archive.blocks.models import Model
 from nechain.archive.blocks.pieces import Piece, PieceReader, PieceWriter, Stretch
 from nechain.archive.coders.structs import Part, pack_part, unpack_part
-from nechain.archive.container import damaged
+from nechain.archive.container import Whole, damaged
 from nechain.archive.header import Header
-from nechain.archive.limits import Whole
-from nechain.history.building.state import LiveGraph
+from nechain.history.building.net_changes import LiveGraph
+from nechain.history.events import EventTable, inverse, joined
 from nechain.history.history import History, Stored
 from nechain.history.labels import LabelCoder
-from nechain.history.table import EventTable, inverse, joined
-from nechain.history.time_grid import TimeGrid
-from nechain.history.times import Times, is_dated
+from nechain.history.times import TimeGrid, Times, is_dated
 from nechain.models.adaptive.clock import TIME_TYPES
 from nechain.models.adaptive.model import Adaptive
 

@@ -11,10 +11,9 @@ from nechain.archive.coders.numbers import pack_numbers, unpack_numbers
 from nechain.archive.coders.permutation import Hints, pack_permutation, unpack_permutation
 from nechain.archive.coders.structs import Part
 from nechain.archive.coders.text import pack_texts, unpack_texts
-from nechain.archive.container import damaged
-from nechain.archive.limits import Count, Whole
+from nechain.archive.container import Count, Whole, damaged
+from nechain.history.events import inverse
 from nechain.history.history import History, Stored
-from nechain.history.table import inverse
 from nechain.support.arrays import Bytes, Ints
 
 # Then every gap between two numbers fits in 63 bits.

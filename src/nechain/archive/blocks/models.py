@@ -1,19 +1,29 @@
-"""The model of a block: choosing it, describing it in full, and running it from its description."""
+"""The model of a block: choosing it, describing it in full, and running it from its description.
+
+An Erdős-Rényi chain for a history that moves like one, such as a simulation read from a file.
+
+It comes from counts alone. A full fit would find better laws, but not the same ones to the last
+bit on every processor, and the archive's bytes must not depend on that.
+"""
 
 import msgspec
+import numpy as np
 
 from nechain.archive.coders.structs import pack_description, unpack_description
 from nechain.archive.container import damaged
+from nechain.history.events import ADD_EDGE, ADD_NODE, REMOVE_EDGE, REMOVE_NODE
 from nechain.history.history import History
-from nechain.history.time_grid import TimeGrid
-from nechain.history.times import Times
-from nechain.models.adaptive.counting.process import Counting, CountingProcess
+from nechain.history.times import TimeGrid, Times
+from nechain.models.adaptive.counting import Counting, CountingProcess
 from nechain.models.adaptive.model import Adaptive
 from nechain.models.chain.definition import Definition, Timeline
 from nechain.models.chain.files import ChainFile, from_file, to_file
+from nechain.models.chain.laws import Independent
 from nechain.models.chain.process import ChainProcess
+from nechain.models.chain.schedule import Schedule
 from nechain.models.chain.simulated import Simulated
 from nechain.models.process import Process
+from nechain.support.arrays import Floats, Ints
 from nechain.support.errors import InputError, ModelError, TooLargeError
 
 Chain = Definition | Timeline
@@ -95,3 +105,49 @@ def resume(description: bytes, grid: TimeGrid, *, directed: bool, multigraph: bo
 
 def _shape(directed: bool, multigraph: bool) -> str:
     return f"{'directed' if directed else 'undirected'} {'multi' * multigraph}graphs"
+
+
+_LEAST_STEPS = 200
+# Past this size, one pair of rates for all sizes costs less than a table.
+_LARGEST_TABLE = 64
+_PARTS = 10_000
+
+
+def guessed_chain(history: History) -> Definition | None:
+    """A chain, if each step after the first adds or removes one node, or changes nothing."""
+    if history.directed or history.multigraph or len(history.times) < _LEAST_STEPS:
+        return None
+    table = history.net().table
+    if table.event.max(initial=0) >= REMOVE_EDGE:
+        return None
+    steps = table.row_steps()
+    added, removed, links = (
+        np.bincount(steps[table.event == event], minlength=table.step_count)
+        for event in (ADD_NODE, REMOVE_NODE, ADD_EDGE)
+    )
+    sizes = np.cumsum(added - removed)
+    before, added, removed, links = sizes[:-1], added[1:], removed[1:], links[1:]
+    if sizes.min() < 1 or sizes.max() < 2 or (added + removed).max() > 1 or links[added == 0].any():
+        return None
+    q = float(f"{(int(links.sum()) + 0.5) / (int(before[added > 0].sum()) + 1):.4g}")
+    if q >= 1:
+        return None
+    return Definition(_schedule(before, added, removed, int(sizes.max())), Independent(q))
+
+
+def _schedule(before: Ints, added: Ints, removed: Ints, largest: int) -> Schedule:
+    if largest > _LARGEST_TABLE:
+        pooled = np.zeros_like(before)
+        add, remove = (float(_shares(pooled, moves, 1)[0]) for moves in (added, removed))
+        return Schedule.of_size(largest, add, remove)
+    adds, removes = (_shares(before - 1, moves, largest) for moves in (added, removed))
+    adds[-1] = removes[0] = 0
+    return Schedule(adds.tolist(), removes.tolist())
+
+
+def _shares(groups: Ints, moves: Ints, count: int) -> Floats:
+    """The share of each group's steps that made a move: short decimals that leave room for all."""
+    made = np.bincount(groups[moves > 0], minlength=count)
+    parts = (_PARTS - 3) * (2 * made + 1) // (2 * np.bincount(groups, minlength=count) + 3)
+    shares: Floats = (parts + 1) / _PARTS
+    return shares

@@ -1,8 +1,11 @@
 """A piece: some steps as the model codes them, with their new labels, residual and checksum.
 
 A block is one piece, and each frame after it is another that goes on with the same process.
+
+The checksum of decoded content, which does not depend on the order of a step's rows.
 """
 
+import zlib
 from functools import partial
 from typing import Annotated, NamedTuple
 
@@ -10,27 +13,66 @@ import msgspec
 import numpy as np
 import polars as pl
 
-from nechain.archive import limits
-from nechain.archive.blocks.digest import digest
+from nechain.archive import container
 from nechain.archive.blocks.labels import Labels, pack_labels, unpack_labels
 from nechain.archive.blocks.residual import Residual, Scope, apply_residual, pack_residual
 from nechain.archive.coders.permutation import CLASSES
 from nechain.archive.coders.structs import Part
+from nechain.archive.coders.text import text_checksum
 from nechain.archive.container import damaged
+from nechain.engine.jit import kernel
 from nechain.history.content import Stored
-from nechain.history.table import NO_NODE, EventTable
-from nechain.history.time_grid import TimeGrid
-from nechain.history.times import Times
+from nechain.history.events import CONTACT, NO_NODE, EventTable
+from nechain.history.times import TimeGrid, Times
 from nechain.models.process import Process, Steps
-from nechain.support.arrays import Bytes, Codes, grown
+from nechain.support.arrays import Bytes, Codes, Flags, grown
 from nechain.support.errors import TooLargeError
+
+_PRIME = 2**31 - 1
+_STEP, _SOURCE, _TARGET, _PLACE = 742_938_285, 950_706_376, 630_360_016, 397_204_094
+
+
+def digest(content: Stored, tangled: Flags | None, *, directed: bool, restates: bool) -> int:
+    """A CRC-32 over the sum of the rows' hashes, the times and the labels."""
+    table, times, labels = content.table, content.times, content.labels
+    ordered = np.zeros(table.step_count, np.bool_) if tangled is None else tangled
+    # Read-only views give the kernel one signature, without a copy.
+    columns = EventTable._make(np.ascontiguousarray(column).view() for column in table)
+    for column in columns:
+        column.flags.writeable = False
+    steps_begun = np.zeros(len(table.event) + 1, np.int32)
+    row_sum = int(_row_sum(columns, ordered, directed, steps_begun))
+    checksum = zlib.crc32(f"{row_sum} {restates:d} {times.dtype}".encode())
+    checksum = zlib.crc32(np.ascontiguousarray(times.view(np.int64), "<i8").data, checksum)
+    if labels.dtype.is_integer():
+        return zlib.crc32(np.ascontiguousarray(labels.to_numpy(), "<i8").data, checksum)
+    return text_checksum(labels, checksum)
+
+
+@kernel
+def _row_sum(table: EventTable, ordered: Flags, directed: bool, steps_begun: Codes) -> int:
+    # Counting the steps that begin at each row spares a branch that cannot be foreseen.
+    for step in range(len(ordered)):
+        steps_begun[table.offsets[step]] += 1
+    total, step = 0, -1
+    for row in range(len(table.event)):
+        step += int(steps_begun[row])
+        event = np.int64(table.event[row])
+        source, target = np.int64(table.source[row]) + 1, np.int64(table.target[row]) + 1
+        if not directed:
+            source, target = min(source, target), max(source, target)
+        place = row - table.offsets[step] + 1 if ordered[step] and event != CONTACT else 0
+        mixed = (8 * step + event) * _STEP + source * _SOURCE + target * _TARGET
+        mixed = (mixed + place * _PLACE) % _PRIME
+        total += int(mixed * mixed >> 28)
+    return total
 
 
 class Piece(Part, frozen=True):
     """The labels are of the nodes that the model introduces, then of those it never sees."""
 
-    step_count: limits.StepCount
-    event_count: limits.Count
+    step_count: container.StepCount
+    event_count: container.Count
     payload: bytes
     digest: Annotated[int, msgspec.Meta(ge=0, lt=2**32)]
     labels: Labels | None = None
@@ -60,8 +102,8 @@ class PieceWriter:
     def write(self, stretch: Stretch) -> Piece:
         """Code the next steps."""
         times, exact, net, labels = stretch
-        if max(len(exact.event), len(net.event)) > limits.ROWS:
-            raise TooLargeError(f"a block would hold over the limit of {limits.ROWS:,} events")
+        if max(len(exact.event), len(net.event)) > container.ROWS:
+            raise TooLargeError(f"a block would hold over the limit of {container.ROWS:,} events")
         coded = self._process.write(Steps(self.grid.stamps(times), net))
         known, is_net = self._known, exact is net
         new = self._number(coded.introduced, len(labels), None if is_net else exact)

@@ -19,8 +19,8 @@ from nechain.archive.coders.rows import (
 )
 from nechain.archive.coders.structs import Part
 from nechain.archive.container import damaged
-from nechain.history.lifespans import lifespans
-from nechain.history.table import ADD_EDGE, CONTACT, NO_NODE, REMOVE_EDGE, EventTable, inverse
+from nechain.history.events import ADD_EDGE, CONTACT, NO_NODE, REMOVE_EDGE, EventTable, inverse
+from nechain.history.spans import lifespans
 from nechain.support.arrays import Flags, Ints
 
 

@@ -6,13 +6,13 @@ from dataclasses import replace
 import numpy as np
 import polars as pl
 
-from nechain.archive import limits
+from nechain.archive import container
 from nechain.archive.blocks.block import Section, joined_content
 from nechain.history.building.frames import EVENT_TYPE
-from nechain.history.building.state import LiveGraph
+from nechain.history.building.net_changes import LiveGraph
+from nechain.history.events import ADD_EDGE, CONTACT, EVENT_NAMES, EventTable, joined
 from nechain.history.history import History, Stored
 from nechain.history.labels import in_order_seen
-from nechain.history.table import ADD_EDGE, CONTACT, EVENT_NAMES, EventTable, joined
 
 # A block holds at least this many times the rows that restate its graph.
 RESTATING_SHARE = 10
@@ -109,7 +109,7 @@ def _block_end(table: EventTable, first: int, events: int) -> int:
     stop = max(int(np.searchsorted(offsets, offsets[first] + events)), first + 1)
     if stop >= table.step_count or offsets[-1] - offsets[stop] < events:
         stop = table.step_count
-    return min(stop, first + limits.BLOCK_STEPS - 1)
+    return min(stop, first + container.BLOCK_STEPS - 1)
 
 
 def _like(history: History, content: Stored) -> History:

@@ -5,6 +5,7 @@ from collections.abc import Callable
 import numpy as np
 
 from nechain.archive.container import damaged
+from nechain.engine.adaptive_counts import NUMBER_CONTEXTS, adaptive_number, uniform_counts
 from nechain.engine.channel import (
     Channel,
     is_exhausted,
@@ -14,7 +15,6 @@ from nechain.engine.channel import (
     writing,
 )
 from nechain.engine.jit import kernel
-from nechain.engine.tallies import NUMBER_TALLIES, even_tallies, tallied_number
 from nechain.support.arrays import Bytes, Ints, Records
 
 _BATCH = 1 << 12
@@ -39,7 +39,7 @@ def unpack_numbers(packed: bytes, count: int, contexts: Bytes | None = None) -> 
 def _code(channel: Channel, numbers: Ints, contexts: Bytes | None) -> Channel:
     classes = np.zeros(len(numbers), np.uint8) if contexts is None else contexts.astype(np.uint8)
     # Each context is split in two, by whether the previous number was zero.
-    tallies = even_tallies(2 * NUMBER_TALLIES * (int(classes.max(initial=0)) + 1))
+    tallies = uniform_counts(2 * NUMBER_CONTEXTS * (int(classes.max(initial=0)) + 1))
 
     def work(channel: Channel, start: int, stop: int) -> None:
         _code_numbers(channel, numbers, classes, start, stop, tallies)
@@ -64,5 +64,5 @@ def _code_numbers(
 ) -> None:
     for index in range(start, stop):
         after_zero = 1 if index > 0 and numbers[index - 1] == 0 else 0
-        first = (2 * int(contexts[index]) + after_zero) * NUMBER_TALLIES
-        numbers[index] = tallied_number(channel, tallies, first, int(numbers[index]))
+        first = (2 * int(contexts[index]) + after_zero) * NUMBER_CONTEXTS
+        numbers[index] = adaptive_number(channel, tallies, first, int(numbers[index]))

@@ -12,10 +12,10 @@ from typing import NamedTuple
 import numpy as np
 
 from nechain.archive.coders.numbers import in_batches
+from nechain.engine.adaptive_counts import adaptive_flag, uniform_counts
 from nechain.engine.channel import Channel, observes, payload, reading, writing
 from nechain.engine.decisions import flag
 from nechain.engine.jit import inline, kernel, routine
-from nechain.engine.tallies import even_tallies, tallied_flag
 from nechain.support.arrays import Bytes, Codes, Floats, Ints, Record, Records, record
 
 CLASSES = 16
@@ -99,7 +99,7 @@ def _fresh_state(count: int, hints: Hints) -> _State:
         chosen=np.zeros(_FACTORS, np.int64),
         factors=np.ones(_FACTORS * _SLOTS),
         evidence=np.full(_FACTORS * _SLOTS, 0.5),
-        tallies=even_tallies(4 * _RUN_PATTERNS),
+        tallies=uniform_counts(4 * _RUN_PATTERNS),
     )
 
 
@@ -119,7 +119,7 @@ def _code_values(channel: Channel, values: Ints, state: _State, start: int, stop
         _change_count(unused, value, -1)
         if choices > 1:
             context = 4 * recent.run_pattern + (2 if heir >= 0 else 0) + (1 if opens else 0)
-            runs_on = tallied_flag(channel, state.tallies, context, given == value)
+            runs_on = adaptive_flag(channel, state.tallies, context, given == value)
             recent.run_pattern = (2 * recent.run_pattern + (1 if runs_on else 0)) % _RUN_PATTERNS
             if runs_on:
                 recent.run_end = value

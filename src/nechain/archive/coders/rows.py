@@ -8,15 +8,8 @@ from numpy.typing import NDArray
 
 from nechain.archive.coders.numbers import pack_numbers, unpack_numbers
 from nechain.archive.coders.structs import Part
-from nechain.archive.container import damaged
-from nechain.archive.limits import Count
-from nechain.history.table import (
-    CONTACT,
-    NO_NODE,
-    EventTable,
-    run_starts,
-    stable_order,
-)
+from nechain.archive.container import Count, damaged
+from nechain.history.events import CONTACT, NO_NODE, EventTable, run_starts, stable_order
 from nechain.models.process import NET_ORDER
 from nechain.support.arrays import Bytes, Codes, Flags, Ints
 

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import msgspec
 
-from nechain.archive import limits
+from nechain.archive import container
 from nechain.archive.coders.text import pack_bytes, unpack_bytes
 from nechain.archive.container import damaged
 from nechain.support.errors import TooLargeError
@@ -41,14 +41,14 @@ def unpack_part[Struct](body: bytes, shape: type[Struct]) -> Struct:
 def pack_description(description: object) -> bytes:
     """Compressed JSON, whose fields have names."""
     text = msgspec.json.encode(description)
-    if len(text) > limits.DESCRIPTION_BYTES:
+    if len(text) > container.DESCRIPTION_BYTES:
         raise TooLargeError("the model or the header takes over 256 MiB, the format's limit")
     return pack_bytes(text)
 
 
 def unpack_description[Struct](packed: bytes, shape: type[Struct]) -> Struct:
     """The description again, validated."""
-    text = unpack_bytes(packed, limits.DESCRIPTION_BYTES)
+    text = unpack_bytes(packed, container.DESCRIPTION_BYTES)
     try:
         return msgspec.json.decode(text, type=shape)
     except (ValueError, RecursionError) as error:

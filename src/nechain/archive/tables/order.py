@@ -17,7 +17,7 @@ from nechain.archive.coders.numbers import pack_numbers, unpack_numbers
 from nechain.archive.coders.permutation import Hints, pack_permutation, unpack_permutation
 from nechain.archive.coders.rows import ROW_ORDER, Rows, group_starts, sort_order
 from nechain.archive.coders.structs import Part
-from nechain.history.table import inverse, run_starts
+from nechain.history.events import inverse, run_starts
 from nechain.support.arrays import Bytes, Flags, Ints
 
 # Keys: t time, T time falling, e event, s source, r target; S and R compare labels as text.

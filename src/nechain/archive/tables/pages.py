@@ -1,15 +1,24 @@
-"""A page: the rows of a table over some steps, coded from the history of those steps."""
+"""A page: the rows of a table over some steps, coded from the history of those steps.
+
+A table's record: what turns a section of the history back into the rows that it came from.
+
+It is a list of pages. A long table in time order has several, which bounds the working memory.
+"""
 
 import zlib
+from collections.abc import Iterator
 from functools import partial
+from itertools import pairwise
 from typing import Annotated
 
 import msgspec
+import numpy as np
 import polars as pl
 
-from nechain.archive import limits
+from nechain.archive import container
 from nechain.archive.blocks.block import Section
 from nechain.archive.blocks.labels import in_label_order
+from nechain.archive.blocks.sections import between
 from nechain.archive.coders.rows import (
     Difference,
     Rows,
@@ -20,19 +29,21 @@ from nechain.archive.coders.rows import (
 from nechain.archive.coders.structs import (
     Part,
     pack_description,
+    pack_part,
     unpack_description,
+    unpack_part,
 )
 from nechain.archive.coders.text import text_checksum
 from nechain.archive.container import damaged
 from nechain.archive.header import TableHeader
-from nechain.archive.tables import cells, listings
+from nechain.archive.tables import cells, expected_rows
 from nechain.archive.tables.columns import Basis, Column, ColumnCoder
-from nechain.archive.tables.given import TableRows
 from nechain.archive.tables.order import Order, apply_order, pack_order
+from nechain.archive.tables.rows import TableRows
 from nechain.formats.tables.delimited import Comments
 from nechain.formats.tables.table import Table
 from nechain.history.history import History
-from nechain.support.errors import TooLargeError
+from nechain.support.errors import ArchiveError, TooLargeError
 
 _ROLES = {
     "time": Basis.TIME,
@@ -47,9 +58,9 @@ _ROLES = {
 class Page(Part, frozen=True):
     """The rows as a multiset, then their order, then their cells."""
 
-    step_count: limits.Count
-    row_count: limits.Count
-    listing: Annotated[int, msgspec.Meta(ge=0, le=listings.NOTHING)]
+    step_count: container.Count
+    row_count: container.Count
+    listing: Annotated[int, msgspec.Meta(ge=0, le=expected_rows.NOTHING)]
     digest: int
     columns: list[Column]
     order: Order = Order()
@@ -60,19 +71,19 @@ class Page(Part, frozen=True):
     def needs_state(self) -> bool:
         """Whether it refers to the graph, and not only to its own steps' events."""
         has_ends = any(column.basis == Basis.END for column in self.columns)
-        return has_ends or self.listing not in (listings.EVENTS, listings.PAIRS)
+        return has_ends or self.listing not in (expected_rows.EVENTS, expected_rows.PAIRS)
 
 
 def encode_page(section: Section, table: TableRows, header: TableHeader) -> Page:
     """Code the rows of a section."""
     count = len(table.cells)
-    if count > limits.ROWS:
-        raise TooLargeError(f"a table out of time order may have at most {limits.ROWS:,} rows")
+    if count > container.ROWS:
+        raise TooLargeError(f"a table out of time order may have at most {container.ROWS:,} rows")
     history = in_label_order(section.history)
-    listing = listings.listing_of(history, table.meanings)
-    predicted = listings.predicted_rows(history, listing, section.restates, count)
-    rows = listings.actual_rows(history, table.meanings)
-    directed = history.directed or listing == listings.MIRRORED_GRAPHS
+    listing = expected_rows.listing_of(history, table.meanings)
+    predicted = expected_rows.predicted_rows(history, listing, section.restates, count)
+    rows = expected_rows.actual_rows(history, table.meanings)
+    directed = history.directed or listing == expected_rows.MIRRORED_GRAPHS
     actual, order = pack_order(rows, history.labels, directed)
     dropped, extra = unmatched(predicted, actual)
     coder = _column_coder(history, rows)
@@ -98,7 +109,9 @@ def decode_page(section: Section, page: Page, header: TableHeader) -> Table:
 def decode_cells(section: Section, page: Page, header: TableHeader) -> pl.DataFrame:
     """The cells alone, not yet held against the page's checksum."""
     history = in_label_order(section.history)
-    predicted = listings.predicted_rows(history, page.listing, section.restates, page.row_count)
+    predicted = expected_rows.predicted_rows(
+        history, page.listing, section.restates, page.row_count
+    )
     if len(page.columns) != len(header.names) or page.difference.extra_count > page.row_count:
         raise damaged("a table does not fit its header")
     actual, _ = unpack_difference(page.difference, predicted, len(history.times), history.nodes)
@@ -109,7 +122,7 @@ def decode_cells(section: Section, page: Page, header: TableHeader) -> pl.DataFr
 
 
 def _column_coder(history: History, rows: Rows) -> ColumnCoder:
-    ends = partial(listings.end_steps, history, rows)
+    ends = partial(expected_rows.end_steps, history, rows)
     return ColumnCoder(rows, history.times, history.labels, ends)
 
 
@@ -125,3 +138,53 @@ def _digest(frame: pl.DataFrame, comments: Comments) -> int:
         elif (text := cells.as_text(column)) is not None:
             checksum = text_checksum(text, checksum)
     return checksum
+
+
+PAGE_ROWS = 1 << 17
+
+
+def encode_table(section: Section, rows: TableRows, header: TableHeader, *, verify: bool) -> bytes:
+    """The body of a table's record."""
+    pages = []
+    for part, own_rows in _paged(section, rows):
+        pages.append(encode_page(part, own_rows, header))
+        if verify:
+            stored = unpack_part(pack_part(pages[-1]), Page)
+            cells = decode_cells(part, stored, header)
+            if cells.schema != own_rows.cells.schema or not cells.equals(own_rows.cells):
+                raise ArchiveError("a table comes back changed")
+    return pack_part(pages)
+
+
+def pages_of(section: Section, body: bytes) -> Iterator[tuple[Section, Page]]:
+    """Each page of a table's record, with its steps of the section."""
+    pages = unpack_part(body, list[Page])
+    bounds = np.cumsum([section.restates, *(page.step_count for page in pages)])
+    if not pages or bounds[-1] != len(section.history.times):
+        raise damaged("a table does not cover its steps")
+    if len(pages) == 1:
+        return iter([(section, pages[0])])
+    if not _has_pages(section) or any(page.needs_state for page in pages):
+        raise damaged("a table of this kind cannot have pages")
+    parts = (Section(between(section.history, *ends)) for ends in pairwise(bounds))
+    return zip(parts, pages, strict=True)
+
+
+def _has_pages(section: Section) -> bool:
+    """Whether each row means the same without the steps before it."""
+    return section.history.kind in ("contacts", "events")
+
+
+def _paged(section: Section, rows: TableRows) -> Iterator[tuple[Section, TableRows]]:
+    history, first = section.history, int(section.restates)
+    times = rows.rising_times() if _has_pages(section) else None
+    marks = history.times[:0] if times is None else times[PAGE_ROWS::PAGE_ROWS]
+    cuts = np.searchsorted(history.times, marks)
+    steps = sorted({int(cut) for cut in cuts if first < cut < len(history.times)})
+    if times is None or not steps:
+        yield section, rows
+        return
+    starts = [0, *np.searchsorted(times, history.times[steps]).tolist()]
+    bounds = pairwise([first, *steps, len(history.times)])
+    for ends, start, stop in zip(bounds, starts, [*starts[1:], None], strict=True):
+        yield Section(between(history, *ends)), rows.between(start, stop)

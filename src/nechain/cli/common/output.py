@@ -1,12 +1,27 @@
-"""Results go to standard output; notes go to standard error."""
+"""Results go to standard output; notes go to standard error.
+
+What the commands that print a table share.
+
+Progress bars, for a terminal only.
+"""
 
 import sys
-from collections.abc import Iterable, Mapping
+import time
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import ExitStack, contextmanager
 from typing import Annotated, Any
 
 import msgspec
+import polars as pl
 from cyclopts import Parameter
+lazy from rich.console import Console
+lazy from rich.markup import escape
+lazy from rich.progress import Progress
 
+from nechain.formats.tables.writing import table_writer
+from nechain.history.properties.tracking import property_name
+from nechain.history.times import format_time, from_series
+from nechain.support import progress
 from nechain.support.errors import InputError
 
 # A flag with no --no- form.
@@ -41,3 +56,56 @@ def print_notes(notes: Iterable[str]) -> None:
 
 def _plain(value: Any) -> object:
     return value.tolist()
+
+
+def property_names(arguments: Iterable[str]) -> list[str]:
+    """The properties in some arguments, each of which may list several with commas."""
+    names = (property_name(name) for given in arguments for name in given.split(","))
+    return list(dict.fromkeys(names))
+
+
+def write_table(frame: pl.DataFrame, output: str, *, force: bool, json: bool) -> None:
+    """Write a table, unless JSON is to take its place on standard output."""
+    if output != "-" or not json:
+        with table_writer(output, overwrite=force) as writer:
+            writer.write(frame)
+
+
+def with_iso_dates(frame: pl.DataFrame) -> pl.DataFrame:
+    """The frame with its dates as text in ISO 8601."""
+    for column in frame:
+        if column.dtype.is_temporal():
+            times, zoned = from_series(column)
+            texts = [format_time(time, zoned) for time in times]
+            frame = frame.with_columns(pl.Series(column.name, texts, pl.String))
+    return frame
+
+
+def as_records(frame: pl.DataFrame) -> list[dict[str, Any]]:
+    """A dict for each row, for JSON."""
+    return with_iso_dates(frame).to_dicts()
+
+
+# Quick work shows nothing, and so never loads Rich's live display.
+_PATIENCE_SECONDS = 0.5
+
+
+@contextmanager
+def progress_bar(description: str, total: float | None) -> Iterator[progress.Advance]:
+    """A bar on standard error that appears once the work has lasted, and vanishes with it."""
+    began, done = time.monotonic(), 0.0
+    bars: list[tuple[Any, Any]] = []
+
+    def advance(amount: float) -> None:
+        nonlocal done
+        done += amount
+        if not bars and time.monotonic() - began > _PATIENCE_SECONDS:
+            bar = Progress(console=Console(stderr=True), transient=True, redirect_stdout=False)
+            bars.append((stack.enter_context(bar), bar.add_task(escape(description), total=total)))
+        for bar, task in bars:
+            bar.update(task, completed=done)
+
+    with ExitStack() as stack:
+        # Work inside this work is already counted by it.
+        stack.callback(progress.display.reset, progress.display.set(progress.unseen))
+        yield advance

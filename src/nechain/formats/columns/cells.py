@@ -7,7 +7,7 @@ import polars as pl
 
 from nechain.formats.source import Rows
 from nechain.history.building.frames import EVENT_TYPE
-from nechain.history.table import EVENT_NAMES, TICK_NAME
+from nechain.history.events import EVENT_NAMES, TICK_NAME
 from nechain.support.errors import InputError
 from nechain.support.wording import quoted
 

@@ -13,7 +13,8 @@ from typing import NamedTuple
 import polars as pl
 
 from nechain.formats.columns.cells import event_meanings
-from nechain.formats.columns.evidence import (
+from nechain.formats.columns.roles import SKIP, may_number_rows
+from nechain.formats.columns.statistics import (
     FAIR_SHARE,
     MANY_ROWS,
     Column,
@@ -25,7 +26,6 @@ from nechain.formats.columns.evidence import (
     shows_one_pool,
     trust_in_pool,
 )
-from nechain.formats.columns.roles import SKIP, may_number_rows
 from nechain.formats.columns.time_cells import CLOCK_LIKE
 from nechain.support.errors import InputError
 

@@ -8,12 +8,12 @@ import polars as pl
 
 from nechain.formats.columns import cells, roles
 from nechain.formats.files import File
-from nechain.formats.graphs.graph_files import ID, Graph, default_key, is_graph_file, read_graph
-from nechain.formats.graphs.markup import xml_format
+from nechain.formats.graphml import ID, Graph, default_key, is_graph_file, read_graph
 from nechain.formats.options import ReadOptions, first_given
 from nechain.formats.source import Rows, naming
-from nechain.formats.tables.facts import commented_facts, marked_facts
+from nechain.formats.tables.metadata import commented_facts, marked_facts
 from nechain.formats.tables.parsing import cells_of
+from nechain.formats.xml import xml_format
 from nechain.support.errors import InputError
 from nechain.support.wording import quoted
 

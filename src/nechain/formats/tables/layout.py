@@ -10,13 +10,13 @@ from nechain.formats.columns import roles as column_roles
 from nechain.formats.columns.cells import as_numbers, event_meanings
 from nechain.formats.columns.guessing import guess_roles, holds_events
 from nechain.formats.columns.roles import Roles
-from nechain.formats.columns.sides import are_numbered_apart
+from nechain.formats.columns.statistics import are_numbered_apart
 from nechain.formats.columns.time_cells import CLOCK_LIKE, DATE_LIKE
 from nechain.formats.options import ReadOptions, first_given
 from nechain.formats.tables.dialect import SEPARATOR_NAMES, Dialect
-from nechain.formats.tables.facts import KONECT, commented_facts, marked_facts
+from nechain.formats.tables.metadata import KONECT, commented_facts, marked_facts
+from nechain.history.events import TICK_NAME
 from nechain.history.history import Kind
-from nechain.history.table import TICK_NAME
 from nechain.support.errors import InputError
 from nechain.support.wording import listed
 

@@ -8,16 +8,16 @@ import polars as pl
 
 from nechain.formats.columns import cells, time_cells
 from nechain.formats.columns.guessing import as_option
-from nechain.formats.doubts import may_be_snapshots
 from nechain.formats.source import Rows, described, naming
 from nechain.formats.tables.delimited import Comments
 from nechain.formats.tables.dialect import SEPARATOR_NAMES, Dialect
 from nechain.formats.tables.layout import Layout
+from nechain.formats.warnings import may_be_snapshots
 from nechain.history.building.frames import EVENT_TYPE
 from nechain.history.building.snapshots import from_snapshots
 from nechain.history.building.spells import from_spells
+from nechain.history.events import ADD_EDGE, CONTACT, EVENT_NAMES, TICK_NAME
 from nechain.history.history import History
-from nechain.history.table import ADD_EDGE, CONTACT, EVENT_NAMES, TICK_NAME
 from nechain.support.wording import counted, listed
 
 

@@ -7,8 +7,7 @@ import numpy as np
 import polars as pl
 
 from nechain.history.content import Stored
-from nechain.history.labels import LabelCoder, order_seen
-from nechain.history.table import (
+from nechain.history.events import (
     ADD_EDGE,
     CONTACT,
     EVENT_NAMES,
@@ -18,11 +17,12 @@ from nechain.history.table import (
     run_starts,
     stable_order,
 )
+from nechain.history.labels import LabelCoder, order_seen
 from nechain.history.times import Times, from_series, to_series
 from nechain.support.arrays import Bytes, Codes, Ints
 from nechain.support.errors import InputError
 from nechain.support.wording import counted
-lazy from nechain.history.building.state import LiveGraph
+lazy from nechain.history.building.net_changes import LiveGraph
 
 EVENT_TYPE = pl.Enum([*EVENT_NAMES, TICK_NAME])
 _TICK = len(EVENT_NAMES)

@@ -6,9 +6,9 @@ import numpy as np
 import polars as pl
 
 from nechain.history.building import frames
-from nechain.history.building.state import LiveGraph
+from nechain.history.building.net_changes import LiveGraph
+from nechain.history.events import CONTACT, NO_NODE, EventTable
 from nechain.history.labels import LabelCoder, in_order_seen, order_seen
-from nechain.history.table import CONTACT, NO_NODE, EventTable
 from nechain.history.times import Times, format_time
 from nechain.support.arrays import Codes, grown
 from nechain.support.errors import InputError

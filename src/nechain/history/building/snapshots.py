@@ -7,10 +7,10 @@ import polars as pl
 
 from nechain.history.building.frames import column
 from nechain.history.content import Stored
+from nechain.history.events import NO_NODE, run_starts
 from nechain.history.history import History
 from nechain.history.labels import LabelCoder, in_order_seen
 from nechain.history.spans import Spans, chained, merged, merged_as_given, table_of
-from nechain.history.table import NO_NODE, run_starts
 from nechain.history.times import TimeLike, from_series, to_series
 from nechain.support.arrays import Codes, Ints
 from nechain.support.errors import InputError

@@ -6,14 +6,14 @@ from typing import Any, Literal
 import numpy as np
 
 from nechain.history.history import History
-from nechain.history.shaping.retiming import Stretch
+from nechain.history.shaping import Stretch
 from nechain.history.times import DurationLike, TimeLike, is_dated, parse_duration, parse_time
-from nechain.inference.fitting.costs.replaying import Replayer
-from nechain.inference.fitting.evidence import Evidence
-from nechain.inference.fitting.plan import QUICK, THOROUGH, Options, Plan, check_priors
-from nechain.inference.fitting.ranking.limits import SizeLimits
-from nechain.inference.fitting.ranking.phases import PhaseFitter, Phases
-from nechain.inference.fitting.results.result import Fit
+from nechain.inference.fitting.likelihood import Replayer
+from nechain.inference.fitting.observations import Evidence
+from nechain.inference.fitting.options import QUICK, THOROUGH, Options, Plan, check_priors
+from nechain.inference.fitting.phases import PhaseFitter, Phases
+from nechain.inference.fitting.result import Fit
+from nechain.inference.fitting.stationarity import SizeLimits
 from nechain.models.chain.definition import Definition, as_numbers
 from nechain.support.errors import InputError
 

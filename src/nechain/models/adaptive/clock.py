@@ -6,8 +6,7 @@ from fractions import Fraction
 import numpy as np
 
 from nechain.history.history import History
-from nechain.history.time_grid import TimeGrid
-from nechain.history.times import Times, is_dated, unit_seconds
+from nechain.history.times import TimeGrid, Times, is_dated, unit_seconds
 from nechain.support.arrays import Ints
 
 LONGEST = 2**62

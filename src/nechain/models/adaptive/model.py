@@ -3,9 +3,8 @@
 from typing import Any
 
 from nechain.history.history import History
-from nechain.history.time_grid import TimeGrid
-from nechain.models.adaptive.outlook import Outlook
-from nechain.models.adaptive.queries import Queries, meetings
+from nechain.history.times import TimeGrid
+from nechain.models.adaptive.predictor import Outlook, Queries, meetings
 from nechain.models.adaptive.scoring import AdaptiveScore
 from nechain.models.adaptive.settings import AdaptiveSettings
 from nechain.support.arrays import Floats

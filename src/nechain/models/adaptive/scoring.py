@@ -4,8 +4,8 @@ from dataclasses import dataclass
 
 import polars as pl
 
+from nechain.history.events import TICK_NAME
 from nechain.history.history import History
-from nechain.history.table import TICK_NAME
 from nechain.history.times import to_series
 from nechain.models.process import Surprise
 from nechain.support.arrays import Floats

@@ -8,8 +8,7 @@ import numpy as np
 from msgspec.structs import force_setattr, replace
 
 from nechain.history.history import History
-from nechain.history.time_grid import TimeGrid
-from nechain.history.times import format_time, parse_time
+from nechain.history.times import TimeGrid, format_time, parse_time
 from nechain.models.adaptive import clock
 from nechain.models.adaptive.messages.prediction import Predictor
 from nechain.models.adaptive.messages.process import MessageProcess

@@ -9,17 +9,21 @@ from nechain.engine.jit import kernel
 from nechain.engine.subsets import set_odds
 from nechain.models.chain import laws
 from nechain.models.chain.definition import Definition
-from nechain.models.chain.kernel import rules, seating
+from nechain.models.chain.kernel import birth_order, state
+from nechain.models.chain.kernel.birth_order import Columns
 from nechain.models.chain.kernel.network import power_weight
-from nechain.models.chain.kernel.rules import Rules
-from nechain.models.chain.kernel.seating import Columns
+from nechain.models.chain.kernel.state import Rules
 from nechain.models.chain.schedule import Schedule
 from nechain.support.arrays import Floats, Record, record, records
 
 _TABULATED_DEGREES = 1024
 _LONGEST_COUNT_TABLE = 1 << 18
 _EMPTY_GRAPH_STEPS = (0.5, 0.5, 0.0, 0.0, 0.0)
-_DEGREES = {"total": seating.TOTAL_DEGREE, "in": seating.IN_DEGREE, "out": seating.OUT_DEGREE}
+_DEGREES = {
+    "total": birth_order.TOTAL_DEGREE,
+    "in": birth_order.IN_DEGREE,
+    "out": birth_order.OUT_DEGREE,
+}
 _BY_DEGREE = laws.Preferential(exponent=1.0, offset=0.0)
 
 
@@ -46,7 +50,7 @@ class ColumnList:
 
     def compiled(self) -> Columns:
         """The columns, as arrays."""
-        specs = records(len(self.columns), seating.COLUMN)
+        specs = records(len(self.columns), birth_order.COLUMN)
         tables = [_describe(column, spec) for column, spec in zip(self.columns, specs, strict=True)]
         shape = len(tables), max(map(len, tables), default=1)
         compiled = Columns(specs, np.ones(shape), np.zeros(shape, np.int64))
@@ -86,22 +90,22 @@ def _steps(schedule: Schedule) -> Floats:
 
 
 def _rules(chain: Definition, of_nodes: ColumnList, of_edges: ColumnList) -> Rules:
-    roles = records(rules.ROLE_COUNT, rules.ROLE)
+    roles = records(state.ROLE_COUNT, state.ROLE)
     choices = {
-        rules.LEAVER: chain.removal,
-        rules.SOURCE: chain.new_edge.source,
-        rules.TARGET: chain.new_edge.target,
+        state.LEAVER: chain.removal,
+        state.SOURCE: chain.new_edge.source,
+        state.TARGET: chain.new_edge.target,
     }
     stops = [np.ones(1), np.ones(1)]
-    for side, attachment in ((rules.OUTWARD, chain.attachment), (rules.INWARD, chain.incoming)):
+    for side, attachment in ((state.OUTWARD, chain.attachment), (state.INWARD, chain.incoming)):
         _set_attachment(roles[side], attachment, of_nodes)
         if isinstance(attachment, laws.Attach):
             choices[side], stops[side] = attachment.to, stop_chances(attachment.links)
-    _set_edge_removal(roles[rules.LOST_EDGE], chain.edge_removal, of_nodes, of_edges)
+    _set_edge_removal(roles[state.LOST_EDGE], chain.edge_removal, of_nodes, of_edges)
     loops = chain.new_edge.loops
     looped = Column(laws.Uniform() if chain.multigraph else None)
     settings = record(
-        rules.SETTINGS,
+        state.SETTINGS,
         directed=chain.directed,
         multigraph=chain.multigraph,
         returning=chain.returning,
@@ -109,7 +113,7 @@ def _rules(chain: Definition, of_nodes: ColumnList, of_edges: ColumnList) -> Rul
         loopless_column=of_nodes.index(looped) if loops else 0,
     )
     mixed = {role: _set_choice(roles[role], law, of_nodes) for role, law in choices.items()}
-    shares = np.zeros((rules.ROLE_COUNT, len(of_nodes.columns)))
+    shares = np.zeros((state.ROLE_COUNT, len(of_nodes.columns)))
     for role, parts in mixed.items():
         for column, share in parts:
             shares[role, column] += share
@@ -122,28 +126,28 @@ def _rules(chain: Definition, of_nodes: ColumnList, of_edges: ColumnList) -> Rul
 
 def _set_attachment(role: Record, law: laws.Attachment | None, of_nodes: ColumnList) -> None:
     if isinstance(law, laws.Independent):
-        role.attachment = rules.INDEPENDENT
+        role.attachment = state.INDEPENDENT
         set_odds(role, law.q)
     elif isinstance(law, laws.BarabasiAlbert):
-        role.attachment, role.links = rules.SEQUENTIAL, law.links
+        role.attachment, role.links = state.SEQUENTIAL, law.links
         role.column = of_nodes.index(Column(_BY_DEGREE))
     elif isinstance(law, laws.Attach):
-        role.attachment = rules.UNIFORM_SET if law.to == laws.Uniform() else rules.WEIGHTED_SET
+        role.attachment = state.UNIFORM_SET if law.to == laws.Uniform() else state.WEIGHTED_SET
 
 
 def _set_edge_removal(
     role: Record, law: laws.EdgeRemoval, of_nodes: ColumnList, of_edges: ColumnList
 ) -> None:
     if isinstance(law, laws.Ageing | laws.ByAge):
-        role.picks_by, role.column = rules.BY_EDGE_WEIGHT, of_edges.index(Column(law))
+        role.picks_by, role.column = state.BY_EDGE_WEIGHT, of_edges.index(Column(law))
     elif not isinstance(law, laws.Uniform):
-        role.picks_by = rules.BY_NODE_WEIGHT
+        role.picks_by = state.BY_NODE_WEIGHT
         role.column = of_nodes.index(Column(law, needs_an_edge=True))
 
 
 def _set_choice(role: Record, law: laws.Choice, of_nodes: ColumnList) -> list[tuple[int, float]]:
     """Fill in a role, and return the columns that it mixes with their shares."""
-    role.picks_by = rules.BY_NOTHING if law == laws.Uniform() else rules.BY_NODE_WEIGHT
+    role.picks_by = state.BY_NOTHING if law == laws.Uniform() else state.BY_NODE_WEIGHT
     mixture = law if isinstance(law, laws.Mixture) else laws.Mixture((law,), (1.0,))
     parts = []
     for part, share in zip(mixture.laws, mixture.shares, strict=True):
@@ -159,22 +163,22 @@ def _describe(column: Column, spec: Record) -> Floats:
     """Fill in a column's record, and return its table."""
     law, spec.needs_an_edge = column.law, column.needs_an_edge
     if isinstance(law, laws.Preferential | laws.ByDegree):
-        spec.kind, spec.degree = seating.DEGREE, _DEGREES[law.degree]
+        spec.kind, spec.degree = birth_order.DEGREE, _DEGREES[law.degree]
     if isinstance(law, laws.Preferential):
         spec.is_power, spec.exponent, spec.offset = True, law.exponent, law.offset
         table = np.empty(_TABULATED_DEGREES)
         _tabulate_power(table, float(law.exponent), float(law.offset))
         return table
     if isinstance(law, laws.ByAge):
-        spec.kind = seating.AGE_BINS
+        spec.kind = birth_order.AGE_BINS
     elif isinstance(law, laws.Ageing):
-        spec.kind, spec.rate = seating.DECAY, 1.0 / law.half_life
+        spec.kind, spec.rate = birth_order.DECAY, 1.0 / law.half_life
     elif isinstance(law, laws.OfGraph):
-        spec.kind = seating.GIVEN
+        spec.kind = birth_order.GIVEN
     elif isinstance(law, laws.Uniform):
-        spec.kind = seating.ONES
+        spec.kind = birth_order.ONES
     elif law is None:
-        spec.kind = seating.LOOPLESS
+        spec.kind = birth_order.LOOPLESS
     return np.array(getattr(law, "weights", (1.0,)))
 
 

@@ -9,8 +9,8 @@ import numpy as np
 
 from nechain.models.chain import laws
 from nechain.models.chain.laws import Attachment, Choice, EdgeRemoval, Law, NewEdge, Uniform
-from nechain.models.chain.moves import ADD_EDGE, REMOVE_EDGE
 from nechain.models.chain.schedule import GraphSchedule, Schedule
+from nechain.models.chain.transitions import ADD_EDGE, REMOVE_EDGE
 from nechain.support.arrays import Floats, Ints
 from nechain.support.errors import ModelError
 

@@ -11,10 +11,16 @@ from nechain.engine.sum_tree import resum
 from nechain.models.chain.compiling import Column, step_rows
 from nechain.models.chain.definition import Definition
 from nechain.models.chain.kernel.network import Network
-from nechain.models.chain.kernel.rules import Rules
+from nechain.models.chain.kernel.state import Rules
 from nechain.models.chain.laws import OfGraph
-from nechain.models.chain.moves import ADD_EDGE, ADD_NODE, REMOVE_EDGE, REMOVE_NODE, Moves
 from nechain.models.chain.schedule import GraphSchedule, step_probabilities
+from nechain.models.chain.transitions import (
+    ADD_EDGE,
+    ADD_NODE,
+    REMOVE_EDGE,
+    REMOVE_NODE,
+    Transitions,
+)
 from nechain.support.errors import ModelError
 
 
@@ -46,20 +52,20 @@ class GraphLaws:
         chances = step_probabilities(schedule.function(self._view), None, np.array([len(seats)]))
         return rules._replace(steps=step_rows(chances))
 
-    def follow(self, moves: Moves, move: int, link: int) -> None:
+    def follow(self, transitions: Transitions, move: int, link: int) -> None:
         """Make one move in the twin. Its links begin at `link`."""
-        graph, kind, first = self._graph, moves.kind[move], int(moves.first[move])
+        graph, kind, first = self._graph, transitions.kind[move], int(transitions.first[move])
         if kind == ADD_NODE:
             node = self._label_of(first)
             graph.add_node(node)
-            for code in moves.links[link : link + moves.second[move]].tolist():
+            for code in transitions.links[link : link + transitions.second[move]].tolist():
                 other = self._label_of(max(code, ~code))
                 graph.add_edge(*((node, other) if code >= 0 else (other, node)))
         elif kind == REMOVE_NODE:
             graph.remove_node(self._label_of(first))
         elif kind in (ADD_EDGE, REMOVE_EDGE):
             change = graph.add_edge if kind == ADD_EDGE else graph.remove_edge
-            change(self._label_of(first), self._label_of(int(moves.second[move])))
+            change(self._label_of(first), self._label_of(int(transitions.second[move])))
 
     def _weights(self, law: OfGraph, codes: list[int]) -> list[float]:
         given = dict(law.function(self._view))

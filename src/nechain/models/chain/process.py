@@ -13,14 +13,14 @@ import numpy as np
 
 from nechain.engine import channel as channels
 from nechain.engine.subsets import set_odds
-from nechain.history import table as events
+from nechain.history import events
 from nechain.models.chain import laws
 from nechain.models.chain.definition import Definition, Timeline
-from nechain.models.chain.kernel.rules import INWARD, OUTWARD
-from nechain.models.chain.moves import ADD_NODE, Moves, count_events, grouped, to_table
-from nechain.models.chain.ordering import to_moves
+from nechain.models.chain.kernel.state import INWARD, OUTWARD
+from nechain.models.chain.replay import to_transitions
 from nechain.models.chain.runner import Runner
 from nechain.models.chain.schedule import Schedule
+from nechain.models.chain.transitions import ADD_NODE, Transitions, count_events, grouped, to_table
 from nechain.models.process import Coded, Steps
 from nechain.support.arrays import Codes, Ints, grown
 from nechain.support.errors import ArchiveError, ModelError
@@ -58,16 +58,19 @@ class ChainProcess:
             raise ModelError("a chain cannot hold contacts; compress them with the adaptive model")
         codes = max(table.source.max(initial=0), table.target.max(initial=0)) + 1
         shape = {"directed": self._timeline.directed, "multigraph": self._timeline.multigraph}
-        moves, offsets = to_moves(table, np.arange(codes, dtype=np.int32), **shape)
-        introduced, counts = self._introduce(moves), np.diff(offsets)
+        transitions, offsets = to_transitions(table, np.arange(codes, dtype=np.int32), **shape)
+        introduced, counts = self._introduce(transitions), np.diff(offsets)
         start, phases = self._plan(stamps, counts)
         channel, density = channels.writing(), 0
         if start:
-            opening = moves.between(0, start)
-            density, moves = self._density(opening), moves.between(start, len(moves.kind))
+            opening = transitions.between(0, start)
+            density, transitions = (
+                self._density(opening),
+                transitions.between(start, len(transitions.kind)),
+            )
             channel = self._runner.observe(channel, opening, self._open_at(density), ages=False)
             counts[0] = 1
-        channel = self._runner.observe(channel, moves, phases)
+        channel = self._runner.observe(channel, transitions, phases)
         if channel.state.failed:
             raise ModelError(
                 "the history has a step that this chain gives probability zero (score shows "
@@ -113,7 +116,7 @@ class ChainProcess:
             return start, 0
         return start, np.repeat(self._timeline.phase_at(stamps), counts)[start:]
 
-    def _density(self, opening: Moves) -> int:
+    def _density(self, opening: Transitions) -> int:
         nodes = int(np.count_nonzero(opening.kind == ADD_NODE))
         pairs = nodes * (nodes - 1) // (1 if self._timeline.directed else 2)
         return min(max((len(opening.links) << 32) // max(pairs, 1), 1), 2**32 - 1)
@@ -125,8 +128,8 @@ class ChainProcess:
             set_odds(roles[side], density * _DENSITY_UNIT)
         return len(self._runner.rules) - 1
 
-    def _introduce(self, moves: Moves) -> Codes:
-        arrivals: Codes = np.compress(moves.kind == ADD_NODE, moves.first)
+    def _introduce(self, transitions: Transitions) -> Codes:
+        arrivals: Codes = np.compress(transitions.kind == ADD_NODE, transitions.first)
         self._seen = grown(self._seen, int(arrivals.max(initial=-1)) + 1)
         unseen, known = arrivals[~self._seen[arrivals]], np.count_nonzero(self._seen)
         self._seen[arrivals] = True

@@ -12,11 +12,18 @@ from nechain.models.chain import laws
 from nechain.models.chain.compiling import compile_rules
 from nechain.models.chain.definition import Definition
 from nechain.models.chain.kernel import network as networks
-from nechain.models.chain.kernel import roster as rosters
-from nechain.models.chain.kernel.loop import CURSOR, DECIDE, MAKE, Job, bytes_for_move, run_moves
-from nechain.models.chain.kernel.rules import COSTS, THRESHOLDS
-from nechain.models.chain.kernel.seating import with_seats
-from nechain.models.chain.moves import ADD_NODE, Moves, blank_moves
+from nechain.models.chain.kernel import state as rosters
+from nechain.models.chain.kernel.birth_order import with_seats
+from nechain.models.chain.kernel.loop import (
+    CURSOR,
+    DECIDE,
+    MAKE,
+    Job,
+    bytes_for_move,
+    run_transitions,
+)
+from nechain.models.chain.kernel.state import COSTS, THRESHOLDS
+from nechain.models.chain.transitions import ADD_NODE, Transitions, blank_transitions
 from nechain.support import progress
 from nechain.support.arrays import Bytes, Codes, Floats, Ints, grown, record
 lazy from nechain.models.chain import graph_laws
@@ -77,14 +84,14 @@ class Runner:
             network = networks.with_room(network, 2 * size, len(members), self._codes)
             self.network = network._replace(seating=with_seats(network.seating, size // 2))
 
-    def make(self, moves: Moves) -> None:
+    def make(self, transitions: Transitions) -> None:
         """Build a start graph: make the moves without deciding them, and without time passing."""
-        self.observe(channels.scoring(), moves, uses=np.array([MAKE], np.uint8), ages=False)
+        self.observe(channels.scoring(), transitions, uses=np.array([MAKE], np.uint8), ages=False)
 
     def observe(
         self,
         channel: Channel,
-        moves: Moves,
+        transitions: Transitions,
         phases: Ints | int = 0,
         *,
         uses: Bytes | None = None,
@@ -93,9 +100,9 @@ class Runner:
         ages: bool = True,
     ) -> Channel:
         """Score or write given moves. Returns the channel, which may have grown."""
-        self._codes = max(self._codes, int(moves.first.max(initial=-1)) + 1)
+        self._codes = max(self._codes, int(transitions.first.max(initial=-1)) + 1)
         self.roster.totals.next_code = self._codes
-        job = _job(moves, uses, ages)
+        job = _job(transitions, uses, ages)
         job = job._replace(bits=job.bits if bits is None else bits)
         job = job._replace(parts=job.parts if parts is None else parts)
         return self._run(channel, job, phases, None)[0]
@@ -109,16 +116,18 @@ class Runner:
         makes: bool = True,
         ages: bool = True,
         most_links: int | None = None,
-    ) -> Moves:
+    ) -> Transitions:
         """Draw or read moves. Past `most_links`, or the end of its bytes, the channel fails."""
-        job = _job(blank_moves(count, 0), None if makes else np.array([DECIDE], np.uint8), ages)
+        job = _job(
+            blank_transitions(count, 0), None if makes else np.array([DECIDE], np.uint8), ages
+        )
         job = self._run(channel, job, phases, most_links)[1]
-        return job.moves._replace(links=job.moves.links[: job.cursor.link])
+        return job.transitions._replace(links=job.transitions.links[: job.cursor.link])
 
     def _run(
         self, channel: Channel, job: Job, phases: Ints | int, most_links: int | None
     ) -> tuple[Channel, Job]:
-        cursor, count = job.cursor, len(job.moves.kind)
+        cursor, count = job.cursor, len(job.transitions.kind)
         with progress.task("running the chain", count) as advance:
             for phase, stop in _stretches(phases, count):
                 while cursor.move < stop and not _has_failed(channel, cursor.link, most_links):
@@ -135,9 +144,9 @@ class Runner:
         cursor.stop = min(stop, start + (1 if self._graph_laws else self._turn))
         if self._graph_laws and self.network and use & DECIDE:
             rules = self._graph_laws.consult(phase, rules, self.network)
-        run_moves(channel, rules, self.roster, self.network, self.urn, job)
+        run_transitions(channel, rules, self.roster, self.network, self.urn, job)
         if self._graph_laws and use & MAKE and cursor.move > start:
-            self._graph_laws.follow(job.moves, start, link)
+            self._graph_laws.follow(job.transitions, start, link)
         # Short turns let Ctrl-C and progress bars work. Their length changes no result.
         seconds = time.perf_counter() - began
         if seconds > _TURN_SECONDS or cursor.move == start + self._turn:
@@ -146,24 +155,30 @@ class Runner:
 
     def _make_room(self, channel: Channel, job: Job) -> tuple[Channel, Job]:
         self.roster = rosters.with_room(self.roster, self._codes)
-        size, cursor, moves = self.size, job.cursor, job.moves
+        size, cursor, transitions = self.size, job.cursor, job.transitions
         if self.network is not None:
             slots = len(self.roster.members)
             self.network = networks.with_room(self.network, size, slots, self._codes)
         if channel.state.mode == channels.WRITE:
-            links = int(moves.second[cursor.move]) if moves.kind[cursor.move] == ADD_NODE else 0
+            links = (
+                int(transitions.second[cursor.move])
+                if transitions.kind[cursor.move] == ADD_NODE
+                else 0
+            )
             return channels.with_room(channel, bytes_for_move(size, links) + (1 << 16)), job
         if channel.state.mode == channels.SCORE:
             return channel, job
         done, used = int(cursor.move), int(cursor.link)
-        if used + 2 * size + 1024 > len(moves.links):
+        if used + 2 * size + 1024 > len(transitions.links):
             # Guess the whole need from the moves so far, so that links are seldom copied.
-            expected = used * min(len(moves.kind) / max(done, 1), 1 + 2**26 / max(used, 1))
+            expected = used * min(len(transitions.kind) / max(done, 1), 1 + 2**26 / max(used, 1))
             room = int(1.25 * expected) + 4 * size + 4096
-            job = job._replace(moves=moves._replace(links=grown(moves.links, room, used)))
+            job = job._replace(
+                transitions=transitions._replace(links=grown(transitions.links, room, used))
+            )
         if self.urn is not None:
             filled = int(self.roster.totals.urn)
-            self.urn = grown(self.urn, filled + 2 * (len(job.moves.links) - used), filled)
+            self.urn = grown(self.urn, filled + 2 * (len(job.transitions.links) - used), filled)
         return channel, job
 
 
@@ -171,10 +186,10 @@ def _looks_at_edges(chain: Definition) -> bool:
     return chain.has_edge_steps or any(isinstance(law, laws.Mixture) for law in chain.all_laws())
 
 
-def _job(moves: Moves, uses: Bytes | None, ages: bool) -> Job:
+def _job(transitions: Transitions, uses: Bytes | None, ages: bool) -> Job:
     uses = np.array([DECIDE | MAKE], np.uint8) if uses is None else uses
     chances = np.zeros(COSTS - THRESHOLDS)
-    return Job(record(CURSOR, tick=ages), moves, chances, uses, np.zeros(0), np.zeros((0, 0)))
+    return Job(record(CURSOR, tick=ages), transitions, chances, uses, np.zeros(0), np.zeros((0, 0)))
 
 
 def _stretches(phases: Ints | int, count: int) -> list[tuple[int, int]]:

@@ -8,7 +8,7 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import ArrayLike
 
-from nechain.models.chain.moves import ADD_NODE, REMOVE_NODE, SAME
+from nechain.models.chain.transitions import ADD_NODE, REMOVE_NODE, SAME
 from nechain.support.arrays import Floats, Ints
 from nechain.support.errors import ModelError, TooLargeError
 from nechain.support.seeds import settle_seed

@@ -14,9 +14,9 @@ from nechain.models.chain import laws
 from nechain.models.chain.definition import Definition, Timeline
 from nechain.models.chain.kernel.choice import MOST_SUMMED_LINKS
 from nechain.models.chain.kernel.loop import DECIDE, MAKE, PART_NAMES
-from nechain.models.chain.moves import Moves
 from nechain.models.chain.replay import Replay
 from nechain.models.chain.runner import Runner
+from nechain.models.chain.transitions import Transitions
 from nechain.support.arrays import Flags, Floats
 from nechain.support.errors import ModelError
 
@@ -26,7 +26,7 @@ def scoring_runner(model: Definition | Timeline, label_of: Callable[[int], Any])
     return Runner(model.timeline.phases, label_of=label_of, only_scores=True)
 
 
-def move_bits(
+def transition_bits(
     model: Definition | Timeline,
     replay: Replay,
     counted: Flags | None = None,
@@ -48,10 +48,10 @@ def move_bits(
         raise ModelError("the history is a multigraph, but the chain is not")
     runner = runner or scoring_runner(model, lambda code: history.labels[code])
     runner.make(replay.opening)
-    bits = np.empty(len(replay.moves.kind))
+    bits = np.empty(len(replay.transitions.kind))
     runner.observe(
         scoring(with_moments=parts is not None),
-        replay.moves,
+        replay.transitions,
         timeline.phase_at(replay.times) if timeline.changes else 0,
         uses=None if counted is None else counted * np.uint8(DECIDE) | np.uint8(MAKE),
         bits=bits,
@@ -60,15 +60,17 @@ def move_bits(
     return bits
 
 
-def candidate_bits(chain: Definition, moves: Moves, made: Flags) -> Floats:
+def candidate_bits(chain: Definition, transitions: Transitions, made: Flags) -> Floats:
     """Follow the moves that are `made`, from an empty graph, and cost each other as the next."""
-    bits, uses = np.empty(len(moves.kind)), np.where(made, MAKE, DECIDE).astype(np.uint8)
-    Runner([chain]).observe(scoring(), moves, uses=uses, bits=bits)
+    bits, uses = np.empty(len(transitions.kind)), np.where(made, MAKE, DECIDE).astype(np.uint8)
+    Runner([chain]).observe(scoring(), transitions, uses=uses, bits=bits)
     return bits
 
 
-def _step_bits(replay: Replay, by_move: Floats) -> Floats:
-    return replay.by_step(by_move - replay.order_bits if replay.is_net_change else by_move)
+def _step_bits(replay: Replay, by_transition: Floats) -> Floats:
+    return replay.by_step(
+        by_transition - replay.order_bits if replay.is_net_change else by_transition
+    )
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -85,15 +87,15 @@ class ChainScore:
     @classmethod
     def of(cls, model: Definition | Timeline, replay: Replay) -> ChainScore:
         """Score a replay."""
-        return cls(model, replay, _step_bits(replay, move_bits(model, replay)))
+        return cls(model, replay, _step_bits(replay, transition_bits(model, replay)))
 
     @classmethod
     def in_parts(
         cls, model: Definition | Timeline, replay: Replay, runner: Runner | None = None
     ) -> ChainScore:
-        """The same, with the parts worked out in the same pass. See `move_bits` for `runner`."""
-        parts = np.zeros((len(replay.moves.kind), len(PART_NAMES)))
-        bits = move_bits(model, replay, parts=parts, runner=runner)
+        """The same, and its parts from the same pass. See `transition_bits` for `runner`."""
+        parts = np.zeros((len(replay.transitions.kind), len(PART_NAMES)))
+        bits = transition_bits(model, replay, parts=parts, runner=runner)
         score = cls(model, replay, _step_bits(replay, bits))
         vars(score)["_parts"] = dict(zip(PART_NAMES, map(replay.by_step, parts.T), strict=True))
         return score

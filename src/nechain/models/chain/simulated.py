@@ -7,10 +7,10 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from nechain.history.table import EventTable
+from nechain.history.events import EventTable
 from nechain.history.times import Times
 from nechain.models.chain.definition import Definition, Timeline
-from nechain.models.chain.moves import ADD_NODE, Moves, grouped, to_table
+from nechain.models.chain.transitions import ADD_NODE, Transitions, grouped, to_table
 from nechain.support.arrays import Codes, Floats
 
 
@@ -47,8 +47,8 @@ class Simulated:
     """Step 0 is the start graph, which `opening` builds; each later step is one move."""
 
     model: Definition | Timeline
-    opening: Moves
-    moves: Moves
+    opening: Transitions
+    transitions: Transitions
     naming: Naming
     # The time of each move, in continuous time.
     clock: Floats | None = None
@@ -57,7 +57,7 @@ class Simulated:
     @cached_property
     def table(self) -> EventTable:
         """The events."""
-        table = to_table([self.opening, self.moves], directed=self.model.directed)
+        table = to_table([self.opening, self.transitions], directed=self.model.directed)
         start = len(self.opening.kind)
         grouped(table, np.array([0, start]))
         table.offsets[start - 1] = 0
@@ -67,13 +67,16 @@ class Simulated:
     def times(self) -> Times:
         """0, 1, 2 and so on, unless the chain has a rate."""
         if self.clock is None:
-            return np.arange(len(self.moves.kind) + 1)
+            return np.arange(len(self.transitions.kind) + 1)
         return np.concatenate([[0.0], self.clock])
 
     @cached_property
     def labels(self) -> pl.Series:
         """The label of each node code."""
-        parts = (self.opening, self.moves)
-        last = max((moves.first * (moves.kind == ADD_NODE)).max(initial=0) for moves in parts)
-        any_node = any((moves.kind == ADD_NODE).any() for moves in parts)
+        parts = (self.opening, self.transitions)
+        last = max(
+            (transitions.first * (transitions.kind == ADD_NODE)).max(initial=0)
+            for transitions in parts
+        )
+        any_node = any((transitions.kind == ADD_NODE).any() for transitions in parts)
         return self.naming.labels(np.arange(last + any_node, dtype=np.int32))

@@ -11,18 +11,23 @@ lazy import networkx as nx
 
 from nechain.engine.channel import drawing, scoring
 from nechain.history.building import frames
-from nechain.history.building.state import LiveGraph
+from nechain.history.building.net_changes import LiveGraph
+from nechain.history.events import NO_NODE
 from nechain.history.history import History
-from nechain.history.table import NO_NODE
 from nechain.models.chain import laws
 from nechain.models.chain.definition import Definition, Timeline
 from nechain.models.chain.kernel.loop import MAKE
-from nechain.models.chain.moves import ADD_NODE, Moves, blank_moves, joined, to_table
-from nechain.models.chain.ordering import to_moves
-from nechain.models.chain.replay import Replay, label_ranks
+from nechain.models.chain.replay import Replay, label_ranks, to_transitions
 from nechain.models.chain.runner import Runner
 from nechain.models.chain.schedule import Schedule
 from nechain.models.chain.simulated import Naming, Simulated
+from nechain.models.chain.transitions import (
+    ADD_NODE,
+    Transitions,
+    blank_transitions,
+    joined,
+    to_table,
+)
 from nechain.support import progress
 from nechain.support.arrays import Floats
 from nechain.support.errors import InputError, ModelError, TooLargeError
@@ -39,10 +44,10 @@ _GROWTH = Schedule.constant()
 class Past(NamedTuple):
     """A start that keeps a history's ages and departed nodes. Each run goes through it again."""
 
-    opening: Moves
-    moves: Moves
+    opening: Transitions
+    transitions: Transitions
     # The moves that build its last graph, under the same codes.
-    last_graph: Moves
+    last_graph: Transitions
     naming: Naming
 
     @classmethod
@@ -52,8 +57,10 @@ class Past(NamedTuple):
         shape = {"directed": history.directed, "multigraph": history.multigraph}
         replay, graph = Replay.of(history), LiveGraph(**shape)
         graph.feed(history.as_changes().table)
-        last_graph = to_moves(graph.restated(), label_ranks(history.labels), **shape).moves
-        return cls(replay.opening, replay.moves, last_graph, Naming(history.labels))
+        last_graph = to_transitions(
+            graph.restated(), label_ranks(history.labels), **shape
+        ).transitions
+        return cls(replay.opening, replay.transitions, last_graph, Naming(history.labels))
 
 
 class Simulation:
@@ -70,7 +77,7 @@ class Simulation:
             self.opening, self.naming = start.last_graph, start.naming
             self._runner = Runner(phases, label_of=self.naming.label)
             self._runner.make(start.opening)
-            self._runner.observe(scoring(), start.moves, uses=np.array([MAKE], np.uint8))
+            self._runner.observe(scoring(), start.transitions, uses=np.array([MAKE], np.uint8))
         elif isinstance(start, Integral):
             self.naming, size = Naming(), _checked_size(int(start), phases[0])
             growth = replace(Definition(**phases[0].settings()), schedule=_GROWTH, rate=None)
@@ -87,24 +94,24 @@ class Simulation:
         _checked_size(max(self._runner.size, 1), phases[0])
         self._try_urn()
 
-    def draw(self, steps: int) -> tuple[Moves, Floats | None]:
+    def draw(self, steps: int) -> tuple[Transitions, Floats | None]:
         """The next moves and, in continuous time, when each is made."""
         self._check(steps)
         timeline, size, done = self._timeline, self._runner.size, self._steps
         self._steps += steps
         phases = timeline.phase_at(np.arange(done + 1, done + steps + 1)) if timeline.changes else 0
-        moves = self._runner.produce(self._channel, steps, phases)
+        transitions = self._runner.produce(self._channel, steps, phases)
         if timeline.phases[0].rate is None:
-            return moves, None
-        rates = timeline.phases[0].rate_at(moves.sizes_before(size))
+            return transitions, None
+        rates = timeline.phases[0].rate_at(transitions.sizes_before(size))
         waits = self._waits.standard_exponential(steps) / rates
         # A wait too short for a double to show would make two steps share a time.
         waits = waits.clip(4 * np.spacing(self._time + waits.sum()))
         clock = np.cumsum(np.concatenate([[self._time], waits]))
         self._time = clock[-1]
-        return moves, clock[1:]
+        return transitions, clock[1:]
 
-    def alternatives(self, count: int) -> Moves:
+    def alternatives(self, count: int) -> Transitions:
         """Independent draws of the next move. None of them is made."""
         phase = int(self._timeline.phase_at(np.array([self._steps + 1]))[0])
         return self._runner.produce(self._channel, count, phase, makes=False)
@@ -113,8 +120,8 @@ class Simulation:
         """The run from its start, for so many steps or up to a time."""
         if (steps is None) == (until is None):
             raise InputError("give either a number of steps or until=, a time")
-        moves, clock = self.draw(steps) if steps is not None else self._draw_until(until or 0)
-        content = Simulated(self.model, self.opening, moves, self.naming, clock)
+        transitions, clock = self.draw(steps) if steps is not None else self._draw_until(until or 0)
+        content = Simulated(self.model, self.opening, transitions, self.naming, clock)
         model = self.model
         return History(content, "events", model.directed, model.multigraph, seed=self.seed)
 
@@ -126,8 +133,8 @@ class Simulation:
         with progress.task("simulating", steps) as advance:
             while self._steps < steps:
                 first = self._steps + 1
-                moves, clock = self.draw(min(length, steps - self._steps))
-                table = to_table([moves], directed=self.model.directed)
+                transitions, clock = self.draw(min(length, steps - self._steps))
+                table = to_table([transitions], directed=self.model.directed)
                 # Labelling rows, not codes, leaves nothing that grows with the nodes ever seen.
                 rows = np.arange(len(table.event), dtype=np.int32)
                 labels = self.naming.labels(np.concatenate([table.source, table.target.clip(0)]))
@@ -135,7 +142,7 @@ class Simulation:
                 times = np.arange(first, self._steps + 1) if clock is None else clock
                 by_row = table._replace(source=rows, target=targets)
                 yield frames.to_frame(by_row, times, labels, zoned=False)
-                advance(len(moves.kind))
+                advance(len(transitions.kind))
                 length = max(_PIECE_EVENTS * len(times) // (len(rows) + len(times)), 1)
                 length = min(length, 8 * len(times))
 
@@ -145,7 +152,7 @@ class Simulation:
         if self._steps + steps > MOST_STEPS:
             raise TooLargeError(f"a simulation has at most {MOST_STEPS:,} steps")
 
-    def _draw_until(self, until: float) -> tuple[Moves, Floats | None]:
+    def _draw_until(self, until: float) -> tuple[Transitions, Floats | None]:
         if not 0 <= until < np.inf:
             raise InputError(f"until must be a time from 0 up, not {until!r}")
         if self._timeline.phases[0].rate is None:
@@ -155,7 +162,7 @@ class Simulation:
             pieces.append(self.draw(self._steps))
         clock = np.concatenate([times for _, times in pieces if times is not None])
         count = int(np.searchsorted(clock, until, "right"))
-        return joined([moves for moves, _ in pieces]).between(0, count), clock[:count]
+        return joined([transitions for transitions, _ in pieces]).between(0, count), clock[:count]
 
     def _try_urn(self) -> None:
         """Pure Barabási-Albert growth needs no graph, only a list of the edges' ends."""
@@ -170,10 +177,10 @@ class Simulation:
             self._runner.use_urn(ends)
 
 
-def _lone_node() -> Moves:
-    moves = blank_moves(1, 0)
-    moves.kind[0], moves.first[0], moves.second[0] = ADD_NODE, 0, 0
-    return moves
+def _lone_node() -> Transitions:
+    transitions = blank_transitions(1, 0)
+    transitions.kind[0], transitions.first[0], transitions.second[0] = ADD_NODE, 0, 0
+    return transitions
 
 
 def _checked_size(size: int, chain: Definition) -> int:
@@ -188,7 +195,7 @@ def _check_shape(directed: bool, multigraph: bool, model: Definition | Timeline)
         raise ModelError("the start graph and the chain must agree on directed and multigraph")
 
 
-def _opening(start: Any, timeline: Timeline) -> tuple[Moves, Naming]:
+def _opening(start: Any, timeline: Timeline) -> tuple[Transitions, Naming]:
     """The moves that build a given graph, or a history's last one."""
     graph = start.at(start.end) if isinstance(start, History) else start
     if not hasattr(graph, "is_directed"):
@@ -201,5 +208,5 @@ def _opening(start: Any, timeline: Timeline) -> tuple[Moves, Naming]:
     frame = pl.DataFrame(rows or [("tick", None, None)], schema, orient="row").with_columns(time=0)
     shape = {"directed": timeline.directed, "multigraph": timeline.multigraph}
     history = History.from_frame(frame, kind="events", strict=True, **shape).net()
-    moves = to_moves(history.table, label_ranks(history.labels), **shape).moves
-    return moves, Naming(history.labels)
+    transitions = to_transitions(history.table, label_ranks(history.labels), **shape).transitions
+    return transitions, Naming(history.labels)

@@ -7,12 +7,13 @@ import jinja2
 from markupsafe import Markup, escape
 
 from nechain import __version__
-from nechain.inference.fitting.ranking.candidates import shown
-from nechain.inference.fitting.results import display
+from nechain.inference.fitting import display
+from nechain.inference.fitting.candidates import shown
+from nechain.report import sentences
 from nechain.report.analysis import Analysis
-from nechain.report.page import sections, simulations
+from nechain.report.page import sections
 from nechain.report.parts import attempt, side_by_side
-from nechain.report.text import sentences, wording
+from nechain.support import wording
 from nechain.support.wording import counted, printable
 
 _WORDING = ("chance", "percent", "rounded", "sentence")
@@ -23,9 +24,9 @@ def as_page(analysis: Analysis) -> str:
     # Drawing holds the interpreter's lock and simulating does not, so they overlap well.
     forecast, drawn, goodness = side_by_side(
         "Making the report",
-        partial(attempt, partial(simulations.short_forecast, analysis)),
+        partial(attempt, partial(sections.short_forecast, analysis)),
         partial(_drawn_at_once, analysis),
-        partial(attempt, partial(simulations.checked_fit, analysis)),
+        partial(attempt, partial(sections.checked_fit, analysis)),
     )
     return _template().render(
         analysis=analysis,

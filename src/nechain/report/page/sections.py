@@ -1,5 +1,9 @@
-"""What each section of the page shows. The template lays it out."""
+"""What each section of the page shows. The template lays it out.
 
+The simulations that only the page shows, each sized so that the page stays quick.
+"""
+
+import math
 from functools import partial
 from typing import Any, NamedTuple
 
@@ -8,20 +12,20 @@ import polars as pl
 from markupsafe import Markup
 from matplotlib.axes import Axes
 
-from nechain.inference.fitting.ranking.selection import Selection
-from nechain.inference.fitting.results.display import SUBJECTS, estimate_cells
-from nechain.inference.fitting.results.goodness import Goodness
-from nechain.inference.prediction.forecast import Forecast
-from nechain.inference.typicality.stretches import Stretch
+from nechain.inference.anomalies.stretches import Stretch
+from nechain.inference.fitting.display import SUBJECTS, estimate_cells
+from nechain.inference.fitting.goodness_of_fit import Goodness
+from nechain.inference.fitting.model_selection import Selection
+from nechain.inference.forecasting.forecast import Forecast, forecast, predictor_for
 from nechain.models.adaptive.model import Adaptive
 from nechain.report.analysis import Analysis
 from nechain.report.episodes import Episode
 from nechain.report.page.pictures import Frame, picture
 from nechain.report.parts import Missing, attempt, present
 from nechain.report.plots import models, networks, timelines
-from nechain.report.text.sentences import LONGEST_LABEL
-from nechain.report.text.wording import with_and
-from nechain.support.wording import counted, printable
+from nechain.report.sentences import LONGEST_LABEL
+from nechain.support.errors import InputError
+from nechain.support.wording import counted, printable, with_and
 
 Picture = Markup | Missing
 
@@ -189,3 +193,36 @@ def forecast_words(analysis: Analysis, forecast: Forecast) -> str:
     steps = counted(int(forecast.steps[-1]), "more step")
     model = "adaptive model" if isinstance(forecast.model, Adaptive) else "fitted chain"
     return f"After {steps}, about {ahead}, the {model} expects {values}."
+
+
+# The check's runs for a short history, and for a long one, which has more than so many events.
+_CHECK_RUNS, _FEWER_CHECK_RUNS, _MANY_EVENTS = 9, 4, 100_000
+_FORECAST_RUNS = 39
+_FEWEST_STEPS = 10
+# A forecast covers a share of the history's length, cut to so many events or, if more, steps.
+_SHARE_AHEAD, _EVENTS_AHEAD, _STEPS_AHEAD = 0.05, 500, 10
+
+
+def checked_fit(analysis: Analysis) -> Goodness:
+    """Simulations of the fitted chain beside the data."""
+    fit = present(analysis.fit)
+    _require_steps(analysis, "check a fit against")
+    runs = _FEWER_CHECK_RUNS if analysis.history.events > _MANY_EVENTS else _CHECK_RUNS
+    return fit.check(runs=runs, seed=analysis.seed)
+
+
+def short_forecast(analysis: Analysis) -> Forecast:
+    """The nodes and edges a little way past the end, under the model that suits the history."""
+    history, learnt = analysis.history, present(analysis.futures)
+    _require_steps(analysis, "forecast from")
+    steps = len(history.times)
+    affordable = max(_EVENTS_AHEAD * steps // max(history.events, 1), _STEPS_AHEAD)
+    ahead = min(math.ceil(steps * _SHARE_AHEAD), affordable)
+    futures = learnt if isinstance(analysis.fit, Missing) else predictor_for(learnt, analysis.fit)
+    return forecast(history, steps=ahead, model=futures, runs=_FORECAST_RUNS, seed=analysis.seed)
+
+
+def _require_steps(analysis: Analysis, purpose: str) -> None:
+    steps = len(analysis.history.times)
+    if steps < _FEWEST_STEPS:
+        raise InputError(f"{steps} steps are too few to {purpose}; it takes {_FEWEST_STEPS}")

@@ -4,10 +4,10 @@ import polars as pl
 from matplotlib.axes import Axes
 from matplotlib.ticker import NullLocator, PercentFormatter
 
-from nechain.inference.fitting.results.goodness import Goodness
+from nechain.inference.fitting.goodness_of_fit import Goodness
 from nechain.report.analysis import Analysis
 from nechain.report.plots import style
-from nechain.report.text.sentences import CODE_NAMES
+from nechain.report.sentences import CODE_NAMES
 from nechain.support.errors import InputError
 
 _ALONG_THE_RUN = ("nodes", "edges", "triangles")

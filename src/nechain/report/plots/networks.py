@@ -12,11 +12,11 @@ lazy import networkx as nx
 
 from nechain.history.history import History
 from nechain.history.times import TimeLike, steps_before
-from nechain.inference.typicality.stretches import Stretch
+from nechain.inference.anomalies.stretches import Stretch
+from nechain.report.calendar import Calendar
 from nechain.report.episodes import BOTH, CAME, STAYED, WENT, Episode, Excerpt
 from nechain.report.plots import style
 from nechain.report.plots.layout import Places, label_places, spread
-from nechain.report.text.calendar import Calendar
 from nechain.support.arrays import Floats
 from nechain.support.errors import InputError, TooLargeError
 from nechain.support.wording import printable

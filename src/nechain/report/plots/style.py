@@ -9,7 +9,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import FuncFormatter, MaxNLocator, NullLocator
 
-from nechain.report.text.calendar import Calendar
+from nechain.report.calendar import Calendar
 
 # Okabe and Ito's palette. Whatever differs in colour also differs in place, line or shape.
 BLUE, VERMILION, ORANGE, SKY, PURPLE = "#0072B2", "#D55E00", "#E69F00", "#56B4E9", "#CC79A7"

@@ -1,5 +1,10 @@
-"""Size, churn, surprise and forecasts over time."""
+"""Size, churn, surprise and forecasts over time.
 
+Equal windows of time, of a round length, over which figures add things up.
+"""
+
+import math
+from dataclasses import dataclass
 from typing import Any, Literal, NamedTuple
 
 import matplotlib.dates
@@ -8,17 +13,79 @@ import polars as pl
 from matplotlib.axes import Axes
 from numpy.typing import NDArray
 
+from nechain.history.graphs import edge_spans
 from nechain.history.history import History
-from nechain.history.times import FOREVER, is_dated
-from nechain.history.tracking.properties import Property
-from nechain.history.views.graphs import edge_spans
-from nechain.inference.prediction.forecast import Forecast
+from nechain.history.properties.tracking import Property
+from nechain.history.times import FOREVER, Times, is_dated
+from nechain.inference.forecasting.forecast import Forecast
 from nechain.report.analysis import Analysis
+from nechain.report.calendar import Calendar
 from nechain.report.parts import present
 from nechain.report.plots import style
-from nechain.report.plots.windows import Windows
-from nechain.report.text.calendar import Calendar
+from nechain.support.arrays import Floats, Ints
 from nechain.support.errors import InputError
+
+_FEWEST, _EVENTS_EACH = 60, 10
+_MINUTE, _HOUR, _DAY = 60, 3600, 86_400
+_ROUND_SECONDS = (
+    *(1, 2, 5, 10, 20, 30),
+    *(_MINUTE * count for count in (1, 2, 5, 10, 15, 30)),
+    *(_HOUR * count for count in (1, 2, 3, 6, 12)),
+    *(_DAY * count for count in (1, 2, 7, 14, 30, 90, 180, 365.25)),
+)
+
+
+@dataclass(frozen=True, eq=False)
+class Windows:
+    """`bounds` are places on a time axis, one more than there are windows."""
+
+    bounds: Times
+    of_step: Ints
+    # The length in words, to follow "per".
+    name: str
+
+    @classmethod
+    def of(cls, history: History, most: int) -> Windows:
+        """As many windows as the events can fill, up to about `most`."""
+        calendar = Calendar.of(history)
+        places = calendar.positions(history.times)
+        is_dated = calendar.seconds is not None
+        numbers = places.astype(np.int64) / 1e6 if is_dated else places
+        most = min(max(history.events // _EVENTS_EACH, _FEWEST), most)
+        gaps = np.diff(numbers)
+        least = max(np.ptp(numbers) / most, np.median(gaps) if len(numbers) > most else 0)
+        least = max(least, gaps.min()) if len(gaps) else 1.0
+        width = _round_seconds(max(least, 1e-6)) if is_dated else _round_number(least or 1.0)
+        # Rounding keeps a time on a boundary from falling into the window before it.
+        index = np.floor(np.round(numbers / width, 6))
+        bounds = (index[0] + np.arange(index[-1] - index[0] + 2)) * width
+        if is_dated:
+            bounds = np.rint(bounds * 1e6).astype("M8[us]")
+        length = calendar.duration(width).removeprefix("1 ")
+        return cls(bounds, (index - index[0]).astype(np.int64), length)
+
+    def sums(self, by_step: NDArray[Any]) -> Floats:
+        """The sum in each window. The first step only sets the scene, and is left out."""
+        sums = np.bincount(self.of_step[1:], by_step[1:], len(self.bounds) - 1)
+        return sums.astype(np.float64)
+
+    def counts(self, steps: Ints) -> Floats:
+        """How many of these steps lie in each window. One past the last step lies in none."""
+        count = len(self.of_step)
+        return self.sums(np.bincount(steps, minlength=count)[:count])
+
+
+def _round_seconds(least: float) -> float:
+    year = _ROUND_SECONDS[-1]
+    if least > year:
+        return year * _round_number(least / year)
+    return _round_number(least) if least < 1 else next(s for s in _ROUND_SECONDS if s >= least)
+
+
+def _round_number(least: float) -> float:
+    power = 10.0 ** math.floor(math.log10(least))
+    return next(power * step for step in (1, 2, 5, 10) if power * step >= least * (1 - 1e-9))
+
 
 _MOST_POINTS, _MOST_MARKERS, _LONGEST_LINE = 1600, 30, 24
 _STRETCHES_NUMBERED, _MOST_STRETCHES_SHADED = 10, 200

@@ -7,18 +7,16 @@ import numpy as np
 from nechain.models.chain.definition import Definition
 from nechain.models.chain.scoring import ChainScore
 from nechain.support.errors import InputError, ModelError
+from nechain.theory import continuous_time
 from nechain.theory.entropy.simulated_rate import simulated_rate, simulated_set
 from nechain.theory.entropy.typical import Typicality, TypicalSet, p_value
+from nechain.theory.enumeration.labelled_graphs import SIZE_CHANGES, can_list, listing
+from nechain.theory.enumeration.state_space import asymptotic_variance
 from nechain.theory.estimate import Estimate
-from nechain.theory.long_run import erdos_renyi
-from nechain.theory.long_run.ergodicity import erdos_renyi_q, size_chain
-from nechain.theory.long_run.stationary import check_per, log_size_distribution
-from nechain.theory.sampling.effort import Effort
-from nechain.theory.sampling.runs import Runs
-from nechain.theory.small.listing import can_list, listing
-from nechain.theory.small.outcomes import SIZE_CHANGES
-from nechain.theory.small.space import asymptotic_variance
-from nechain.theory.timing import continuous
+from nechain.theory.monte_carlo import Effort, Runs
+from nechain.theory.stationary import erdos_renyi
+from nechain.theory.stationary.distributions import check_per, log_size_distribution
+from nechain.theory.stationary.ergodicity import erdos_renyi_q, size_chain
 
 METHODS = ("closed-form", "exact", "simulation")
 
@@ -99,7 +97,7 @@ def typicality(
         return judged
     potential, variance = erdos_renyi.information_martingale(size_chain(chain), q)
     before = score.replay.sizes
-    last = before[-1] + SIZE_CHANGES[score.replay.moves.kind[-1]]
+    last = before[-1] + SIZE_CHANGES[score.replay.transitions.kind[-1]]
     if before.min() < 1 or max(before.max(), last) > len(potential):
         return judged
     owed = potential[last - 1] - potential[before[0] - 1]
@@ -115,7 +113,7 @@ def per_time(chain: Definition, rate: Estimate, resolution: float | None) -> Est
     parts = dict(rate.parts or {"steps": rate.value})
     timing = 0.0
     if resolution is not None:
-        timing = parts["timing"] = continuous.timing_bits(law, rates, resolution)
+        timing = parts["timing"] = continuous_time.timing_bits(law, rates, resolution)
     value, lower, upper = ((bits + timing) * pace for bits in (rate.value, rate.lower, rate.upper))
     parts = {name: bits * pace for name, bits in parts.items()}
     unit = "bits per unit of time"

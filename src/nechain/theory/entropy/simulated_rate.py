@@ -13,13 +13,11 @@ from nechain.models.chain.scoring import ChainScore
 from nechain.support.arrays import Floats
 from nechain.support.errors import ModelError, TooLargeError
 from nechain.support.seeds import split_seed
-from nechain.theory.entropy.graph_score import relabelling_bits
+from nechain.theory.entropy.relabelling import relabelling_bits
 from nechain.theory.entropy.typical import TypicalSet
+from nechain.theory.enumeration.labelled_graphs import SIZE_CHANGES
 from nechain.theory.estimate import Estimate
-from nechain.theory.sampling.averaging import mean_of, runs_needed
-from nechain.theory.sampling.effort import Effort
-from nechain.theory.sampling.runs import Runs
-from nechain.theory.small.outcomes import SIZE_CHANGES
+from nechain.theory.monte_carlo import Effort, Runs, mean_of, runs_needed
 
 _LEAST_RUNS, _FIRST_RUNS, _MOST_RUNS = 8, 32, 4000
 _LEAST_LENGTH, _LONGEST = 2000, 4_000_000
@@ -98,8 +96,8 @@ def _run(plan: _Plan, seed: int) -> Floats:
     entropies, measured = score.expected - saved, slice(plan.settling, None)
     mean = entropies[measured].mean()
     drift = mean - entropies[plan.settling // 2 : plan.settling].mean() if plan.settling else 0.0
-    work = len(entropies) + len(replay.moves.links) + len(replay.opening.links)
-    changes = SIZE_CHANGES[replay.moves.kind[measured]]
+    work = len(entropies) + len(replay.transitions.links) + len(replay.opening.links)
+    changes = SIZE_CHANGES[replay.transitions.kind[measured]]
     controls = plan.runs.controls(replay.sizes[measured], changes)
     return np.concatenate([[work, mean, (score.bits - saved)[measured].sum(), drift], controls])
 

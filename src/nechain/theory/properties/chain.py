@@ -9,25 +9,24 @@ import numpy as np
 import polars as pl
 
 from nechain.history.history import History
-from nechain.history.tracking.properties import Property, property_name
+from nechain.history.properties.tracking import Property, property_name
 from nechain.models.chain.definition import Definition
 from nechain.support.arrays import Floats
 from nechain.support.errors import InputError, TooLargeError
 from nechain.theory.entropy import rates
 from nechain.theory.entropy.typical import Typicality, TypicalSet
+from nechain.theory.enumeration.graph_law import graph_frame
+from nechain.theory.enumeration.labelled_graphs import has_simple_graphs
 from nechain.theory.estimate import TOLERANCE, Estimate
-from nechain.theory.long_run.ergodicity import known_sizes
+from nechain.theory.monte_carlo import Effort
 from nechain.theory.numerics import sum_by
-from nechain.theory.properties import approximate
-from nechain.theory.properties.birch import birch_bounds
+from nechain.theory.properties import simulated_bounds
+from nechain.theory.properties.birch_bounds import birch_bounds
+from nechain.theory.properties.exact_hmm import HiddenChain, hidden_chain
 from nechain.theory.properties.filter_rate import filtered_set
-from nechain.theory.properties.hidden import HiddenChain
-from nechain.theory.properties.node_count import NodeCountHMM
-from nechain.theory.properties.states import hidden_chain
+from nechain.theory.properties.node_count_hmm import NodeCountHMM
 from nechain.theory.properties.values import along
-from nechain.theory.sampling.effort import Effort
-from nechain.theory.small.law import graph_frame
-from nechain.theory.small.outcomes import has_simple_graphs
+from nechain.theory.stationary.ergodicity import known_sizes
 
 METHODS = ("birch", "filter", "simulation", "node-count")
 
@@ -56,12 +55,14 @@ class PropertyChain:
         rates.check_options(self.chain, method, emissions, "step", None)
         effort = Effort.of(seed, executor, tolerance)
         if method == "node-count":
-            return approximate.node_count_rate(self.chain, self.of, self._listed, emissions, effort)
+            return simulated_bounds.node_count_rate(
+                self.chain, self.of, self._listed, emissions, effort
+            )
         if method is None and self.of == "nodes" and (sizes := known_sizes(self.chain)):
             steps = float(sizes.distribution() @ sizes.step_entropies())
             return Estimate.exact({"step": steps}, "closed-form")
         if method == "simulation" or (method is None and self._listed is None):
-            return approximate.simulated_bounds(self.chain, self.of, effort)
+            return simulated_bounds.simulated_bounds(self.chain, self.of, effort)
         if method == "birch" or (method is None and self.bounds().width <= tolerance):
             return self.bounds()
         return self._filtered_set(effort).rate
@@ -125,7 +126,7 @@ class PropertyChain:
     ) -> NodeCountHMM:
         """The paper's approximation: emissions "exact", "unweighted", "counted" or "baum-welch"."""
         effort = Effort.of(seed, executor)
-        return approximate.node_count_hmm(self.chain, self.of, self._listed, emissions, effort)
+        return simulated_bounds.node_count_hmm(self.chain, self.of, self._listed, emissions, effort)
 
     def __repr__(self) -> str:
         return f"<PropertyChain of {getattr(self.of, '__name__', self.of)} in {self.chain!r}>"

@@ -14,11 +14,10 @@ import numpy as np
 from nechain.support.arrays import Floats, Ints
 from nechain.support.seeds import split_seed
 from nechain.theory.entropy.typical import TypicalSet
+from nechain.theory.enumeration.state_space import matrix_of, row_numbers
+from nechain.theory.monte_carlo import Effort, mean_of, runs_needed
 from nechain.theory.numerics import entropy_terms, sum_by
-from nechain.theory.properties.hidden import HiddenChain
-from nechain.theory.sampling.averaging import mean_of, runs_needed
-from nechain.theory.sampling.effort import Effort
-from nechain.theory.small.space import matrix_of, row_numbers
+from nechain.theory.properties.exact_hmm import HiddenChain
 
 _RUNS_PER_TASK, _FIRST_TASKS, _MOST_TASKS = 25, 8, 400
 _MOST_ENTRIES = 3e10

@@ -10,12 +10,12 @@ import polars as pl
 from numpy.typing import NDArray
 
 from nechain.history.content import Stored
+from nechain.history.events import ADD_EDGE, ADD_NODE, NO_NODE, REMOVE_NODE, EventTable
 from nechain.history.history import History
-from nechain.history.table import ADD_EDGE, ADD_NODE, NO_NODE, REMOVE_NODE, EventTable
-from nechain.history.tracking.properties import Property
+from nechain.history.properties.tracking import Property
 from nechain.support.arrays import Ints
 from nechain.support.errors import InputError
-from nechain.theory.small.codes import Graphs
+from nechain.theory.enumeration.graph_codes import Graphs
 
 # Real values this close are one value, reached through different rounding.
 _ALIKE = 1e-9

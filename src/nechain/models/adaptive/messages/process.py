@@ -9,10 +9,16 @@ from numpy.typing import NDArray
 
 from nechain.engine import channel as channels
 from nechain.engine.channel import Channel
-from nechain.history.table import CONTACT, EventTable, oriented
-from nechain.models.adaptive.messages.kernel.batch import GUEST, PICK, PROGRESS, ROW, STEP, Batch
-from nechain.models.adaptive.messages.kernel.layout import SOURCE, TARGET
-from nechain.models.adaptive.messages.kernel.loop import (
+from nechain.history.events import CONTACT, EventTable, oriented
+from nechain.models.adaptive.messages.allocation import (
+    as_arrays,
+    from_arrays,
+    limit_learning,
+    new_memory,
+    with_room,
+)
+from nechain.models.adaptive.messages.batch import GUEST, PICK, PROGRESS, ROW, STEP, Batch
+from nechain.models.adaptive.messages.kernel import (
     BYTES_A_PICK,
     BYTES_A_SELECTION,
     WHEN,
@@ -20,14 +26,8 @@ from nechain.models.adaptive.messages.kernel.loop import (
     WHOM,
     advance,
 )
-from nechain.models.adaptive.messages.memory import (
-    as_arrays,
-    from_arrays,
-    limit_learning,
-    new_memory,
-    with_room,
-)
 from nechain.models.adaptive.messages.settings import MessageSettings
+from nechain.models.adaptive.messages.state import SOURCE, TARGET
 from nechain.models.process import Coded, Steps, Surprise, shared_out
 from nechain.support.arrays import Ints, grown, record, records
 from nechain.support.errors import ArchiveError, ModelError, TooLargeError

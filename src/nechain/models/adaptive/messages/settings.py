@@ -4,7 +4,7 @@ from typing import Annotated
 
 import msgspec
 
-from nechain.models.adaptive.messages.kernel.traces import LANES, TRACE_FEATURES
+from nechain.models.adaptive.messages.traces import LANES, TRACE_FEATURES
 from nechain.models.adaptive.parts.network import Learning
 from nechain.support.errors import ModelError
 

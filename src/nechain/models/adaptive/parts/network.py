@@ -10,6 +10,8 @@ All of a model's networks live in one array of cells. A network itself is a reco
 that array, so that a call passes two things. To use one: fill the cells from `network.context`,
 call `attend`, fill the rows from `row_start`, call `score_rows`, then put the loss's derivative by
 each score in the cells from `network.errors` and call `learn`. `choices` does the last steps.
+
+Decisions whose probabilities a network gives, and from whose outcomes it learns.
 """
 
 from collections.abc import Mapping, Sequence
@@ -18,8 +20,11 @@ from typing import Annotated, NamedTuple
 import msgspec
 import numpy as np
 
+from nechain.engine.channel import Channel
+from nechain.engine.decisions import flag
+from nechain.engine.fast_math import exp2_lanes, inverse_root, logistic
 from nechain.engine.jit import inline, routine
-from nechain.engine.lanes import (
+from nechain.engine.simd import (
     WIDTH,
     Cells,
     Lanes,
@@ -32,7 +37,6 @@ from nechain.engine.lanes import (
     total,
     where_positive,
 )
-from nechain.engine.rough import inverse_root
 from nechain.support.arrays import Record, Records, records
 
 _Share = Annotated[float, msgspec.Meta(ge=0, le=1)]
@@ -277,3 +281,37 @@ def finish_lesson(network: Record, cells: Cells) -> None:
         store(cells, weight, load(cells, weight) - rate * slope * inverse_root(square))
         store(cells, weight + count, spread(0.0))
         store(cells, weight + 2 * count, square)
+
+
+@routine
+def weigh_rows(network: Record, cells: Cells, count: int) -> None:
+    """Score the rows, and turn the scores into probabilities (a softmax), none of them zero.
+
+    The probabilities replace the scores, and are copied to the errors: take one from the error of
+    the row that came true, and the network is ready to `learn`.
+    """
+    score_rows(network, cells, count)
+    scores = cells[network.scores : network.scores + count]
+    highest = scores[0]
+    for row in range(count):
+        highest = max(highest, scores[row])
+    for cell in range(network.scores, network.scores + count, WIDTH):
+        store(cells, cell, exp2_lanes(load(cells, cell) - spread(highest)))
+    whole = np.float32(0)
+    for row in range(count):
+        whole += scores[row]
+    for row in range(0, count, WIDTH):
+        shares = load(cells, network.scores + row) / spread(whole)
+        store(cells, network.scores + row, shares)
+        store(cells, network.errors + row, shares)
+
+
+@routine
+def learnt_flag(channel: Channel, network: Record, cells: Cells, observed: bool) -> bool:
+    """Yes or no, with the first row's score as the log odds."""
+    score_rows(network, cells, 1)
+    probability = logistic(cells[network.scores])
+    outcome = flag(channel, probability, observed)
+    cells[network.errors] = probability - outcome
+    learn(network, cells, 1)
+    return outcome

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from nechain.history.table import NO_NODE, EventTable, distinct
+from nechain.history.events import NO_NODE, EventTable, distinct
 from nechain.support.arrays import Codes, grown
 
 _BELOW_ANY_NUMBER = np.iinfo(np.int32).min

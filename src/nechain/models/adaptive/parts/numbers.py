@@ -9,9 +9,9 @@ import numpy as np
 
 from nechain.engine.channel import Channel
 from nechain.engine.decisions import flag, one_of, raw_bits
+from nechain.engine.fast_math import logistic
 from nechain.engine.jit import inline, routine
-from nechain.engine.lanes import WIDTH, Cells, larger, load, spread, store, total, where_positive
-from nechain.engine.rough import logistic
+from nechain.engine.simd import WIDTH, Cells, larger, load, spread, store, total, where_positive
 from nechain.models.adaptive.parts.network import attend, finish_lesson
 from nechain.support.arrays import Ints, Record
 

@@ -6,7 +6,7 @@ The table is one array: each slot is a key, or zero while free, followed by its 
 import numpy as np
 
 from nechain.engine.jit import inline, kernel
-from nechain.engine.prefetch import prefetch
+from nechain.engine.simd import prefetch
 from nechain.support.arrays import Ints
 
 ABSENT = -1

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from nechain.engine.lanes import aligned_cells
+from nechain.engine.simd import aligned_cells
 from nechain.support.arrays import Records, records
 
 type Field = tuple[str, type, tuple[int, ...]]

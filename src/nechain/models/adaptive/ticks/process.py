@@ -1,31 +1,95 @@
-"""The model of ticks part-way through a history."""
+"""The model of ticks part-way through a history.
 
-from collections.abc import Iterator, Mapping
+The chance that each known node and pair changes in the next step.
+"""
+
+from collections.abc import Iterable, Iterator, Mapping
 from copy import copy
-from typing import Any, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 from numpy.typing import NDArray
 
 from nechain.engine import channel as channels
-from nechain.history.table import (
+from nechain.history.events import (
+    ADD_EDGE,
     ADD_NODE,
     CONTACT,
+    REMOVE_EDGE,
+    REMOVE_NODE,
     EventTable,
     joined,
     stable_order,
 )
 from nechain.models.adaptive.parts.numbering import Numbering
-from nechain.models.adaptive.ticks.building import new_world, with_step_room
-from nechain.models.adaptive.ticks.chances import Chances, as_events, item_chances
-from nechain.models.adaptive.ticks.kernel.loop import run_steps
-from nechain.models.adaptive.ticks.kernel.world import BYTES_PER_ITEM, ROW, STEP, World
-from nechain.models.adaptive.ticks.saving import as_arrays, from_arrays
+from nechain.models.adaptive.ticks import state as layout
+from nechain.models.adaptive.ticks.allocation import (
+    as_arrays,
+    from_arrays,
+    new_world,
+    with_step_room,
+)
+from nechain.models.adaptive.ticks.kernel import run_steps
 from nechain.models.adaptive.ticks.settings import TickSettings
+from nechain.models.adaptive.ticks.state import BYTES_PER_ITEM, ROW, STEP, World
 from nechain.models.process import NET_PLACES, Coded, Steps, Surprise, shared_out
 from nechain.support import progress
-from nechain.support.arrays import Records, grown, records
+from nechain.support.arrays import Bytes, Codes, Floats, Records, grown, records
 from nechain.support.errors import ArchiveError, InputError, ModelError
+
+# A pair's lanes from its first end, and to it; and those of its edges.
+_LANES_BY_SIDE, _EDGE_LANES = (0b0101, 0b1010), 0b0011
+
+
+class Chances(NamedTuple):
+    """Events that could come in the next step, in no order."""
+
+    event: Bytes
+    source: Codes
+    target: Codes
+    probability: Floats
+
+
+def item_chances(world: World, futures: Iterable[World]) -> Floats:
+    """By item. Each future is a copy of the world that has drawn one step more.
+
+    A watched item's chance depends on the answers before it, so it is averaged over the futures.
+    An item in a pool has its share of that pool's usual count.
+    """
+    state = world.state
+    items = world.items[: state.item_count]
+    asked = []
+    for future in futures:
+        later = future.items[: len(items)]
+        asked.append(np.where(later["asked"] == future.state.step, later["chance"], 0.0))
+    chances: Floats = np.mean(asked, axis=0)
+    is_node, up = items["kind"] == layout.PRESENCE, items["up"]
+    pools = {layout.LEAVE: is_node & up, layout.RETURN: is_node & ~up, layout.END: ~is_node & up}
+    for pool, members in pools.items():
+        is_pooled = members & ~items["watched"] & bool(state.stateful)
+        usual = float(state.usual_numbers[pool, -1])
+        chances[is_pooled] = np.maximum(chances[is_pooled], usual / max(is_pooled.sum(), usual, 1))
+    return chances
+
+
+def as_events(world: World, chances: Floats) -> Chances:
+    """The events that the items' changes would be, over node numbers from 0."""
+    items: Records = world.items[: len(chances)]
+    first, second = items["ends"].T - 1
+    is_node = (items["kind"] == layout.PRESENCE) & (first >= 0) & bool(world.state.stateful)
+    node_event = np.where(items["up"], REMOVE_NODE, ADD_NODE)
+    parts = [(is_node, node_event, first, np.full_like(first, -1))]
+    arrival = np.where(items["lanes"] & _EDGE_LANES, ADD_EDGE, CONTACT)
+    pair_event = np.where(items["up"], REMOVE_EDGE, arrival)
+    for side, ends in enumerate([(first, second), (second, first)]):
+        # A pair that is down would most likely come back the way that it last was.
+        was_used = items["lanes"] & _LANES_BY_SIDE[side] > 0
+        is_used = np.where(items["up"], items["copies"][:, side] > 0, was_used)
+        parts.append((is_used & (items["kind"] == layout.PAIR), pair_event, *ends))
+    columns = [[column[kept] for column in (*rest, chances)] for kept, *rest in parts]
+    event, source, target, probability = map(np.concatenate, zip(*columns, strict=True))
+    return Chances(event.astype(np.uint8), source, target, probability)
+
 
 _PIECE = 1 << 17
 # Bytes that hold more events than this begin with the size of their largest step.

@@ -5,7 +5,7 @@ from typing import Annotated, Literal, get_args
 import msgspec
 from msgspec.structs import replace
 
-from nechain.engine.lanes import WIDTH
+from nechain.engine.simd import WIDTH
 from nechain.models.adaptive.parts.network import Learning
 
 type FeatureGroup = Literal["history", "ends", "surroundings", "cohorts"]

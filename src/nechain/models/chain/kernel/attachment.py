@@ -10,12 +10,12 @@ from nechain.engine.sum_tree import weight_of
 from nechain.models.chain.kernel import choice
 from nechain.models.chain.kernel.neighbours import list_neighbours
 from nechain.models.chain.kernel.network import Network
-from nechain.models.chain.kernel.roster import Roster
-from nechain.models.chain.kernel.rules import (
+from nechain.models.chain.kernel.state import (
     INDEPENDENT,
     NO_LINKS,
     SEQUENTIAL,
     UNIFORM_SET,
+    Roster,
     Rules,
 )
 from nechain.support.arrays import Codes, Floats, Record

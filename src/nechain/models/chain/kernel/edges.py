@@ -2,21 +2,184 @@
 
 An edge can come about from either of its ends. Scoring sums the routes to it, and the coder names
 the likelier.
+
+A new edge's target: one weighted pick among the nodes that its source may still join.
+
+The plain form hides each of the source's partners in turn. Drawing and scoring have quick forms.
+
+The weight of a hub's partners, kept up to date so that scoring its new edge needs no scan.
+
+Each of the busiest sources owns one of the seating's groups, whose members are its partners. The
+sums are adjusted, not recomputed, so they are not portable and only scoring may use them.
 """
 
 import math
 
 from nechain.engine import graph as graphs
-from nechain.engine.channel import SCORE, Channel, observes
+from nechain.engine.channel import DRAW, SCORE, Channel, observes
 from nechain.engine.decisions import cost, flag, one_of
 from nechain.engine.jit import inline, routine
 from nechain.engine.sum_tree import weight_of
-from nechain.models.chain.kernel import choice
+from nechain.models.chain.kernel import birth_order as seats
+from nechain.models.chain.kernel import choice, neighbours
 from nechain.models.chain.kernel.attachment import refuse
+from nechain.models.chain.kernel.neighbours import list_excluded
 from nechain.models.chain.kernel.network import Network
-from nechain.models.chain.kernel.rules import BY_EDGE_WEIGHT, BY_NOTHING, LOST_EDGE, SOURCE, Rules
-from nechain.models.chain.kernel.targets import choose_target
+from nechain.models.chain.kernel.state import (
+    BY_EDGE_WEIGHT,
+    BY_NOTHING,
+    LOST_EDGE,
+    SOURCE,
+    TARGET,
+    Rules,
+)
 from nechain.support.arrays import Codes, Record
+
+# With fewer partners, a scan is as quick.
+LEAST_PARTNERS = 128
+
+
+@inline
+def is_hub(settings: Record, network: Network, source: int) -> bool:
+    """Whether a source has too many partners to set them aside one by one."""
+    return not settings.multigraph and bool(network.nodes[source].partners >= LEAST_PARTNERS)
+
+
+@routine
+def group_of(settings: Record, network: Network, hub: int, most_churn: float) -> int:
+    """The group of a hub's partners, or -1 if busier hubs own them all.
+
+    It is summed afresh if its sums have changed by more than `most_churn`, in blended weight.
+    """
+    nodes, seating, owners = network.nodes, network.seating, network.group_owners
+    group = nodes[hub].group - 1
+    if group >= 0:
+        if choice.blended(network.picker.blend, seating.group_churn, group) <= most_churn:
+            return int(group)
+    elif seating.totals.groups < seats.MOST_GROUPS:
+        group = seating.totals.groups
+        seating.totals.groups += 1
+    else:
+        group = 0
+        for other in range(seats.MOST_GROUPS):
+            if nodes[owners[other]].partners < nodes[owners[group]].partners:
+                group = other
+        # The margin keeps two hubs from taking a group back and forth.
+        if 2 * nodes[owners[group]].partners > nodes[hub].partners:
+            return -1
+        nodes[owners[group]].group = 0
+        for partner in network.links[1 : list_excluded(settings, network, owners[group])]:
+            seats.regroup(seating, partner, group, -1)
+    owners[group], nodes[hub].group = hub, group + 1
+    for column in range(len(seating.trees)):
+        seating.group_weights[column, group] = seating.group_churn[column, group] = 0.0
+    for partner in network.links[1 : list_excluded(settings, network, hub)]:
+        seats.regroup(seating, partner, group, 1)
+    return int(group)
+
+
+# Subtracting the excluded weight is accurate enough while it leaves this share of the whole.
+_SAFE_REMAINDER = 1e-4
+_MOST_DRAWS = 32
+
+
+@inline
+def choose_target(
+    channel: Channel, rules: Rules, network: Network, size: int, source: int, observed: int
+) -> int:
+    """The target's slot. The source must have room for one more edge."""
+    state, settings, role = channel.state, rules.settings, rules.roles[TARGET]
+    seating, picker = network.seating, network.picker
+    if state.mode == SCORE and role.picks_by == BY_NOTHING:
+        taken = 0 if settings.multigraph else network.nodes[source].partners
+        one_of(channel, size - 1 - taken, observed)
+        return observed
+    choice.use_mixture(picker, seating.trees, rules.shares[TARGET], role.closure_share)
+    if role.closure_share > 0.0 and (state.mode != DRAW or flag(channel, role.closure_share, True)):
+        target = _close_triangle(channel, settings, role, network, source)
+        if target >= 0:
+            return target
+    # Only the plain form gives moments. The two routes to an undirected edge have none, and at a
+    # hub they are not worth the scan.
+    gives_moments = state.with_moments and settings.directed
+    if state.mode == SCORE and (not gives_moments or is_hub(settings, network, source)):
+        weight = _open_weight(settings, network, source)
+        if weight > 0.0:
+            bits = cost(_chance(network, seating.seat_of[observed], weight))
+            state.bits += bits
+            state.expected += bits
+            return observed
+    choice.hide(picker, seating.trees, seating.seat_of[source])
+    target = _drawn_until_open(channel, settings, network, source) if state.mode == DRAW else -1
+    if target < 0:
+        for partner in network.links[1 : list_excluded(settings, network, source)]:
+            choice.hide(picker, seating.trees, seating.seat_of[partner])
+        seat = choice.one_seat(channel, picker, seating.trees, seating.seat_of[observed])
+        target = seating.items[seat]
+    choice.reveal(picker, seating.trees)
+    return int(target)
+
+
+@inline
+def _close_triangle(
+    channel: Channel, settings: Record, role: Record, network: Network, source: int
+) -> int:
+    """Draw a node two steps away, if there is one. Other channels just list them, and get -1."""
+    draws, only_outward = channel.state.mode == DRAW, role.closure_follows_direction
+    count = neighbours.list_go_betweens(settings, network, source, only_outward)
+    if draws:
+        target = neighbours.draw_two_steps_away(
+            channel.state, network, count, only_outward, _MOST_DRAWS
+        )
+        if target >= 0:
+            return target
+    neighbours.list_two_steps_away(network, count, only_outward)
+    picker = network.picker
+    if draws and picker.totals.near:
+        return int(network.seating.items[picker.near[one_of(channel, picker.totals.near, 0)]])
+    return -1
+
+
+@inline
+def _open_weight(settings: Record, network: Network, source: int) -> float:
+    """The weight of the nodes that the source may join, or 0 if too little is left to tell."""
+    seating, picker, group = network.seating, network.picker, -1
+    trees, blend = seating.trees, picker.blend
+    total = choice.blended(blend, trees, 1)
+    if is_hub(settings, network, source):
+        # A hub may hold nearly all the weight itself, so its own is not subtracted.
+        choice.hide(picker, trees, seating.seat_of[source])
+        others = choice.blended(blend, trees, 1)
+        choice.reveal(picker, trees)
+        group = group_of(settings, network, source, others / _SAFE_REMAINDER)
+    if group >= 0:
+        total, weight = others, others - choice.blended(blend, seating.group_weights, group)
+    else:
+        weight = total
+        for slot in network.links[: list_excluded(settings, network, source)]:
+            weight -= choice.blended(blend, trees, len(seating.items) + seating.seat_of[slot])
+    return weight if weight > _SAFE_REMAINDER * total else 0.0
+
+
+@inline
+def _chance(network: Network, seat: int, open_weight: float) -> float:
+    seating, picker = network.seating, network.picker
+    unit = choice.near_weight(picker, open_weight, picker.totals.near)
+    own = choice.blended(picker.blend, seating.trees, len(seating.items) + seat)
+    own += unit * (choice.near_before(picker, seat + 1) - choice.near_before(picker, seat))
+    return float(own / (open_weight + unit * picker.totals.near))
+
+
+@inline
+def _drawn_until_open(channel: Channel, settings: Record, network: Network, source: int) -> int:
+    """Draw again after each partner, a few times; or else -1."""
+    graph, seating, picker = network.graph, network.seating, network.picker
+    for _ in range(_MOST_DRAWS):
+        target = seating.items[choice.one_seat(channel, picker, seating.trees, 0)]
+        if settings.multigraph or graphs.find_edge(graph, source, target, settings.directed) < 0:
+            return int(target)
+    return -1
+
 
 # In bits. Costs are not portable, so a tie between routes must not be left to their rounding.
 _CLEAR_SAVING = 0.01

@@ -2,6 +2,8 @@
 
 Numba compiles it apart for each of `network` and `urn` being None, and drops the branches that need
 them. So the Erdős-Rényi chain neither compiles nor runs any code for graphs or weights.
+
+On a large graph a move mostly waits for memory. Given moves show which nodes come next.
 """
 
 from typing import NamedTuple
@@ -13,16 +15,66 @@ from nechain.engine.channel import DRAW, SCORE, WRITE, Channel, observes
 from nechain.engine.decisions import by_weight
 from nechain.engine.jit import inline, kernel
 from nechain.engine.random import uniform
+from nechain.engine.simd import prefetch
+from nechain.engine.sum_tree import prefetch_above
 from nechain.models.chain.kernel import edges, nodes
 from nechain.models.chain.kernel import network as networks
 from nechain.models.chain.kernel.attachment import refuse
-from nechain.models.chain.kernel.lookahead import look_ahead
+from nechain.models.chain.kernel.birth_order import grow_older
 from nechain.models.chain.kernel.network import Network
-from nechain.models.chain.kernel.roster import Roster
-from nechain.models.chain.kernel.rules import CHANCES, COSTS, THRESHOLDS, Rules
-from nechain.models.chain.kernel.seating import grow_older
-from nechain.models.chain.moves import ADD_EDGE, ADD_NODE, REMOVE_EDGE, REMOVE_NODE, SAME, Moves
+from nechain.models.chain.kernel.state import CHANCES, COSTS, THRESHOLDS, Roster, Rules
+from nechain.models.chain.transitions import (
+    ADD_EDGE,
+    ADD_NODE,
+    REMOVE_EDGE,
+    REMOVE_NODE,
+    SAME,
+    Transitions,
+)
 from nechain.support.arrays import Bytes, Codes, Floats, Record
+
+# A smaller graph stays in the processor's caches.
+_LEAST_SLOTS = 1 << 15
+# Each stage reads what the one before it fetched, so many moves or links earlier.
+_STAGES, _STAGE_LENGTH = 3, 4
+
+
+@inline
+def look_ahead(network: Network, transitions: Transitions, move: int, link: int) -> None:
+    """Start to fetch what the next few moves and links will touch."""
+    if len(network.nodes) < _LEAST_SLOTS or move + _STAGES * _STAGE_LENGTH >= len(transitions.kind):
+        return
+    for stage in range(_STAGES):
+        ahead = (_STAGES - stage) * _STAGE_LENGTH
+        if transitions.kind[move + ahead] >= REMOVE_NODE:
+            _fetch(network, transitions.first[move + ahead], stage)
+        if transitions.kind[move + ahead] >= ADD_EDGE:
+            _fetch(network, transitions.second[move + ahead], stage)
+        if link + ahead < len(transitions.links):
+            code = transitions.links[link + ahead]
+            _fetch(network, max(code, ~code), stage)
+
+
+@inline
+def _fetch(network: Network, code: int, stage: int) -> None:
+    graph, seating = network.graph, network.seating
+    if stage == 0:
+        prefetch(network.slot_of, code)
+        return
+    slot = np.uint64(network.slot_of[np.uint64(code)])
+    if stage == 1:
+        prefetch(network.nodes, slot)
+        prefetch(graph.nodes, slot)
+        prefetch(seating.seat_of, slot)
+        prefetch(seating.memberships, slot)
+        return
+    entry, seat = graph.nodes[slot], seating.seat_of[slot]
+    prefetch(graph.neighbours, entry.start + entry.degree)
+    prefetch(graph.near_ends, entry.start + entry.degree)
+    prefetch(seating.items, seat)
+    for column in range(len(seating.trees)):
+        prefetch_above(seating.trees[column], seat)
+
 
 PART_NAMES = ("step", "node", "links", "expected", "variance")
 _STEP, _NODE, _LINKS, _EXPECTED, _VARIANCE = range(5)
@@ -45,7 +97,7 @@ class Job(NamedTuple):
     """Moves to observe or to fill in. `bits` and `parts` are by move, or else empty."""
 
     cursor: Record
-    moves: Moves
+    transitions: Transitions
     chances: Floats  # working space for the kinds of move
     uses: Bytes  # by move; the last entry holds for all later ones
     bits: Floats
@@ -53,7 +105,7 @@ class Job(NamedTuple):
 
 
 @kernel
-def run_moves(
+def run_transitions(
     channel: Channel,
     rules: Rules,
     roster: Roster,
@@ -62,15 +114,24 @@ def run_moves(
     job: Job,
 ) -> None:
     """Go on from the cursor to its stop, or until something needs more room."""
-    state, cursor, moves, given = channel.state, job.cursor, job.moves, observes(channel)
+    state, cursor, transitions, given = (
+        channel.state,
+        job.cursor,
+        job.transitions,
+        observes(channel),
+    )
     move, link = cursor.move, cursor.link
-    while move < cursor.stop and _has_room(channel, roster, network, urn, moves, move, link):
+    while move < cursor.stop and _has_room(channel, roster, network, urn, transitions, move, link):
         row = np.uint64(move)
         kind, first, second = SAME, 0, 0
         if given:
-            kind, first, second = moves.kind[row], moves.first[row], moves.second[row]
+            kind, first, second = (
+                transitions.kind[row],
+                transitions.first[row],
+                transitions.second[row],
+            )
             if network is not None:
-                look_ahead(network, moves, move, link)
+                look_ahead(network, transitions, move, link)
         state.bits = 0.0
         use = job.uses[np.uint64(min(move, len(job.uses) - 1))]
         decides, makes = use & DECIDE > 0, use & MAKE > 0
@@ -81,7 +142,7 @@ def run_moves(
         if kind == ADD_NODE:
             first = nodes.choose_newcomer(channel, rules, roster, decides, makes, first)
             node_bits = state.bits
-            links = moves.links[link:]
+            links = transitions.links[link:]
             second = nodes.add_node(
                 channel, rules, roster, network, urn, decides, makes, first, links, second
             )
@@ -94,7 +155,11 @@ def run_moves(
                 channel, rules, roster, network, decides, makes, kind, first, second
             )
         if not given:
-            moves.kind[row], moves.first[row], moves.second[row] = kind, first, second
+            transitions.kind[row], transitions.first[row], transitions.second[row] = (
+                kind,
+                first,
+                second,
+            )
         elif len(job.bits):
             job.bits[row] = state.bits
             if len(job.parts):
@@ -120,7 +185,7 @@ def _has_room(
     roster: Roster,
     network: Network | None,
     urn: Codes | None,
-    moves: Moves,
+    transitions: Transitions,
     move: int,
     link: int,
 ) -> bool:
@@ -128,12 +193,12 @@ def _has_room(
     if totals.present >= len(roster.members) or totals.departed >= len(roster.departed):
         return False
     if state.mode == WRITE:
-        links = moves.second[move] if moves.kind[move] == ADD_NODE else 0
+        links = transitions.second[move] if transitions.kind[move] == ADD_NODE else 0
         if state.failed or state.position + bytes_for_move(totals.present, links) > len(
             channel.tape
         ):
             return False
-    elif state.mode != SCORE and link + 2 * totals.present > len(moves.links):
+    elif state.mode != SCORE and link + 2 * totals.present > len(transitions.links):
         return False
     if urn is not None:
         return bool(totals.urn + 2 * totals.present <= len(urn))

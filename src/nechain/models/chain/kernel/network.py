@@ -8,13 +8,13 @@ from typing import NamedTuple
 import numpy as np
 
 from nechain.engine import graph as graphs
-from nechain.engine import portable
+from nechain.engine import portable_math
 from nechain.engine.graph import Graph
 from nechain.engine.jit import inline, routine
 from nechain.engine.sum_tree import weight_of
-from nechain.models.chain.kernel import seating as seats
+from nechain.models.chain.kernel import birth_order as seats
+from nechain.models.chain.kernel.birth_order import Columns, Seating
 from nechain.models.chain.kernel.choice import Picker, empty_picker
-from nechain.models.chain.kernel.seating import Columns, Seating
 from nechain.support.arrays import Codes, Record, Records, grown, record, records
 
 # What a base of zero counts as in a power, so that no node is ruled out.
@@ -189,4 +189,4 @@ def _follow_degrees(seating: Seating, graph_nodes: Records, nodes: Records, slot
 def power_weight(degree: int, exponent: float, offset: float) -> float:
     """(degree + offset) ** exponent, portably."""
     base = max(degree + offset, LEAST_BASE)
-    return base if exponent == 1.0 else portable.exp2(exponent * portable.log2(base))
+    return base if exponent == 1.0 else portable_math.exp2(exponent * portable_math.log2(base))

@@ -9,8 +9,7 @@ from nechain.models.chain.kernel import choice
 from nechain.models.chain.kernel import network as networks
 from nechain.models.chain.kernel.attachment import choose_links
 from nechain.models.chain.kernel.network import Network
-from nechain.models.chain.kernel.roster import Roster
-from nechain.models.chain.kernel.rules import BY_NOTHING, INWARD, LEAVER, Rules
+from nechain.models.chain.kernel.state import BY_NOTHING, INWARD, LEAVER, Roster, Rules
 from nechain.support.arrays import Codes
 
 

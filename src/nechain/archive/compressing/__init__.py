@@ -1,1 +1,0 @@
-"""From a source to an archive: what is kept, how it is cut up, and under which model."""

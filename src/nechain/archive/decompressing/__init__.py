@@ -1,1 +1,0 @@
-"""From an archive to its history or its table."""

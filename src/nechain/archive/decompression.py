@@ -1,0 +1,161 @@
+"""`decompress` and its kin: an archive's history, or the table that it was made from."""
+
+import os
+from collections.abc import Iterable, Iterator
+from concurrent.futures import Executor
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import polars as pl
+
+from nechain.archive.blocks.labels import in_label_order
+from nechain.archive.blocks.sections import join, own_steps
+from nechain.archive.coders.rows import Rows
+from nechain.archive.container import damaged
+from nechain.archive.decoding import Archive, Packed, decode_blocks, decode_rows, opened, within
+from nechain.archive.header import Header
+from nechain.archive.tables.rows import joined_tables
+from nechain.formats import files, writing
+from nechain.formats.options import ReadOptions
+from nechain.formats.source import Built, Source
+from nechain.formats.source import Rows as Places
+from nechain.formats.tables.delimited import Cells
+from nechain.formats.tables.parsing import table_of
+from nechain.formats.tables.table import Table
+from nechain.history.history import History, Stored
+from nechain.history.shaping import Shaping
+from nechain.support.errors import InputError
+
+_GRAPH_SUFFIXES = (".gexf", ".dgs")
+
+
+def decompress(archive: Archive, *, executor: Executor | None = None) -> History:
+    """The history in an archive: its bytes, or the path of a file."""
+    with opened(archive) as (header, blocks):
+        return _history(header, blocks, executor)
+
+
+def decompress_table(archive: Archive, *, executor: Executor | None = None) -> pl.DataFrame:
+    """Every row, column and value of the table that an archive was made from, in order.
+
+    The cells of a text file come back as strings. If the archive holds only a history, this is
+    its `to_frame()`.
+    """
+    with opened(archive) as (header, blocks):
+        if header.table is None:
+            return _history(header, blocks, executor).to_frame()
+        return pl.concat(table.frame for table in _tables(header, blocks, executor))
+
+
+def decompress_file(
+    archive: Archive,
+    output: str | os.PathLike[str],
+    *,
+    overwrite: bool = False,
+    executor: Executor | None = None,
+) -> None:
+    """Write an archive's table, or else its history, in the format that `output` is named for.
+
+    A table is written a block at a time, so it need not fit in memory. "-" is standard output.
+    """
+    refuse_same_file(archive, output)
+    with opened(archive) as (header, blocks):
+        if files.format_suffix(output) in _GRAPH_SUFFIXES:
+            writing.write(_history(header, blocks, executor), output, overwrite=overwrite)
+        elif header.table is not None:
+            tables = _tables(header, blocks, executor)
+            writing.write_tables(tables, output, overwrite=overwrite)
+        else:
+            decoded = decode_blocks(header, blocks, executor)
+            writing.write_pieces(
+                (_in_order(own_steps(block.section)) for block in decoded),
+                output,
+                overwrite=overwrite,
+            )
+
+
+def refuse_same_file(source: Any, output: str | os.PathLike[str]) -> None:
+    """The input is never changed, whatever the options."""
+    paths = [path for path in (source, output) if isinstance(path, str | os.PathLike)]
+    exist = [path != files.STANDARD_STREAM and Path(path).is_file() for path in paths]
+    if exist == [True, True] and Path(source).samefile(output):
+        raise InputError(f"{files.display_name(output)}: is the input; give another name")
+
+
+def read_archive(archive: Archive, options: ReadOptions, shaping: Shaping) -> History:
+    """An archive's history, shaped. Only the blocks in the shaping's range are decoded."""
+    with opened(archive) as (header, blocks):
+        if not _agrees(options, header):
+            return shaping.apply(_source(header, blocks, _name(archive), options).history())
+        # The changes in an excluded stretch land after it, which may be inside the range.
+        needed = within(blocks, None if shaping.exclude else shaping.start, shaping.end)
+        history = Built(_name(archive), _history(header, needed), "archive").history()
+    if (shaping.start, shaping.end) != (None, None) and not len(
+        history.between(shaping.start, shaping.end).times
+    ):
+        raise InputError(f"{_name(archive)}: holds nothing at the chosen times")
+    return shaping.apply(history)
+
+
+def parse_archive(archive: Archive, options: ReadOptions) -> Source:
+    """An archive as the source that it was made from."""
+    with opened(archive) as (header, blocks):
+        return _source(header, blocks, _name(archive), options)
+
+
+def _source(header: Header, blocks: Iterable[Packed], name: str, options: ReadOptions) -> Source:
+    if header.table is None:
+        if not _agrees(options, header):
+            direction = "directed" if header.directed else "undirected"
+            raise InputError(
+                f"{name}: holds {direction} {header.kind} without their table, so it cannot be "
+                "read another way; decompress it, and read the result"
+            )
+        return Built(name, _history(header, blocks), "archive")
+    table = joined_tables(list(_tables(header, blocks)))
+    cells = Cells(table.frame, Places(name), comments=table.comments)
+    if _agrees(options, header):
+        return table_of(cells, header.table.dialect, options, header.table.layout)
+    return table_of(cells, header.table.dialect, header.completing(options))
+
+
+def _agrees(options: ReadOptions, header: Header) -> bool:
+    """Whether the options ask for nothing but what the archive already says."""
+    stated = vars(header.completing(ReadOptions(strict=options.strict)))
+    return all(
+        value is None
+        or value is stated[name]
+        or (isinstance(value, str | float) and value == stated[name])
+        for name, value in vars(options).items()
+    )
+
+
+def _history(header: Header, blocks: Iterable[Packed], executor: Executor | None = None) -> History:
+    sections = [block.section for block in decode_blocks(header, blocks, executor)]
+    return header.with_resumptions(join(sections).history)
+
+
+def _tables(
+    header: Header, blocks: Iterable[Packed], executor: Executor | None = None
+) -> Iterator[Table]:
+    assert header.table is not None
+    schema = None
+    decoded = decode_blocks(header, blocks, executor)
+    for table in decode_rows(header.table, decoded, executor):
+        if (schema := schema or table.frame.schema) != table.frame.schema:
+            raise damaged("a column changes its type")
+        yield table
+
+
+def _in_order(history: History) -> History:
+    """Simultaneous contacts by source and target, since the model's order means nothing."""
+    if not history.table.only_contacts():
+        return history
+    history = in_label_order(history)
+    table = Rows.of(history.table).canonical(history.directed).table(len(history.times))
+    return replace(history, content=Stored(table, history.times, history.labels))
+
+
+def _name(archive: Archive) -> str:
+    return files.display_name(archive) if isinstance(archive, str | os.PathLike) else "the archive"

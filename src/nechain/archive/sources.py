@@ -1,0 +1,67 @@
+"""From what a caller gives to what an archive keeps of it, refusing to lose data unasked."""
+
+from dataclasses import replace
+from typing import Any, NamedTuple
+
+from nechain.archive.decompression import parse_archive
+from nechain.archive.reading import is_archive
+from nechain.formats.options import ReadOptions
+from nechain.formats.reading import parse
+from nechain.formats.source import Source
+from nechain.formats.tables.table import Table
+from nechain.history.history import History
+from nechain.history.shaping import Shaping
+from nechain.support.errors import InputError
+
+
+class Kept(NamedTuple):
+    """A history, and the table behind it if that is kept too."""
+
+    history: History
+    table: Table | None = None
+
+
+def parsed(source: Any, options: ReadOptions) -> Source | History:
+    """A history or a table as it is, or any other source before anything is left out of it."""
+    if isinstance(source, History | Table):
+        return source
+    return parse_archive(source, options) if is_archive(source) else parse(source, options)
+
+
+def kept(source: Source | History, shaping: Shaping, *, topology_only: bool) -> Kept:
+    """The shaped history, and the table unless the history no longer matches its rows."""
+    if isinstance(source, History):
+        return Kept(shaping.apply(replace(source, notes=())))
+    table = kept_table(source, topology_only=topology_only, reshaped=reshapes(shaping))
+    return Kept(shaping.apply(source.history()), table)
+
+
+def kept_table(source: Source, *, topology_only: bool, reshaped: bool = False) -> Table | None:
+    """The source, if it is a table to keep whole. It is an error if data would be lost."""
+    if topology_only:
+        return None
+    if isinstance(source, Table) and not reshaped:
+        if source.node_spells is not None:
+            _refuse(source, "an archive holds one table, so the node table's own rows")
+        return source
+    refuse_loss(source, "once its history is reshaped, " * isinstance(source, Table))
+    return None
+
+
+def refuse_loss(source: Source, cause: str) -> None:
+    """Refuse a source that holds more than its history."""
+    if source.omitted:
+        _refuse(source, cause + ", ".join(source.omitted))
+
+
+def reshapes(shaping: Shaping) -> bool:
+    """Whether a shaping changes the events."""
+    changes = (shaping.start, shaping.end, shaping.every, shaping.nodes, shaping.rename)
+    return bool(shaping.exclude) or any(change is not None for change in changes)
+
+
+def _refuse(source: Source, what: str) -> None:
+    raise InputError(
+        f"{source.name}: {what} would be lost; give --topology-only (topology_only=True) "
+        "to keep just the history"
+    )

@@ -1,1 +1,0 @@
-"""The loop behind ``nechain watch``."""

@@ -1,0 +1,184 @@
+"""What the values of a column, or of two, show of their roles.
+
+Whether source and target are numbered apart, as users and items often are.
+
+If they are, user 1 and item 1 are two nodes, and to read them as one would be wrong.
+"""
+
+from dataclasses import dataclass
+from functools import cached_property
+from math import log10
+
+import polars as pl
+
+from nechain.formats.columns.cells import as_numbers
+from nechain.formats.columns.roles import are_two_sorts
+from nechain.formats.columns.time_cells import DATE_LIKE, TIME_LIKE
+from nechain.support.errors import InputError
+
+_NEARLY_ALL = 0.99
+_MOSTLY = 0.5
+FAIR_SHARE = 0.25
+_ROWS_TO_TRUST_ORDER = 4
+_ROWS_TO_TRUST_KEY = 10
+MANY_ROWS = 50
+_VALUES_TO_TRUST_POOL = 6
+_MOST_RATINGS = 21
+
+
+@dataclass(frozen=True, eq=False)
+class Column:
+    """A sample of a column. `pool` is its distinct values, which in a key hardly ever repeat."""
+
+    name: str
+    text: pl.Series
+    pool: frozenset[str]
+    numbers: pl.Series | None
+    is_dates: bool
+    is_key: bool
+
+    @property
+    def is_timed(self) -> bool:
+        """Whether its values could be times."""
+        return self.is_dates or self.numbers is not None
+
+    @cached_property
+    def order(self) -> float:
+        """How sure it is, from 0 to 1, that the rows were sorted by this column's numbers."""
+        if self.numbers is None or len(self.pool) == 1:
+            return 0.0
+        values = self.numbers.drop_nulls()
+        trust = min(1.0, (len(values) - 1) / _ROWS_TO_TRUST_ORDER)
+        return trust * (values.is_sorted() or (trust == 1 and values.is_sorted(descending=True)))
+
+    @cached_property
+    def is_counter(self) -> bool:
+        """Whether it rises always by the same amount, as row numbers do."""
+        return (
+            self.numbers is not None
+            and self.order > 0
+            and self.numbers.diff().drop_nulls().n_unique() == 1
+        )
+
+    @cached_property
+    def digits(self) -> float:
+        """The order of magnitude of its numbers, or zero."""
+        return (
+            0.0
+            if self.numbers is None
+            else log10(1 + self.numbers.drop_nulls().abs().to_numpy().max())
+        )
+
+
+def examined(cells: pl.Series) -> Column:
+    """What some cells show."""
+    text = cells.cast(pl.String)
+    filled = text.drop_nulls()
+    is_dates = filled.str.contains(DATE_LIKE).sum() > _MOSTLY * len(filled)
+    is_timed = filled.str.contains(TIME_LIKE).sum() >= _MOSTLY * len(filled)
+    numbers = as_numbers(text) if is_timed and not is_dates else None
+    if numbers is not None and numbers.null_count() == len(numbers):
+        numbers = None
+    pool = frozenset(filled.unique())
+    is_key = len(pool) >= max(_ROWS_TO_TRUST_KEY, _NEARLY_ALL * len(cells))
+    return Column(cells.name, text, pool, numbers, is_dates, is_key)
+
+
+def _shared(first: Column, second: Column) -> int:
+    return len(first.pool & second.pool)
+
+
+def overlap_of(first: Column, second: Column) -> float:
+    """The count of shared values times their share.
+
+    The count alone favours small whole-number times, and the share alone favours categories.
+    """
+    shared = _shared(first, second)
+    return shared * shared / (len(first.pool) + len(second.pool) - shared)
+
+
+def is_beyond_chance(first: Column, second: Column) -> bool:
+    """Whether two columns share words, or more numbers than a scale of ratings has."""
+    return _shared(first, second) > (_MOST_RATINGS if first.is_timed else 0)
+
+
+def shows_one_pool(first: Column, second: Column) -> bool:
+    """Whether two columns share words, or most of their many numbers."""
+    least = _MOSTLY * max(len(first.pool), len(second.pool)) if first.is_timed else 0
+    return is_beyond_chance(first, second) and _shared(first, second) > least
+
+
+def has_chance_loops(first: Column, second: Column) -> bool:
+    """In a few rows a node seldom meets itself, whereas unrelated small numbers are often equal."""
+    return len(first.text) < MANY_ROWS and (first.text == second.text).any()
+
+
+def trust_in_pool(first: Column, second: Column) -> float:
+    """From 0 to 1. The best overlap may be mere chance, as between two-sided ids and a rating."""
+    if is_beyond_chance(first, second):
+        return 1.0
+    fewer, more = sorted((len(first.pool), len(second.pool)))
+    shared = _shared(first, second)
+    fairness = min(1.0, fewer / more / _MOSTLY, shared / more / FAIR_SHARE)
+    return fairness * min(1.0, (1 + shared) / _VALUES_TO_TRUST_POOL)
+
+
+def is_interval(start: Column, end: Column) -> bool:
+    """Whether two columns could be the starts and the ends of spells."""
+    if start.numbers is None or end.numbers is None:
+        return start.is_dates and end.is_dates
+    starts, ends = start.numbers.drop_nulls().to_numpy(), end.numbers.drop_nulls().to_numpy()
+    # A small weight before a time is also always the lesser, but spans much less.
+    spans_alike = starts.max() - starts.min() >= FAIR_SHARE * (ends.max() - starts.min())
+    overlap = len(starts) == 1 or ends.min() <= starts.max()
+    return bool((end.numbers >= start.numbers).all() and spans_alike and overlap)
+
+
+_LEAST_IDS = 30
+_NEARLY_ALL_IDS = 0.95
+_UNEQUAL_SIZES = 1.25
+# In one pool of nodes, pairs occur both ways round more often than this multiple of chance.
+_BEYOND_CHANCE = 2
+
+
+def are_numbered_apart(source: pl.Series, target: pl.Series, *, are_guessed: bool) -> bool:
+    """Whether the names of two columns of ids say so. If only their values do, that is an error."""
+    is_named = are_two_sorts(source.name, target.name)
+    pairs = _as_ids(source, target) if is_named or are_guessed else None
+    if pairs is None:
+        return False
+    if is_named:
+        return pairs["source"].is_in(pairs["target"].implode()).any()
+    if _look_numbered_apart(pairs):
+        ranges = " and ".join(f"{ids.min()!s} to {ids.max()!s}" for ids in pairs)
+        raise InputError(
+            f"its source and target hold the ids {ranges}, as if each numbered its own nodes, like "
+            "users and items; give --bipartite if so, or --no-bipartite if equal ids are one node"
+        )
+    return False
+
+
+def _as_ids(source: pl.Series, target: pl.Series) -> pl.DataFrame | None:
+    pairs = pl.DataFrame({"source": source, "target": target}).drop_nulls()
+    if not all(ids.dtype == pl.String or ids.dtype.is_numeric() for ids in pairs):
+        return None
+    pairs = pairs.cast(pl.Int64, strict=False)
+    return None if pairs.is_empty() or any(ids.has_nulls() for ids in pairs) else pairs
+
+
+def _look_numbered_apart(pairs: pl.DataFrame) -> bool:
+    """Both count up from 0 or 1 with hardly a gap, one much further, and replies are by chance."""
+    fewer, more = sorted(int(ids.to_numpy().max()) for ids in pairs)
+    if fewer < _LEAST_IDS or more < _UNEQUAL_SIZES * fewer:
+        return False
+    for ids in pairs:
+        if ids.min() not in (0, 1) or ids.n_unique() < _NEARLY_ALL_IDS * ids.to_numpy().max():
+            return False
+    source, target = pl.col("source"), pl.col("target")
+    # Citations and trees have no replies either, but always point the same way.
+    if pairs.select((source >= target).all() | (source <= target).all()).item():
+        return False
+    common = pairs.filter(source <= fewer, target <= fewer, source != target).unique()
+    replies = len(common.join(common.select(source=target, target=source), on=common.columns))
+    by_chance = (len(common) / fewer) ** 2
+    return replies <= _BEYOND_CHANCE * by_chance + _LEAST_IDS

@@ -1,1 +1,0 @@
-"""The file formats of graph tools: GEXF, DGS, GraphML and GML."""

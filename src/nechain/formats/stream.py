@@ -1,0 +1,281 @@
+"""A table read a piece at a time: from a pipe as rows arrive, or from a file too big to hold.
+
+A live table, one row a line, in which a bad line spoils nothing but itself.
+"""
+
+import codecs
+import io
+import os
+import re
+from collections.abc import Iterator
+from contextlib import suppress
+from pathlib import Path, PurePosixPath
+from typing import cast
+
+import msgspec
+import numpy as np
+import polars as pl
+
+from nechain.formats import files, limits, unpacking
+from nechain.formats.columns.guessing import AmbiguousColumnsError
+from nechain.formats.dgs import is_dgs
+from nechain.formats.graphml import is_graph_file
+from nechain.formats.options import ReadOptions
+from nechain.formats.source import Rows
+from nechain.formats.tables.delimited import Cells, parse_cells
+from nechain.formats.tables.dialect import Dialect, find_dialect
+from nechain.formats.tables.json_rows import is_json, json_cells
+from nechain.formats.tables.layout import Layout
+from nechain.formats.tables.parsing import table_of
+from nechain.formats.tables.table import Table, joined_events
+from nechain.formats.xml import xml_format
+from nechain.support.errors import InputError, NechainError
+
+BATCH_BYTES = 4 * 2**20
+_ROWS_TO_SETTLE, _ROWS_TO_SHOW_POOLS = 100, 10
+_WHOLE_ROWS = re.compile(rb'(?:(?:(?<![^\s,;|])"(?:[^"]++|"")*+"|(?<=[^\s,;|])"|[^"\n]++)*+\n)*+')
+
+
+class Reading(msgspec.Struct, frozen=True):
+    """How a stream's first rows were read, and so how the rest are. JSON has no dialect."""
+
+    layout: Layout
+    dialect: Dialect | None
+    columns: tuple[str, ...]
+
+    @classmethod
+    def of(cls, table: Table) -> Reading:
+        """How a table was read."""
+        return cls(table.layout, table.dialect, tuple(table.frame.columns))
+
+    def later_table(self, piece: bytes, rows: Rows, *, typed: bool = False) -> tuple[Table, int]:
+        """The table of some more whole rows, and the number of the row after them."""
+        text = files.checked_text(rows.name, piece, rows.first)
+        if self.dialect is None:
+            cells = _like(json_cells(text, rows), self.columns)
+        else:
+            cells = parse_cells(text, self.dialect, rows, typed=typed)
+        return table_of(cells, self.dialect, ReadOptions(), self.layout), cells.next_row
+
+
+def is_delimited(path: str | os.PathLike[str]) -> bool:
+    """Whether a path, or "-", is one table of delimited text. Nothing of a pipe is consumed."""
+    if path != files.STANDARD_STREAM and not Path(path).is_file():
+        return False
+    with files.open_bytes(path) as raw:
+        head = files.opening_bytes(raw)
+    file = files.File("", PurePosixPath(Path(path).name), head.removeprefix(codecs.BOM_UTF8))
+    is_other = xml_format(file) or is_dgs(file) or is_graph_file(file) or is_json(file.data)
+    return bool(head) and not is_other and files.is_text(head)
+
+
+def read_batches(
+    path: str | os.PathLike[str],
+    options: ReadOptions,
+    *,
+    batch_bytes: int = BATCH_BYTES,
+    wait: bool = False,
+    typed: bool = False,
+) -> Iterator[Table]:
+    """Delimited text or JSON Lines, perhaps compressed, as tables with the first one's layout.
+
+    From a pipe each table holds the rows that have arrived, unless `wait` says to fill it first.
+    Times that began as whole numbers or as dates may be decimals or datetimes in a later table, and
+    a later table may hold comments but no rows. With `typed`, its cells may be integers, not text.
+    """
+    name = files.display_name(path)
+    pieces = _pieces(path, name, batch_bytes, wait)
+    first, row = first_table(name, pieces, options)
+    yield first
+    reading = Reading.of(first)
+    for piece in pieces:
+        table, row = reading.later_table(piece, Rows(name, row), typed=typed)
+        if table.comments or not table.frame.is_empty():
+            yield table
+
+
+def first_table(name: str, pieces: Iterator[bytes], options: ReadOptions) -> tuple[Table, int]:
+    """The first rows that settle a layout, and the number of the row after them, or else 0."""
+    opening = b""
+    for piece in pieces:
+        opening += piece
+        cells, dialect = _opening_cells(name, opening)
+        if _awaits_rows(cells) or _rests_on_custom(cells, dialect, options):
+            continue
+        try:
+            return table_of(cells, dialect, options), cells.next_row
+        except AmbiguousColumnsError:
+            if len(cells.frame) >= _ROWS_TO_SETTLE:
+                raise
+    return table_of(*_opening_cells(name, opening), options), 0
+
+
+def _awaits_rows(cells: Cells) -> bool:
+    """Whether all that has come may be a title or a header: no row holds a digit."""
+    if len(cells.frame) >= _ROWS_TO_SETTLE:
+        return False
+    texts = (column.cast(pl.String) for column in cells.frame)
+    return cells.frame.width < 2 or not any(t.str.contains(r"^\W*\d").any() for t in texts)
+
+
+def _rests_on_custom(cells: Cells, dialect: Dialect | None, options: ReadOptions) -> bool:
+    """Whether only a few rows of small numbers have come, whose reading later rows may overturn."""
+    if dialect is None or dialect.names or dialect.preamble or options.columns is not None:
+        return False
+    return len(cells.frame) < _ROWS_TO_SHOW_POOLS and all(
+        column.str.contains(r"^\d{1,8}$").all() for column in cells.frame
+    )
+
+
+def _opening_cells(name: str, data: bytes) -> tuple[Cells, Dialect | None]:
+    text = files.checked_text(name, data)
+    if is_json(text):
+        return json_cells(text, Rows(name)), None
+    dialect, offset, row = find_dialect(name, text)
+    return parse_cells(text[offset:], dialect, Rows(name, row)), dialect
+
+
+def _like(cells: Cells, columns: tuple[str, ...]) -> Cells:
+    """JSON rows may leave out keys that the first rows had."""
+    absent = [name for name in columns if name not in cells.frame.columns]
+    if cells.frame.is_empty():
+        return cells
+    return cells._replace(frame=cells.frame.with_columns(pl.lit(None).alias(n) for n in absent))
+
+
+def _pieces(path: str | os.PathLike[str], name: str, size: int, wait: bool) -> Iterator[bytes]:
+    """Runs of whole rows."""
+    with files.open_bytes(path) as raw, unpacking.reporting_damage(name):
+        buffered = raw if hasattr(raw, "peek") else io.BufferedReader(raw)
+        stream = cast("io.BufferedReader", unpacking.decompressed(buffered, buffered.peek(1)))
+        take = stream.read if wait or raw.seekable() else stream.read1
+        rest = b""
+        row = 1
+        while chunk := take(size):
+            data = rest + chunk
+            if data.find(b"\n") > limits.LINE_BYTES:
+                raise unpacking.line_too_long(name, row)
+            whole = _WHOLE_ROWS.match(data) if b'"' in data else None
+            end = whole.end() if whole else data.rfind(b"\n") + 1
+            rest = data[end:]
+            row += int(np.count_nonzero(np.frombuffer(data, np.uint8, end) == ord("\n")))
+            if len(rest) > limits.LINE_BYTES:
+                if b"\n" in rest:
+                    raise InputError(f"{name}, row {row}: a quote is never closed")
+                raise unpacking.line_too_long(name, row)
+            if end:
+                yield data[:end]
+        if rest:
+            yield rest
+
+
+# Rows as `Table.events` gives them, or the error about one line.
+type Parsed = pl.DataFrame | NechainError
+
+_MOST_OPENING_LINES = 200
+_MOST_BAD_FIRST_ROWS = 3
+_NUMBER = re.compile(rb"\b\d")
+_SEPARATOR = re.compile(rb"[,;|\s]+")
+
+
+class LineReader:
+    """Takes bytes as they come. `earlier` is used if they go on from a stream without a header."""
+
+    def __init__(self, name: str, options: ReadOptions, earlier: Reading | None = None) -> None:
+        self._name, self._options, self._earlier = name, options, earlier
+        self.reading: Reading | None = None
+        self._rest, self._is_skipping = b"", False
+        # The lines not yet parsed, and the number of the first.
+        self._lines: list[bytes] = []
+        self._row = 1
+        self._sample: list[pl.DataFrame] = []
+
+    def feed(self, data: bytes) -> Iterator[Parsed]:
+        """Parse the lines that are now whole. No data means the end of the stream."""
+        *lines, self._rest = (self._rest + (data or b"\n")).split(b"\n")
+        if lines and self._is_skipping:
+            lines[0], self._is_skipping = b"", False
+        self._lines += lines
+        if self.reading is None:
+            self._settle(has_ended=not data)
+        if self.reading is not None:
+            lines, row = self._lines, self._row
+            self._lines, self._row = [], row + len(lines)
+            yield from self._parse(self.reading, lines, row)
+        if len(self._rest) > limits.LINE_BYTES:
+            if not self._is_skipping:
+                yield unpacking.line_too_long(self._name, self._row + len(self._lines))
+            self._rest, self._is_skipping = b"", True
+
+    def _settle(self, *, has_ended: bool) -> None:
+        lines = self._lines[:_MOST_OPENING_LINES]
+        if not any(line.strip() for line in lines):
+            return
+        if self._earlier is not None and _NUMBER.search(lines[0]):
+            self.reading = self._earlier
+            return
+        is_last_chance = has_ended or len(lines) == _MOST_OPENING_LINES
+        for opening in _openings(lines):
+            with suppress(NechainError):
+                self._settle_on(opening, is_last_chance)
+                return
+        widths = [len(_SEPARATOR.split(line.strip())) for line in lines if line.strip()]
+        if widths[0] != widths[-1]:
+            with suppress(NechainError):
+                # The first line is no header but a bad row, and is then reported as one.
+                self._settle_on(lines[1:], is_last_chance, header_lines=0)
+                return
+        # A header alone is a stream in which nothing has happened.
+        if is_last_chance and (len(widths) > 1 or _NUMBER.search(lines[0])):
+            self._settle_on(lines, True)
+
+    def _settle_on(
+        self, lines: list[bytes], is_last_chance: bool, header_lines: int | None = None
+    ) -> None:
+        table, is_sure = first_table(self._name, iter([b"\n".join([*lines, b""])]), self._options)
+        if is_sure or is_last_chance:
+            self._sample = [table.events()[:1]]
+            self.reading = Reading.of(table)
+            self._row = table.rows.first if header_lines is None else header_lines + 1
+            del self._lines[: self._row - 1]
+
+    def _parse(self, reading: Reading, lines: list[bytes], row: int) -> Iterator[Parsed]:
+        """Halve the lines until each bad one stands alone."""
+        if not any(line.strip() for line in lines):
+            return
+        try:
+            events = self._events(reading, lines, row)
+        except NechainError as error:
+            if len(lines) == 1:
+                yield error
+            else:
+                half = len(lines) // 2
+                yield from self._parse(reading, lines[:half], row)
+                yield from self._parse(reading, lines[half:], row + half)
+        else:
+            if events is not None:
+                yield events
+
+    def _events(self, reading: Reading, lines: list[bytes], row: int) -> pl.DataFrame | None:
+        piece = b"\n".join([*lines, b""])
+        table, _ = reading.later_table(piece, Rows(self._name, row))
+        if table.frame.is_empty():
+            return None
+        if (
+            b'"' in piece
+            and reading.dialect is not None
+            and any(column.str.contains("\n").any() for column in table.frame)
+        ):
+            raise InputError(f"{self._name}, row {row}: a quote is never closed")
+        events = table.events()
+        # This refuses a time that cannot be compared with the first.
+        joined_events([*self._sample, events[:1]], f"{self._name}, row {row}")
+        return events
+
+
+def _openings(lines: list[bytes]) -> Iterator[list[bytes]]:
+    """Ever shorter beginnings, and then the same without the first rows, in case those are bad."""
+    for skipped in range(_MOST_BAD_FIRST_ROWS + 1):
+        rest = lines[1 + skipped :]
+        for halvings in range(max(len(rest).bit_length(), skipped == 0)):
+            yield [lines[0], *rest[: len(rest) >> halvings]]

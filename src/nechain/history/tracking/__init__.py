@@ -1,1 +1,0 @@
-"""Properties of a history's graphs, followed from step to step."""

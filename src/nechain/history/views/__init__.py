@@ -1,1 +1,0 @@
-"""Ways to look at a history: as NetworkX graphs, at a prompt, and beside another."""

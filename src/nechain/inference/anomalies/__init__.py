@@ -1,0 +1,1 @@
+"""Anomaly detection: atypical stretches of time, and bursts of contacts."""

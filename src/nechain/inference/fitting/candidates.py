@@ -1,0 +1,146 @@
+"""A fitted law, its description length, and its estimates."""
+
+import math
+from dataclasses import dataclass, field, replace
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from nechain.inference.fitting.families import LOG, LOG_ODDS, Family, Parameter
+from nechain.inference.fitting.optimiser import Optimum, rough_errors
+from nechain.support.arrays import Floats, Ints
+
+# Intervals are at 95%.
+INTERVAL_ERRORS = 1.959964
+# The paper's law is taken for granted. Any other has to be named, out of a dozen or so.
+NAMING_BITS = 4.0
+UNIDENTIFIED, UNOBSERVED, AT_LIMIT = "not identified", "unobserved", "at its limit"
+FROM_A_SAMPLE = "from a sample"
+
+_TAKEN_FOR_GRANTED = ("independent", "uniform", "constant", "never")
+
+
+class Estimated(NamedTuple):
+    """One parameter. If the data cannot identify it, there are no numbers, and `note` says so."""
+
+    parameter: str
+    estimate: float | None = None
+    error: float | None = None
+    lower: float | None = None
+    upper: float | None = None
+    note: str | None = None
+
+
+class Slopes(NamedTuple):
+    """How the bits of some moves change with each parameter. A drift in them marks a change."""
+
+    transitions: Ints
+    values: Floats  # by parameter and move
+
+
+@dataclass(frozen=True, eq=False)
+class Candidate:
+    """A law fitted to one role. `model_bits` is the cost of naming it and stating its numbers."""
+
+    name: str
+    words: str
+    law: Any
+    bits: float
+    model_bits: float
+    parameter_count: int = 0
+    estimates: tuple[Estimated, ...] = ()
+    values: dict[str, float] = field(default_factory=dict)
+    slopes: Slopes | None = None
+    is_exact: bool = True  # or else its bits are estimated from a sample
+
+    @property
+    def length(self) -> float:
+        """The description length, in bits."""
+        return self.bits + self.model_bits
+
+    def sampled(self) -> Candidate:
+        """The same, with its estimates marked as coming from a sample of the moves."""
+        marked = (each._replace(note=each.note or FROM_A_SAMPLE) for each in self.estimates)
+        return replace(self, estimates=tuple(marked))
+
+
+def ranked(candidates: list[Candidate]) -> list[Candidate]:
+    """Shortest description first."""
+    return sorted(candidates, key=lambda candidate: candidate.length)
+
+
+def parameter_bits(observations: Any) -> Any:
+    """The cost of stating a parameter as precisely as so many observations warrant."""
+    return 0.5 * np.log2(1.0 + observations) + 0.5
+
+
+def naming_bits(name: str) -> float:
+    """The cost of saying which law it is."""
+    return 0.0 if name in _TAKEN_FOR_GRANTED else NAMING_BITS
+
+
+def candidate_of(
+    family: Family,
+    optimum: Optimum,
+    bits: float,
+    observations: int,
+    errors: Floats | None = None,
+    transitions: Ints | None = None,
+) -> Candidate:
+    """A family at its optimum. Given the `transitions` that were fitted, it keeps their slopes."""
+    errors = rough_errors(optimum) if errors is None else errors
+    estimates = tuple(
+        _estimated(name, parameter, float(working), float(error))
+        for (name, parameter), working, error in zip(
+            family.free.items(), optimum.point, errors, strict=True
+        )
+    )
+    return Candidate(
+        family.name,
+        family.described({each.parameter: shown(each.estimate) for each in estimates}),
+        family.at(optimum.point),
+        bits,
+        naming_bits(family.name) + len(estimates) * float(parameter_bits(observations)),
+        len(estimates),
+        estimates,
+        family.values(optimum.point),
+        None if transitions is None else Slopes(transitions, optimum.slopes[:, :-1]),
+    )
+
+
+def shown(value: float | None) -> str:
+    """A number for a sentence: three digits, or a question mark for none."""
+    if value is None:
+        return "?"
+    return f"{value:,.0f}" if abs(value) >= 1000 else f"{value:.3g}"
+
+
+def _estimated(name: str, parameter: Parameter, working: float, error: float) -> Estimated:
+    scale = parameter.working
+    least, most = scale.to_working(parameter.lower), scale.to_working(parameter.upper)
+    value = scale.to_natural(working)
+    if scale is LOG_ODDS and min(value, 1 - value) < 1e-4 and error > scale.vague:
+        return Estimated(name, float(round(value)), note=AT_LIMIT)
+    is_stopped = not least < working < most
+    # Only a limit of zero means something; the others just end a search that would run on.
+    ran_away = is_stopped and value != 0 and parameter.scale is not None and scale is not LOG
+    if not error <= scale.vague or ran_away:
+        return Estimated(name, note=UNIDENTIFIED)
+    ends = np.clip(working + INTERVAL_ERRORS * np.array([-error, error]), least, most)
+    lower, upper = sorted(scale.to_natural(end) for end in ends.tolist())
+    if not lower <= value <= upper:
+        # The interval runs through infinity, as a half-life's does if there may be no ageing.
+        return Estimated(name, note=UNIDENTIFIED)
+    slope = (scale.to_natural(working + 1e-6) - value) / 1e-6
+    note = AT_LIMIT if is_stopped else None
+    return Estimated(name, value, abs(slope) * error, lower, upper, note)
+
+
+def proportion(name: str, value: float, trials: float) -> Estimated:
+    """A share of so many trials, with Wilson's interval."""
+    spread = INTERVAL_ERRORS**2 / trials
+    variance = max(value * (1 - value), 0.0) / trials
+    middle = (value + spread / 2) / (1 + spread)
+    reach = INTERVAL_ERRORS * math.sqrt(variance + spread / (4 * trials)) / (1 + spread)
+    lower, upper = max(middle - reach, 0.0), min(middle + reach, 1.0)
+    return Estimated(name, value, math.sqrt(variance), min(lower, value), max(upper, value))

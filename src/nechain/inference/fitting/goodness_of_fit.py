@@ -1,0 +1,294 @@
+"""Goodness of fit: simulations of a fitted chain beside the data, and bits on a held-out part.
+
+The bits of a final part of the history, under the chosen laws refitted without it.
+
+The features by which a run of moves, real or simulated, is held against another.
+"""
+
+import html
+from collections.abc import Iterator
+from concurrent.futures import Executor
+from dataclasses import dataclass, replace
+from typing import Any, NamedTuple
+
+import numpy as np
+import polars as pl
+
+from nechain.engine.channel import drawing
+from nechain.history.history import History
+from nechain.history.spans import Spans
+from nechain.inference.fitting.candidates import shown
+from nechain.inference.fitting.display import aligned
+from nechain.inference.fitting.likelihood import Replayer
+from nechain.inference.fitting.model_selection import Selection, select
+from nechain.inference.fitting.options import Plan
+from nechain.inference.fitting.stationarity import SizeLimits
+from nechain.models.chain.definition import Definition, Timeline
+from nechain.models.chain.replay import Replay
+from nechain.models.chain.runner import Runner
+from nechain.models.chain.simulated import Naming, Simulated
+from nechain.models.chain.transitions import ADD_NODE, Transitions
+from nechain.support import progress
+from nechain.support.arrays import Flags, Floats, Ints
+from nechain.support.errors import InputError
+from nechain.support.parallel import core_count, run_each
+from nechain.support.seeds import settle_seed, split_seed
+lazy from nechain.inference.fitting.result import Fit
+
+# The refit must allow for steps that it has not seen at some size.
+_MADE_UP_STEPS = 0.5
+
+
+class HeldOut(NamedTuple):
+    """`fitted_bits_per_event` is for the same steps under the fit that saw them.
+
+    Steps that the refit rules out, such as a first loop, are counted and left out of both.
+    """
+
+    bits_per_event: float
+    fitted_bits_per_event: float
+    events: int
+    impossible_moves: int
+
+    def __str__(self) -> str:
+        text = (
+            f"Held out: the last {self.events:,} events cost {self.bits_per_event:.3f} bits each "
+            f"under a fit that has not seen them, and {self.fitted_bits_per_event:.3f} under this."
+        )
+        ruled_out = f" That leaves out {self.impossible_moves:,} changes that it rules out."
+        return text + (ruled_out if self.impossible_moves else "")
+
+
+def held_out_bits(fit: Fit, share: float) -> HeldOut | None:
+    """Hold out about this share of each history's moves, in whole steps. None if too few."""
+    evidence = fit.evidence
+    clocks = (clock for _, clock in evidence.split(evidence.clock) if len(clock))
+    is_late = np.concatenate([clock >= clock[int((1 - share) * len(clock))] for clock in clocks])
+    early, late = evidence.observed & ~is_late, evidence.observed & is_late
+    if not early.any() or not late.any():
+        return None
+    # The ceiling is part of the model's form, like the choice of laws, and is not refitted.
+    limits = SizeLimits.of(evidence, evidence.observed, fit.plan.n_max)
+    replayer = Replayer(evidence)
+    chains: list[Any] = []
+    for selection in fit.phases.selections:
+        seen = selection.counted & early
+        if seen.any():
+            chains.append(select(replayer, seen, _same_laws(fit.plan, selection), limits).chain)
+        else:
+            chains.append(chains[-1] if chains else select(replayer, early, fit.plan, limits).chain)
+    bits = evidence.bits(Timeline(tuple(chains), fit.phases.changes, fit.period), late)
+    possible: Flags = late & np.isfinite(bits)
+    impossible = late & ~possible
+    lost = (
+        impossible.sum()
+        + ((evidence.sent + evidence.received) * (evidence.kind == ADD_NODE))[impossible].sum()
+    )
+    events = max(evidence.events(late) - int(lost), 0)
+    order = evidence.order_bits[possible].sum()
+    totals = (bits[possible].sum(), evidence.bits(fit.model, possible).sum())
+    unseen, seen_bits = (float(total - order) / max(events, 1) for total in totals)
+    return HeldOut(unseen, seen_bits, events, int(impossible.sum()))
+
+
+def _same_laws(plan: Plan, selection: Selection) -> Plan:
+    """A plan that tries only the laws that were chosen. Those that the user gave stay as given."""
+    chosen = {
+        role: best.name
+        for role, best in selection.winners.items()
+        if all(isinstance(option, str) for option in plan.of(role)) and best.name != "counts"
+    }
+    priors = {"schedule": _MADE_UP_STEPS, **plan.priors}
+    return replace(plan.choosing(**chosen).quickened(), priors=priors)
+
+
+_LOOKS = 20
+_LEVELS: Floats = np.unique(np.exp2(np.arange(62) / 2).round())
+
+
+class Portrait(NamedTuple):
+    """Named numbers, and named curves as x and y. Runs of one Rerun share their x."""
+
+    statistics: dict[str, float]
+    curves: dict[str, tuple[Floats, Floats]]
+
+
+@dataclass(frozen=True)
+class Rerun:
+    """A history's start, to be run on under a model. Time is the number of counted moves."""
+
+    model: Definition | Timeline
+    opening: Transitions
+    naming: Naming
+    length: int
+    phases: Ints | int
+    # When the graph is looked at. Each is the end of one of the history's steps.
+    looks: Ints
+    seed: int = 0
+
+    @classmethod
+    def of(cls, model: Definition | Timeline, replay: Replay, counted: Flags) -> Rerun:
+        """A run like the counted moves of a replay, with each move in the same phase."""
+        clock, timeline = np.append(0, np.cumsum(counted)), model.timeline
+        ends = clock if replay.offsets is None else clock[replay.offsets]
+        looks = np.unique(ends[np.searchsorted(ends, np.linspace(0, ends[-1], _LOOKS + 1)[1:])])
+        phases = timeline.phase_at(replay.times[counted]) if timeline.changes else 0
+        naming = Naming(replay.history.labels if model.calls_python else Naming().start_labels)
+        return cls(model, replay.opening, naming, int(clock[-1]), phases, looks)
+
+    def portrait(self, transitions: Transitions, counted: Flags) -> Portrait:
+        """The portrait of some moves from this start."""
+        model, clock = self.model, np.append(0, np.cumsum(counted))
+        content = Simulated(model, self.opening, transitions, Naming())
+        history = History(content, "events", model.directed, model.multigraph)
+        steps = np.searchsorted(clock, self.looks)
+        portrait = Portrait({}, {})
+        tracked = history.track_frame("nodes", "edges", "triangles")
+        for name in ("nodes", "edges", "triangles"):
+            values = tracked[name].to_numpy()[steps].astype(np.float64)
+            portrait.statistics[f"{name}, on average"] = values.mean()
+            portrait.statistics[f"{name}, at the end"] = values[-1]
+            portrait.curves[name] = self.looks / self.length, values
+        _add_degrees(portrait, history, steps)
+        _add_lifetimes(portrait, "node lifetime", history.lifespans.nodes, clock)
+        _add_lifetimes(portrait, "edge lifetime", history.lifespans.edges, clock)
+        return portrait
+
+
+def simulated_portrait(rerun: Rerun) -> Portrait:
+    """The portrait of one simulation."""
+    runner = Runner(rerun.model.timeline.phases, label_of=rerun.naming.label)
+    runner.make(rerun.opening)
+    transitions = runner.produce(drawing(rerun.seed), rerun.length, rerun.phases)
+    return rerun.portrait(transitions, np.ones(rerun.length, np.bool_))
+
+
+def _add_degrees(portrait: Portrait, history: History, steps: Ints) -> None:
+    """The degrees of all the graphs that are looked at, pooled."""
+    nodes, ends = history.lifespans.nodes, history.lifespans.edges.ends()
+    each = [
+        np.bincount(ends.source[(ends.start <= step) & (step < ends.end)], minlength=history.nodes)[
+            nodes.covering(step).source
+        ]
+        for step in steps.tolist()
+    ]
+    degrees = np.concatenate(each)
+    if len(degrees):
+        portrait.statistics["degree, mean"] = degrees.mean()
+        portrait.statistics["degree, standard deviation"] = degrees.std()
+        portrait.statistics["degree, largest"] = int(degrees.max())
+        portrait.statistics["share of nodes without an edge"] = np.mean(degrees == 0)
+        portrait.curves["degree"] = _shares_at_least(degrees)
+
+
+def _add_lifetimes(portrait: Portrait, name: str, spans: Spans, clock: Ints) -> None:
+    """The lifetimes of those that both came and went in counted moves."""
+    ended = spans.take((spans.start > 0) & (spans.end < len(clock)))
+    came, went = (clock[step] > clock[step - 1] for step in (ended.start, ended.end))
+    lifetimes = (clock[ended.end] - clock[ended.start])[came & went]
+    if len(lifetimes):
+        portrait.statistics[f"{name} in steps, median"] = float(np.median(lifetimes))
+        portrait.statistics[f"{name} in steps, mean"] = lifetimes.mean()
+        portrait.curves[name] = _shares_at_least(lifetimes)
+
+
+def _shares_at_least(values: Ints) -> tuple[Floats, Floats]:
+    return _LEVELS, 1.0 - np.searchsorted(np.sort(values), _LEVELS) / len(values)
+
+
+class _Row(NamedTuple):
+    statistic: str
+    observed: float
+    simulated: float
+    lower: float
+    upper: float
+    p_value: float
+    agrees: bool
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Goodness:
+    """`lower` and `upper` are the least and the most of the runs, and `simulated` their median.
+
+    `table` has a row for each statistic. `curves` has the nodes, edges and triangles along the run
+    (`x` is the share of it that has passed), and the shares of degrees and of lifetimes that are at
+    least `x`.
+    """
+
+    table: pl.DataFrame
+    curves: pl.DataFrame
+    held_out: HeldOut | None
+    runs: int
+    seed: int
+
+    def to_frame(self) -> pl.DataFrame:
+        """The same as `table`."""
+        return self.table
+
+    def to_dict(self) -> dict[str, Any]:
+        """The result as plain data, without the curves."""
+        held_out = self.held_out and self.held_out._asdict()
+        counts = {"runs": self.runs, "seed": self.seed}
+        return counts | {"statistics": self.table.to_dicts(), "held_out": held_out}
+
+    def __repr__(self) -> str:
+        rows = [("Goodness of fit", "data", "model", f"range of {self.runs} runs", "")]
+        for row in map(_Row._make, self.table.iter_rows()):
+            reach = f"{shown(row.lower)} to {shown(row.upper)}"
+            remark = "" if row.agrees else "differs"
+            rows.append((row.statistic, shown(row.observed), shown(row.simulated), reach, remark))
+        return aligned(rows, "<>><<") + (f"\n{self.held_out}" if self.held_out else "")
+
+    def _repr_html_(self) -> str:
+        held_out = f"<p>{html.escape(str(self.held_out))}</p>" if self.held_out else ""
+        return f"<div>{self.table._repr_html_()}{held_out}</div>"
+
+
+def check(
+    fit: Fit, *, runs: int, held_out: float, seed: int | None, executor: Executor | None
+) -> Goodness:
+    """Rerun the longest history from its own start, for as many moves as it has."""
+    if not isinstance(runs, int) or runs < 2:
+        raise InputError(f"runs must be a whole number from 2 up, not {runs!r}")
+    if not 0 <= held_out < 1:
+        raise InputError(f"the held-out share must be at least 0 and below 1, not {held_out!r}")
+    seed = settle_seed(seed)
+    replay, counted = max(fit.evidence.split(fit.evidence.observed), key=lambda each: each[1].sum())
+    rerun = Rerun.of(fit.model, replay, counted)
+    reruns = (replace(rerun, seed=each) for each in split_seed(seed, runs))
+    portraits = []
+    with progress.task("simulating the fit", runs) as advance:
+        ahead = None if executor else core_count()
+        for portrait in run_each(simulated_portrait, reruns, executor, ahead=ahead):
+            portraits.append(portrait)
+            advance(1)
+    observed = rerun.portrait(replay.transitions, counted)
+    table = pl.DataFrame(list(_rows(observed, portraits)), list(_Row._fields), orient="row")
+    final_part = held_out_bits(fit, held_out) if held_out else None
+    return Goodness(table, _curves(observed, portraits), final_part, runs, seed)
+
+
+def _rows(observed: Portrait, portraits: list[Portrait]) -> Iterator[_Row]:
+    for name, value in observed.statistics.items():
+        values = np.array([each.statistics[name] for each in portraits if name in each.statistics])
+        if len(values):
+            tail = min((values <= value).sum(), (values >= value).sum())
+            p_value = min(2 * (tail + 1) / (len(values) + 1), 1.0)
+            middle, lower, upper = np.quantile(values, [0.5, 0, 1]).tolist()
+            # A few runs have a narrow range, so a value just outside it is not yet a disagreement.
+            gap = max(lower - value, value - upper, 0.0)
+            agrees = bool(gap <= min((upper - lower) / 2, np.clip(value, lower, upper) / 4))
+            yield _Row(name, float(value), middle, lower, upper, float(p_value), agrees)
+
+
+def _curves(observed: Portrait, portraits: list[Portrait]) -> pl.DataFrame:
+    frames = []
+    for name, (x, values) in observed.curves.items():
+        runs = np.array([each.curves[name][1] for each in portraits if name in each.curves])
+        if len(runs):
+            columns = {"x": x, "observed": values, "simulated": np.median(runs, axis=0)}
+            frame = pl.DataFrame(columns | {"lower": runs.min(axis=0), "upper": runs.max(axis=0)})
+            if name in ("degree", "node lifetime", "edge lifetime"):
+                frame = frame.filter(pl.max_horizontal("observed", "upper") > 0)
+            frames.append(frame.select(pl.lit(name).alias("curve"), pl.all().cast(pl.Float64)))
+    return pl.concat(frames)

@@ -1,0 +1,251 @@
+"""Ranking the laws for a new node's links: how many there are, and whom they go to.
+
+Fitting the two bare probabilities: that a node returns, and that an edge is a loop.
+
+Ranking the laws by which a node or an edge leaves.
+"""
+
+import math
+from collections.abc import Callable
+from dataclasses import replace
+
+import numpy as np
+
+from nechain.inference.fitting import choice_laws, families
+from nechain.inference.fitting.candidates import (
+    NAMING_BITS,
+    Candidate,
+    parameter_bits,
+    proportion,
+    ranked,
+)
+from nechain.inference.fitting.choice_laws import Contest, as_family, fit_directly
+from nechain.inference.fitting.families import Family
+from nechain.inference.fitting.likelihood import Request, Search, together
+from nechain.inference.fitting.options import STANDARD, Option, unknown_law
+from nechain.inference.fitting.task import Rankings, Task
+from nechain.models.chain import laws
+from nechain.models.chain.compiling import stop_chances
+from nechain.models.chain.transitions import ADD_EDGE, ADD_NODE, REMOVE_EDGE, REMOVE_NODE
+from nechain.support.arrays import Flags, Floats, Ints
+
+COUNT_ROLES = {"attachment": "links", "incoming": "incoming_links"}
+
+_WHOLE_NAMES = ("independent", "barabasi_albert")
+_TABLE = "counts"
+
+
+class _Arrivals:
+    """The new nodes that had someone to link to, with their links on one side."""
+
+    def __init__(self, task: Task, role: str) -> None:
+        evidence, transitions = task.evidence, task.transitions(ADD_NODE)
+        self.task, self.role, self.transitions = (
+            task,
+            role,
+            transitions[evidence.sizes[transitions] > 0],
+        )
+        self.sizes: Ints = evidence.sizes[self.transitions]
+        links = evidence.sent if role == "attachment" else evidence.received
+        self.links: Ints = links[self.transitions]
+        # A node that links to all the others may have wanted more.
+        self.is_cut = self.links == self.sizes
+
+    def independent_bits(self, law: laws.Independent) -> Floats:
+        misses = self.sizes - self.links
+        nats: Floats = self.links * math.log(law.q) + misses * math.log1p(-law.q)
+        return -nats / math.log(2)
+
+    def count_bits(self, law: laws.Count) -> Floats:
+        stops = stop_chances(law).take(np.arange(self.links.max() + 1), mode="clip")
+        with np.errstate(divide="ignore"):
+            reaching = np.append(0.0, -np.cumsum(np.log2(1.0 - stops)))
+            stopping = np.where(self.is_cut, 0.0, -np.log2(stops)[self.links])
+        bits: Floats = reaching[self.links] + stopping
+        return bits
+
+    def fit(self, role: str, family: Family, cost: Callable[..., Floats]) -> Search[Candidate]:
+        return fit_directly(role, family, cost, self.transitions, self.task.plan)
+
+
+def rank_attachments(task: Task, role: str) -> Search[Rankings]:
+    """The laws for the links that new nodes send ("attachment") or receive ("incoming")."""
+    arrivals, options = _Arrivals(task, role), task.plan.of(role)
+    whole = tuple(option for option in options if _is_whole(option))
+    picking = tuple(option for option in options if not _is_whole(option))
+    task.menu(role).given(picking)
+    if not len(arrivals.transitions) or (role == "incoming" and not arrivals.links.any()):
+        return {}
+    counts = yield from _rank_counts(arrivals)
+    is_fixed = counts[0].name == "fixed" and counts[0].law.links > 0
+    if STANDARD in options:
+        whole += _WHOLE_NAMES[: 1 + is_fixed]
+    found = yield from together(
+        [_rank_wholes(arrivals, whole), _rank_picks(arrivals, picking, counts[0])]
+    )
+    ranking = ranked([*found[0], *found[1]])
+    has_count = any(ranking[0] is candidate for candidate in found[1])
+    return {role: ranking} | ({COUNT_ROLES[role]: counts} if has_count else {})
+
+
+def independent_length(task: Task, role: str) -> Search[float]:
+    """The description length of one side under Erdős-Rényi attachment."""
+    [candidate] = yield from _rank_wholes(_Arrivals(task, role), ("independent",))
+    return candidate.length
+
+
+def _is_whole(option: Option) -> bool:
+    """Whether an option gives the number of links as well."""
+    law = option.at(option.box()[0]) if isinstance(option, Family) else option
+    return isinstance(law, laws.Attachment) or (isinstance(law, str) and law in _WHOLE_NAMES)
+
+
+def _rank_wholes(arrivals: _Arrivals, options: tuple[Option, ...]) -> Search[list[Candidate]]:
+    task, role, candidates = arrivals.task, arrivals.role, []
+    if "independent" in options:
+        family = families.independent(arrivals.links.sum() / arrivals.sizes.sum())
+        candidates.append((yield from arrivals.fit(role, family, arrivals.independent_bits)))
+    own = [option for option in options if not isinstance(option, str)]
+    rivals = [as_family(option, place) for place, option in enumerate(own)]
+    if "barabasi_albert" in options:
+        rivals.append(families.barabasi_albert(min(int(arrivals.links.max()), laws.MOST_LINKS)))
+    if rivals:
+        contest = Contest(
+            role, task.picks(role, arrivals.transitions, arrivals.links.clip(1)), task.plan
+        )
+        yield from contest.enter(rivals)
+        yield from contest.settle()
+        candidates += contest.ranking
+    return candidates
+
+
+def _rank_picks(
+    arrivals: _Arrivals, options: tuple[Option, ...], count: Candidate
+) -> Search[list[Candidate]]:
+    """Each way to pick the links, together with the best law for their number."""
+    if not options:
+        return []
+    has_choice = (arrivals.links > 0) & ~arrivals.is_cut
+    if not has_choice.any():
+        has_choice[0] = True
+    task, role = arrivals.task, arrivals.role
+    picks = task.picks(role, arrivals.transitions[has_choice], arrivals.links[has_choice])
+    contest = Contest(role, picks, task.plan)
+    yield from choice_laws.enter_all(contest, task.menu(role), options)
+    yield from contest.settle()
+    return [
+        replace(
+            pick,
+            law=laws.Attach(count.law, pick.law),
+            bits=pick.bits + count.bits,
+            model_bits=pick.model_bits + count.model_bits,
+            parameter_count=pick.parameter_count + count.parameter_count,
+        )
+        for pick in contest.ranking
+    ]
+
+
+def _rank_counts(arrivals: _Arrivals) -> Search[list[Candidate]]:
+    role, links = COUNT_ROLES[arrivals.role], arrivals.links
+    mean, variance = float(links.mean()), float(links.var())
+    standard = [
+        families.fixed(min(int(links.max()), laws.MOST_LINKS)),
+        families.poisson(mean),
+        families.negative_binomial(mean, variance),
+    ]
+    by_name = {family.name: family for family in standard}
+    options = arrivals.task.plan.of(role)
+    names = [option for option in options if isinstance(option, str) and option != STANDARD]
+    for name in set(names) - {*by_name, _TABLE}:
+        raise unknown_law(role, name, [*by_name, _TABLE])
+    own = [option for option in options if not isinstance(option, str)]
+    rivals = [each for each in standard if STANDARD in options or each.name in names]
+    rivals += [as_family(option, place) for place, option in enumerate(own)]
+    for family in rivals:
+        laws.require_kind(role, family.at(family.box()[0]), laws.Count)
+    candidates = yield from together(
+        arrivals.fit(role, each, arrivals.count_bits) for each in rivals
+    )
+    if STANDARD in options or _TABLE in names:
+        candidates.append(_count_table(arrivals))
+    return ranked(candidates)
+
+
+def _count_table(arrivals: _Arrivals) -> Candidate:
+    """A free probability for each number of links that was seen (Kaplan and Meier's estimate)."""
+    links, total = arrivals.links, len(arrivals.links)
+    stopped: Ints = np.bincount(links[~arrivals.is_cut], minlength=links.max() + 1)
+    beyond = total - np.cumsum(np.bincount(links))
+    stops = np.append(stopped[:-1] / (stopped + beyond)[:-1], 1.0)
+    weights = stops * np.append(1.0, np.cumprod(1 - stops[:-1]))
+    law, seen = laws.Counts(tuple(weights)), np.flatnonzero(weights)
+    # Saying which numbers occur costs about as much as naming each gap between them.
+    which = float((2 * np.log2(np.diff(seen, prepend=-1)) + 1).sum())
+    return Candidate(
+        _TABLE,
+        f"from a table of {len(seen)} numbers, with mean {weights @ np.arange(len(weights)):.3g}",
+        law,
+        float(arrivals.count_bits(law).sum()),
+        NAMING_BITS + which + (len(seen) - 1) * float(parameter_bits(total)),
+        len(seen) - 1,
+        tuple(proportion(f"share_with_{count}", float(weights[count]), total) for count in seen),
+    )
+
+
+def rank_returns(task: Task) -> Search[Rankings]:
+    """Whether an added node is one that left."""
+    evidence, arrivals = task.evidence, task.transitions(ADD_NODE)
+    transitions = arrivals[evidence.departed[arrivals] > 0]
+    returns = evidence.is_return[transitions]
+    if not returns.any():
+        return {}
+    which = np.log2(evidence.departed[transitions]) * returns
+    words = "an added node is one that left with probability {returning}"
+    return (yield from _rank_chance(task, "returning", words, transitions, returns, which))
+
+
+def rank_loops(task: Task) -> Search[Rankings]:
+    """Whether an added edge is a loop. Where the graph leaves no choice, nothing is learnt."""
+    added = task.transitions(ADD_EDGE)
+    is_loop = task.evidence.is_loop[added]
+    if not is_loop.any():
+        return {}
+    # A move whose cost does not depend on the chance had no choice.
+    even, uneven = yield [
+        Request("new_edge", laws.NewEdge(loops=each), added) for each in (0.5, 0.1)
+    ]
+    is_free = abs(even - uneven) > 0.1
+    which, words = (even - is_free) * is_loop, "an added edge is a loop with probability {loops}"
+    return (yield from _rank_chance(task, "loops", words, added, is_loop, which, is_free))
+
+
+def _rank_chance(
+    task: Task,
+    role: str,
+    words: str,
+    transitions: Ints,
+    happened: Flags,
+    other_bits: Floats,
+    is_free: Flags | bool = True,
+) -> Search[Rankings]:
+    def cost(chance: float) -> Floats:
+        bits: Floats = other_bits - is_free * np.log2(np.where(happened, chance, 1 - chance))
+        return bits
+
+    trials = np.count_nonzero(np.broadcast_to(is_free, len(transitions)))
+    start = np.count_nonzero(happened & is_free) / trials if trials else 0.5
+    family: Family = families.chance(role, start, words)
+    return {role: [(yield from fit_directly(role, family, cost, transitions, task.plan))]}
+
+
+def rank_removals(task: Task, role: str) -> Search[Rankings]:
+    """Who leaves ("removal"), or which edge goes ("edge_removal")."""
+    transitions = task.transitions(REMOVE_NODE if role == "removal" else REMOVE_EDGE)
+    menu, options = task.menu(role), task.plan.of(role)
+    menu.given(options)
+    if not len(transitions):
+        return {}
+    contest = Contest(role, task.picks(role, transitions), task.plan)
+    yield from choice_laws.enter_all(contest, menu, options)
+    yield from contest.settle()
+    return {role: contest.ranking}

@@ -1,1 +1,0 @@
-"""Fitting each role's rival laws, and putting the best together as a chain."""

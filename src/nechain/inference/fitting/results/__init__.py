@@ -1,1 +1,0 @@
-"""A finished fit: its tables, its words, and its checks against the data."""

@@ -1,0 +1,269 @@
+"""Ranking schedules: constant, smooth in the size, or free at each size.
+
+All three interpolate between probabilities at some sizes, the knots. A step that cannot be taken
+shows as `same`, so they are fitted by expectation and maximisation.
+"""
+
+from dataclasses import dataclass, replace
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from nechain.inference.fitting.candidates import (
+    UNIDENTIFIED,
+    UNOBSERVED,
+    Candidate,
+    Estimated,
+    naming_bits,
+    parameter_bits,
+    proportion,
+    ranked,
+)
+from nechain.inference.fitting.choice_laws import as_family, fit_directly
+from nechain.inference.fitting.likelihood import Search, frame
+from nechain.inference.fitting.options import STANDARD, unknown_law
+from nechain.inference.fitting.stationarity import SizeLimits
+from nechain.inference.fitting.task import Rankings, Task
+from nechain.models.chain import laws
+from nechain.models.chain.schedule import STEP_NAMES, Schedule
+from nechain.models.chain.transitions import ADD_EDGE, ADD_NODE, REMOVE_EDGE, REMOVE_NODE, SAME
+from nechain.support.arrays import Flags, Floats, Ints
+
+_NAMES = ("constant", "smooth", "per_size")
+_KINDS = len(STEP_NAMES)
+_KNOT_COUNTS = (2, 3, 5, 9, 17, 33)
+_FEWEST_SMOOTH_SIZES = 5
+_MOST_ROUNDS, _SETTLED = 300, 1e-6
+# Knots are fitted to sizes rounded to so many levels, and then costed exactly.
+_MOST_LEVELS = 2048
+# Each sum of these chances is different, so a `same` step's cost tells which steps were barred.
+_TELLING = Schedule([0.2], 0.1, add_edge=0.2, remove_edge=0.4, unbounded=True, may_empty=True)
+
+
+class _Cells(NamedTuple):
+    """Moves that are alike: their size, and the kinds of step that would have given them."""
+
+    sizes: Ints
+    outcomes: Ints  # a bit for each kind
+    counts: Floats
+
+    @classmethod
+    def of(cls, sizes: Ints, outcomes: Ints, counts: Floats | None = None) -> _Cells:
+        keys, cell = np.unique(sizes << _KINDS | outcomes, return_inverse=True)
+        return cls(keys >> _KINDS, keys % (1 << _KINDS), np.bincount(cell, counts).astype(float))
+
+    @property
+    def allows(self) -> Flags:
+        allows: Flags = self.outcomes[:, None] >> np.arange(_KINDS) & 1 > 0
+        return allows
+
+
+@dataclass(frozen=True)
+class _Basis:
+    """Each size lies between the knots `below` and `below + 1`, a share `along` the way."""
+
+    below: Ints
+    along: Floats
+    knot_count: int
+
+    @classmethod
+    def of(cls, knots: Ints, sizes: Ints) -> _Basis:
+        place = np.interp(sizes, knots, np.arange(len(knots)))
+        below = place.astype(np.int64)
+        return cls(below, (place - below)[:, None], len(knots))
+
+    def at(self, entries: Floats) -> Floats:
+        above = entries.take(self.below + 1, axis=0, mode="clip")
+        return entries[self.below] * (1 - self.along) + above * self.along
+
+    def summed(self, values: Floats) -> Floats:
+        """Share out rows of values between their two knots."""
+        width = values.shape[1]
+        places = (self.below[:, None] * width + np.arange(width)).ravel()
+        length = (self.knot_count + 1) * width
+        sums = np.bincount(places, (values * (1 - self.along)).ravel(), length)
+        sums += np.bincount(places + width, (values * self.along).ravel(), length)
+        return sums.reshape(-1, width)[:-1].astype(np.float64, copy=False)
+
+
+def rank_schedules(task: Task, limits: SizeLimits, loops: float) -> Search[Rankings]:
+    """The schedules. Whether an edge can be added depends on the chance of `loops`."""
+    evidence, options = task.evidence, task.plan.of("schedule")
+    names = {option for option in options if isinstance(option, str)}
+    for name in names - {*_NAMES, STANDARD}:
+        raise unknown_law("schedule", name, _NAMES)
+    counted = task.counted & (evidence.sizes > 0)
+    transitions, new_edge = np.flatnonzero(counted), laws.NewEdge(loops=loops)
+    candidates = []
+    if names:
+        cells = _Cells.of(evidence.sizes[transitions], _outcomes(task, counted, limits, new_edge))
+        fitter = _Fitter(cells, limits, float(task.plan.priors.get("schedule", 0.0)))
+        candidates = fitter.candidates(set(_NAMES) if STANDARD in names else names)
+
+    def cost(schedule: Any) -> Floats:
+        chain = frame(evidence, schedule=schedule, new_edge=new_edge)
+        return evidence.step_bits(chain, counted)[transitions]
+
+    for place, option in enumerate(each for each in options if not isinstance(each, str)):
+        family = as_family(option, place)
+        candidates.append(
+            (yield from fit_directly("schedule", family, cost, transitions, task.plan))
+        )
+    return {"schedule": ranked(candidates)}
+
+
+def _outcomes(task: Task, counted: Flags, limits: SizeLimits, new_edge: laws.NewEdge) -> Ints:
+    evidence = task.evidence
+    kind, sizes = evidence.kind[counted].astype(np.int64), evidence.sizes[counted]
+    barred = ((sizes == 1) & (not limits.may_empty)) << REMOVE_NODE
+    barred |= ((sizes == limits.largest) & limits.is_bounded) << ADD_NODE
+    if (kind >= ADD_EDGE).any() and (kind == SAME).any():
+        chain = frame(evidence, schedule=_TELLING, new_edge=new_edge)
+        chances = np.exp2(-evidence.bits(chain, counted & (evidence.kind == SAME))[counted])
+        edge_chance = _TELLING.entries[0, ADD_EDGE]
+        edge_bars = np.rint((chances - _TELLING.same[0]) / edge_chance).astype(np.int64)
+        barred |= edge_bars << ADD_EDGE
+    outcomes: Ints = 1 << kind | np.where(kind == SAME, barred, 0)
+    return outcomes
+
+
+class _Fitter:
+    """`prior` made-up steps of each kind that occurs are added at every knot."""
+
+    def __init__(self, cells: _Cells, limits: SizeLimits, prior: float) -> None:
+        self._cells, self._limits, self._prior = cells, limits, prior
+        self._solutions: dict[Candidate, tuple[Ints, Floats, Floats, Flags]] = {}
+        outcomes = cells.outcomes
+        self._occurs = np.array([(outcomes == 1 << kind).any() for kind in range(_KINDS)])
+        self._occurs[SAME] = (outcomes >> SAME & 1).any() or not len(outcomes)
+        self._pooled = self._occurs / self._occurs.sum()
+        self._pooled = self._entries(np.array([1]), cells)[0]
+
+    def candidates(self, names: set[str]) -> list[Candidate]:
+        sizes, found = self._cells.sizes, []
+        least, most = int(sizes.min(initial=self._limits.largest)), int(sizes.max(initial=1))
+        if "constant" in names or not len(sizes):
+            found.append(self._fit("constant", "the same at every size", np.array([1])))
+        # Over so few sizes a line saves no parameter.
+        is_needless = "per_size" in names and most < _FEWEST_SMOOTH_SIZES
+        if "smooth" in names and len(sizes) and not is_needless:
+            smooth: list[Candidate] = []
+            for count in _KNOT_COUNTS:
+                if smooth and (2 * count > most - least or len(smooth) - _best_place(smooth) > 2):
+                    break
+                knots = np.unique(np.linspace(least, most, count).round().astype(np.int64))
+                smooth.append(self._fit("smooth", f"smooth in the size, {len(knots)} knots", knots))
+            found.append(ranked(smooth)[0])
+        if "per_size" in names and len(sizes):
+            found.append(self._fit("per_size", "free at each size", None))
+        best, *others = ranked(found)
+        return [replace(best, estimates=tuple(self._estimates(*self._solutions[best]))), *others]
+
+    def _fit(self, name: str, words: str, knots: Ints | None) -> Candidate:
+        cells, limits = self._cells, self._limits
+        if knots is None:
+            knots = np.arange(1, limits.largest + 1)
+            leaves = np.isin(cells.outcomes, [1 << ADD_NODE, 1 << REMOVE_NODE])
+            is_left = np.isin(knots, cells.sizes[leaves]) | (not leaves.any())
+            entries = self._entries(knots, cells, ~is_left)
+        else:
+            width = int(np.ptp(knots)) // _MOST_LEVELS + 1 if len(knots) > 1 else 1 << 30
+            entries = self._entries(
+                knots, _Cells.of(cells.sizes // width * width + width // 2, *cells[1:])
+            )
+            is_left = np.ones(len(knots), np.bool_)
+        basis = _Basis.of(knots, cells.sizes)
+        chances = (basis.at(entries) * cells.allows).sum(axis=1)
+        visits = basis.summed(cells.counts[:, None])[:, 0]
+        free = np.full(len(knots), self._occurs.sum() - 1) * (visits > 0)
+        candidate = Candidate(
+            name,
+            words,
+            self._schedule(knots, entries),
+            float(-(cells.counts * np.log2(chances)).sum()),
+            naming_bits(name) + float((free * parameter_bits(visits)).sum()),
+            int(free.sum()),
+        )
+        self._solutions[candidate] = knots, entries, visits, is_left
+        return candidate
+
+    def _entries(self, knots: Ints, cells: _Cells, is_unobserved: Flags | bool = False) -> Floats:
+        """The probabilities at the knots. A knot with nothing to go by gets the pooled ones."""
+        basis, allows = _Basis.of(knots, cells.sizes), cells.allows
+        leaning = np.where(np.broadcast_to(is_unobserved, len(knots)), 1.0, 0.0)
+        has_data = basis.summed(cells.counts[:, None]) > 0
+        # A trace of the pooled schedule keeps a rare step possible between distant knots.
+        trace = 1e-6 if basis.along.any() else 0.0
+        made_up = np.maximum(leaning[:, None], np.where(has_data, trace, 1.0)) * self._pooled
+        made_up += self._prior * self._occurs
+        entries = np.tile(self._pooled, (len(knots), 1))
+        for _ in range(_MOST_ROUNDS):
+            chances = (basis.at(entries) * allows).sum(axis=1)
+            steps = entries * basis.summed(allows * (cells.counts / chances)[:, None]) + made_up
+            previous, entries = entries, steps / steps.sum(axis=1, keepdims=True)
+            if abs(entries - previous).max() < _SETTLED:
+                break
+        return entries
+
+    def _schedule(self, knots: Ints, entries: Floats) -> Schedule:
+        limits, largest = self._limits, self._limits.largest
+        ends = [1, 2, largest - 1, largest] if limits.is_bounded else [1, 2]
+        top = largest if limits.is_bounded else max(int(knots[-1]), 2)
+        sizes = np.unique(np.concatenate([knots, ends]).clip(1, top))
+        rows = _Basis.of(knots, sizes).at(entries).clip(0, 1)
+        rows[0, REMOVE_NODE] *= limits.may_empty
+        rows[-1, ADD_NODE] *= not limits.is_bounded
+        return Schedule(
+            rows[:, ADD_NODE],
+            rows[:, REMOVE_NODE],
+            add_edge=rows[:, ADD_EDGE],
+            remove_edge=rows[:, REMOVE_EDGE],
+            sizes=sizes,
+            unbounded=not limits.is_bounded,
+            may_empty=limits.may_empty,
+        )
+
+    def _estimates(
+        self, knots: Ints, entries: Floats, visits: Floats, is_left: Flags
+    ) -> list[Estimated]:
+        limits, estimates = self._limits, []
+        trials = {
+            kind: self._trials(knots, entries, visits, kind)
+            for kind in range(1, _KINDS)
+            if self._occurs[kind]
+        }
+        for knot, size in enumerate(knots.tolist()):
+            for kind, counts in trials.items():
+                name = STEP_NAMES[kind] + (f"[{size}]" if len(knots) > 1 else "")
+                is_barred = (kind == REMOVE_NODE and size == 1 and not limits.may_empty) or (
+                    kind == ADD_NODE and size == limits.largest and limits.is_bounded
+                )
+                if is_barred and len(knots) == limits.largest > 1:
+                    continue
+                if is_barred and len(knots) > 1:
+                    # The chain has 0 here. The estimate only fixes the line to the next knot.
+                    name = f"{STEP_NAMES[kind]}_line[{size}]"
+                if not visits[knot] or not (is_left[knot] or kind >= ADD_EDGE):
+                    estimates.append(Estimated(name, note=UNOBSERVED))
+                elif counts[knot] < 1 - 1e-6:
+                    estimates.append(Estimated(name, note=UNIDENTIFIED))
+                else:
+                    estimates.append(proportion(name, float(entries[knot, kind]), counts[knot]))
+        return estimates
+
+    def _trials(self, knots: Ints, entries: Floats, visits: Floats, kind: int) -> Floats:
+        """At each knot, the number of plain trials that would tell as much about one kind."""
+        cells, chance = self._cells, entries[:, kind]
+        taken = cells.outcomes == 1 << kind
+        basis = _Basis.of(knots, cells.sizes[taken])
+        information = cells.counts[taken] / basis.at(entries)[:, kind] ** 2
+        if not basis.along.any():
+            trials = chance * basis.summed(information[:, None])[:, 0]
+            return np.where(trials > 0, trials, visits)
+        shares = basis.at(np.eye(len(knots)))
+        matrix = shares.T * information @ shares + 1e-9 * np.eye(len(knots))
+        return np.where(chance * visits < 1, visits / 2, chance / np.linalg.inv(matrix).diagonal())
+
+
+def _best_place(candidates: list[Candidate]) -> int:
+    return int(np.argmin([candidate.length for candidate in candidates]))

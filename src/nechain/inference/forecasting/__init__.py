@@ -1,0 +1,1 @@
+"""Predicted events, and forecasts of tracked properties."""

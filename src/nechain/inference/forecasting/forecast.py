@@ -1,0 +1,263 @@
+"""Forecasts of tracked properties, by simulating on from the end of a history many times."""
+
+from collections.abc import Callable, Mapping
+from concurrent.futures import Executor
+from dataclasses import dataclass
+from functools import partial
+from numbers import Integral
+from typing import Any, NamedTuple
+
+import numpy as np
+import polars as pl
+
+from nechain.history.history import History
+from nechain.history.properties.tracking import Property, property_name
+from nechain.history.times import TimeLike, Times, parse_time, to_series
+from nechain.inference.fitting.fit import fit
+from nechain.inference.fitting.result import Fit
+from nechain.inference.forecasting.block_bootstrap import precedents, tracked_numbers
+from nechain.inference.forecasting.continuations import (
+    AdaptivePredictor,
+    Predictor,
+    Simulator,
+    predict,
+)
+from nechain.inference.surprise import Model
+from nechain.models.adaptive.model import Adaptive
+from nechain.models.chain.replay import Replay
+from nechain.support.arrays import Floats, Ints
+from nechain.support.errors import InputError, TooLargeError
+from nechain.support.parallel import run_all
+from nechain.support.seeds import settle_seed, split_seed
+from nechain.support.wording import counted
+
+DEFAULT_PROPERTIES = ("nodes", "edges")
+MOST_STEPS = 10_000_000
+MOST_RUNS = 100_000
+_MOST_POINTS = 1000
+_POINTS_IN_TIME = 50
+_GROUPS = 16
+_FEWEST_STEPS_TO_FIT = 50
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Forecast:
+    """Where some properties may go. The first point is the end of the history."""
+
+    # By property: a row for each run and a column for each point.
+    samples: dict[str, Floats]
+    # Each point's step and time. One of the two is fixed, and the other is the median over runs.
+    steps: Ints
+    times: Times
+    level: float
+    seed: int
+    model: Model
+    # So many of the runs, the last, repeat the history's own changes and are not the model's.
+    precedents: int
+    zoned: bool = False
+
+    def __getitem__(self, name: str) -> pl.DataFrame:
+        """One property's mean, median and interval at each point."""
+        if name not in self.samples:
+            raise InputError(f"{name!r} was not forecast; there are {', '.join(self.samples)}")
+        values = np.sort(self.samples[name], axis=0)
+        outside = _runs_outside(len(values), self.level)
+        return pl.DataFrame(
+            {
+                "step": self.steps,
+                "time": to_series(self.times, self.zoned),
+                "mean": values.mean(axis=0),
+                "median": np.median(values, axis=0),
+                "lower": values[outside],
+                "upper": values[-1 - outside],
+            }
+        )
+
+    def to_frame(self) -> pl.DataFrame:
+        """A row for each property and point."""
+        return pl.concat(
+            self[name].select(pl.lit(name).alias("property"), pl.all()) for name in self.samples
+        )
+
+    def __repr__(self) -> str:
+        ends = {name: self[name].row(-1, named=True) for name in self.samples}
+        parts = (
+            f"{name} {end['median']:g} [{end['lower']:g}, {end['upper']:g}]"
+            for name, end in ends.items()
+        )
+        steps = counted(int(self.steps[-1]), "step")
+        return f"Forecast(after {steps}, at {self.level:.0%}: {', '.join(parts)})"
+
+    def _repr_html_(self) -> str:
+        return self.to_frame()._repr_html_()
+
+
+class _Run(NamedTuple):
+    steps: Ints
+    times: Times
+    values: dict[str, Floats]
+
+
+def forecast(
+    history: History,
+    *properties: Property,
+    steps: int | None = None,
+    until: TimeLike | None = None,
+    model: Model | Predictor | None = None,
+    runs: int = 200,
+    level: float = 0.9,
+    seed: int | None = None,
+    executor: Executor | None = None,
+) -> Forecast:
+    """Forecast named properties, or functions of a graph, for so many steps or until a time.
+
+    Under a chain, each interval holds the truth with a chance of at least `level` if the chain is
+    right. Under the adaptive model, half the runs are precedents: the history's own recent changes.
+    By default the model is the one that suits the history, and the properties are nodes and edges.
+    """
+    if not isinstance(runs, Integral) or not 0 < level < 1 or _runs_outside(runs, level) < 0:
+        raise InputError(
+            f"an interval needs a level between 0 and 1, and at least 2 / (1 - level) - 1 runs; "
+            f"{runs!r} runs at {level!r} will not do"
+        )
+    if runs > MOST_RUNS:
+        raise TooLargeError(f"a forecast takes at most {MOST_RUNS:,} runs")
+    named = _named(properties or DEFAULT_PROPERTIES)
+    if (steps is None) == (until is None):
+        raise InputError("give either a number of steps or a time to forecast until")
+    points = _step_points(steps) if until is None else _time_points(history, until)
+    seed, futures = settle_seed(seed), _futures(history, model)
+    *seeds, precedents_seed = split_seed(seed, runs + 1)
+    count = runs // 2 if isinstance(futures.model, Adaptive) else 0
+    recalled = precedents(
+        history, named, points, by_time=until is not None, count=count, seed=precedents_seed
+    )
+    if until is None:
+        run = partial(_run_by_step, futures.simulator(), named, points)
+    else:
+        run = partial(_run_by_time, futures.simulator(), named, points, _first_try(history, points))
+    done = _gathered(run, seeds[len(next(iter(recalled.values()))) :], executor)
+    samples = {
+        name: np.vstack([*(run.values[name] for run in done), recalled[name]]) for name in named
+    }
+    at_steps, times = _middle([run.steps for run in done]), _middle([run.times for run in done])
+    return Forecast(
+        samples, at_steps, times, level, seed, futures.model, runs - len(done), history.zoned
+    )
+
+
+def predictor_for(learnt: AdaptivePredictor, fitted: Fit | None = None) -> Predictor:
+    """Those of the fitted chain, if its steps are the history's own and cost it fewer bits.
+
+    Otherwise the adaptive model's, whose small errors add up over the steps where a chain is right.
+    """
+    history = learnt.history
+    if history.has_contacts or len(history.times) < _FEWEST_STEPS_TO_FIT:
+        return learnt
+    if Replay.of(history).is_net_change:
+        return learnt
+    fitted = fit(history, quick=True) if fitted is None else fitted
+    surprise = learnt.surprise().surprise
+    adaptive_bits = surprise.who[1:].sum() + surprise.whom[1:].sum()
+    return predict(history, fitted.model) if fitted.bits < adaptive_bits else learnt
+
+
+def _futures(history: History, model: Model | Predictor | None) -> Predictor:
+    futures = model if isinstance(model, Predictor) else predict(history, model)
+    if futures.history is not history and futures.history != history:
+        raise InputError("these futures follow another history; pass their model instead")
+    if model is None and isinstance(futures, AdaptivePredictor):
+        return predictor_for(futures)
+    return futures
+
+
+def _gathered(
+    run: Callable[[int], _Run], seeds: list[int], executor: Executor | None
+) -> list[_Run]:
+    """The runs go in a few groups, since the model's state is sent with each."""
+    size = -(-len(seeds) // _GROUPS)
+    groups = [seeds[first : first + size] for first in range(0, len(seeds), size)]
+    done = run_all("Forecasting", partial(_run_group, run), groups, executor)
+    return [each for group in done for each in group]
+
+
+def _run_group(run: Callable[[int], _Run], seeds: list[int]) -> list[_Run]:
+    return [run(seed) for seed in seeds]
+
+
+def _runs_outside(runs: int, level: float) -> int:
+    """The truth is one more run, so it has the same chance of each of the runs + 1 ranks."""
+    return int((runs + 1) * (1 - level) / 2 + 1e-9) - 1
+
+
+def _named(properties: tuple[Property, ...]) -> dict[str, Property]:
+    names = [
+        getattr(what, "__name__", "function") if callable(what) else property_name(what)
+        for what in properties
+    ]
+    if len(set(names)) < len(names):
+        raise InputError(f"two properties share a name, among {', '.join(names)}")
+    return dict(zip(names, properties, strict=True))
+
+
+def _step_points(steps: Any) -> Ints:
+    if not isinstance(steps, Integral) or int(steps) < 1:
+        raise InputError(f"the number of steps is a whole number from 1 up, not {steps!r}")
+    count = _within_limit(int(steps))
+    return np.linspace(0, count, min(count, _MOST_POINTS) + 1).round().astype(np.int64)
+
+
+def _time_points(history: History, until: TimeLike) -> Times:
+    if not len(history.times):
+        raise InputError("the history has no steps to go on from")
+    end = parse_time(until, history.times, last=True)
+    if end <= history.end:
+        last = history.format_time(history.end)
+        raise InputError(f"a forecast must reach past the history's end, {last}, unlike {until}")
+    ahead = (end - history.end) * np.linspace(0, 1, _POINTS_IN_TIME + 1)[:-1]
+    return np.unique(np.append(history.end + ahead.astype(np.diff(history.times).dtype), end))
+
+
+def _within_limit(steps: int) -> int:
+    if steps > MOST_STEPS:
+        raise TooLargeError(f"a forecast goes at most {MOST_STEPS:,} steps ahead")
+    return steps
+
+
+def _run_by_step(draw: Simulator, named: Mapping[str, Property], points: Ints, seed: int) -> _Run:
+    future, times = draw(int(points[-1]), seed)
+    return _Run(points, times[points], _values(future, named, points - len(times)))
+
+
+def _first_try(history: History, points: Times) -> int:
+    """Steps that may reach the last point: a few more than the same length of time held lately."""
+    past, length = history.times, points[-1] - points[0]
+    if len(past) > 1:
+        _within_limit(int(len(past) * (length / (past[-1] - past[0]))))
+    return 8 + int(np.count_nonzero(past >= points[0] - length))
+
+
+def _run_by_time(
+    draw: Simulator, named: Mapping[str, Property], points: Times, steps: int, seed: int
+) -> _Run:
+    future, times = draw(steps, seed)
+    while times[-1] < points[-1]:
+        steps = _within_limit(2 * steps)
+        future, times = draw(steps, seed)
+    reached = np.searchsorted(times, points, "right") - 1
+    places = reached - len(times)
+    if future.has_contacts:
+        # Contacts also expire between steps.
+        future = future.as_changes()
+        places = np.searchsorted(future.times, points, "right") - 1
+    return _Run(reached, points, _values(future, named, places))
+
+
+def _values(future: History, named: Mapping[str, Property], places: Ints) -> dict[str, Floats]:
+    return {name: values[places] for name, values in tracked_numbers(future, named).items()}
+
+
+def _middle(rows: list[Times]) -> Times:
+    """The lower median of each column, which needs no arithmetic on dates."""
+    middle: Times = np.sort(rows, axis=0)[(len(rows) - 1) // 2]
+    return middle

@@ -1,1 +1,0 @@
-"""What may follow a history: its next events, and forecasts of its properties."""

@@ -1,0 +1,1 @@
+"""Scoring a live stream, raising alerts on it, and saving the state between runs."""

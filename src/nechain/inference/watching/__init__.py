@@ -1,1 +1,0 @@
-"""Scoring a history as it arrives, and raising alerts on it."""

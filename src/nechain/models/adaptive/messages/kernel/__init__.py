@@ -1,1 +1,0 @@
-"""The compiled part of the model of messages. Start at `layout`, then `loop`."""

@@ -1,0 +1,173 @@
+"""A network's inputs: logarithms of what is remembered, less their means so far."""
+
+import numpy as np
+
+from nechain.engine.fast_math import log2_lanes
+from nechain.engine.jit import inline, routine
+from nechain.engine.simd import WIDTH, Cells, Lanes, load, spread, store
+from nechain.models.adaptive.ticks.neighbour_sketch import SCALES, distance, set_size
+from nechain.models.adaptive.ticks.state import (
+    CHANGED,
+    COHORT_KEYS,
+    COHORTS,
+    EXPECTED,
+    MOST_INPUTS,
+    PAIR,
+    QUESTIONS,
+    START,
+    TALLIED_STEP,
+)
+from nechain.models.adaptive.ticks.traces import CONSTANT, FLOORS, ITEM_LANES, NODE_LANES, recall
+from nechain.support.arrays import Record
+
+_SCALE = 0.5
+_FLOOR = 0.2
+# The means are fixed after so many rows: inputs that drifted would have to be learnt again.
+_ROWS_AVERAGED = 1 << 14
+_ALL_BUT_CONSTANT = (np.arange(WIDTH) != CONSTANT).astype(np.float32)
+# Steps are told apart by so many bits, which a float32 holds exactly.
+_STEP_MASK = (1 << 24) - 1
+
+
+@routine
+def describe(
+    state: Record,
+    cells: Cells,
+    cell: int,
+    question: int,
+    item: Record,
+    first: Record,
+    second: Record,
+) -> None:
+    """Put the inputs for a question about an item, and its two nodes, in the cells from `cell`.
+
+    `state.hints` holds what only the caller knows.
+    """
+    start, tick = cell, state.tick
+    # These come first, since loading a vector has to wait for the scalars stored in it.
+    if state.surroundings:
+        _survey(state, question, item, first, second)
+    if state.cohorts:
+        _survey_cohorts(state, question, item, first, second)
+    if state.history:
+        store(cells, cell, recall(item, ITEM_LANES, tick) + load(ITEM_LANES, FLOORS))
+        cell += WIDTH
+    if state.ends:
+        store(cells, cell, recall(first, NODE_LANES, tick) + load(NODE_LANES, FLOORS))
+        store(cells, cell + WIDTH, recall(second, NODE_LANES, tick) + load(NODE_LANES, FLOORS))
+        cell += 2 * WIDTH
+    if state.surroundings:
+        store(cells, cell, load(state.scratch, 0) + spread(_FLOOR))
+        cell += WIDTH
+    if state.cohorts:
+        store(cells, cell, load(state.scratch, WIDTH) + spread(_FLOOR))
+        cell += WIDTH
+    _normalise(state, cells, start, cell, question, state.history)
+
+
+@inline
+def _survey(state: Record, question: int, item: Record, first: Record, second: Record) -> None:
+    """The company that two nodes keep, and how the tick has gone so far."""
+    raw, tick = state.scratch, state.tick
+    now = first.company if first.met == tick else 0
+    before = first.earlier_company if first.met == tick else first.company
+    lately = first.lately | first.formerly
+    second_now = second.company if second.met == tick else 0
+    second_before = second.earlier_company if second.met == tick else second.company
+    if item.kind == START:
+        # A node is likely to begin a pair with those of its partner's company that it lacks.
+        now, before, lately = ~(now | before | lately), ~(now | before), ~lately
+    raw[0] = set_size(now & second_now)
+    raw[1] = set_size(before & second_before)
+    raw[2] = set_size((now | before) & (second_now | second_before))
+    raw[3] = set_size(lately & (second.lately | second.formerly))
+    for scale in range(SCALES):
+        raw[4 + scale] = distance(first, second, scale)
+    raw[7] = state.tallies[question, CHANGED]
+    raw[8] = state.tallies[question, EXPECTED]
+    raw[9] = state.changes
+    raw[10] = state.elapsed
+    raw[11] = 4 * (first.presence == second.presence)
+    if state.stateful:
+        raw[12] = abs(first.presence - second.presence)
+    else:
+        raw[12] = set_size(now) + set_size(second_now)
+    for hint in range(3):
+        raw[13 + hint] = state.hints[hint]
+
+
+@inline
+def _survey_cohorts(
+    state: Record, question: int, item: Record, first: Record, second: Record
+) -> None:
+    """Items that changed in one tick tend to do so again: how have this one's fellows fared?"""
+    last, earlier, earliest = int(item.ticks[0]), int(item.ticks[1]), int(item.ticks[2])
+    keys, near = state.cohort_keys, 7907 * int(first.presence)
+    keys[0] = 16 * last + question
+    keys[1] = 16 * last + 15
+    keys[2] = 16 * earlier + 15
+    keys[3] = 61 * last + 7919 * earlier
+    keys[4] = 67 * last + near
+    keys[5] = 67 * last + 7907 * int(second.presence)
+    keys[6] = 67 * earlier + near
+    keys[7] = 67 * earliest + near
+    for place in range(COHORT_KEYS):
+        cohort = keys[place] = keys[place] & (COHORTS - 1)
+        is_current = np.float32(state.fates[cohort, TALLIED_STEP] == state.step & _STEP_MASK)
+        state.scratch[WIDTH + 2 * place] = state.fates[cohort, CHANGED] * is_current
+        state.scratch[WIDTH + 2 * place + 1] = state.fates[cohort, EXPECTED] * is_current
+
+
+@inline
+def tally(state: Record, question: int, chance: float, changed: bool) -> None:
+    """Count the answer about the item last described, for those asked after it in this tick."""
+    state.tallies[question, EXPECTED] += np.float32(chance)
+    state.tallies[question, CHANGED] += np.float32(changed)
+    for place in range(COHORT_KEYS if state.cohorts else 0):
+        cohort = state.cohort_keys[place]
+        if state.fates[cohort, TALLIED_STEP] != state.step & _STEP_MASK:
+            state.fates[cohort, TALLIED_STEP] = state.step & _STEP_MASK
+            state.fates[cohort, EXPECTED] = state.fates[cohort, CHANGED] = 0
+        state.fates[cohort, EXPECTED] += np.float32(chance)
+        state.fates[cohort, CHANGED] += np.float32(changed)
+
+
+@inline
+def describe_pulse(state: Record, cells: Cells, cell: int, number: int, size: float) -> None:
+    """Put the inputs for one of a tick's numbers in the cells from `cell`."""
+    raw = state.scratch
+    for scale in range(3):
+        raw[scale] = state.usual_numbers[number, scale]
+        raw[3 + scale] = state.averages[0, scale + 1]
+    raw[6] = state.averages[1, 1]
+    raw[7] = state.changes
+    raw[8] = state.changes == 0
+    raw[9] = state.last_changes
+    raw[10] = state.elapsed
+    raw[11] = size
+    raw[12] = state.momentum
+    raw[13] = state.watched_count[PAIR]
+    raw[14] = state.watched_count[START]
+    raw[15] = state.node_count
+    store(cells, cell, load(raw, 0) + spread(_FLOOR))
+    _normalise(state, cells, cell, cell + WIDTH, QUESTIONS + number, False)
+
+
+@inline
+def _normalise(
+    state: Record, cells: Cells, start: int, stop: int, network: int, has_constant: bool
+) -> None:
+    """Turn a row of positive numbers into inputs."""
+    to_centre = network * MOST_INPUTS - start
+    is_averaging = state.centred[network] < _ROWS_AVERAGED and not state.frozen
+    state.centred[network] += is_averaging
+    for cell in range(start, stop, WIDTH):
+        mean = load(state.centres, cell + to_centre)
+        deviation: Lanes = log2_lanes(load(cells, cell)) - mean
+        if is_averaging:
+            change = deviation * spread(1.0 / state.centred[network])
+            if has_constant and cell == start:
+                change = change * load(_ALL_BUT_CONSTANT, 0)
+            store(state.centres, cell + to_centre, mean + change)
+            deviation = deviation - change
+        store(cells, cell, deviation * spread(_SCALE))

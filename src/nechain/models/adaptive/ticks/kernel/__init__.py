@@ -1,1 +1,0 @@
-"""The compiled part of the model of ticks. Start at `world`, then `loop`."""

@@ -1,0 +1,1 @@
+"""Exact results for chains that are small enough to list every graph."""

@@ -1,1 +1,0 @@
-"""Whether a chain has a stationary law, and what that law is."""

@@ -1,1 +1,0 @@
-"""What simulated estimates share: stationary runs, their scheduling, and means with intervals."""

@@ -1,1 +1,0 @@
-"""Chains small enough to list: their graphs, their transition matrix and its algebra."""

@@ -1,0 +1,1 @@
+"""Stationary distributions: which chains have one, and its closed forms."""

@@ -1,1 +1,0 @@
-"""The paper's two ways to give a chain real time (section 5)."""
