@@ -1,14 +1,11 @@
 """How surprising a history is to a model: by event, step, window and node, and where atypical."""
 
-from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 import polars as pl
 
-from nechain.history.events import NO_NODE
 from nechain.history.history import History
-from nechain.history.shaping import windows_of
-from nechain.history.times import DurationLike, to_series
 from nechain.inference.anomalies.signals import step_totals
 from nechain.inference.anomalies.stretches import (
     FALSE_ALARM_RATE,
@@ -17,13 +14,11 @@ from nechain.inference.anomalies.stretches import (
     checked_rate,
 )
 from nechain.models.adaptive.model import Adaptive
-from nechain.models.adaptive.scoring import PARTS, AdaptiveScore
 from nechain.models.chain.model import ChainModel, PhasedChain
 from nechain.models.chain.replay import Replay
 from nechain.models.chain.scoring import ChainScore
-from nechain.models.process import Surprise
+from nechain.models.score import Score, surprise_of_steps
 from nechain.support.errors import InputError, ModelError
-from nechain.support.wording import counted
 
 Model = Adaptive | ChainModel | PhasedChain
 
@@ -56,87 +51,25 @@ def checked_model(model: Model | None) -> Model:
     return Adaptive() if model is None else model
 
 
-@dataclass(frozen=True, eq=False, repr=False)
-class SurpriseTables:
-    """What each step and event of a history in net form cost: ``bits = when + who + whom``."""
-
-    history: History
-    surprise: Surprise
+class SurpriseTables(Score):
+    """A `Score` that can also be scanned for anomalies, which the models know nothing of."""
 
     @classmethod
-    def of(cls, score: AdaptiveScore | ChainScore) -> SurpriseTables:
+    def of(cls, score: Any) -> SurpriseTables:
         """From the result of a model's `score`."""
-        if isinstance(score, AdaptiveScore):
+        if hasattr(score, "surprise"):
             return cls(score.history, score.surprise)
         history = score.replay.history.net()
-        # A chain takes its start graph and the times as given, and costs whole steps.
-        who, whom, expected, variance = (
-            np.append(0.0, part)
-            for part in (score.step + score.node, score.links, score.expected, score.variance)
-        )
-        order, nothing = np.append(0.0, score.order), np.zeros(len(who))
-        from_who = np.minimum(order, who)
-        who, whom = who - from_who, whom - (order - from_who)
-        sizes = np.diff(history.table.offsets)
-        shares = np.column_stack([nothing, who, whom]) / np.maximum(sizes, 1)[:, None]
-        by_event = np.repeat(shares, sizes, axis=0)
         return cls(
-            history, Surprise(nothing, who, whom, expected, variance, nothing, nothing, by_event)
+            history,
+            surprise_of_steps(
+                history.table,
+                who=score.step + score.node,
+                whom=score.links,
+                saved=score.order,
+                moments=(score.expected, score.variance),
+            ),
         )
-
-    @property
-    def total(self) -> float:
-        """The bits of all steps after the first."""
-        return self._score.total
-
-    @property
-    def start_bits(self) -> float:
-        """The cost of the first step."""
-        return self._score.start_bits
-
-    @property
-    def bits_per_event(self) -> float:
-        """The total over the number of events."""
-        return self._score.bits_per_event
-
-    def events(self) -> pl.DataFrame:
-        """A row for each event: its own bits, and an even share of the rest of its step's."""
-        return self._score.events_frame()
-
-    def steps(self) -> pl.DataFrame:
-        """A row for each step, with the bits that the model expected and the excess over them."""
-        history, parts = self.history, {name: getattr(self.surprise, name) for name in PARTS}
-        bits, expected = sum(parts.values()), self.surprise.expected
-        return pl.DataFrame(
-            {
-                "time": to_series(history.times, history.zoned),
-                "events": np.diff(history.table.offsets),
-                "bits": bits,
-                **parts,
-                "expected": expected,
-                "excess": bits - expected,
-            }
-        )
-
-    def windows(self, every: DurationLike) -> pl.DataFrame:
-        """The sums of `steps` over each window of time, such as "1d", that holds any."""
-        grid, windows = windows_of(self.history.times, every)
-        starts = to_series(grid.times(windows), self.history.zoned)
-        return self.steps().with_columns(starts).group_by("time", maintain_order=True).sum()
-
-    def nodes(self) -> pl.DataFrame:
-        """A row for each node, the most surprising first. An event counts for both of its ends."""
-        table, bits = self.history.table, self.surprise.event_bits
-        has_target = (table.target != NO_NODE) & (table.target != table.source)
-        ends = np.concatenate([table.source, table.target[has_target]])
-        nodes, places = np.unique(ends, return_inverse=True)
-        parts = {
-            name: np.bincount(places, np.append(part, part[has_target]), len(nodes)).astype(float)
-            for name, part in zip(PARTS, bits.T, strict=True)
-        }
-        counts = {"events": np.bincount(places), "bits": sum(parts.values())}
-        frame = pl.DataFrame({"node": self.history.labels.gather(nodes), **counts, **parts})
-        return frame.sort("bits", descending=True, maintain_order=True)
 
     def atypical(self, *, false_alarm_rate: float = FALSE_ALARM_RATE) -> Stretches:
         """The stretches that are unlike the rest: see `find_atypical`."""
@@ -154,16 +87,6 @@ class SurpriseTables:
             history.zoned,
         ).stretches(false_alarm_rate)
 
-    to_frame = steps
-
-    @property
-    def _score(self) -> AdaptiveScore:
-        return AdaptiveScore(self.history, self.surprise)
-
-    def __repr__(self) -> str:
-        steps = counted(len(self.history.times) - 1, "step")
-        cost = f"{self.total:,.1f} bits over {steps}, {self.bits_per_event:.3f} an event"
-        return f"SurpriseTables({cost})"
-
-    def _repr_html_(self) -> str:
-        return self.steps()._repr_html_()
+    def to_frame(self) -> pl.DataFrame:
+        """The table of `steps`."""
+        return self.steps()

@@ -1,4 +1,4 @@
-"""Names for the array types that pass between layers."""
+"""Array type aliases, and the records and growable arrays that hold a kernel's state."""
 
 from functools import cache
 from typing import Any

@@ -1,4 +1,4 @@
-"""Every error that nechain raises on purpose. The command line prints these without a traceback."""
+"""Every error that nechain raises on purpose. The CLI prints these without a traceback."""
 
 
 class NechainError(Exception):

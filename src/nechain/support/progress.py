@@ -9,12 +9,12 @@ type Display = Callable[[str, float | None], AbstractContextManager[Advance]]
 
 
 @contextmanager
-def unseen(description: str, total: float | None) -> Iterator[Advance]:
+def no_display(description: str, total: float | None) -> Iterator[Advance]:
     """The display that shows nothing."""
     yield lambda amount: None
 
 
-display: ContextVar[Display] = ContextVar("display", default=unseen)
+display: ContextVar[Display] = ContextVar("display", default=no_display)
 # Each is called, and forgotten, when a kernel is first compiled and not found in the cache.
 before_compiling: list[Callable[[], None]] = []
 

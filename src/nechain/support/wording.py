@@ -1,14 +1,10 @@
-"""Counts, and values from users' files, as messages show them.
+"""Numbers, lists and values from users' files, as messages and reports show them."""
 
-Small pieces of English.
-"""
-
-import unicodedata
+import re
 from collections.abc import Iterable, Sequence
 
 # Control characters, lone surrogates, line separators, and marks that reverse the text after them.
-_UNSAFE_CATEGORIES = {"Cc", "Cs", "Zl", "Zp"}
-_REVERSING = set("\u202a\u202b\u202c\u202d\u202e\u2066\u2067\u2068\u2069")
+UNPRINTABLE = re.compile(r"[\x00-\x1f\x7f-\x9f\ud800-\udfff\u2028-\u202e\u2066-\u2069]")
 _QUOTED_CHARACTERS = 60
 _LISTED_NAMES = 8
 
@@ -33,13 +29,16 @@ def listed(names: Sequence[str]) -> str:
 
 def printable(value: object, longest: int | None = None) -> str:
     """Text that cannot steer a terminal: control characters are spelt out. Cut past `longest`."""
-    text = "".join(
-        ascii(letter)[1:-1]
-        if unicodedata.category(letter) in _UNSAFE_CATEGORIES or letter in _REVERSING
-        else letter
-        for letter in str(value)
-    )
+    text = UNPRINTABLE.sub(lambda found: ascii(found[0])[1:-1], str(value))
     return text if longest is None or len(text) <= longest else text[: longest - 3] + "..."
+
+
+def printable_lines(text: str) -> str:
+    """Like `printable`, for text of several lines: line ends and tabs are kept."""
+    return UNPRINTABLE.sub(
+        lambda found: found[0] if found[0] in "\n\t" else printable(found[0]),
+        text.replace("\r\n", "\n"),
+    )
 
 
 def first_line(error: BaseException) -> str:

@@ -107,5 +107,5 @@ def progress_bar(description: str, total: float | None) -> Iterator[progress.Adv
 
     with ExitStack() as stack:
         # Work inside this work is already counted by it.
-        stack.callback(progress.display.reset, progress.display.set(progress.unseen))
+        stack.callback(progress.display.reset, progress.display.set(progress.no_display))
         yield advance
