@@ -30,15 +30,15 @@ def test_every_truncation_and_every_flipped_bit_is_an_error(name):
             nc.decompress(archive[:place])
         for bit in range(8):
             flipped = archive[:place] + bytes([archive[place] ^ 1 << bit]) + archive[place + 1 :]
-            is_newer = place == len(MAGIC) and bit > 0
+            is_newer = place == len(MAGIC) and flipped[place] > container.VERSION
             with pytest.raises(nc.NewerVersionError if is_newer else nc.ArchiveError):
                 nc.decompress(flipped)
 
 
 def test_a_newer_version_and_other_files_get_their_own_messages(tmp_path):
     path = tmp_path / "x.nec"
-    path.write_bytes(MAGIC + b"\2" + golden("chain")[5:])
-    with pytest.raises(nc.NewerVersionError, match=r"x\.nec: .*version 2.*upgrade"):
+    path.write_bytes(MAGIC + b"\x63" + golden("chain")[5:])
+    with pytest.raises(nc.NewerVersionError, match=r"x\.nec: .*version 99.*upgrade"):
         nc.read(path)
     path.write_text("time,source,target\n1,a,b\n")
     with pytest.raises(nc.ArchiveError, match="not a nechain archive"):
@@ -59,15 +59,6 @@ def test_records_out_of_place_are_errors():
     ):
         with pytest.raises(nc.ArchiveError):
             nc.decompress(archive_of(records))
-
-
-def test_a_field_that_this_version_does_not_know_is_an_error():
-    header, table, block = records_of(golden("samples-rising"))
-    fields = [*msgspec.msgpack.decode(block.body), 0]
-    with pytest.raises(nc.ArchiveError, match="malformed"):
-        nc.decompress(
-            archive_of([header, table, Record(Tag.BLOCK, msgspec.msgpack.encode(fields))])
-        )
 
 
 def test_claimed_sizes_are_held_to_the_limits():

@@ -15,9 +15,8 @@ from typing import Any, NamedTuple
 import msgspec
 import polars as pl
 
-from nechain.archive.blocks import models
 from nechain.archive.blocks.block import Block, Section
-from nechain.archive.blocks.models import Model
+from nechain.archive.blocks.codecs import Model, reusable_model
 from nechain.archive.blocks.sections import extended, final_state, has_state, join, no_steps
 from nechain.archive.coders.structs import unpack_part
 from nechain.archive.compression import Compressed
@@ -98,7 +97,7 @@ def _version(archive: str | os.PathLike[str]) -> tuple[int, ...]:
 
 def _decoded(header: Header, blocks: list[Packed], settings: Settings) -> _Tail:
     section = join([block.section for block in decode_blocks(header, blocks, settings.executor)])
-    model = models.unsettled(unpack_part(blocks[-1].block, Block).model)
+    model = reusable_model(unpack_part(blocks[-1].block, Block).model)
     if header.table is None:
         return _Tail(section, None, model)
     pages = list(decode_rows(header.table, [Decoded(section, blocks[0].table)]))

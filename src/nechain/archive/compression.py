@@ -12,7 +12,7 @@ from typing import Any, BinaryIO
 
 from nechain.archive import streaming
 from nechain.archive.blocks.block import Section
-from nechain.archive.blocks.models import Model
+from nechain.archive.blocks.codecs import Model
 from nechain.archive.blocks.sections import own_steps
 from nechain.archive.container import Record, Tag, write_records
 from nechain.archive.decompression import refuse_same_file

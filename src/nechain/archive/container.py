@@ -1,7 +1,4 @@
-"""The .nec container: magic, version, then records, each with a checksum that runs on.
-
-The format's limits. What an archive claims is held against them before memory is taken.
-"""
+"""The .nec container: magic bytes, the format version, then records under a running CRC-32."""
 
 import zlib
 from collections.abc import Iterable, Iterator
@@ -11,7 +8,14 @@ from typing import Annotated, BinaryIO, NamedTuple
 import msgspec
 
 from nechain.support.errors import ArchiveError, NewerVersionError, TooLargeError
+from nechain.support.versions import check_version
 
+MAGIC = b"\x89NEC"
+SUFFIX = ".nec"
+# Each version is a superset of the one before, so one reader decodes them all.
+VERSION = 2
+
+# The format's limits. The sizes that an archive claims are checked before memory is allocated.
 RECORD_BYTES = 1 << 31
 DESCRIPTION_BYTES = 1 << 28
 BLOCK_STEPS = 1 << 26
@@ -21,10 +25,6 @@ type Count = Annotated[int, msgspec.Meta(ge=0, le=ROWS)]
 type StepCount = Annotated[int, msgspec.Meta(ge=0, le=BLOCK_STEPS)]
 type Whole = Annotated[int, msgspec.Meta(ge=-(2**63), le=2**63 - 1)]
 
-
-MAGIC = b"\x89NEC"
-SUFFIX = ".nec"
-VERSION = 1
 _LENGTH_BYTES = 5
 _CHECKSUM_BYTES = 4
 _READ_SIZE = 1 << 24
@@ -64,7 +64,7 @@ class RecordWriter:
 
 
 class RecordReader:
-    """Takes records from streams. After an error it is as it was, so a frame can be sent again."""
+    """Reads records in order. An error leaves it unchanged, so a frame can be sent again."""
 
     def __init__(self) -> None:
         self._checksum = 0
@@ -102,21 +102,22 @@ def read_records(stream: BinaryIO) -> Iterator[Record]:
 
 
 def damaged(cause: str) -> ArchiveError:
-    """The error for an archive that makes no sense."""
+    """The error for an archive that breaks the format."""
     return ArchiveError(f"the archive is damaged: {cause}")
+
+
+def newer(unknown: str) -> NewerVersionError:
+    """The error for a record that has a good checksum but uses something unknown to this reader."""
+    return NewerVersionError(
+        f"the archive is from a newer version, and uses {unknown}; upgrade nechain"
+    )
 
 
 def _take_opening(stream: BinaryIO) -> bytes:
     if any(_take(stream, 1)[0] != byte for byte in MAGIC):
         raise ArchiveError("not a nechain archive, or its first bytes are damaged")
     version = _take(stream, 1)[0]
-    if version > VERSION:
-        raise NewerVersionError(
-            f"the archive has format version {version}, newer than this nechain reads "
-            f"({VERSION}); upgrade nechain"
-        )
-    if version < VERSION:
-        raise damaged(f"there is no format version {version}")
+    check_version(version, VERSION, "the archive", ArchiveError)
     return MAGIC + bytes([version])
 
 
@@ -139,7 +140,7 @@ def _take_length(stream: BinaryIO) -> tuple[bytes, int]:
 
 
 def _take(stream: BinaryIO, count: int) -> bytes:
-    """So many bytes. Memory follows what is really there, not what a length claims."""
+    """Exactly `count` bytes, read in chunks so that a false length cannot exhaust memory."""
     pieces = []
     while count:
         piece = stream.read(min(count, _READ_SIZE))

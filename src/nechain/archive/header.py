@@ -5,7 +5,7 @@ from typing import Annotated, Any
 
 import msgspec
 
-from nechain.archive.coders.structs import pack_description, unpack_description
+from nechain.archive.coders.structs import Named, pack_description, unpack_description
 from nechain.archive.container import Record, Tag, damaged
 from nechain.formats.options import ReadOptions
 from nechain.formats.source import Source
@@ -41,7 +41,7 @@ class TableHeader(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
             raise ValueError("the dialect does not fit the columns")
 
 
-class Reading(msgspec.Struct, frozen=True, omit_defaults=True, forbid_unknown_fields=True):
+class Reading(Named, frozen=True):
     """The options that later data must be read with too, or its events would mean other things."""
 
     columns: dict[str, str] | None = None
@@ -64,7 +64,7 @@ class Reading(msgspec.Struct, frozen=True, omit_defaults=True, forbid_unknown_fi
         )
 
 
-class Header(msgspec.Struct, frozen=True, omit_defaults=True, forbid_unknown_fields=True):
+class Header(Named, frozen=True):
     """Durations and times are written as on the command line."""
 
     kind: Kind

@@ -10,7 +10,7 @@ import numpy as np
 import polars as pl
 
 from nechain.archive.blocks.block import Block, Section, in_use, open_block, start_block
-from nechain.archive.blocks.models import Model, grid_for
+from nechain.archive.blocks.codecs import Model, grid_for
 from nechain.archive.blocks.pieces import Piece, PieceReader, PieceWriter, Stretch
 from nechain.archive.blocks.sections import own_steps
 from nechain.archive.coders.structs import pack_part, unpack_part

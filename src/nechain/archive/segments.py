@@ -9,17 +9,15 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from nechain.archive.blocks import models
 from nechain.archive.blocks.block import Section, decode_block, encode_block
-from nechain.archive.blocks.models import Chain, Model, guessed_chain
-from nechain.archive.blocks.sections import between, cut
+from nechain.archive.blocks.codecs import Chain, Model
+from nechain.archive.blocks.sections import cut
 from nechain.archive.container import Record, Tag
 from nechain.archive.decoding import in_flight
 from nechain.archive.header import Header, TableHeader
+from nechain.archive.model_choice import best_on_sample, default_model, own_chain
 from nechain.archive.tables.pages import encode_table
 from nechain.archive.tables.rows import TableRows
-from nechain.history.history import History
-from nechain.models.adaptive.counting import Counting
 from nechain.models.adaptive.model import Adaptive
 from nechain.support import progress
 from nechain.support.errors import ArchiveError, InputError, ModelError, NechainError
@@ -28,7 +26,6 @@ from nechain.support.parallel import run_each
 BLOCK_EVENTS = 1_000_000
 # A chain codes this many in a fraction of a second, less than cutting them would take.
 _CHAIN_BLOCK_EVENTS = 4_000_000
-_SAMPLE_STEPS = 5000
 
 
 @dataclass(frozen=True)
@@ -90,7 +87,7 @@ def encode_segments(
 def _jobs(header: Header, settings: Settings, segment: Segment) -> Iterator[_Job]:
     section, rows, _ = segment
     model = _first_choice(segment, settings)
-    fallback = None if settings.model else _learner(section.history, fast=settings.fast)
+    fallback = None if settings.model else default_model(section.history, fast=settings.fast)
     table_job = partial(_table_job, header.table, settings.verify)
     times = None if rows is None or section.history.kind == "spells" else rows.rising_times()
     if rows is not None and times is None:
@@ -106,25 +103,20 @@ def _jobs(header: Header, settings: Settings, segment: Segment) -> Iterator[_Job
         yield _Job(Tag.BLOCK, make, part.history.events)
 
 
-def _learner(history: History, *, fast: bool) -> Model:
-    """The model for a history of which nothing is known."""
-    if not fast:
-        return Adaptive()
-    return Counting() if history.table.only_contacts() else Adaptive.fast()
-
-
 def _first_choice(segment: Segment, settings: Settings) -> Model | None:
     """The model that was asked for, or that made the history, or that coded the block before."""
     if settings.model is not None:
         return settings.model
     inherited = None if settings.fast and isinstance(segment.model, Adaptive) else segment.model
-    return models.own_chain(segment.section.history) or inherited
+    return own_chain(segment.section.history) or inherited
 
 
 def _block_events(model: Model | None, section: Section) -> int:
     if not isinstance(model, Chain):
         return BLOCK_EVENTS
-    return section.history.events + 1 if models.remembers(model) else _CHAIN_BLOCK_EVENTS
+    # A restated graph is all that the next block knows, which is enough only for a Markov chain.
+    is_markov = all(phase.is_markov for phase in model.timeline.phases)
+    return _CHAIN_BLOCK_EVENTS if is_markov else section.history.events + 1
 
 
 def _table_job(header: TableHeader | None, verify: bool, section: Section, rows: TableRows) -> _Job:
@@ -147,7 +139,7 @@ def _block(
 ) -> bytes:
     try:
         if model is None and fallback is not None:
-            model = _best_on_sample(section.history, fallback)
+            model = best_on_sample(section.history, fallback)
         assert model is not None
         body = encode_block(section, model)
     except ModelError:
@@ -158,13 +150,3 @@ def _block(
         # The block's digest was taken from the input, and decoding checks it.
         decode_block(header, body)
     return body
-
-
-def _best_on_sample(history: History, learner: Model) -> Model:
-    """A chain, if the history looks like one's and its first steps take fewer bytes that way."""
-    guess = guessed_chain(history)
-    if guess is None:
-        return learner
-    sample = Section(between(history, 0, min(_SAMPLE_STEPS, len(history.times))))
-    candidates: list[Model] = [guess, learner]
-    return min(candidates, key=lambda model: len(encode_block(sample, model)))

@@ -8,11 +8,11 @@ import msgspec
 import numpy as np
 from numpy.typing import NDArray
 
-from nechain.archive.blocks import models
+from nechain.archive.blocks import codecs
+from nechain.archive.blocks.codecs import Context, Model
 from nechain.archive.blocks.labels import in_label_order, label_order
-from nechain.archive.blocks.models import Model
 from nechain.archive.blocks.pieces import Piece, PieceReader, PieceWriter, Stretch
-from nechain.archive.coders.structs import Part, pack_part, unpack_part
+from nechain.archive.coders.structs import Named, Part, pack_part, unpack_part
 from nechain.archive.container import Whole, damaged
 from nechain.archive.header import Header
 from nechain.history.building.net_changes import LiveGraph
@@ -48,6 +48,12 @@ class Grid(Part, frozen=True):
         return self.grid.times(np.array([self.first]))
 
 
+class BlockFields(Named, frozen=True):
+    """A block's fields that are stored by name. `codec` is an id in `codecs.CODECS`."""
+
+    codec: Annotated[int, msgspec.Meta(ge=1)] | None = None
+
+
 class Block(Part, frozen=True):
     """If `restates`, the first step only builds the graph that the block before left.
 
@@ -59,6 +65,7 @@ class Block(Part, frozen=True):
     grid: Grid
     piece: Piece
     rising: bool = False
+    named: BlockFields = BlockFields()
 
 
 class Section(NamedTuple):
@@ -79,7 +86,7 @@ def encode_block(section: Section, model: Model) -> bytes:
     ):
         exact = net
     stretch = Stretch(history.times, exact, net, history.labels)
-    grid = models.grid_for(model, history.times)
+    grid = codecs.grid_for(model, history.times)
     return start_block(Section(history, section.restates), stretch, model, grid, rising=rising)[0]
 
 
@@ -88,22 +95,23 @@ def start_block(
 ) -> tuple[bytes, PieceWriter]:
     """A block's body, and the writer of any frames that follow it."""
     history = section.history
-    description = models.describe(model, history, grid)
-    process = models.start(
-        description, grid, directed=history.directed, multigraph=history.multigraph
-    )
+    description = codecs.describe(model, history, grid)
+    context = Context(grid, history.directed, history.multigraph)
+    codec_id, process = codecs.start_writing(description, context)
     writer = PieceWriter(process, grid, directed=history.directed, restates=section.restates)
     dtype, decimals, spacing, phase = astuple(grid)
     first = int(grid.stamps(stretch.times[:1]).sum())
     stored = msgspec.convert([first, TIME_TYPES.index(dtype), spacing, phase, decimals], Grid)
-    block = Block(section.restates, description, stored, writer.write(stretch), rising)
+    piece = writer.write(stretch)
+    block = Block(section.restates, description, stored, piece, rising, BlockFields(codec_id))
     return pack_part(block), writer
 
 
 def open_block(header: Header, block: Block) -> tuple[Stored, PieceReader]:
     """A block's steps, and the reader of any frames that follow it."""
     grid, directed = block.grid.grid, header.directed and not block.rising
-    process = models.resume(block.model, grid, directed=directed, multigraph=header.multigraph)
+    context = Context(grid, directed, header.multigraph)
+    process = codecs.start_reading(block.named.codec, block.model, context)
     reader = PieceReader(process, grid, directed=directed, restates=block.restates)
     content = reader.read(block.piece)
     if len(content.times) < block.restates or (content.times[:1] != block.grid.opening).any():

@@ -1,17 +1,32 @@
 """Structures as bytes: MessagePack arrays for the parts of a record, JSON for descriptions."""
 
-from collections.abc import Sequence
+import re
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 
 import msgspec
 
 from nechain.archive import container
 from nechain.archive.coders.text import pack_bytes, unpack_bytes
-from nechain.archive.container import damaged
+from nechain.archive.container import damaged, newer
 from nechain.support.errors import TooLargeError
+
+# How msgspec reports a field that a struct lacks, in a map and in an array.
+_UNKNOWN_FIELD = re.compile(r"Object contains unknown field (`.*?`)|Expected `array` of at most")
+
+
+class Named(msgspec.Struct, frozen=True, omit_defaults=True, forbid_unknown_fields=True):
+    """Fields that are stored by name, unless they have their default.
+
+    A default is part of the format: it gives the meaning of archives written without the field.
+    """
 
 
 class Part(msgspec.Struct, frozen=True, array_like=True, forbid_unknown_fields=True):
-    """A piece of a record. Its fields are stored by position, less trailing defaults."""
+    """Fields that are stored by position, less trailing defaults.
+
+    A part gains new fields by ending in a `Named` struct, as `Block` does.
+    """
 
 
 def pack_part(part: Part | Sequence[Part]) -> bytes:
@@ -30,12 +45,10 @@ def _trimmed(value: object) -> object:
     return _trimmed(values)
 
 
-def unpack_part[Struct](body: bytes, shape: type[Struct]) -> Struct:
+def unpack_part[Struct](body: bytes, struct_type: type[Struct]) -> Struct:
     """The part again, with every field held to its type and its limits."""
-    try:
-        return msgspec.msgpack.decode(body, type=shape)
-    except (ValueError, RecursionError) as error:
-        raise damaged(f"a record is malformed, or past a limit ({error})") from None
+    with decoding("a record"):
+        return msgspec.msgpack.decode(body, type=struct_type)
 
 
 def pack_description(description: object) -> bytes:
@@ -46,10 +59,19 @@ def pack_description(description: object) -> bytes:
     return pack_bytes(text)
 
 
-def unpack_description[Struct](packed: bytes, shape: type[Struct]) -> Struct:
+def unpack_description[Struct](packed: bytes, struct_type: type[Struct]) -> Struct:
     """The description again, validated."""
     text = unpack_bytes(packed, container.DESCRIPTION_BYTES)
+    with decoding("its header or a model"):
+        return msgspec.json.decode(text, type=struct_type)
+
+
+@contextmanager
+def decoding(subject: str) -> Iterator[None]:
+    """Turn msgspec's errors into ours. Checksums have passed, so an unknown field is no damage."""
     try:
-        return msgspec.json.decode(text, type=shape)
+        yield
     except (ValueError, RecursionError) as error:
-        raise damaged(f"its header or its model is malformed ({error})") from None
+        if unknown := _UNKNOWN_FIELD.match(str(error)):
+            raise newer(f"the field {unknown[1]}" if unknown[1] else "a further field") from None
+        raise damaged(f"{subject} is malformed, or past a limit ({error})") from None

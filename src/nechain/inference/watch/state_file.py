@@ -4,7 +4,9 @@ import io
 import os
 import zipfile
 import zlib
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from pathlib import Path
 from typing import Any
 
 import msgspec
@@ -12,12 +14,14 @@ import numpy as np
 import polars as pl
 
 from nechain.support.atomic import atomic_write
-from nechain.support.errors import InputError, NewerVersionError
+from nechain.support.errors import InputError
+from nechain.support.versions import check_version
 
 # Each is an array or a frame.
 type Parts = dict[str, Any]
 
-FORMAT, VERSION = "nechain watch state", 1
+# Version 1 holds a model's records as raw bytes, and version 2 as fields by name.
+FORMAT, VERSION = "nechain watch state", 2
 _HEADER = "header.json"
 _DAMAGE = (zipfile.BadZipFile, zlib.error, EOFError, RuntimeError, pl.exceptions.PolarsError)
 
@@ -29,7 +33,7 @@ class _Header(msgspec.Struct):
 
 
 def nested(name: str, parts: Mapping[str, Any]) -> Parts:
-    """Parts under a common name."""
+    """The parts, with `name/` before each key."""
     return {f"{name}/{key}": part for key, part in parts.items()}
 
 
@@ -58,23 +62,29 @@ def write_state(path: str | os.PathLike[str], settings: object, parts: Parts) ->
 
 def read_state(path: str | os.PathLike[str]) -> tuple[Any, Parts]:
     """The settings, as plain values, and the parts. The ZIP's checksums catch damage."""
-    with open(path, "rb") as stream:  # noqa: PTH123
-        try:
+    with Path(path).open("rb") as stream:
+        with _reporting_damage(path):
             archive = zipfile.ZipFile(stream)
             header = msgspec.json.decode(archive.read(_HEADER), type=_Header)
-            if (header.format, header.version) == (FORMAT, VERSION):
-                names = (name for name in archive.namelist() if name != _HEADER)
-                return header.settings, dict(_part(name, archive.read(name)) for name in names)
-        except (*_DAMAGE, KeyError, ValueError, OSError, msgspec.DecodeError):
-            raise damaged(path) from None
-    if header.format == FORMAT and header.version > VERSION:
-        raise NewerVersionError(f"{path}: a later release saved this state; upgrade nechain")
-    raise damaged(path)
+        if header.format != FORMAT:
+            raise damaged(path)
+        check_version(header.version, VERSION, f"{path}: the saved state")
+        with _reporting_damage(path):
+            names = (name for name in archive.namelist() if name != _HEADER)
+            return header.settings, dict(_part(name, archive.read(name)) for name in names)
 
 
 def damaged(path: str | os.PathLike[str]) -> InputError:
     """The error for a file that cannot be resumed from."""
     return InputError(f"{path}: this is not the saved state of a watch, or it is damaged")
+
+
+@contextmanager
+def _reporting_damage(path: str | os.PathLike[str]) -> Iterator[None]:
+    try:
+        yield
+    except (*_DAMAGE, KeyError, ValueError, OSError):
+        raise damaged(path) from None
 
 
 def _part(name: str, data: bytes) -> tuple[str, Any]:
