@@ -19,12 +19,12 @@ from nechain.support.errors import InputError
 from nechain.support.parallel import run_all
 from nechain.support.seeds import settle_seed, split_seed
 
-# Tracked like a property: the bits that the run has cost so far, over its steps.
+# Tracked like a property: the code length of the run so far, divided by its steps.
 BITS_PER_STEP = "bits_per_step"
 _SUMMARY_COLUMNS = ("step", "property", "mean", "mean_lower", "mean_upper", "lower", "upper")
 
 
-class _Plan(NamedTuple):
+class _RunPlan(NamedTuple):
     steps: Ints
     start: Start
     properties: dict[str, Property]
@@ -47,7 +47,6 @@ class Ensemble:
         `mean_lower` and `mean_upper` hold the true mean (Student's t); `lower` and `upper` are
         the quantiles of the runs themselves.
         """
-
         if not 0 < level < 1:
             raise InputError(f"level must be between 0 and 1, not {level!r}")
         runs, tail, pieces = len(self.seeds), (1 - level) / 2, []
@@ -103,7 +102,7 @@ def sweep(
     parameters = tuple(dict(zip(grid, values, strict=True)) for values in product(*grid.values()))
     chains, seed = [family(**values) for values in parameters], settle_seed(seed)
     kept_steps = np.unique(np.ceil(np.linspace(0, steps, points + 1)[1:]).astype(np.int64))
-    plan, seeds = _Plan(kept_steps, start, _named(track)), split_seed(seed, runs)
+    plan, seeds = _RunPlan(kept_steps, start, _named(track)), split_seed(seed, runs)
     results = run_all("Simulating", partial(_run, plan), list(product(chains, seeds)), executor)
     table = np.array(results).reshape(len(chains), runs, len(plan.properties), len(kept_steps))
     values = {name: table[:, :, index] for index, name in enumerate(plan.properties)}
@@ -122,7 +121,7 @@ def _named(track: Property | Sequence[Property]) -> dict[str, Property]:
     return named
 
 
-def _run(plan: _Plan, item: tuple[ChainModel | PhasedChain, int]) -> list[Floats]:
+def _run(plan: _RunPlan, item: tuple[ChainModel | PhasedChain, int]) -> list[Floats]:
     chain, seed = item
     history = chain.simulate(int(plan.steps[-1]), seed=seed, start=plan.start)
     return [

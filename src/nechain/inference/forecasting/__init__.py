@@ -1,1 +1,1 @@
-"""Predicted events, and forecasts of tracked properties."""
+"""Prediction of the next events, and forecasts of tracked properties with their intervals."""

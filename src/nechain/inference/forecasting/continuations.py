@@ -1,4 +1,4 @@
-"""The ways in which a history may go on, under the adaptive model or under a chain."""
+"""Predictors: the next events of a history, under the adaptive model or under a chain."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable
@@ -31,7 +31,7 @@ _ENDS = ("source", "target")
 
 
 class Predictor(ABC):
-    """A model at the end of a history. Asking it changes nothing."""
+    """A model conditioned on a whole history. Its methods leave its state unchanged."""
 
     history: History
     model: Model
@@ -50,10 +50,10 @@ class Predictor(ABC):
 
     @abstractmethod
     def simulator(self) -> Simulator:
-        """What draws the runs of a forecast. It can be sent to a worker, without the history."""
+        """A function that draws the runs of a forecast. It pickles without the history."""
 
     def __repr__(self) -> str:
-        return f"Futures(after {self.history.format_time(self.history.end)})"
+        return f"Predictor(after {self.history.format_time(self.history.end)})"
 
 
 def predict(history: History, model: Model | None = None, *, seed: int = 0) -> Predictor:
@@ -76,19 +76,19 @@ class AdaptivePredictor(Predictor):
         self.history, self.model, self._outlook = history, model, model.outlook(history)
 
     def surprise(self) -> SurpriseTables:
-        """What the history cost the model."""
+        """The prequential code length of each step of the history."""
         return SurpriseTables.of(self._outlook.score)
 
     def events(self, count: int = 10) -> pl.DataFrame:
-        """Among known nodes. For messages, a probability is that of being the next contact."""
+        """The likeliest next events among known nodes; for messages, the next contact."""
         return self._outlook.events(count)
 
     def departures(self, count: int = 10) -> pl.DataFrame:
-        """An edge's probability leaves out its going with a node."""
+        """An edge's probability does not include its removal along with one of its nodes."""
         return self._outlook.departures(count)
 
     def partners(self, node: object, count: int = 10) -> pl.DataFrame:
-        """Among known nodes."""
+        """The likeliest next partners of a node, among the nodes seen so far."""
         return self._outlook.partners(node, count)
 
     def simulator(self) -> Simulator:
@@ -104,17 +104,17 @@ class _ChainPredictor(Predictor):
         self._start = history.at(history.end) if is_markov else Past.of(history, self._chain)
 
     def events(self, count: int = 10) -> pl.DataFrame:
-        return _first(self._chances, count)
+        return _first(self._event_probabilities, count)
 
     def departures(self, count: int = 10) -> pl.DataFrame:
         leaves = pl.col("event").is_in(["remove_node", "remove_edge"])
-        return _first(self._chances.filter(leaves), count)
+        return _first(self._event_probabilities.filter(leaves), count)
 
     def partners(self, node: object, count: int = 10) -> pl.DataFrame:
         if str(node) not in self.history.labels.cast(pl.String):
             raise InputError(f"the history has no node {node!r}")
         sends, receives = (pl.col(end).cast(pl.String) == str(node) for end in _ENDS)
-        links = self._chances.filter(
+        links = self._event_probabilities.filter(
             pl.col("event") == "add_edge", sends if self._chain.directed else sends | receives
         )
         partner = pl.when(sends).then("target").otherwise("source").alias("target")
@@ -128,7 +128,7 @@ class _ChainPredictor(Predictor):
         return partial(_chain_run, self._chain, self._start, times[-1:], usual_gap)
 
     @cached_property
-    def _chances(self) -> pl.DataFrame:
+    def _event_probabilities(self) -> pl.DataFrame:
         """Every event that was drawn as the next, likeliest first. A new node has no label."""
         simulation = Simulation(self._chain, seed=self._seed, start=self._start)
         counts = []
@@ -150,8 +150,8 @@ class _ChainPredictor(Predictor):
         )
 
 
-def _adaptive_run(sequels: Continuations, steps: int, seed: int) -> tuple[History, Times]:
-    future = sequels.draw(steps, seed)
+def _adaptive_run(continuations: Continuations, steps: int, seed: int) -> tuple[History, Times]:
+    future = continuations.draw(steps, seed)
     return future, future.times[-steps - 1 :]
 
 

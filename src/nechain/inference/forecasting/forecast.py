@@ -1,4 +1,4 @@
-"""Forecasts of tracked properties, by simulating on from the end of a history many times."""
+"""Monte Carlo forecasts of tracked properties, with prediction intervals."""
 
 from collections.abc import Callable, Mapping
 from concurrent.futures import Executor
@@ -15,7 +15,7 @@ from nechain.history.properties.tracking import Property, property_name
 from nechain.history.times import TimeLike, Times, parse_time, to_series
 from nechain.inference.fitting.fit import fit
 from nechain.inference.fitting.result import Fit
-from nechain.inference.forecasting.block_bootstrap import precedents, tracked_numbers
+from nechain.inference.forecasting.block_bootstrap import bootstrap_paths, tracked_numbers
 from nechain.inference.forecasting.continuations import (
     AdaptivePredictor,
     Predictor,
@@ -42,7 +42,7 @@ _FEWEST_STEPS_TO_FIT = 50
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Forecast:
-    """Where some properties may go. The first point is the end of the history."""
+    """Simulated paths of some properties. The first point is the end of the history."""
 
     # By property: a row for each run and a column for each point.
     samples: dict[str, Floats]
@@ -52,7 +52,7 @@ class Forecast:
     level: float
     seed: int
     model: Model
-    # So many of the runs, the last, repeat the history's own changes and are not the model's.
+    # How many of the runs, the last ones, come from the block bootstrap and not from the model.
     precedents: int
     zoned: bool = False
 
@@ -80,7 +80,8 @@ class Forecast:
         )
 
     def __repr__(self) -> str:
-        ends = {name: self[name].row(-1, named=True) for name in self.samples}
+        # The time may lie past the year 9999, which Python's datetime cannot hold.
+        ends = {name: self[name].drop("time").row(-1, named=True) for name in self.samples}
         parts = (
             f"{name} {end['median']:g} [{end['lower']:g}, {end['upper']:g}]"
             for name, end in ends.items()
@@ -111,9 +112,10 @@ def forecast(
 ) -> Forecast:
     """Forecast named properties, or functions of a graph, for so many steps or until a time.
 
-    Under a chain, each interval holds the truth with a chance of at least `level` if the chain is
-    right. Under the adaptive model, half the runs are precedents: the history's own recent changes.
-    By default the model is the one that suits the history, and the properties are nodes and edges.
+    Under a chain, each prediction interval holds the truth with probability at least `level` if the
+    chain is right. Under the adaptive model, half the runs are a block bootstrap of the history's
+    recent changes. By default the model is the one with the shorter code length, and the properties
+    are nodes and edges.
     """
     if not isinstance(runs, Integral) or not 0 < level < 1 or _runs_outside(runs, level) < 0:
         raise InputError(
@@ -126,52 +128,59 @@ def forecast(
     if (steps is None) == (until is None):
         raise InputError("give either a number of steps or a time to forecast until")
     points = _step_points(steps) if until is None else _time_points(history, until)
-    seed, futures = settle_seed(seed), _futures(history, model)
-    *seeds, precedents_seed = split_seed(seed, runs + 1)
-    count = runs // 2 if isinstance(futures.model, Adaptive) else 0
-    recalled = precedents(
-        history, named, points, by_time=until is not None, count=count, seed=precedents_seed
+    seed, predictor = settle_seed(seed), _predictor(history, model)
+    *seeds, bootstrap_seed = split_seed(seed, runs + 1)
+    count = runs // 2 if isinstance(predictor.model, Adaptive) else 0
+    resampled = bootstrap_paths(
+        history, named, points, by_time=until is not None, count=count, seed=bootstrap_seed
     )
     if until is None:
-        run = partial(_run_by_step, futures.simulator(), named, points)
+        run = partial(_run_by_step, predictor.simulator(), named, points)
     else:
-        run = partial(_run_by_time, futures.simulator(), named, points, _first_try(history, points))
-    done = _gathered(run, seeds[len(next(iter(recalled.values()))) :], executor)
+        run = partial(
+            _run_by_time, predictor.simulator(), named, points, _initial_steps(history, points)
+        )
+    done = _run_in_groups(run, seeds[len(next(iter(resampled.values()))) :], executor)
     samples = {
-        name: np.vstack([*(run.values[name] for run in done), recalled[name]]) for name in named
+        name: np.vstack([*(run.values[name] for run in done), resampled[name]]) for name in named
     }
-    at_steps, times = _middle([run.steps for run in done]), _middle([run.times for run in done])
+    at_steps, times = (
+        _lower_median([run.steps for run in done]),
+        _lower_median([run.times for run in done]),
+    )
     return Forecast(
-        samples, at_steps, times, level, seed, futures.model, runs - len(done), history.zoned
+        samples, at_steps, times, level, seed, predictor.model, runs - len(done), history.zoned
     )
 
 
-def predictor_for(learnt: AdaptivePredictor, fitted: Fit | None = None) -> Predictor:
-    """Those of the fitted chain, if its steps are the history's own and cost it fewer bits.
+def predictor_for(adaptive: AdaptivePredictor, fitted: Fit | None = None) -> Predictor:
+    """Choose between the adaptive model and a fitted chain, by code length.
 
-    Otherwise the adaptive model's, whose small errors add up over the steps where a chain is right.
+    The chain is chosen if each step of the history is one of its transitions, and it costs fewer
+    bits. Where a chain is right it forecasts better, since the adaptive model's small errors add up
+    over the steps.
     """
-    history = learnt.history
+    history = adaptive.history
     if history.has_contacts or len(history.times) < _FEWEST_STEPS_TO_FIT:
-        return learnt
+        return adaptive
     if Replay.of(history).is_net_change:
-        return learnt
+        return adaptive
     fitted = fit(history, quick=True) if fitted is None else fitted
-    surprise = learnt.surprise().surprise
+    surprise = adaptive.surprise().surprise
     adaptive_bits = surprise.who[1:].sum() + surprise.whom[1:].sum()
-    return predict(history, fitted.model) if fitted.bits < adaptive_bits else learnt
+    return predict(history, fitted.model) if fitted.bits < adaptive_bits else adaptive
 
 
-def _futures(history: History, model: Model | Predictor | None) -> Predictor:
-    futures = model if isinstance(model, Predictor) else predict(history, model)
-    if futures.history is not history and futures.history != history:
-        raise InputError("these futures follow another history; pass their model instead")
-    if model is None and isinstance(futures, AdaptivePredictor):
-        return predictor_for(futures)
-    return futures
+def _predictor(history: History, model: Model | Predictor | None) -> Predictor:
+    predictor = model if isinstance(model, Predictor) else predict(history, model)
+    if predictor.history is not history and predictor.history != history:
+        raise InputError("this predictor follows another history; pass its model instead")
+    if model is None and isinstance(predictor, AdaptivePredictor):
+        return predictor_for(predictor)
+    return predictor
 
 
-def _gathered(
+def _run_in_groups(
     run: Callable[[int], _Run], seeds: list[int], executor: Executor | None
 ) -> list[_Run]:
     """The runs go in a few groups, since the model's state is sent with each."""
@@ -186,7 +195,10 @@ def _run_group(run: Callable[[int], _Run], seeds: list[int]) -> list[_Run]:
 
 
 def _runs_outside(runs: int, level: float) -> int:
-    """The truth is one more run, so it has the same chance of each of the runs + 1 ranks."""
+    """How many runs lie beyond each end of a distribution-free prediction interval.
+
+    The truth is exchangeable with the runs, so each of the runs + 1 ranks is equally probable.
+    """
     return int((runs + 1) * (1 - level) / 2 + 1e-9) - 1
 
 
@@ -229,8 +241,8 @@ def _run_by_step(draw: Simulator, named: Mapping[str, Property], points: Ints, s
     return _Run(points, times[points], _values(future, named, points - len(times)))
 
 
-def _first_try(history: History, points: Times) -> int:
-    """Steps that may reach the last point: a few more than the same length of time held lately."""
+def _initial_steps(history: History, points: Times) -> int:
+    """A first guess at the steps to the last point: a few more than an equal time held lately."""
     past, length = history.times, points[-1] - points[0]
     if len(past) > 1:
         _within_limit(int(len(past) * (length / (past[-1] - past[0]))))
@@ -254,10 +266,11 @@ def _run_by_time(
 
 
 def _values(future: History, named: Mapping[str, Property], places: Ints) -> dict[str, Floats]:
-    return {name: values[places] for name, values in tracked_numbers(future, named).items()}
+    tracked = tracked_numbers(future, named)
+    return {name: values[places].astype(np.float64) for name, values in tracked.items()}
 
 
-def _middle(rows: list[Times]) -> Times:
+def _lower_median(rows: list[Times]) -> Times:
     """The lower median of each column, which needs no arithmetic on dates."""
     middle: Times = np.sort(rows, axis=0)[(len(rows) - 1) // 2]
     return middle

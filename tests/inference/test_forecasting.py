@@ -7,7 +7,7 @@ import pytest
 from polars.testing import assert_frame_equal
 
 import nechain as nc
-from nechain.inference.forecasting.block_bootstrap import precedents
+from nechain.inference.forecasting.block_bootstrap import bootstrap_paths
 from tests.inference.alerts import streams
 
 SMALL = nc.ErdosRenyiChain(add=[0.5, 0.3, 0], remove=[0, 0.3, 0.4], q=0.8)
@@ -58,12 +58,12 @@ def test_a_forecast_until_a_date_lets_contacts_expire():
 
 def test_a_chains_next_events_match_its_laws():
     history = SMALL.simulate(0, start=2, seed=1)
-    futures = nc.predict(history, SMALL)
-    chances = futures.events(99).group_by("event").agg(pl.col("probability").sum())
+    predictor = nc.predict(history, SMALL)
+    probabilities = predictor.events(99).group_by("event").agg(pl.col("probability").sum())
     expected = {"add_node": 0.3, "add_edge": 0.3 * 0.8 * 2, "remove_node": 0.3}
-    assert dict(chances.rows()) == pytest.approx(expected, abs=0.01)
-    assert futures.departures()["probability"].to_list() == pytest.approx([0.15] * 2, abs=0.005)
-    assert futures.partners(history.labels[0]).rows() == [(None, 1.0)]
+    assert dict(probabilities.rows()) == pytest.approx(expected, abs=0.01)
+    assert predictor.departures()["probability"].to_list() == pytest.approx([0.15] * 2, abs=0.005)
+    assert predictor.partners(history.labels[0]).rows() == [(None, 1.0)]
 
 
 def test_a_chain_remembers_ages_and_departed_nodes():
@@ -73,7 +73,7 @@ def test_a_chain_remembers_ages_and_departed_nodes():
     history = nc.History.from_frame(frame, kind="events", directed=False)
     schedule, links = nc.Schedule.of_size(9, 0.3, 0.5), nc.laws.Independent(0.5)
     chain = nc.Chain(schedule, links, nc.laws.Ageing(5.0), returning=0.5)
-    chances = nc.predict(history, chain).events(99)
+    probabilities = nc.predict(history, chain).events(99)
     for event, node in (("remove_node", "old"), ("remove_node", "young"), ("add_node", "gone")):
         after = pl.concat(
             [frame, frame[:1].with_columns(time=11, event=pl.lit(event), source=pl.lit(node))],
@@ -81,7 +81,7 @@ def test_a_chain_remembers_ages_and_departed_nodes():
         )
         bits = chain.score(nc.History.from_frame(after, kind="events", directed=False))
         exact = 2 ** -(bits.step[-1] + bits.node[-1])
-        drawn = chances.filter(event=event, source=node)["probability"].item()
+        drawn = probabilities.filter(event=event, source=node)["probability"].item()
         assert drawn == pytest.approx(exact, abs=0.007)
     made = nc.forecast(history, "nodes", steps=5, model=chain, runs=19, seed=1)
     assert set(made.samples["nodes"][:, 0]) == {2}
@@ -110,23 +110,25 @@ def test_a_chain_s_history_is_forecast_by_a_fitted_chain_and_a_coarse_one_is_not
         assert isinstance(nc.forecast(past, steps=1, runs=19).model, kind)
 
 
-def test_futures_of_another_history_are_refused():
-    futures = nc.predict(SMALL.simulate(5, seed=1), SMALL)
+def test_a_predictor_of_another_history_is_refused():
+    predictor = nc.predict(SMALL.simulate(5, seed=1), SMALL)
     with pytest.raises(nc.InputError, match="another history"):
-        nc.forecast(SMALL.simulate(6, seed=1), steps=1, model=futures)
+        nc.forecast(SMALL.simulate(6, seed=1), steps=1, model=predictor)
 
 
 @pytest.mark.parametrize(
     ("points", "by_time"), [([0, 1, 5], False), ([0, 7, 90], False), ([300, 309, 450], True)]
 )
-def test_precedents_carry_on_a_steady_growth_exactly(points, by_time):
-    """A node arrives at every third unit of time. The longer ones are made of several pieces."""
+def test_the_bootstrap_carries_on_a_steady_growth_exactly(points, by_time):
+    """A node arrives at every third unit of time. The longer ones are made of several blocks."""
     rows = {"time": range(0, 301, 3), "event": "add_node", "source": range(101), "target": None}
     history = nc.History.from_frame(pl.DataFrame(rows), kind="events", directed=False)
     points = np.array(points)
-    paths = precedents(history, {"size": len}, points, by_time=by_time, count=5, seed=1)["size"]
+    paths = bootstrap_paths(history, {"size": len}, points, by_time=by_time, count=5, seed=1)[
+        "size"
+    ]
     assert paths.shape == (5, 3)
-    # A piece that ends between two steps may miss the second.
+    # A block that ends between two steps may miss the second.
     missed = 101 + (points - points[0]) / (3 if by_time else 1) - paths
     assert ((missed >= 0) & (missed <= 3 * by_time)).all()
 
@@ -138,9 +140,9 @@ def test_half_of_the_adaptive_runs_repeat_past_changes_and_counts_stay_positive(
     sizes[-1] = 10
     rows = [(time, node, node + 1) for time, size in enumerate(sizes) for node in range(size - 1)]
     history = nc.from_snapshots(pl.DataFrame(rows, ["time", "source", "target"], orient="row"))
-    recalled = nc.forecast(history, "nodes", steps=3, runs=200, seed=1).samples["nodes"][100:]
-    assert set(recalled[:, 0]) == {10}
-    assert set(recalled[:, -1]) == {0, 10, 40}
+    resampled = nc.forecast(history, "nodes", steps=3, runs=200, seed=1).samples["nodes"][100:]
+    assert set(resampled[:, 0]) == {10}
+    assert set(resampled[:, -1]) == {0, 10, 40}
 
 
 @pytest.mark.parametrize("lifetime", ["forever", 600])
@@ -153,3 +155,24 @@ def test_runs_begin_with_all_of_the_past_that_their_graphs_need(lifetime, multig
     brief, whole = outlook.sequels().draw(30, 1), outlook.simulate(30, seed=1, whole=True)
     assert len(brief.times) < 60
     assert_frame_equal(brief.track_frame()[-31:], whole.track_frame()[-31:])
+
+
+@pytest.mark.parametrize(
+    ("what", "multigraph", "highest"),
+    [
+        ("edges", False, 2),
+        ("max_degree", False, 2),
+        (lambda graph: graph.number_of_edges(), False, 2),
+        (lambda graph: 0.75 * graph.number_of_edges(), False, 1.5),
+        ("density", True, 2),
+        ("density", False, 1),
+        (lambda graph: graph.number_of_edges() > 0, False, 1),
+    ],
+)
+def test_only_a_proportion_is_capped_at_one(what, multigraph, highest):
+    """One edge comes and goes, and is there at the end, so a block may add another."""
+    rows = [(time, "remove_edge" if time % 2 else "add_edge", "a", "b") for time in range(41)]
+    frame = pl.DataFrame(rows, ["time", "event", "source", "target"], orient="row")
+    history = nc.History.from_frame(frame, kind="events", directed=False, multigraph=multigraph)
+    paths = bootstrap_paths(history, {"x": what}, np.arange(2), by_time=False, count=200, seed=1)
+    assert (paths["x"].min(), paths["x"].max()) == (0, highest)
