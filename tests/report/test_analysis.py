@@ -13,9 +13,9 @@ import nechain as nc
 from nechain.report import analysis as analysis_module
 from nechain.report.calendar import Calendar
 from nechain.report.costs import naive_cost
-from nechain.report.episodes import Episode
 from nechain.report.example import PLANTED
-from nechain.report.plots.timelines import Windows
+from nechain.report.plots.windows import Windows
+from nechain.report.stretch_changes import StretchChanges
 
 STEADY = nc.ErdosRenyiChain(add=[0.5, 0.4, 0.3, 0], remove=[0, 0.3, 0.4, 0.5], q=0.7)
 
@@ -85,7 +85,7 @@ def test_several_files_and_histories_are_analyzed_apart(history_of, tmp_path):
         nc.analyze_each(path)
 
 
-@pytest.mark.parametrize(("broken", "part"), [("fit", "fit"), ("AdaptiveFutures", "surprise")])
+@pytest.mark.parametrize(("broken", "part"), [("fit", "fit"), ("AdaptivePredictor", "surprise")])
 @pytest.mark.parametrize("error", [nc.TooLargeError("out of room"), KeyError("out of room")])
 def test_a_part_that_fails_says_why_and_the_rest_appears(
     history_of, monkeypatch, broken, part, error
@@ -175,22 +175,22 @@ def test_each_step_lies_in_its_window(history_of, times, origin, most):
 
 
 @pytest.mark.parametrize("seed", range(4))
-def test_an_episode_has_the_fates_of_the_graphs(seed):
+def test_the_changes_in_a_stretch_agree_with_its_graphs(seed):
     chain = nc.ErdosRenyiChain(nc.Schedule.of_size(12, 0.45, 0.35), q=0.4)
     history = chain.simulate(30, start=8, seed=seed)
     graphs = list(history)[9:21]
-    excerpt = Episode.of(history, 10, 20).excerpt()
+    subgraph = StretchChanges.of(history, 10, 20).subgraph()
     names = {
         (True, True): "stayed",
         (True, False): "went",
         (False, True): "came",
         (False, False): "came and went",
     }
-    assert excerpt.nodes
-    for node, fate in excerpt.nodes.items():
-        assert fate == names[node in graphs[0], node in graphs[-1]]
-    for edge, fate in excerpt.edges.items():
-        assert fate == names[graphs[0].has_edge(*edge), graphs[-1].has_edge(*edge)]
+    assert subgraph.nodes
+    for node, status in subgraph.nodes.items():
+        assert status == names[node in graphs[0], node in graphs[-1]]
+    for edge, status in subgraph.edges.items():
+        assert status == names[graphs[0].has_edge(*edge), graphs[-1].has_edge(*edge)]
     seen = [{frozenset(edge) for edge in graph.edges} for graph in graphs]
-    changed = {frozenset(edge) for edge, fate in excerpt.edges.items() if fate != "stayed"}
+    changed = {frozenset(edge) for edge, status in subgraph.edges.items() if status != "stayed"}
     assert changed == set.union(*seen) - set.intersection(*seen)

@@ -36,7 +36,7 @@ def page(example, tmp_path_factory):
     history = example.history.rename(dict(zip(leaders, LABELS, strict=True))).noted(LABELS[0])
     found = nc.analyze(history, name=LABELS[0])
     path = tmp_path_factory.mktemp("page") / "report.html"
-    replace(found, options={"nodes": LABELS[0]}).save(path)
+    replace(found, options={"sheet": LABELS[0]}).save(path)
     with sync_playwright() as playwright:
         browser = playwright.chromium.launch(executable_path=chromium, args=QUIET)
         page = browser.new_page(offline=True)

@@ -1,1 +1,6 @@
-"""The analysis as data, its plots and its HTML page."""
+"""The analysis of a temporal network, and its presentation.
+
+`analysis` runs the models and `findings` holds their results. `terminal`, `plots` and `page`
+present the findings, with wording from `sentences`. `paper` reruns the experiments of the paper
+that defines Network Evolution Chains.
+"""

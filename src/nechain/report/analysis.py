@@ -1,18 +1,19 @@
-"""`analyze`: how a network changes, how predictable it is, and when it was not.
+"""`analyze`: score a temporal network, find its anomalies and fit a chain to it.
 
-Analyses of files. A report may be passed on, so it names a file without its folders.
+A report may be passed on, so it names files without their folders, and quotes no label that was
+renamed or left out.
 """
 
 import html
 import os
+import re
 from collections.abc import Iterable
 from concurrent.futures import Executor
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import Any
 
-import numpy as np
 import polars as pl
 
 from nechain.archive.reading import read
@@ -25,10 +26,9 @@ from nechain.inference.surprise import SurpriseTables
 from nechain.models.adaptive.model import Adaptive
 from nechain.report import costs, sentences, terminal
 from nechain.report.calendar import Calendar
-from nechain.report.costs import Cost, Rates
-from nechain.report.episodes import Moment, costliest
+from nechain.report.findings import Findings
+from nechain.report.missing import Missing, attempt, side_by_side
 from nechain.report.page.files import page_writer
-from nechain.report.parts import Missing, attempt, side_by_side
 from nechain.support.errors import InputError
 from nechain.support.parallel import run_all
 from nechain.support.seeds import settle_seed
@@ -36,81 +36,20 @@ from nechain.support.wording import printable
 lazy from nechain.report.page.rendering import as_page
 
 _NO_CHANGE = Missing("the history has one step, so nothing changes")
+# Text in quotes, as `repr` writes it, unless it is the value that a note suggests for an option.
+_QUOTED = re.compile(
+    r"""(?P<option>--[\w-]+ )?(?<!\w)(?P<text>'(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*")(?!\w)"""
+)
+_MENTIONS_LABELS = re.compile(r"\b(label|node)s?\b")
 
 
-@dataclass(frozen=True, eq=False, repr=False)
-class Analysis:
-    """What `analyze` found. A part that could not be computed is a Missing, which says why."""
-
-    history: History
-    name: str
-    # The adaptive model's bits, by step, window, node and event.
-    surprise: SurpriseTables | Missing
-    # That model where it stopped, to ask what comes next.
-    futures: AdaptivePredictor | Missing
-    stretches: Stretches | Missing
-    fit: Fit | Missing
-    rates: Rates | Missing
-    naive: Cost
-    calendar: Calendar
-    # The nodes and the edges after each step.
-    sizes: pl.DataFrame
-    false_alarm_rate: float
-    seed: int
-    # What it was asked for, as the page records it.
-    options: dict[str, object]
-
-    @property
-    def bits_per_event(self) -> float:
-        """What an event costs the adaptive model, its time included; NaN if that is missing."""
-        if isinstance(self.surprise, Missing):
-            return 0.0 if len(self.history.times) == 1 else float("nan")
-        return self.surprise.bits_per_event
-
-    @property
-    def atypical(self) -> Stretches:
-        """The stretches that are unlike the rest, the most atypical first."""
-        if isinstance(self.stretches, Missing):
-            return Stretches((), self.false_alarm_rate)
-        return self.stretches
-
-    @property
-    def costs(self) -> dict[str, Cost]:
-        """Bits per event under the "naive" code, the "chain" and the "adaptive" model."""
-        found = {"naive": self.naive}
-        if isinstance(self.fit, Fit):
-            found["chain"] = costs.chain_cost(self.fit)
-        if isinstance(self.surprise, SurpriseTables):
-            found["adaptive"] = costs.adaptive_cost(self.surprise)
-        return found
-
-    @property
-    def costliest(self) -> list[Moment]:
-        """The few steps that cost the most bits, the costliest first."""
-        return [] if isinstance(self.surprise, Missing) else costliest(self.surprise)
-
-    @property
-    def missing(self) -> dict[str, Missing]:
-        """The parts that could not be computed, by name."""
-        parts = {"surprise": self.surprise, "atypical": self.stretches, "fit": self.fit}
-        return {name: part for name, part in parts.items() if isinstance(part, Missing)}
+class Analysis(Findings):
+    """The result of `analyze`: its findings, and their forms as text, JSON and an HTML page."""
 
     @property
     def summary(self) -> str:
         """The findings in a few plain sentences."""
         return " ".join(sentences.summary(self))
-
-    def to_frame(self) -> pl.DataFrame:
-        """A row for each step: its size, its bits, and the rank of its atypical stretch if any."""
-        times = self.history.times
-        ranks = np.zeros(len(times), np.int64)
-        for rank, stretch in reversed(list(enumerate(self.atypical, 1))):
-            first, last = np.searchsorted(times, np.array([stretch.start, stretch.end]))
-            ranks[first : last + 1] = rank
-        frame = self.sizes
-        if isinstance(self.surprise, SurpriseTables):
-            frame = frame.hstack(self.surprise.steps().drop("time"))
-        return frame.with_columns(pl.Series("stretch", ranks).replace(0, None))
 
     def to_dict(self) -> dict[str, Any]:
         """Plain values for JSON, with times in the input's terms."""
@@ -138,7 +77,6 @@ class Analysis:
 
     def to_html(self) -> str:
         """The full report as one page. This also checks the fit and makes a forecast."""
-
         return as_page(self)
 
     def save(self, path: str | os.PathLike[str], *, overwrite: bool = False) -> None:
@@ -189,10 +127,11 @@ def analyze(
     if not len(history.times):
         raise InputError("there is nothing to analyze: the history has no steps")
     rate, seed = checked_rate(false_alarm_rate), settle_seed(seed)
+    history = _without_hidden_labels(history)
     tables: Any = _NO_CHANGE
-    futures = stretches = fitted = rates = tables
+    predictor = stretches = fitted = rates = tables
     if len(history.times) > 1:
-        (futures, tables, stretches), fitted = side_by_side(
+        (predictor, tables, stretches), fitted = side_by_side(
             "Analyzing",
             partial(_scored, history, rate),
             partial(attempt, partial(_fitted, history, thorough)),
@@ -203,7 +142,7 @@ def analyze(
         history=history,
         name=name,
         surprise=tables,
-        futures=futures,
+        futures=predictor,
         stretches=stretches,
         fit=fitted,
         rates=rates,
@@ -219,17 +158,17 @@ def analyze(
 def _scored(
     history: History, rate: float
 ) -> tuple[AdaptivePredictor | Missing, SurpriseTables | Missing, Stretches | Missing]:
-    futures = attempt(lambda: _learnt(history))
-    if isinstance(futures, Missing):
-        return futures, futures, futures
-    tables = futures.surprise()
-    return futures, tables, attempt(lambda: tables.atypical(false_alarm_rate=rate))
+    predictor = attempt(lambda: _trained_predictor(history))
+    if isinstance(predictor, Missing):
+        return predictor, predictor, predictor
+    tables = predictor.surprise()
+    return predictor, tables, attempt(lambda: tables.atypical(false_alarm_rate=rate))
 
 
-def _learnt(history: History) -> AdaptivePredictor:
-    futures = AdaptivePredictor(history, Adaptive())
-    futures.surprise()  # The history is read on the first asking, which is when it can fail.
-    return futures
+def _trained_predictor(history: History) -> AdaptivePredictor:
+    predictor = AdaptivePredictor(history, Adaptive())
+    predictor.surprise()  # The history is read on the first asking, which is when it can fail.
+    return predictor
 
 
 def _fitted(history: History, thorough: bool) -> Fit:
@@ -263,6 +202,25 @@ def without_folders(history: History, *paths: str | os.PathLike[str] | None) -> 
         if len(path.parts) > 1:
             notes = tuple(note.replace(str(path), path.resolve().name) for note in notes)
     return replace(history, notes=notes)
+
+
+def _without_hidden_labels(history: History) -> History:
+    """Withhold from the notes any quoted label that the history does not hold.
+
+    Notes are written while the data are read, so they may quote a node that was then renamed or
+    left out.
+    """
+
+    def shown(match: re.Match[str]) -> str:
+        labels = history.labels.cast(pl.String)
+        # Searching for the text between the quotes withholds any label that `repr` had to escape.
+        return match[0] if match["option"] or match["text"][1:-1] in labels else sentences.WITHHELD
+
+    notes = tuple(
+        _QUOTED.sub(shown, note) if _MENTIONS_LABELS.search(note) else note
+        for note in history.notes
+    )
+    return history if notes == history.notes else replace(history, notes=notes)
 
 
 def _analyzed(options: dict[str, Any], source: History | Path) -> Analysis:

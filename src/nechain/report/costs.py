@@ -1,4 +1,4 @@
-"""What a history costs under each code, and its entropy rate where it has one."""
+"""Code lengths in bits per event under each model, and the entropy rate where there is one."""
 
 import math
 from typing import NamedTuple
@@ -10,7 +10,7 @@ from nechain.history.history import History
 from nechain.history.times import TimeGrid
 from nechain.inference.fitting.result import Fit
 from nechain.inference.surprise import SurpriseTables
-from nechain.report.parts import Missing
+from nechain.report.missing import Missing
 from nechain.theory.estimate import Estimate
 
 
@@ -84,7 +84,7 @@ def adaptive_cost(tables: SurpriseTables) -> Cost:
 
 
 def entropy_rates(fit: Fit, tables: SurpriseTables | Missing) -> Rates | Missing:
-    """The chain's rate, and what the adaptive model spends once it has had half to learn from."""
+    """The chain's entropy rate, and the adaptive model's prequential cost on the second half."""
     if not fit.stationarity.is_supported:
         return Missing(fit.stationarity.reason)
     if fit.entropy_rate is None:

@@ -1,4 +1,4 @@
-"""The parts of an analysis run side by side. One that fails says why, and the rest go on."""
+"""Running the parts of an analysis so that one that fails leaves a reason, and the rest go on."""
 
 import operator
 import threading
@@ -30,7 +30,7 @@ class Missing:
 
 
 def attempt[Value](compute: Callable[[], Value]) -> Value | Missing:
-    """The value, or why there is none."""
+    """Return the computed value, or a Missing that holds the error."""
     try:
         return compute()
     except NechainError as error:
@@ -40,7 +40,7 @@ def attempt[Value](compute: Callable[[], Value]) -> Value | Missing:
 
 
 def present[Value](part: Value | Missing) -> Value:
-    """A part that is needed, or else its reason as an error."""
+    """Return a part that is required, or raise InputError with the reason that it is missing."""
     if isinstance(part, Missing):
         raise InputError(part.reason)
     return part

@@ -1,9 +1,8 @@
-"""The experiments of the paper's section 7, calculated beside observed.
+"""The experiments of section 7 of Farzaneh and Coon (2022), with their tables and figures.
 
-The paper omits its random schedules. For tables 1 and 2 a schedule is designed to have the size
-distribution that it printed; the others are drawn as in section 7.1.
-
-The paper's figures, redrawn from its rerun experiments.
+Each sets calculated values beside observed ones. The paper omits its random schedules. For tables 1
+and 2 a schedule is designed to have the size distribution that it printed; the others are drawn as
+in section 7.1.
 """
 
 import io
@@ -31,6 +30,9 @@ _SIZE_LAWS = (
 )
 _TABLE_3_EDGES: tuple[list[tuple[int, int]], ...] = ([(1, 2), (1, 3)], [], [(1, 2), (1, 3), (2, 3)])
 _TRIANGLE_SAMPLES = 1500
+FIGURE_NAMES = ("figure1", "figure2", "figure3", "sizes")
+_APPROXIMATE = "#009E73"
+_TRANSITION_NAMES = {1: "addition", -1: "deletion", 0: "same"}
 
 
 class Table(NamedTuple):
@@ -92,7 +94,6 @@ def _size_table(chain: ErdosRenyiChain, history: History) -> Table:
 
 
 def _graph_table(seed: int) -> Table:
-
     chain, (history,) = _instances(seed, n_max=3, q=0.7, count=1, length=1_000_000)
     law = chain.graph_distribution()
     counts = np.bincount(law.visits(history), minlength=len(law.probabilities))
@@ -144,11 +145,6 @@ def _triangle_runs(seed: int) -> list[TriangleRun]:
     return runs
 
 
-FIGURE_NAMES = ("figure1", "figure2", "figure3", "sizes")
-_APPROXIMATE = "#009E73"
-_MOVES = {1: "addition", -1: "deletion", 0: "same"}
-
-
 def draw_figures(experiments: Experiments) -> list[bytes]:
     """Figures 1 to 3, and tables 1 and 2 as a plot, each as a PNG image."""
     images = []
@@ -168,19 +164,19 @@ def _panels(title: str, rows: int, columns: int, height: float) -> tuple[Figure,
 def _consecutive_graphs(experiments: Experiments) -> Figure:
     figure, panels = _panels("Figure 1. Four consecutive graphs of a chain", 1, 4, 3)
     history = experiments.example
-    first = _telling_step(history)
+    first = _example_step(history)
     graphs = [history.at(first + step) for step in range(len(panels))]
     places = nx.circular_layout(nx.compose_all(graphs))
     names = {node: str(number) for number, node in enumerate(sorted(places), start=1)}
     for step, (ax, graph) in enumerate(zip(panels, graphs, strict=True)):
         shown = {node: names[node] for node in graph}
         nx.draw(graph, places, ax=ax, labels=shown, node_color=OBSERVED, font_color="white")
-        move = _MOVES[len(graph) - len(graphs[step - 1])] if step else "start"
-        ax.set(title=move, xlim=(-1.3, 1.3), ylim=(-1.3, 1.3), aspect="equal")
+        transition = _TRANSITION_NAMES[len(graph) - len(graphs[step - 1])] if step else "start"
+        ax.set(title=transition, xlim=(-1.3, 1.3), ylim=(-1.3, 1.3), aspect="equal")
     return figure
 
 
-def _telling_step(history: History) -> int:
+def _example_step(history: History) -> int:
     """The first step of four nodes that is followed by an addition, a same step and a deletion."""
     windows = np.lib.stride_tricks.sliding_window_view(history.track("nodes"), 4)
     return int(np.argmax((windows == [4, 5, 5, 4]).all(axis=1)))

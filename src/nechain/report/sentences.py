@@ -3,17 +3,19 @@
 import numpy as np
 
 from nechain.history.events import ADD_EDGE, ADD_NODE, CONTACT, REMOVE_NODE
+from nechain.history.history import History
 from nechain.history.times import FOREVER, is_dated
 from nechain.report.calendar import Calendar
-from nechain.report.parts import Missing
+from nechain.report.costliest_steps import CostlyStep
+from nechain.report.findings import Findings
+from nechain.report.missing import Missing
 from nechain.support.wording import counted, percent, printable, rounded, sentence, with_and
-lazy from nechain.history.history import History
-lazy from nechain.report.analysis import Analysis
-lazy from nechain.report.episodes import Moment
 
 CODE_NAMES = {"naive": "Naive code", "chain": "Fitted chain", "adaptive": "Adaptive model"}
 LONGEST_LABEL = 40
-_DEEDS = {
+# Stands in a report for text that may reveal a node that was renamed or left out.
+WITHHELD = "[withheld]"
+_EVENT_WORDS = {
     "add_node": "node {} came",
     "remove_node": "node {} left",
     "add_edge": "edge {} came",
@@ -22,14 +24,14 @@ _DEEDS = {
 }
 
 
-def summary(analysis: Analysis) -> list[str]:
+def summary(analysis: Findings) -> list[str]:
     """How big the network is, how it changes, how predictable it is, and when it was not."""
     if len(analysis.history.times) == 1:
         return [_size(analysis), "With one step there is no change to measure."]
     return [_size(analysis), _change(analysis), _predictability(analysis), _atypical(analysis)]
 
 
-def _size(analysis: Analysis) -> str:
+def _size(analysis: Findings) -> str:
     history, calendar = analysis.history, analysis.calendar
     direction = "directed" if history.directed else "undirected"
     events = counted(history.events, "contact" if history.table.only_contacts() else "event")
@@ -41,7 +43,7 @@ def _size(analysis: Analysis) -> str:
     return f"This {direction} network has {events} among {counted(history.nodes, 'node')}, {when}."
 
 
-def _change(analysis: Analysis) -> str:
+def _change(analysis: Findings) -> str:
     history = analysis.history
     nodes, edges = (analysis.sizes[name].to_numpy() for name in ("nodes", "edges"))
     if history.events and history.table.only_contacts():
@@ -70,7 +72,7 @@ def _turnover(history: History, edge_gain: int) -> str:
     return f"on the way {with_and(came)} come, and {with_and(went)} go"
 
 
-def _predictability(analysis: Analysis) -> str:
+def _predictability(analysis: Findings) -> str:
     if isinstance(analysis.surprise, Missing):
         return f"Its surprise could not be measured: {analysis.surprise}."
     spent, naive = analysis.bits_per_event, analysis.naive.total
@@ -82,7 +84,7 @@ def _predictability(analysis: Analysis) -> str:
     return f"{news}; a naive code spends {rounded(naive)}, so no pattern was learnt that pays."
 
 
-def _atypical(analysis: Analysis) -> str:
+def _atypical(analysis: Findings) -> str:
     if isinstance(analysis.stretches, Missing):
         return "Atypical stretches could not be sought."
     if not analysis.atypical:
@@ -112,14 +114,14 @@ def lifetime(history: History) -> str:
     return f"a contact makes an edge for {lasting}"
 
 
-def unix_times(analysis: Analysis) -> str:
+def unix_times(analysis: Findings) -> str:
     """That the dates shown are a guess from the size of the numbers, if they are."""
     if analysis.calendar.seconds is None or is_dated(analysis.history.times):
         return ""
     return "The times look like Unix times, and are shown as dates in UTC."
 
 
-def entropy_rate(analysis: Analysis) -> str:
+def entropy_rate(analysis: Findings) -> str:
     """The stationary entropy rate, or why the data support none."""
     rates = analysis.rates
     if isinstance(rates, Missing):
@@ -138,9 +140,9 @@ def chain_caveat(history: History) -> str:
     return "the times are taken as given"
 
 
-def deed(moment: Moment, directed: bool) -> str:
+def event_words(moment: CostlyStep, directed: bool) -> str:
     """What happened in a moment, such as "edge a -> b came, and 3 more events"."""
     ends = (each for each in (moment.source, moment.target) if each is not None)
     who = (" -> " if directed else " -- ").join(printable(end, LONGEST_LABEL) for end in ends)
     others = f", and {counted(moment.events - 1, 'more event')}" if moment.events > 1 else ""
-    return _DEEDS[moment.event].format(who) + others
+    return _EVENT_WORDS[moment.event].format(who) + others

@@ -1,18 +1,13 @@
-"""What happened in a stretch, and to whom.
-
-The costliest single steps, which are shown where no stretch is atypical.
-"""
+"""The nodes and edges that changed during an atypical stretch, and a subgraph to draw them."""
 
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from nechain.history.events import EVENT_NAMES, NO_NODE
 from nechain.history.history import History
 from nechain.history.spans import Spans, chained
 from nechain.history.times import steps_before, steps_until
-from nechain.inference.surprise import SurpriseTables
 from nechain.support.arrays import Codes, Flags
 from nechain.support.wording import counted, sentence, with_and
 
@@ -20,8 +15,8 @@ CAME, WENT, BOTH, STAYED = "came", "went", "came and went", "stayed"
 _LEADERS_OF_EACH_SORT, _MOST_NODES_DRAWN, _MOST_EDGES_DRAWN = 3, 45, 140
 
 
-class Excerpt(NamedTuple):
-    """A small part of the network, by label, with the fate of each node and edge."""
+class Subgraph(NamedTuple):
+    """A small part of the network, by label. Each item is CAME, WENT, BOTH or STAYED."""
 
     nodes: dict[Any, str]
     edges: dict[tuple[Any, Any], str]
@@ -31,7 +26,7 @@ class Excerpt(NamedTuple):
 
 
 @dataclass(frozen=True, eq=False)
-class Episode:
+class StretchChanges:
     """The steps from `first` to `last` of a history, and the nodes and edges that they touch."""
 
     history: History
@@ -43,8 +38,8 @@ class Episode:
     edges: Spans
 
     @classmethod
-    def of(cls, history: History, start: Any, end: Any) -> Episode:
-        """The episode between two of a history's times, both included."""
+    def of(cls, history: History, start: Any, end: Any) -> StretchChanges:
+        """The changes between two times of a history, both included."""
         first = max(steps_before(history.times, start), 1)
         last = steps_until(history.times, end) - 1
         nodes, edges, contacts = history.net().lifespans
@@ -74,7 +69,7 @@ class Episode:
 
     def busiest(self, count: int) -> list[tuple[Any, int]]:
         """The nodes with the most contacts or changed edges, and how many those are."""
-        load = self._load
+        load = self._event_counts
         codes = np.argsort(-load, kind="stable")[:count]
         return [
             (self.history.labels[code], int(load[code])) for code in codes.tolist() if load[code]
@@ -85,7 +80,7 @@ class Episode:
         """The number of pairs that changed or were in contact."""
         return _pair_count(self._changes)
 
-    def excerpt(self, named: tuple[Any, ...] = ()) -> Excerpt:
+    def subgraph(self, named: tuple[Any, ...] = ()) -> Subgraph:
         """The busiest nodes and the first of those `named`, with some of those they dealt with."""
         labels, changes = self.history.labels, self._changes
         wanted = [label for label, _ in self.busiest(_LEADERS_OF_EACH_SORT)]
@@ -97,23 +92,26 @@ class Episode:
         steady = self.edges.take(is_drawn[self.edges.source] & is_drawn[self.edges.target])
         # The leaders' edges come first, so that they are the ones kept in a dense graph.
         is_minor = ~(np.isin(changes.source, codes) | np.isin(changes.target, codes))
-        fates = self._fates(changes.take(np.argsort(is_minor, kind="stable")))
-        edges = dict(list(fates.items())[:_MOST_EDGES_DRAWN])
+        statuses = self._statuses(changes.take(np.argsort(is_minor, kind="stable")))
+        edges = dict(list(statuses.items())[:_MOST_EDGES_DRAWN])
         shown = len(edges)
-        for pair, fate in self._fates(steady).items():
-            if fate == STAYED and len(edges) < _MOST_EDGES_DRAWN:
-                edges.setdefault(pair, fate)
-        nodes = self._fates(self.nodes.take(is_drawn[self.nodes.source]))
-        return Excerpt(
-            {labels[code]: fate for (code, _), fate in nodes.items()},
-            {(labels[source], labels[target]): fate for (source, target), fate in edges.items()},
+        for pair, status in self._statuses(steady).items():
+            if status == STAYED and len(edges) < _MOST_EDGES_DRAWN:
+                edges.setdefault(pair, status)
+        nodes = self._statuses(self.nodes.take(is_drawn[self.nodes.source]))
+        return Subgraph(
+            {labels[code]: status for (code, _), status in nodes.items()},
+            {
+                (labels[source], labels[target]): status
+                for (source, target), status in edges.items()
+            },
             leaders,
             shown,
         )
 
     def _around(self, leaders: Codes) -> list[int]:
         """The leaders; their partners in turn; then other changed pairs and nodes."""
-        changes, load = self._changes, self._load
+        changes, load = self._changes, self._event_counts
         partners = []
         for leader in leaders.tolist():
             ends = (
@@ -135,13 +133,15 @@ class Episode:
         chosen: list[int] = order[firsts[:_MOST_NODES_DRAWN]].tolist()
         return chosen
 
-    def _fates(self, spans: Spans) -> dict[tuple[int, int], str]:
-        fates: dict[tuple[int, int], str] = {}
+    def _statuses(self, spans: Spans) -> dict[tuple[int, int], str]:
+        statuses: dict[tuple[int, int], str] = {}
         columns = (spans.source, spans.target, self._came(spans), self._went(spans))
         for source, target, came, went in zip(*(each.tolist() for each in columns), strict=True):
-            fate = BOTH if came and went else CAME if came else WENT if went else STAYED
-            fates[source, target] = fate if fates.get((source, target), fate) == fate else BOTH
-        return fates
+            status = BOTH if came and went else CAME if came else WENT if went else STAYED
+            statuses[source, target] = (
+                status if statuses.get((source, target), status) == status else BOTH
+            )
+        return statuses
 
     @property
     def _changes(self) -> Spans:
@@ -150,7 +150,7 @@ class Episode:
         return chained(lasting, self.edges.take(self._came(self.edges) | self._went(self.edges)))
 
     @property
-    def _load(self) -> Any:
+    def _event_counts(self) -> Any:
         changes = self._changes
         others = changes.target[changes.target != changes.source]
         return np.bincount(np.append(changes.source, others), minlength=self.history.nodes)
@@ -164,43 +164,3 @@ class Episode:
 
 def _pair_count(spans: Spans) -> int:
     return len(np.unique(spans.source.astype(np.int64) << 32 | spans.target))
-
-
-_COUNT = 5
-
-
-class Moment(NamedTuple):
-    """A step, and the costliest event in it."""
-
-    time: Any
-    bits: float
-    events: int
-    event: str
-    source: Any
-    target: Any
-
-    def to_dict(self, history: History) -> dict[str, Any]:
-        """Plain values for JSON."""
-        return self._asdict() | {"time": history.format_time(self.time)}
-
-
-def costliest(tables: SurpriseTables) -> list[Moment]:
-    """Among the steps after the first in which something happened."""
-    surprise, offsets = tables.surprise, tables.history.table.offsets
-    steps = 1 + np.flatnonzero(np.diff(offsets[1:]))
-    bits = (surprise.when + surprise.who + surprise.whom)[steps]
-    leading = np.argpartition(-bits, min(_COUNT, len(bits)) - 1)[:_COUNT] if len(bits) else steps
-    moments = (_moment(tables, int(steps[place]), float(bits[place])) for place in sorted(leading))
-    return sorted(moments, key=lambda moment: -moment.bits)
-
-
-def _moment(tables: SurpriseTables, step: int, bits: float) -> Moment:
-    history, table = tables.history, tables.history.table
-    first, stop = table.offsets[step : step + 2].tolist()
-    row = first + int(tables.surprise.event_bits[first:stop].sum(axis=1).argmax())
-    source, target = (
-        None if code == NO_NODE else history.labels[code]
-        for code in (int(table.source[row]), int(table.target[row]))
-    )
-    event = EVENT_NAMES[table.event[row]]
-    return Moment(history.times[step], bits, stop - first, event, source, target)

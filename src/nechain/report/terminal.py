@@ -5,22 +5,22 @@ from collections.abc import Iterable, Iterator
 
 from nechain.inference.fitting.display import aligned
 from nechain.report import sentences
-from nechain.report.parts import Missing
+from nechain.report.findings import Findings
+from nechain.report.missing import Missing
 from nechain.support.wording import counted, percent, printable, sentence
-lazy from nechain.report.analysis import Analysis
 
 _HEIGHT = 36
 _FEWEST_STRETCHES, _MOST_STRETCHES, _NODES_SHOWN = 3, 5, 4
 _INDENT = "  "
 
 
-def as_text(analysis: Analysis, width: int = 100) -> str:
+def as_text(analysis: Findings, width: int = 100) -> str:
     """How the data were read, the summary, the chain, the bits, and what was atypical."""
     history = analysis.history
     reading = " ".join([*map(sentence, history.notes), sentences.reading(history)])
     blocks = [
         [printable(analysis.name), *_wrapped([reading], width)],
-        textwrap.wrap(analysis.summary, width, break_on_hyphens=False),
+        textwrap.wrap(" ".join(sentences.summary(analysis)), width, break_on_hyphens=False),
     ]
     if len(history.times) > 1:
         blocks += [[*_chain(analysis, width)], [*_bits(analysis, width)]]
@@ -29,7 +29,7 @@ def as_text(analysis: Analysis, width: int = 100) -> str:
     return "\n\n".join("\n".join(block) for block in blocks if block)
 
 
-def _chain(analysis: Analysis, width: int) -> Iterator[str]:
+def _chain(analysis: Findings, width: int) -> Iterator[str]:
     fit = analysis.fit
     if isinstance(fit, Missing):
         yield from textwrap.wrap(printable(f"No chain was fitted: {fit}."), width)
@@ -38,7 +38,7 @@ def _chain(analysis: Analysis, width: int) -> Iterator[str]:
         yield from _wrapped(fit.laws, width, hanging=_INDENT)
 
 
-def _bits(analysis: Analysis, width: int) -> Iterator[str]:
+def _bits(analysis: Findings, width: int) -> Iterator[str]:
     rows = [("Bits per event", "what", "when", "total", "")]
     for code, cost in analysis.costs.items():
         parts = (cost.what, cost.when, None if cost.when is None else cost.total)
@@ -50,7 +50,7 @@ def _bits(analysis: Analysis, width: int) -> Iterator[str]:
         yield from _wrapped([sentences.entropy_rate(analysis)], width)
 
 
-def _atypical(analysis: Analysis, width: int, room: int) -> Iterator[str]:
+def _atypical(analysis: Findings, width: int, room: int) -> Iterator[str]:
     calendar, stretches = analysis.calendar, analysis.atypical
     if stretches:
         # Each takes two lines.
@@ -72,7 +72,7 @@ def _atypical(analysis: Analysis, width: int, room: int) -> Iterator[str]:
             (
                 _INDENT + calendar.period(moment.time, moment.time),
                 f"{moment.bits:,.0f} bits",
-                sentences.deed(moment, analysis.history.directed),
+                sentences.event_words(moment, analysis.history.directed),
             )
             for moment in moments
         ]

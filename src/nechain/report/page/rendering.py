@@ -1,4 +1,4 @@
-"""From an analysis to its page."""
+"""Filling the HTML templates with the findings of an analysis."""
 
 import re
 from functools import cache, partial
@@ -10,26 +10,32 @@ from nechain import __version__
 from nechain.inference.fitting import display
 from nechain.inference.fitting.candidates import shown
 from nechain.report import sentences
-from nechain.report.analysis import Analysis
-from nechain.report.page import sections
-from nechain.report.parts import attempt, side_by_side
+from nechain.report.findings import Findings
+from nechain.report.missing import attempt, side_by_side
+from nechain.report.page import sections, simulations
 from nechain.support import wording
 from nechain.support.wording import counted, printable
 
 _WORDING = ("chance", "percent", "rounded", "sentence")
+# The values of these options may name nodes that were renamed or left out.
+_OPTIONS_WITH_LABELS = ("rename", "nodes")
 
 
-def as_page(analysis: Analysis) -> str:
+def as_page(analysis: Findings) -> str:
     """The whole report."""
     # Drawing holds the interpreter's lock and simulating does not, so they overlap well.
     forecast, drawn, goodness = side_by_side(
         "Making the report",
-        partial(attempt, partial(sections.short_forecast, analysis)),
-        partial(_drawn_at_once, analysis),
-        partial(attempt, partial(sections.checked_fit, analysis)),
+        partial(attempt, partial(simulations.short_forecast, analysis)),
+        partial(_without_simulation, analysis),
+        partial(attempt, partial(simulations.checked_fit, analysis)),
     )
     return _template().render(
         analysis=analysis,
+        options={
+            name: sentences.WITHHELD if name in _OPTIONS_WITH_LABELS else value
+            for name, value in analysis.options.items()
+        },
         **drawn,
         goodness=goodness,
         statistics=goodness and sections.statistics(goodness),
@@ -40,12 +46,12 @@ def as_page(analysis: Analysis) -> str:
     )
 
 
-def _drawn_at_once(analysis: Analysis) -> dict[str, object]:
+def _without_simulation(analysis: Findings) -> dict[str, object]:
     """The sections that wait for no simulation."""
     parts = (
         sections.size_and_churn,
         sections.surprise,
-        sections.stories,
+        sections.stretch_sections,
         sections.close_up,
         sections.roles,
         sections.bars,

@@ -1,9 +1,5 @@
-"""What each section of the page shows. The template lays it out.
+"""The figures and values of each section of the page. The templates lay them out."""
 
-The simulations that only the page shows, each sized so that the page stays quick.
-"""
-
-import math
 from functools import partial
 from typing import Any, NamedTuple
 
@@ -16,38 +12,37 @@ from nechain.inference.anomalies.stretches import Stretch
 from nechain.inference.fitting.display import SUBJECTS, estimate_cells
 from nechain.inference.fitting.goodness_of_fit import Goodness
 from nechain.inference.fitting.model_selection import Selection
-from nechain.inference.forecasting.forecast import Forecast, forecast, predictor_for
+from nechain.inference.forecasting.forecast import Forecast
 from nechain.models.adaptive.model import Adaptive
-from nechain.report.analysis import Analysis
-from nechain.report.episodes import Episode
-from nechain.report.page.pictures import Frame, picture
-from nechain.report.parts import Missing, attempt, present
+from nechain.report.findings import Findings
+from nechain.report.missing import Missing, attempt, present
+from nechain.report.page.svg import FigureSize, svg_figure
 from nechain.report.plots import models, networks, timelines
 from nechain.report.sentences import LONGEST_LABEL
-from nechain.support.errors import InputError
+from nechain.report.stretch_changes import StretchChanges
 from nechain.support.wording import counted, printable, with_and
 
-Picture = Markup | Missing
+Svg = Markup | Missing
 
 STRETCHES_DRAWN = 6
-_HALF, _THIRD = Frame(4.5, 2.25), Frame(3.4, 2.4, left=0.72)
+_HALF, _THIRD = FigureSize(4.5, 2.25), FigureSize(3.4, 2.4, left=0.72)
 # The surprise is drawn twice, since a wide figure shrunk to a phone cannot be read.
-_WIDE, _NARROW = Frame(9.3, 2.6), Frame(3.9, 2.4)
-_DRAWING, _BARS = Frame(4.3, 3.5, 0.05, 0.05, 0.25, 0.05), Frame(4.5, 2.1, left=0.8)
+_WIDE, _NARROW = FigureSize(9.3, 2.6), FigureSize(3.9, 2.4)
+_DRAWING, _BARS = FigureSize(4.3, 3.5, 0.05, 0.05, 0.25, 0.05), FigureSize(4.5, 2.1, left=0.8)
 _NODES_NAMED, _MOST_ESTIMATES, _NODES_IN_A_CLOSE_UP = 6, 8, 40
 
 
-class Story(NamedTuple):
+class StretchSection(NamedTuple):
     """One atypical stretch."""
 
     account: str
     named: list[str]
     busiest: list[tuple[str, int]]
-    drawing: Picture
+    drawing: Svg
     caption: str
 
 
-class Role(NamedTuple):
+class LawSection(NamedTuple):
     """One of the chain's choices: the law that won, its estimates, and its rivals."""
 
     subject: str
@@ -59,7 +54,7 @@ class Role(NamedTuple):
     ranking: list[tuple[str, float]]
 
 
-def size_and_churn(analysis: Analysis) -> list[Picture]:
+def size_and_churn(analysis: Findings) -> list[Svg]:
     """Nodes and edges: how many there are, and how many come and go."""
 
     def marked(plot: Any, what: str, ax: Axes) -> None:
@@ -67,13 +62,13 @@ def size_and_churn(analysis: Analysis) -> list[Picture]:
 
     plots = {"Number": timelines.plot_track, "Churn": timelines.plot_churn}
     return [
-        picture(f"{title} of {what} over time", _HALF, partial(marked, plot, what))
+        svg_figure(f"{title} of {what} over time", _HALF, partial(marked, plot, what))
         for title, plot in plots.items()
         for what in ("nodes", "edges")
     ]
 
 
-def surprise(analysis: Analysis) -> dict[str, list[Picture]]:
+def surprise(analysis: Findings) -> dict[str, list[Svg]]:
     """The figures for a wide screen, and those for a narrow one."""
     present(analysis.surprise)
 
@@ -82,36 +77,40 @@ def surprise(analysis: Analysis) -> dict[str, list[Picture]]:
 
     return {
         screen: [
-            picture(f"Bits per {per} over time", frame._replace(height=height), partial(draw, per))
+            svg_figure(
+                f"Bits per {per} over time", frame._replace(height=height), partial(draw, per)
+            )
             for per, height in (("window", frame.height), ("event", 0.75 * frame.height))
         ]
         for screen, frame in (("wide", _WIDE), ("narrow", _NARROW))
     }
 
 
-def stories(analysis: Analysis) -> list[Story | Missing]:
+def stretch_sections(analysis: Findings) -> list[StretchSection | Missing]:
     """What happened in each leading stretch."""
     leading = enumerate(analysis.atypical[:STRETCHES_DRAWN], 1)
-    return [attempt(partial(_story, analysis, rank, stretch)) for rank, stretch in leading]
+    return [
+        attempt(partial(_stretch_section, analysis, rank, stretch)) for rank, stretch in leading
+    ]
 
 
-def _story(analysis: Analysis, rank: int, stretch: Stretch) -> Story:
+def _stretch_section(analysis: Findings, rank: int, stretch: Stretch) -> StretchSection:
     history = analysis.history
-    episode = Episode.of(history, stretch.start, stretch.end)
-    excerpt = episode.excerpt(stretch.nodes)
-    drawing: Picture = Missing("nothing changed, so there is nothing to draw")
-    if excerpt.nodes:
-        draw = partial(networks.draw_excerpt, history, excerpt)
-        drawing = picture(f"The network in stretch {rank}", _DRAWING, lambda ax: draw(ax=ax))
+    changes = StretchChanges.of(history, stretch.start, stretch.end)
+    subgraph = changes.subgraph(stretch.nodes)
+    drawing: Svg = Missing("nothing changed, so there is nothing to draw")
+    if subgraph.nodes:
+        draw = partial(networks.draw_subgraph, history, subgraph)
+        drawing = svg_figure(f"The network in stretch {rank}", _DRAWING, lambda ax: draw(ax=ax))
     pairs = "pairs in contact" if history.table.only_contacts() else "pairs that changed"
-    caption = f"All the {pairs}." if episode.pairs else "No edge changed."
-    if excerpt.pairs_shown < episode.pairs:
-        caption = f"{excerpt.pairs_shown} of the {episode.pairs:,} {pairs}."
-    busiest, named = episode.busiest(_NODES_NAMED), stretch.nodes[:_NODES_NAMED]
+    caption = f"All the {pairs}." if changes.pairs else "No edge changed."
+    if subgraph.pairs_shown < changes.pairs:
+        caption = f"{subgraph.pairs_shown} of the {changes.pairs:,} {pairs}."
+    busiest, named = changes.busiest(_NODES_NAMED), stretch.nodes[:_NODES_NAMED]
     if set(named[: _NODES_NAMED // 2]) <= dict(busiest).keys():
         named = ()  # The list of the busiest says as much.
-    return Story(
-        episode.account(),
+    return StretchSection(
+        changes.account(),
         [printable(node, LONGEST_LABEL) for node in named],
         [(printable(node, LONGEST_LABEL), load) for node, load in busiest],
         drawing,
@@ -119,7 +118,7 @@ def _story(analysis: Analysis, rank: int, stretch: Stretch) -> Story:
     )
 
 
-def close_up(analysis: Analysis) -> Picture | None:
+def close_up(analysis: Findings) -> Svg | None:
     """With no stretch to draw, a small network around its costliest moment, or at its only one."""
     history, moments = analysis.history, analysis.costliest
     step = int(np.searchsorted(history.times, moments[0].time)) if moments else 0
@@ -128,10 +127,10 @@ def close_up(analysis: Analysis) -> Picture | None:
     if analysis.atypical or not 0 < most <= _NODES_IN_A_CLOSE_UP or history.sampling_interval:
         return None
     draw = partial(networks.plot_strip, history, history.times[first], count=step - first + 1)
-    return picture("The whole network", _DRAWING._replace(height=2.8), lambda ax: draw(ax=ax))
+    return svg_figure("The whole network", _DRAWING._replace(height=2.8), lambda ax: draw(ax=ax))
 
 
-def roles(analysis: Analysis) -> list[Role]:
+def roles(analysis: Findings) -> list[LawSection]:
     """The fitted chain, choice by choice."""
     selection: Selection = present(analysis.fit).phases.selections[0]
     found = []
@@ -141,13 +140,13 @@ def roles(analysis: Analysis) -> list[Role]:
         rivals = (each for each in selection.rankings.get(role, ()) if each.length < float("inf"))
         ranking = [(each.name, each.length - best.length) for each in rivals]
         shown: Any = [] if unlisted else estimates
-        found.append(Role(SUBJECTS[role], best.words, shown, unlisted, ranking))
+        found.append(LawSection(SUBJECTS[role], best.words, shown, unlisted, ranking))
     return found
 
 
-def bars(analysis: Analysis) -> Picture:
+def bars(analysis: Findings) -> Svg:
     """The bits under each code."""
-    return picture(
+    return svg_figure(
         "Bits per event under each code", _BARS, lambda ax: models.plot_costs(analysis, ax=ax)
     )
 
@@ -158,7 +157,7 @@ def statistics(goodness: Goodness) -> list[dict[str, Any]]:
     return goodness.table.with_columns(is_within=is_within).to_dicts()
 
 
-def goodness_curves(goodness: Goodness) -> list[Picture]:
+def goodness_curves(goodness: Goodness) -> list[Svg]:
     """Each curve of the check that has enough points to draw."""
 
     def draw(curve: str, ax: Axes) -> None:
@@ -166,24 +165,26 @@ def goodness_curves(goodness: Goodness) -> list[Picture]:
 
     counts = goodness.curves["curve"].to_frame().group_by("curve", maintain_order=True).len()
     return [
-        picture(f"The data beside simulations: {curve}", _THIRD, partial(draw, curve))
+        svg_figure(f"The data beside simulations: {curve}", _THIRD, partial(draw, curve))
         for curve, points in counts.iter_rows()
         if points > 1
     ]
 
 
-def forecast_curves(analysis: Analysis, forecast: Forecast) -> list[Picture]:
+def forecast_curves(analysis: Findings, forecast: Forecast) -> list[Svg]:
     """The end of the history and what may follow, for each property."""
 
     def draw(what: str, ax: Axes) -> None:
         timelines.plot_forecast(analysis.history, forecast, what, ax=ax)
 
-    return [picture(f"Forecast of {what}", _HALF, partial(draw, what)) for what in forecast.samples]
+    return [
+        svg_figure(f"Forecast of {what}", _HALF, partial(draw, what)) for what in forecast.samples
+    ]
 
 
-def forecast_words(analysis: Analysis, forecast: Forecast) -> str:
+def forecast_words(analysis: Findings, forecast: Forecast) -> str:
     """Where the forecast ends."""
-    ends = {what: forecast[what].row(-1, named=True) for what in forecast.samples}
+    ends = {what: forecast[what].drop("time").row(-1, named=True) for what in forecast.samples}
     values = with_and(
         f"{counted(round(end['median']), what.removesuffix('s'))} "
         f"({end['lower']:,.0f} to {end['upper']:,.0f})"
@@ -193,36 +194,3 @@ def forecast_words(analysis: Analysis, forecast: Forecast) -> str:
     steps = counted(int(forecast.steps[-1]), "more step")
     model = "adaptive model" if isinstance(forecast.model, Adaptive) else "fitted chain"
     return f"After {steps}, about {ahead}, the {model} expects {values}."
-
-
-# The check's runs for a short history, and for a long one, which has more than so many events.
-_CHECK_RUNS, _FEWER_CHECK_RUNS, _MANY_EVENTS = 9, 4, 100_000
-_FORECAST_RUNS = 39
-_FEWEST_STEPS = 10
-# A forecast covers a share of the history's length, cut to so many events or, if more, steps.
-_SHARE_AHEAD, _EVENTS_AHEAD, _STEPS_AHEAD = 0.05, 500, 10
-
-
-def checked_fit(analysis: Analysis) -> Goodness:
-    """Simulations of the fitted chain beside the data."""
-    fit = present(analysis.fit)
-    _require_steps(analysis, "check a fit against")
-    runs = _FEWER_CHECK_RUNS if analysis.history.events > _MANY_EVENTS else _CHECK_RUNS
-    return fit.check(runs=runs, seed=analysis.seed)
-
-
-def short_forecast(analysis: Analysis) -> Forecast:
-    """The nodes and edges a little way past the end, under the model that suits the history."""
-    history, learnt = analysis.history, present(analysis.futures)
-    _require_steps(analysis, "forecast from")
-    steps = len(history.times)
-    affordable = max(_EVENTS_AHEAD * steps // max(history.events, 1), _STEPS_AHEAD)
-    ahead = min(math.ceil(steps * _SHARE_AHEAD), affordable)
-    futures = learnt if isinstance(analysis.fit, Missing) else predictor_for(learnt, analysis.fit)
-    return forecast(history, steps=ahead, model=futures, runs=_FORECAST_RUNS, seed=analysis.seed)
-
-
-def _require_steps(analysis: Analysis, purpose: str) -> None:
-    steps = len(analysis.history.times)
-    if steps < _FEWEST_STEPS:
-        raise InputError(f"{steps} steps are too few to {purpose}; it takes {_FEWEST_STEPS}")

@@ -13,7 +13,7 @@ from markupsafe import Markup
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from nechain.report.parts import Missing, attempt
+from nechain.report.missing import Missing, attempt
 from nechain.report.plots.style import GREY, INK
 
 _STYLE = {
@@ -33,7 +33,7 @@ _ROOT = re.compile(r'<svg [^>]*(viewBox="[^"]*")[^>]*>')
 _GROUP_NAME = re.compile(r'<g id="[^"]*"')
 
 
-class Frame(NamedTuple):
+class FigureSize(NamedTuple):
     """A figure's size and margins in inches. Fixed margins line figures up, and draw faster."""
 
     width: float
@@ -44,12 +44,14 @@ class Frame(NamedTuple):
     bottom: float = 0.46
 
 
-def picture(description: str, frame: Frame, draw: Callable[[Axes], object]) -> Markup | Missing:
+def svg_figure(
+    description: str, frame: FigureSize, draw: Callable[[Axes], object]
+) -> Markup | Missing:
     """What `draw` draws, or why it cannot. The description is for those who cannot see it."""
     return attempt(lambda: _as_svg(description, frame, draw))
 
 
-def _as_svg(description: str, frame: Frame, draw: Callable[[Axes], object]) -> Markup:
+def _as_svg(description: str, frame: FigureSize, draw: Callable[[Axes], object]) -> Markup:
     width, height = frame.width, frame.height
     box = (
         frame.left / width,

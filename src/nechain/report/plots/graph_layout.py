@@ -1,13 +1,14 @@
-"""Where the nodes and labels of a small drawing go, in the unit square."""
+"""Positions in the unit square for the nodes and labels of a small drawing."""
 
 from collections.abc import Iterable, Mapping
 from typing import Any
 
 import numpy as np
+from scipy.sparse.csgraph import shortest_path
 
 from nechain.support.arrays import Floats
 
-type Places = dict[Any, tuple[float, float]]
+type Positions = dict[Any, tuple[float, float]]
 
 _ROUNDS = 150
 _LETTER_INCHES, _LINE_INCHES = 0.068, 0.16
@@ -15,18 +16,22 @@ _LETTER_INCHES, _LINE_INCHES = 0.068, 0.16
 _LABEL_SHIFTS = (0.9, -0.9, 1.9, -1.9, 2.9, -2.9)
 
 
-def spread(nodes: list[Any], pairs: Iterable[tuple[Any, Any]]) -> Places:
-    """Stress majorisation, which sets distances on the page by those in the graph.
+def stress_layout(nodes: list[Any], pairs: Iterable[tuple[Any, Any]]) -> Positions:
+    """Stress majorisation (SMACOF): minimise the sum of (|x_i - x_j| - d_ij)^2 / d_ij^2.
 
-    Separate components count as just beyond the diameter. Springs would fling them far apart, and
-    crowd the rest.
+    d_ij is the length of a shortest path. Separate components count as just beyond the diameter; a
+    spring layout would fling them far apart, and crowd the rest.
+
+    NetworkX's `kamada_kawai_layout` minimises the same sum. From the same distances and start it
+    was about as quick on random graphs of 45 nodes and took 1.8 times as long on 300, and it loads
+    SciPy's optimisers, which takes 0.1 s.
     """
     if len(nodes) < 2:
         return dict.fromkeys(nodes, (0.5, 0.5))
     wanted = _distances(nodes, pairs)
     weights = np.divide(1, wanted**2, out=np.zeros_like(wanted), where=wanted > 0)
     solver = np.linalg.pinv(np.diag(weights.sum(axis=1)) - weights)
-    points = _first_guess(wanted)
+    points = _classical_scaling(wanted)
     for _ in range(_ROUNDS):
         apart = np.linalg.norm(points[:, None] - points, axis=2)
         pulls = weights * wanted / np.maximum(apart, 1e-9)
@@ -47,14 +52,13 @@ def _distances(nodes: list[Any], pairs: Iterable[tuple[Any, Any]]) -> Floats:
     degrees = np.isfinite(steps).sum(axis=1)
     steps *= np.minimum.outer(degrees, degrees).clip(1) ** 0.35
     np.fill_diagonal(steps, 0)
-    for via in range(len(nodes)):
-        np.minimum(steps, steps[:, via, None] + steps[via], out=steps)
+    steps = shortest_path(steps)
     connected = np.isfinite(steps)
     return np.where(connected, steps, min(steps[connected].max(), 4) + 0.7)
 
 
-def _first_guess(wanted: Floats) -> Floats:
-    """Classical scaling, shaken a little so that nodes with the same neighbours can part."""
+def _classical_scaling(wanted: Floats) -> Floats:
+    """Classical multidimensional scaling, with jitter to part nodes of equal neighbours."""
     squares = wanted**2
     centred = squares - squares.mean(axis=0) - squares.mean(axis=1)[:, None] + squares.mean()
     values, vectors = np.linalg.eigh(-centred / 2)
@@ -63,7 +67,7 @@ def _first_guess(wanted: Floats) -> Floats:
     return points
 
 
-def label_places(texts: Mapping[Any, str], places: Places, inches: Floats) -> Places:
+def label_positions(texts: Mapping[Any, str], places: Positions, inches: Floats) -> Positions:
     """The middle of each label: near its node, inside the frame, and clear of earlier labels."""
     line, found = _LINE_INCHES / inches[1], {}
     boxes: list[tuple[float, float, float]] = []

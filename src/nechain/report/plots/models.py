@@ -5,7 +5,7 @@ from matplotlib.axes import Axes
 from matplotlib.ticker import NullLocator, PercentFormatter
 
 from nechain.inference.fitting.goodness_of_fit import Goodness
-from nechain.report.analysis import Analysis
+from nechain.report.findings import Findings
 from nechain.report.plots import style
 from nechain.report.sentences import CODE_NAMES
 from nechain.support.errors import InputError
@@ -13,7 +13,7 @@ from nechain.support.errors import InputError
 _ALONG_THE_RUN = ("nodes", "edges", "triangles")
 
 
-def plot_costs(analysis: Analysis, *, ax: Axes | None = None) -> Axes:
+def plot_costs(analysis: Findings, *, ax: Axes | None = None) -> Axes:
     """Bits per event under the naive code, the fitted chain and the adaptive model."""
     ax, costs = style.axes(ax, (5.0, 2.2)), analysis.costs
     names = [CODE_NAMES[code].replace(" ", "\n") for code in costs]

@@ -1,10 +1,5 @@
-"""Size, churn, surprise and forecasts over time.
+"""Time series plots: size, churn, surprise and forecasts."""
 
-Equal windows of time, of a round length, over which figures add things up.
-"""
-
-import math
-from dataclasses import dataclass
 from typing import Any, Literal, NamedTuple
 
 import matplotlib.dates
@@ -16,82 +11,20 @@ from numpy.typing import NDArray
 from nechain.history.graphs import edge_spans
 from nechain.history.history import History
 from nechain.history.properties.tracking import Property
-from nechain.history.times import FOREVER, Times, is_dated
+from nechain.history.times import FOREVER, is_dated
 from nechain.inference.forecasting.forecast import Forecast
-from nechain.report.analysis import Analysis
 from nechain.report.calendar import Calendar
-from nechain.report.parts import present
+from nechain.report.findings import Findings
+from nechain.report.missing import present
 from nechain.report.plots import style
-from nechain.support.arrays import Floats, Ints
+from nechain.report.plots.windows import Windows
 from nechain.support.errors import InputError
-
-_FEWEST, _EVENTS_EACH = 60, 10
-_MINUTE, _HOUR, _DAY = 60, 3600, 86_400
-_ROUND_SECONDS = (
-    *(1, 2, 5, 10, 20, 30),
-    *(_MINUTE * count for count in (1, 2, 5, 10, 15, 30)),
-    *(_HOUR * count for count in (1, 2, 3, 6, 12)),
-    *(_DAY * count for count in (1, 2, 7, 14, 30, 90, 180, 365.25)),
-)
-
-
-@dataclass(frozen=True, eq=False)
-class Windows:
-    """`bounds` are places on a time axis, one more than there are windows."""
-
-    bounds: Times
-    of_step: Ints
-    # The length in words, to follow "per".
-    name: str
-
-    @classmethod
-    def of(cls, history: History, most: int) -> Windows:
-        """As many windows as the events can fill, up to about `most`."""
-        calendar = Calendar.of(history)
-        places = calendar.positions(history.times)
-        is_dated = calendar.seconds is not None
-        numbers = places.astype(np.int64) / 1e6 if is_dated else places
-        most = min(max(history.events // _EVENTS_EACH, _FEWEST), most)
-        gaps = np.diff(numbers)
-        least = max(np.ptp(numbers) / most, np.median(gaps) if len(numbers) > most else 0)
-        least = max(least, gaps.min()) if len(gaps) else 1.0
-        width = _round_seconds(max(least, 1e-6)) if is_dated else _round_number(least or 1.0)
-        # Rounding keeps a time on a boundary from falling into the window before it.
-        index = np.floor(np.round(numbers / width, 6))
-        bounds = (index[0] + np.arange(index[-1] - index[0] + 2)) * width
-        if is_dated:
-            bounds = np.rint(bounds * 1e6).astype("M8[us]")
-        length = calendar.duration(width).removeprefix("1 ")
-        return cls(bounds, (index - index[0]).astype(np.int64), length)
-
-    def sums(self, by_step: NDArray[Any]) -> Floats:
-        """The sum in each window. The first step only sets the scene, and is left out."""
-        sums = np.bincount(self.of_step[1:], by_step[1:], len(self.bounds) - 1)
-        return sums.astype(np.float64)
-
-    def counts(self, steps: Ints) -> Floats:
-        """How many of these steps lie in each window. One past the last step lies in none."""
-        count = len(self.of_step)
-        return self.sums(np.bincount(steps, minlength=count)[:count])
-
-
-def _round_seconds(least: float) -> float:
-    year = _ROUND_SECONDS[-1]
-    if least > year:
-        return year * _round_number(least / year)
-    return _round_number(least) if least < 1 else next(s for s in _ROUND_SECONDS if s >= least)
-
-
-def _round_number(least: float) -> float:
-    power = 10.0 ** math.floor(math.log10(least))
-    return next(power * step for step in (1, 2, 5, 10) if power * step >= least * (1 - 1e-9))
-
 
 _MOST_POINTS, _MOST_MARKERS, _LONGEST_LINE = 1600, 30, 24
 _STRETCHES_NUMBERED, _MOST_STRETCHES_SHADED = 10, 200
-_INCHES_BETWEEN_NUMBERS, _WINDOWS_AN_INCH = 0.16, 56
+_INCHES_BETWEEN_NUMBERS, _WINDOWS_PER_INCH = 0.16, 56
 # A peak this many times the usual churn would flatten the rest on a linear scale.
-_DWARFING = 30
+_PEAK_FOR_LOG_SCALE = 30
 # As a multiple of the forecast's length.
 _PAST_SHOWN = 3
 
@@ -105,7 +38,7 @@ class _Layer(NamedTuple):
 def plot_track(history: History, what: Property = "nodes", *, ax: Axes | None = None) -> Axes:
     """A property of the graph over time: any that `History.track` takes."""
     ax = style.axes(ax)
-    _draw_course(ax, *_course(history, what))
+    _draw_step_line(ax, *_series(history, what))
     ax.set_ylim(bottom=min(0, ax.dataLim.y0))
     ax.set_ylim(top=1.08 * ax.dataLim.y1 if ax.dataLim.y1 > 0 else 1)
     _finish(
@@ -142,13 +75,17 @@ def plot_churn(
         ax.set_ylim(0, 1)
     style.legend(ax)
     _finish(ax, history, windows, f"{noun} per {windows.name}")
-    if not is_contacts and sizes.any() and sizes.max() > _DWARFING * np.median(sizes[sizes > 0]):
+    if (
+        not is_contacts
+        and sizes.any()
+        and sizes.max() > _PEAK_FOR_LOG_SCALE * np.median(sizes[sizes > 0])
+    ):
         style.compress_scale(ax, sizes.max())
     return ax
 
 
 def plot_surprise(
-    analysis: Analysis, per: Literal["window", "event"] = "window", *, ax: Axes | None = None
+    analysis: Findings, per: Literal["window", "event"] = "window", *, ax: Axes | None = None
 ) -> Axes:
     """The adaptive model's bits over time, with the atypical stretches marked by their rank."""
     if per not in ("window", "event"):
@@ -166,7 +103,7 @@ def plot_surprise(
             "marker": "",
             "label": "expected",
         }
-        _draw_course(ax, windows.bounds, np.append(expected, expected[-1]), **line)
+        _draw_step_line(ax, windows.bounds, np.append(expected, expected[-1]), **line)
     else:
         events = windows.sums(np.diff(tables.history.table.offsets))
         middles = (windows.bounds[:-1] + np.diff(windows.bounds) / 2)[events > 0]
@@ -192,10 +129,10 @@ def plot_forecast(
     """The last part of a history, and the median and the interval of a forecast from its end."""
     ahead = forecast[what]
     ax, calendar = style.axes(ax), Calendar.of(history)
-    (past, values), future = _course(history, what), calendar.positions(forecast.times)
+    (past, values), future = _series(history, what), calendar.positions(forecast.times)
     opening = max(past[-1] - _PAST_SHOWN * (future[-1] - future[0]), past[0])
     first = int(np.searchsorted(past, opening, side="right")) - 1
-    _draw_course(ax, past[first:].clip(opening), values[first:], label="data")
+    _draw_step_line(ax, past[first:].clip(opening), values[first:], label="data")
     ax.plot(future, ahead["median"], "--", color=style.VERMILION, linewidth=1.1, label="median")
     band: dict[str, Any] = style.BAND | {"label": f"{forecast.level:.0%} range"}
     ax.fill_between(future, ahead["lower"], ahead["upper"], **band)
@@ -208,7 +145,7 @@ def plot_forecast(
     return ax
 
 
-def mark_stretches(ax: Axes, analysis: Analysis, *, numbered: bool = False) -> None:
+def mark_stretches(ax: Axes, analysis: Findings, *, numbered: bool = False) -> None:
     """Shade the atypical stretches on a time axis. An edge line keeps the briefest visible."""
     stretches, places = analysis.atypical[:_MOST_STRETCHES_SHADED], analysis.calendar.positions
     if not stretches:
@@ -228,8 +165,8 @@ def mark_stretches(ax: Axes, analysis: Analysis, *, numbered: bool = False) -> N
             ax.text(middle, 0.98, str(rank), transform=across, ha="center", va="top", weight="bold")
 
 
-def _draw_course(ax: Axes, places: NDArray[Any], values: NDArray[Any], **options: Any) -> None:
-    """A value that holds until the next time. A long series keeps only its extremes."""
+def _draw_step_line(ax: Axes, places: NDArray[Any], values: NDArray[Any], **options: Any) -> None:
+    """Draw a step function. A long series is downsampled to its local extremes."""
     if len(values) > _MOST_POINTS:
         kept = _extremes(places, values)
         places, values = places[kept], values[kept]
@@ -243,7 +180,7 @@ def _draw_course(ax: Axes, places: NDArray[Any], values: NDArray[Any], **options
     ax.plot(places, values, **(look | options))
 
 
-def _course(history: History, what: Property) -> tuple[NDArray[Any], NDArray[Any]]:
+def _series(history: History, what: Property) -> tuple[NDArray[Any], NDArray[Any]]:
     calendar = Calendar.of(history)
     if history.contact_lifetime != FOREVER:
         history = history.as_changes()  # Contacts also expire between the steps.
@@ -251,7 +188,7 @@ def _course(history: History, what: Property) -> tuple[NDArray[Any], NDArray[Any
 
 
 def _windows(ax: Axes, history: History) -> Windows:
-    return Windows.of(history, round(_WINDOWS_AN_INCH * ax.bbox.width / ax.figure.dpi) + 1)
+    return Windows.of(history, round(_WINDOWS_PER_INCH * ax.bbox.width / ax.figure.dpi) + 1)
 
 
 def _extremes(places: NDArray[Any], values: NDArray[Any]) -> list[int]:

@@ -1,0 +1,43 @@
+"""The goodness-of-fit check and the forecast of the page, sized so that it stays quick."""
+
+import math
+
+from nechain.inference.fitting.goodness_of_fit import Goodness
+from nechain.inference.forecasting.forecast import Forecast, forecast, predictor_for
+from nechain.report.findings import Findings
+from nechain.report.missing import Missing, present
+from nechain.support.errors import InputError
+
+# The check's runs for a short history, and for a long one, which has more than so many events.
+_CHECK_RUNS, _FEWER_CHECK_RUNS, _MANY_EVENTS = 9, 4, 100_000
+_FORECAST_RUNS = 39
+_FEWEST_STEPS = 10
+# A forecast covers a share of the history's length, cut to so many events or, if more, steps.
+_SHARE_AHEAD, _EVENTS_AHEAD, _STEPS_AHEAD = 0.05, 500, 10
+
+
+def checked_fit(analysis: Findings) -> Goodness:
+    """Simulations of the fitted chain beside the data."""
+    fit = present(analysis.fit)
+    _require_steps(analysis, "check a fit against")
+    runs = _FEWER_CHECK_RUNS if analysis.history.events > _MANY_EVENTS else _CHECK_RUNS
+    return fit.check(runs=runs, seed=analysis.seed)
+
+
+def short_forecast(analysis: Findings) -> Forecast:
+    """The nodes and edges a little way past the end, under the model that suits the history."""
+    history, adaptive = analysis.history, present(analysis.futures)
+    _require_steps(analysis, "forecast from")
+    steps = len(history.times)
+    affordable = max(_EVENTS_AHEAD * steps // max(history.events, 1), _STEPS_AHEAD)
+    ahead = min(math.ceil(steps * _SHARE_AHEAD), affordable)
+    predictor = (
+        adaptive if isinstance(analysis.fit, Missing) else predictor_for(adaptive, analysis.fit)
+    )
+    return forecast(history, steps=ahead, model=predictor, runs=_FORECAST_RUNS, seed=analysis.seed)
+
+
+def _require_steps(analysis: Findings, purpose: str) -> None:
+    steps = len(analysis.history.times)
+    if steps < _FEWEST_STEPS:
+        raise InputError(f"{steps} steps are too few to {purpose}; it takes {_FEWEST_STEPS}")
