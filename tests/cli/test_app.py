@@ -10,7 +10,7 @@ import pytest
 
 import nechain as nc
 from nechain.cli.app import _COMMANDS
-from nechain.cli.common import output
+from nechain.cli.common import progress_bar
 from nechain.support import progress
 
 NECHAIN = [sys.executable, "-m", "nechain"]
@@ -91,10 +91,13 @@ def test_a_full_disk_is_one_message_and_leaves_no_output(model):
 
 
 def test_a_bar_appears_for_lasting_work_and_not_for_the_work_inside(monkeypatch, capsys):
-    monkeypatch.setattr(output, "_PATIENCE_SECONDS", -1)
+    monkeypatch.setattr(progress_bar, "_PATIENCE_SECONDS", -1)
     monkeypatch.setenv("TTY_COMPATIBLE", "1")
     monkeypatch.setenv("TERM", "xterm")
-    with output.progress_bar("[outer] work", 2) as advance, progress.task("inner", 1) as inner:
+    with (
+        progress_bar.progress_bar("[outer] work", 2) as advance,
+        progress.task("inner", 1) as inner,
+    ):
         inner(1)
         advance(1)
     shown = capsys.readouterr().err

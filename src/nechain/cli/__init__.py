@@ -1,1 +1,1 @@
-"""The command line: one thin module per command."""
+"""The CLI: one thin module for each command."""

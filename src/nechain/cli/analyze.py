@@ -1,7 +1,4 @@
-"""nechain analyze: the main job.
-
-The work of `nechain analyze` on one source, in a form that can be sent to a worker.
-"""
+"""nechain analyze: say how a network changes, how predictable it is, and when it was not."""
 
 import shutil
 from concurrent.futures import Executor
@@ -10,6 +7,7 @@ from itertools import chain, count
 from pathlib import Path
 from typing import Annotated, Any, NamedTuple
 
+from nechain.cli.common.inputs import check_not_an_input, input_files
 from nechain.cli.common.options import NO_OPTIONS, DataOptions, DataPath
 from nechain.cli.common.output import OUTPUT, ForceFlag, JsonFlag, Switch, print_json, print_notes
 from nechain.cli.common.workers import ALL_CORES, Workers
@@ -26,87 +24,9 @@ lazy from nechain.report import analysis, terminal
 lazy from nechain.report.analysis import without_folders
 lazy from nechain.report.example import example
 
-
-class Shown(NamedTuple):
-    """Only what was asked for is filled in. The history itself stays with the worker."""
-
-    text: str
-    facts: dict[str, Any]
-    notes: tuple[str, ...]
-    page: str
-
-
-def name_of(source: str | None) -> str:
-    """A source's name without its folders, which a report that is passed on should not reveal."""
-    if source is None:
-        return "A simulated example"
-    return "Standard input" if source == "-" else Path(source).resolve().name
-
-
-@dataclass(frozen=True)
-class AnalysisJob:
-    """Call it with a source, or with None for the example."""
-
-    reading: ReadOptions
-    shaping: Shaping
-    # What the page records of those: see `given_options`.
-    given: dict[str, object]
-    false_alarm_rate: float
-    thorough: bool
-    seed: int
-    # The width of the text; None asks for the facts instead.
-    width: int | None
-    wants_page: bool
-
-    def __call__(self, source: str | None) -> Shown:
-        """Read, analyze and lay out."""
-
-        history = self._read(source)
-        if not len(history.times):
-            raise InputError(f"{source or 'the example'}: no step is left to analyze")
-        found = analysis.analyze(
-            history,
-            name=name_of(source),
-            false_alarm_rate=self.false_alarm_rate,
-            thorough=self.thorough,
-            seed=self.seed,
-        )
-        found = replace(found, options=self.given | found.options)
-        page = found.to_html() if self.wants_page else ""
-        if self.width is None:
-            return Shown("", found.to_dict(), history.notes, page)
-        return Shown(terminal.as_text(found, self.width), {}, (), page)
-
-    def _read(self, source: str | None) -> History:
-
-        reading, shaping = self.reading, self.shaping
-        if source is None:
-            if reading != ReadOptions():
-                raise InputError("the options for reading need DATA to read")
-            return shaping.apply(example())
-        try:
-            history = read_shaped(source, reading, shaping)
-        except InputError as error:
-            # Shaping does not know the file, which may be one of several.
-            if source == "-" or Path(source).name in str(error):
-                raise
-            raise InputError(f"{source}: {error}") from None
-        return without_folders(history, source, reading.node_table)
-
-
-def given_options(options: DataOptions) -> dict[str, object]:
-    """The options that differ from their defaults, with files by name alone."""
-    given: dict[str, object] = {}
-    for field in fields(options):
-        value = getattr(options, field.name)
-        if isinstance(value, Path) or str(value).startswith("@"):
-            given[field.name] = Path(str(value).removeprefix("@")).name
-        elif value != field.default:
-            given[field.name] = " ".join(value) if isinstance(value, tuple) else value
-    return given
-
-
 _NARROWEST, _USUAL_WIDTH, _WIDEST = 60, 100, 120
+# The values of these options name the very nodes and times that they hide.
+_PRIVATE_OPTIONS = ("rename", "nodes", "exclude")
 
 
 def analyze(
@@ -131,7 +51,7 @@ def analyze(
     output
         Write the full report as one HTML page. With several DATA, a folder for their pages.
     false_alarm_rate
-        The chance that a history with nothing wrong gets any atypical stretch.
+        The probability that a history with nothing wrong gets any atypical stretch.
     thorough
         Try every standard law on all the steps, and not the main ones on a sample.
     seed
@@ -148,10 +68,10 @@ def analyze(
     sources: list[str | None] = [*data] or [None]
     columns = shutil.get_terminal_size((_USUAL_WIDTH, 0)).columns
     width = None if json else min(max(columns, _NARROWEST), _WIDEST)
-    job = AnalysisJob(
+    job = _AnalysisJob(
         options.reading(),
         options.shaping(),
-        given_options(options),
+        _given_options(options),
         checked_rate(false_alarm_rate),
         thorough,
         seed,
@@ -169,10 +89,12 @@ def analyze(
                 results = _run(job, sources, executor)
                 stream.write(results[0].page.encode())
         else:
-            paths = _page_paths(output, sources, force)
+            paths = _page_paths(output, sources)
+            for path in paths:
+                check_not_an_input(path, input_files({"data": data, "options": options}))
+                check_replaceable(path, overwrite=force)
             results = _run(job, sources, executor)
-            pages = zip(paths, results, strict=True)
-            write_together(output, {path.name: result.page.encode() for path, result in pages})
+            _write_pages(output, paths, results, force)
     print_notes(note for result in results for note in result.notes)
     if json:
         facts = [result.facts for result in results]
@@ -182,22 +104,108 @@ def analyze(
     print_notes(f"Wrote {path}" for path in paths)
 
 
-def _run(job: AnalysisJob, sources: list[str | None], executor: Executor | None) -> list[Shown]:
+def _run(job: _AnalysisJob, sources: list[str | None], executor: Executor | None) -> list[_Output]:
     if executor is None and len(sources) == 1:
         return [job(sources[0])]  # On this thread, its progress shows.
     return run_all("Analyzing", job, sources, executor)
 
 
-def _page_paths(folder: Path, sources: list[str | None], force: bool) -> list[Path]:
+def _write_pages(folder: Path, paths: list[Path], results: list[_Output], force: bool) -> None:
+    # Other files may have appeared during the analysis.
+    existing = [path for path in paths if force or path.exists()]
+    for path in existing:
+        check_replaceable(path, overwrite=force)
+    pages = {path.name: result.page.encode() for path, result in zip(paths, results, strict=True)}
+    write_together(folder, pages, replaceable=[path.name for path in existing])
+
+
+def _page_paths(folder: Path, sources: list[str | None]) -> list[Path]:
     """A name for each source's page. Sources of one name are numbered."""
     if not folder.is_dir() and (folder.suffix.lower() in (".html", ".htm") or folder.exists()):
         raise InputError(f"{folder}: with several DATA, -o names a folder for their pages")
     if not folder.parent.is_dir():
         raise InputError(f"{folder}: the folder {folder.parent} does not exist")
     paths: dict[str, Path] = {}
-    for name in map(name_of, sources):
+    for name in map(_name_of, sources):
         names = chain([f"{name}.html"], (f"{name} ({number}).html" for number in count(2)))
         free = next(each for each in names if each.casefold() not in paths)
         paths[free.casefold()] = folder / free
-        check_replaceable(folder / free, overwrite=force)
     return list(paths.values())
+
+
+class _Output(NamedTuple):
+    """The results for one source that were asked for. The history stays with the worker."""
+
+    text: str
+    facts: dict[str, Any]
+    notes: tuple[str, ...]
+    page: str
+
+
+def _name_of(source: str | None) -> str:
+    """A source's name without its folders, which a report that is passed on should not reveal."""
+    if source is None:
+        return "A simulated example"
+    return "Standard input" if source == "-" else Path(source).resolve().name
+
+
+@dataclass(frozen=True)
+class _AnalysisJob:
+    """The work on one source (None is the example), in a form that can be sent to a worker."""
+
+    reading: ReadOptions
+    shaping: Shaping
+    # What the page records of those: see `_given_options`.
+    given: dict[str, object]
+    false_alarm_rate: float
+    thorough: bool
+    seed: int
+    # The width of the text; None asks for the facts instead.
+    width: int | None
+    wants_page: bool
+
+    def __call__(self, source: str | None) -> _Output:
+        """Read, analyze and lay out."""
+        history = self._read(source)
+        if not len(history.times):
+            raise InputError(f"{source or 'the example'}: no step is left to analyze")
+        found = analysis.analyze(
+            history,
+            name=_name_of(source),
+            false_alarm_rate=self.false_alarm_rate,
+            thorough=self.thorough,
+            seed=self.seed,
+        )
+        found = replace(found, options=self.given | found.options)
+        page = found.to_html() if self.wants_page else ""
+        if self.width is None:
+            return _Output("", found.to_dict(), found.history.notes, page)
+        return _Output(terminal.as_text(found, self.width), {}, (), page)
+
+    def _read(self, source: str | None) -> History:
+        reading, shaping = self.reading, self.shaping
+        if source is None:
+            if reading != ReadOptions():
+                raise InputError("the options for reading need DATA to read")
+            return shaping.apply(example())
+        try:
+            history = read_shaped(source, reading, shaping)
+        except InputError as error:
+            # Shaping does not know the file, which may be one of several.
+            if source == "-" or Path(source).name in str(error):
+                raise
+            raise InputError(f"{source}: {error}") from None
+        return without_folders(history, source, reading.node_table)
+
+
+def _given_options(options: DataOptions) -> dict[str, object]:
+    """The options that differ from their defaults, as a page that is passed on may show them."""
+    given: dict[str, object] = {}
+    for field in fields(options):
+        value = getattr(options, field.name)
+        if value == field.default:
+            continue
+        if field.name in _PRIVATE_OPTIONS:
+            value = "(not shown)"
+        given[field.name] = value.name if isinstance(value, Path) else value
+    return given

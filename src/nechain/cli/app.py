@@ -7,12 +7,15 @@ import signal
 import sys
 from typing import NoReturn
 
-from cyclopts import App
+from cyclopts import App, CycloptsPanel
 
 from nechain import __version__
-from nechain.cli.common.output import progress_bar
+from nechain.cli.common.inputs import check_not_an_input, input_files
+from nechain.cli.common.progress_bar import progress_bar
 from nechain.support import progress
 from nechain.support.errors import NechainError
+from nechain.support.terminal import escaping_stdout
+from nechain.support.wording import printable_lines
 
 _PURPOSE = "Measure how much of a network's change is news."
 _INTERRUPTED = 130
@@ -42,8 +45,7 @@ def _app(arguments: list[str]) -> App:
         help=f"{_PURPOSE}\n\nExample: nechain analyze contacts.csv -o report.html",
         version=__version__,
         help_format="plaintext",
-        result_action="return_value",
-        suppress_keyboard_interrupt=False,
+        error_formatter=lambda error: CycloptsPanel(printable_lines(str(error))),
     )
     for place, (name, summary) in enumerate(_COMMANDS.items()):
         # A summary spares the list of commands their imports, but would hide a command's own help.
@@ -59,7 +61,7 @@ def run(arguments: list[str]) -> int:
             # Once Polars has loaded, Ctrl-C no longer breaks a wait for input unless told to.
             importlib.import_module("polars")
             signal.siginterrupt(signal.SIGINT, True)
-        _app(arguments)(arguments)
+        _dispatch(arguments)
         sys.stdout.flush()
     except BrokenPipeError:
         # Python would complain again when it flushes at exit.
@@ -77,8 +79,21 @@ def run(arguments: list[str]) -> int:
     return 0
 
 
+def _dispatch(arguments: list[str]) -> None:
+    """Parse and call a command, under the two protections that every command has."""
+    command, bound, _ = _app(arguments).parse_args(arguments)
+    bound.apply_defaults()
+    if command.__name__ not in _COMMANDS:
+        command(*bound.args, **bound.kwargs)  # Help is in colour, and holds no user's data.
+        return
+    if (output := bound.arguments.get("output")) is not None:
+        check_not_an_input(output, input_files(bound.arguments))
+    with escaping_stdout():
+        command(*bound.args, **bound.kwargs)
+
+
 def _failure(message: str) -> int:
-    print(f"nechain: error: {message}", file=sys.stderr)
+    print(f"nechain: error: {printable_lines(message)}", file=sys.stderr)
     return 1
 
 

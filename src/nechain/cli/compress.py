@@ -4,6 +4,7 @@ import sys
 from pathlib import Path
 from typing import Annotated
 
+from nechain.cli.common.inputs import check_not_an_input, input_files
 from nechain.cli.common.options import NO_OPTIONS, DataOptions, DataPath
 from nechain.cli.common.output import (
     OUTPUT,
@@ -61,8 +62,8 @@ def compress(
     block_events
         The least events in a block. The default is a million.
     """
-
     output = _destination(data, output, append=append, json=json)
+    check_not_an_input(output, input_files({"data": data, "model": model, "options": options}))
     chain = None if model is None else load(model)
     reading, shaping = options.reading(), options.shaping()
     with parallel.executor() as executor:

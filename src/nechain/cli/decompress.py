@@ -36,7 +36,6 @@ def decompress(
         comments and, unless the name ends in .csv or .tsv, its separator. The name may also end
         in .jsonl, .parquet or .xlsx, or for the history alone in .gexf or .dgs.
     """
-
     check_json_is_alone(output, json)
     with parallel.executor() as executor:
         decompress_file(archive, output, overwrite=force, executor=executor)

@@ -41,7 +41,7 @@ def paper(
     if output is not None:
         _check_folder(output, force)
     experiments = run_experiments(seed)
-    files = [] if output is None else _write(experiments, output)
+    files = [] if output is None else _write(experiments, output, force)
     tables = dict(zip(_TABLE_NAMES, experiments.tables, strict=True))
     if json:
         rows = {name: table.frame.to_dicts() for name, table in tables.items()}
@@ -59,10 +59,11 @@ def _check_folder(folder: Path, force: bool) -> None:
             raise InputError(f"{folder / name}: already exists; use --force to replace it")
 
 
-def _write(experiments: Experiments, folder: Path) -> list[str]:
+def _write(experiments: Experiments, folder: Path, force: bool) -> list[str]:
     contents = [table.frame.write_csv().encode() for table in experiments.tables]
     contents += draw_figures(experiments)
-    write_together(folder, dict(zip(_FILES, contents, strict=True)))
+    by_name = dict(zip(_FILES, contents, strict=True))
+    write_together(folder, by_name, replaceable=_FILES if force else ())
     return [str(folder / name) for name in _FILES]
 
 

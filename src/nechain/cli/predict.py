@@ -71,7 +71,7 @@ def predict(
     runs
         The number of simulations behind a forecast.
     level
-        The chance that a forecast's interval holds the truth.
+        The probability that a forecast's interval holds the truth.
     seed
         Fixes what is simulated.
     output
@@ -101,18 +101,18 @@ def predict(
         print_notes([f"seed: {made.seed}"] * (seed is None))
         name, frame, facts = "forecast", made.to_frame(), {"level": level, "seed": made.seed}
     else:
-        outlook = continuations.predict(history, chosen, seed=seed or 0)
-        (name, frame), facts = _listed(outlook, node, departures, count), {}
+        predictor = continuations.predict(history, chosen, seed=seed or 0)
+        (name, frame), facts = _listed(predictor, node, departures, count), {}
     write_table(frame, output, force=force, json=json)
     if json:
         print_json({"after": history.format_time(history.end), **facts, name: as_records(frame)})
 
 
 def _listed(
-    outlook: continuations.Predictor, node: str | None, departures: bool, count: int
+    predictor: continuations.Predictor, node: str | None, departures: bool, count: int
 ) -> tuple[str, pl.DataFrame]:
     if node is not None:
-        return "partners", outlook.partners(node, count)
+        return "partners", predictor.partners(node, count)
     if departures:
-        return "departures", outlook.departures(count)
-    return "events", outlook.events(count)
+        return "departures", predictor.departures(count)
+    return "events", predictor.events(count)

@@ -1,1 +1,1 @@
-"""Errors, wording, progress, parallel work and safe output: what every layer uses."""
+"""What every layer uses: errors, wording, seeds, progress, parallel work and safe output."""

@@ -1,1 +1,1 @@
-"""The options and the output that several commands share."""
+"""What commands share: options, input protection, printing, progress bars and workers."""

@@ -1,28 +1,18 @@
-"""Results go to standard output; notes go to standard error.
-
-What the commands that print a table share.
-
-Progress bars, for a terminal only.
-"""
+"""The output options, and printing: results go to standard output, notes to standard error."""
 
 import sys
-import time
-from collections.abc import Iterable, Iterator, Mapping
-from contextlib import ExitStack, contextmanager
+from collections.abc import Iterable, Mapping
 from typing import Annotated, Any
 
 import msgspec
-import polars as pl
 from cyclopts import Parameter
-lazy from rich.console import Console
-lazy from rich.markup import escape
-lazy from rich.progress import Progress
+lazy import polars as pl
 
-from nechain.formats.tables.writing import table_writer
-from nechain.history.properties.tracking import property_name
-from nechain.history.times import format_time, from_series
-from nechain.support import progress
 from nechain.support.errors import InputError
+from nechain.support.wording import UNPRINTABLE, printable_lines
+lazy from nechain.formats.tables.writing import table_writer
+lazy from nechain.history.properties.tracking import property_name
+lazy from nechain.history.times import format_time, from_series
 
 # A flag with no --no- form.
 Switch = Annotated[bool, Parameter(negative=(), show_default=False)]
@@ -45,17 +35,33 @@ def check_json_is_alone(output: str, json: bool) -> None:
 
 def print_json(result: Mapping[str, object]) -> None:
     """Print one JSON object on one line. NumPy values are converted; NaN and infinity are null."""
-    print(msgspec.json.encode(result, enc_hook=_plain).decode())
+    try:
+        text = msgspec.json.encode(result, enc_hook=_plain).decode()
+    except UnicodeEncodeError:
+        text = msgspec.json.encode(_encodable(result), enc_hook=_plain).decode()
+    if sys.stdout.isatty():
+        # JSON's own escapes keep the value, and cannot steer the terminal.
+        text = UNPRINTABLE.sub(lambda found: f"\\u{ord(found[0]):04x}", text)
+    print(text)
 
 
 def print_notes(notes: Iterable[str]) -> None:
-    """Tell the user what is not a result."""
+    """Print messages on standard error, with any control characters spelt out."""
     for note in notes:
-        print(note, file=sys.stderr)
+        print(printable_lines(note), file=sys.stderr)
 
 
 def _plain(value: Any) -> object:
     return value.tolist()
+
+
+def _encodable(value: object) -> object:
+    """A file name that is not UTF-8 holds lone surrogates, which JSON text cannot."""
+    if isinstance(value, Mapping):
+        return {key: _encodable(item) for key, item in value.items()}
+    if isinstance(value, list | tuple):
+        return [_encodable(item) for item in value]
+    return value.encode(errors="backslashreplace").decode() if isinstance(value, str) else value
 
 
 def property_names(arguments: Iterable[str]) -> list[str]:
@@ -84,28 +90,3 @@ def with_iso_dates(frame: pl.DataFrame) -> pl.DataFrame:
 def as_records(frame: pl.DataFrame) -> list[dict[str, Any]]:
     """A dict for each row, for JSON."""
     return with_iso_dates(frame).to_dicts()
-
-
-# Quick work shows nothing, and so never loads Rich's live display.
-_PATIENCE_SECONDS = 0.5
-
-
-@contextmanager
-def progress_bar(description: str, total: float | None) -> Iterator[progress.Advance]:
-    """A bar on standard error that appears once the work has lasted, and vanishes with it."""
-    began, done = time.monotonic(), 0.0
-    bars: list[tuple[Any, Any]] = []
-
-    def advance(amount: float) -> None:
-        nonlocal done
-        done += amount
-        if not bars and time.monotonic() - began > _PATIENCE_SECONDS:
-            bar = Progress(console=Console(stderr=True), transient=True, redirect_stdout=False)
-            bars.append((stack.enter_context(bar), bar.add_task(escape(description), total=total)))
-        for bar, task in bars:
-            bar.update(task, completed=done)
-
-    with ExitStack() as stack:
-        # Work inside this work is already counted by it.
-        stack.callback(progress.display.reset, progress.display.set(progress.no_display))
-        yield advance
