@@ -1,15 +1,16 @@
 """Where a command's independent pieces of work run: on threads, or on a Dask cluster."""
 
+import logging
 from collections.abc import Iterator
-from concurrent.futures import Executor
-from contextlib import contextmanager
+from concurrent.futures import CancelledError, Executor
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from typing import Annotated, Any
 
 from cyclopts import Group, Parameter
 
 from nechain.support import parallel
-from nechain.support.errors import InputError
+from nechain.support.errors import InputError, NechainError
 
 _GROUP = Group.create_ordered("Parallel work")
 _CONNECT_SECONDS = 10
@@ -37,11 +38,31 @@ class Workers:
             with parallel.thread_limit(self.workers):
                 yield None
         else:
-            with _connected(self.scheduler) as client:
-                yield client.get_executor(pure=False)
+            with _cluster(self.scheduler) as executor:
+                yield executor
 
 
 ALL_CORES = Workers()
+
+
+@contextmanager
+def _cluster(address: str) -> Iterator[Executor]:
+    """A Dask cluster as an executor. The loss of its scheduler becomes one error."""
+    client = _connected(address)
+    # The client's threads log a traceback for each connection that breaks.
+    logging.disable(logging.ERROR)
+    with ExitStack() as stack:
+        stack.callback(logging.disable, logging.NOTSET)
+        stack.callback(client.close)
+        try:
+            yield client.get_executor(pure=False)
+        except Exception as error:
+            # Pending work is cancelled; what a new submission raises depends on the moment.
+            if isinstance(error, CancelledError) or client.status != "running":
+                raise NechainError(
+                    f"the Dask scheduler at {address} went away before the work was done"
+                ) from None
+            raise
 
 
 def _connected(address: str) -> Any:
