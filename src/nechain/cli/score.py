@@ -27,7 +27,8 @@ from nechain.cli.common.output import (
 from nechain.formats.tables.writing import table_writer
 from nechain.inference.anomalies.stretches import FALSE_ALARM_RATE, checked_rate
 from nechain.inference.surprise import SurpriseTables, checked_model, surprise
-from nechain.inference.watch.scoring import joined_nodes, joined_windows, live_scorer, scored_pieces
+from nechain.inference.watch.scoring import LiveScorer, joined_nodes, joined_windows, scored_pieces
+from nechain.models.score import Score
 from nechain.support.errors import InputError
 
 type Unit = Literal["event", "step", "window", "node", "stretch"]
@@ -63,7 +64,7 @@ def score(
     window
         The length of a window, such as 1h. It implies --by window.
     false_alarm_rate
-        For --by stretch: the chance that a history with nothing wrong gets any.
+        For --by stretch: the probability that a history with nothing wrong gets any.
     output
         The table to write: .csv, .tsv, .jsonl, .parquet or .xlsx; or - for CSV on standard output.
     """
@@ -89,7 +90,7 @@ def score(
 
 def _pieces(
     data: str, options: DataOptions, model: Path | None, *, may_split: bool
-) -> Iterator[SurpriseTables]:
+) -> Iterator[Score]:
     chosen = checked_model(chosen_model(model))
     is_plain = options.shaping() == NO_OPTIONS.shaping()
     if not (may_split and is_plain and may_stream(data, options.reading())):
@@ -102,12 +103,12 @@ def _pieces(
         yield surprise(history, chosen)
         return
     print_notes([f"{opening.name}: scoring as it is read ({opening.how()})"])
-    scorer = live_scorer(opening.layout, chosen)
+    scorer = LiveScorer.for_table(opening.layout, chosen)
     yield from scored_pieces(scorer, chain([opening], rest))
     print_notes(scorer.notes)
 
 
-def _counted(pieces: Iterable[SurpriseTables], totals: dict[str, Any]) -> Iterator[SurpriseTables]:
+def _counted(pieces: Iterable[Score], totals: dict[str, Any]) -> Iterator[Score]:
     for piece in pieces:
         # Only the very first step is taken as given.
         totals["bits"] += piece.total + (piece.start_bits if totals["steps"] else 0.0)
@@ -117,7 +118,7 @@ def _counted(pieces: Iterable[SurpriseTables], totals: dict[str, Any]) -> Iterat
 
 
 def _frames(
-    pieces: Iterable[SurpriseTables], unit: Unit, window: str, false_alarm_rate: float
+    pieces: Iterable[Score], unit: Unit, window: str, false_alarm_rate: float
 ) -> Iterator[pl.DataFrame]:
     if unit == "window":
         yield from joined_windows(piece.windows(window) for piece in pieces)
@@ -125,7 +126,8 @@ def _frames(
         yield joined_nodes(piece.nodes() for piece in pieces)
     elif unit == "stretch":
         yield from (
-            piece.atypical(false_alarm_rate=false_alarm_rate).to_frame() for piece in pieces
+            SurpriseTables.of(piece).atypical(false_alarm_rate=false_alarm_rate).to_frame()
+            for piece in pieces
         )
     else:
         yield from (piece.events() if unit == "event" else piece.steps() for piece in pieces)

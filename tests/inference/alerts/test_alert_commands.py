@@ -46,7 +46,7 @@ def test_score_tables(cli, removal, tmp_path):
 
 @pytest.fixture
 def same_when_streamed(cli, monkeypatch):
-    def check(*arguments):
+    def check(*arguments, is_finite=True):
         whole = cli("score", *arguments)
         monkeypatch.setattr(streaming, "LARGE_FILE_BYTES", 1)
         monkeypatch.setattr(streaming, "BATCH_BYTES", 3000)
@@ -55,7 +55,8 @@ def same_when_streamed(cli, monkeypatch):
         assert "as it is read" in streamed.err
         assert streamed.err.splitlines()[-1] == whole.err.splitlines()[-1]
         assert_frame_equal(table(streamed), table(whole), check_row_order=False)
-        assert table(whole)["bits"].is_finite().all()
+        # Infinite costs would agree whatever the graph was.
+        assert table(whole)["bits"].is_finite().mean() >= (1 if is_finite else 0.8)
 
     return check
 
@@ -106,6 +107,50 @@ def test_a_chain_orders_a_steps_changes_alike_in_a_stream(same_when_streamed, tm
     rows = growing.simulate(1500, seed=1, start=20).to_frame().with_columns(pl.col("time") // 5)
     rows.write_csv(path := tmp_path / "events.csv")
     same_when_streamed(path, "--model", model, "--by", "step", "--undirected")
+
+
+def mixed_rows(seed, steps, first_contact, is_sampled):
+    """Events and contacts among a few nodes, so that they often meet on one pair."""
+    random, rows = np.random.default_rng(seed), [(0, "add_edge", 0, 1)]
+    for step in range(1, steps):
+        for _ in range(random.integers(1, 3)):
+            source, target = map(int, random.choice(9, 2, replace=False))
+            event = random.choice(
+                ["contact", "add_edge", "remove_edge", "remove_node"], p=[0.4, 0.2, 0.3, 0.1]
+            )
+            if event != "contact":
+                rows.append((2 * step, event, source, None if event == "remove_node" else target))
+            elif step >= first_contact:
+                later = range(3 if is_sampled else 1)
+                rows += [(2 * (step + more), event, source, target) for more in later]
+    frame = pl.DataFrame(rows, ["time", "event", "source", "target"], orient="row")
+    return frame.sort("time", maintain_order=True)
+
+
+@pytest.mark.parametrize(
+    ("first_contact", "is_sampled", "lifetime", "multigraph", "returning"),
+    [
+        (0, False, None, False, 0),
+        (0, True, None, False, 0),
+        (0, True, None, False, 0.3),
+        (0, False, 7, True, 0),
+        (700, False, None, False, 0),
+        (700, False, 15, False, 0.3),
+    ],
+)
+def test_a_chain_scores_streamed_events_and_contacts_like_whole_ones(
+    same_when_streamed, tmp_path, first_contact, is_sampled, lifetime, multigraph, returning
+):
+    rows = mixed_rows(1, 1200, first_contact, is_sampled)
+    if lifetime:
+        rows = rows.with_columns(contact_lifetime=lifetime)
+    rows.write_csv(path := tmp_path / "mixed.csv")
+    schedule = nc.Schedule.constant(0.1, 0.1, add_edge=0.3, remove_edge=0.3)
+    nc.Chain(schedule, laws.Independent(0.2), multigraph=multigraph, returning=returning).save(
+        model := tmp_path / "chain.toml"
+    )
+    options = ["--undirected", *["--multigraph"] * multigraph]
+    same_when_streamed(path, "--model", model, "--by", "step", *options, is_finite=False)
 
 
 def test_predict(cli, tmp_path):

@@ -1,12 +1,6 @@
-"""Rows in, surprise out: the adaptive model on a history that is never held whole.
-
-Rows in, surprise out: a chain on a history that is never held whole.
-
-Surprise tables of a history in time order that is too large to hold.
-"""
+"""Scoring a stream: a history in time order that is never held whole."""
 
 from collections.abc import Iterable, Iterator
-from dataclasses import replace
 from itertools import chain
 from typing import Any, NamedTuple
 
@@ -16,73 +10,85 @@ import polars as pl
 from nechain.formats.tables.layout import Layout
 from nechain.formats.tables.table import Table
 from nechain.history.building import frames
-from nechain.history.building.live import Batch, LiveHistory
-from nechain.history.building.net_changes import LiveGraph
+from nechain.history.building.live import LiveHistory
 from nechain.history.building.snapshots import from_snapshots
-from nechain.history.contacts import first_lasting_step
 from nechain.history.content import Stored
-from nechain.history.events import ADD_NODE, NO_NODE, REMOVE_NODE, EventTable, distinct, joined
+from nechain.history.events import ADD_NODE, NO_NODE, REMOVE_NODE, EventTable
 from nechain.history.history import History, Kind
 from nechain.history.times import Times, from_series, is_dated, to_series
-from nechain.inference.surprise import Model, SurpriseTables
+from nechain.inference.surprise import Model
+from nechain.inference.watch.chain_run import ChainRun
 from nechain.inference.watch.state_file import Parts, nested, within
 from nechain.inference.watch.steps import Gatherer
 from nechain.models.adaptive.clock import stamps_until
 from nechain.models.adaptive.model import Adaptive
 from nechain.models.adaptive.settings import AdaptiveProcess
-from nechain.models.chain.model import ChainModel, PhasedChain
-from nechain.models.chain.replay import Replay
-from nechain.models.chain.scoring import ChainScore, scoring_runner
-from nechain.models.process import Steps, Surprise
-from nechain.support.arrays import Codes, Ints
+from nechain.models.process import Steps
+from nechain.models.score import Score
+from nechain.support.arrays import Ints
 from nechain.support.errors import InputError
 from nechain.support.wording import counted
 
 
 class Shape(NamedTuple):
-    """What sort of history a stream holds."""
+    """The type of temporal network that a stream holds."""
 
     kind: Kind
     directed: bool
     multigraph: bool
 
 
-def with_events(frame: pl.DataFrame) -> pl.DataFrame:
-    """Rows of a table of events, in which a row that names no event adds an edge."""
-    return frame if "event" in frame.columns else frame.with_columns(event=pl.lit("add_edge"))
-
-
 class LiveScorer:
-    """Takes frames of whole steps, in order. The first settles the model's open settings."""
+    """Scores frames of whole steps, in order, under any model.
 
-    def __init__(self, shape: Shape, model: Adaptive, *, strict: bool = False) -> None:
-        self.shape, self.model = shape, model
+    The first frame settles what the model leaves open, and how long a contact lasts unless
+    `lifetime` says. Only a scorer with the adaptive model can be saved.
+    """
+
+    def __init__(
+        self, shape: Shape, model: Model, *, strict: bool = False, lifetime: str | None = None
+    ) -> None:
+        self.shape = shape
+        self.model: Any = model
+        self._chain_run = None if isinstance(model, Adaptive) else ChainRun(model, *shape, lifetime)
+        self._live = LiveHistory(
+            directed=shape.directed,
+            multigraph=shape.multigraph,
+            strict=strict,
+            forget=self._chain_run is not None and self._chain_run.forgets,
+        )
+        # The rest is the adaptive model's run.
         self.labels = pl.Series("label", dtype=pl.String)
         # The steps whose times lay off the model's grid, and were rounded onto it.
         self.rounded = 0
-        self._live = LiveHistory(
-            directed=shape.directed, multigraph=shape.multigraph, strict=strict
-        )
         self._process: AdaptiveProcess | None = None
         self._last_stamp = int(np.iinfo(np.int64).min)
 
+    @classmethod
+    def for_table(cls, layout: Layout, model: Model) -> LiveScorer:
+        """The scorer of a table of contacts or events."""
+        shape = Shape(layout.kind, layout.directed is not False, layout.multigraph)
+        return cls(shape, model, strict=layout.strict, lifetime=layout.lifetime)
+
     @property
     def has_started(self) -> bool:
-        """Whether any step has been scored."""
+        """Whether the adaptive model has scored any step."""
         return self._process is not None
 
     @property
     def notes(self) -> tuple[str, ...]:
-        """What did not fit."""
+        """Messages about rows that contradicted the graph, and times that were rounded."""
         rounded = f"rounded {counted(self.rounded, 'time')} finer than the first ones"
         return (*self._live.notes, *[rounded] * bool(self.rounded))
 
-    def score(self, frame: pl.DataFrame) -> SurpriseTables:
+    def score(self, frame: pl.DataFrame) -> Score:
         """Score rows of time, event, source and target; without `event`, of the shape's kind."""
         if self.shape.kind == "snapshots" and "event" not in frame.columns:
             frame = self._changes(frame)
-        elif self.shape.kind == "events":
-            frame = with_events(frame)
+        elif self.shape.kind == "events" and "event" not in frame.columns:
+            frame = frame.with_columns(event=pl.lit("add_edge"))
+        if self._chain_run is not None:
+            return self._chain_run.score(self._live, frame)
         batch = self._live.feed(frame)
         self.labels.extend(batch.new_labels)
         content = Stored(batch.net, batch.times, self.labels.clone(), is_net=True)
@@ -90,9 +96,7 @@ class LiveScorer:
         if self._process is None:
             self.model = self.model.settled(history)
             self._process = self._new_process()
-        return SurpriseTables(
-            history, self._process.score(Steps(self._stamps(batch.times), batch.net))
-        )
+        return Score(history, self._process.score(Steps(self._stamps(batch.times), batch.net)))
 
     def parts(self) -> Parts:
         """All that `restore` needs, beside the shape and the model."""
@@ -126,7 +130,8 @@ class LiveScorer:
         self._process.restore(within("model", parts))
 
     def _new_process(self) -> AdaptiveProcess:
-        return self.model.process(directed=self.shape.directed, multigraph=self.shape.multigraph)
+        model: Adaptive = self.model
+        return model.process(directed=self.shape.directed, multigraph=self.shape.multigraph)
 
     def _changes(self, snapshots: pl.DataFrame) -> pl.DataFrame:
         """The events that lead from the present graph through some snapshots."""
@@ -154,127 +159,7 @@ class LiveScorer:
         return stamps
 
 
-class _ContactEdges:
-    """`History.as_changes`, batch by batch. The first batch settles how long a contact lasts."""
-
-    def __init__(self, shape: Shape) -> None:
-        self._shape = shape
-        self._lifetime: Any = None
-        self._graph = LiveGraph(directed=shape.directed, multigraph=shape.multigraph)
-        # The last steps, whose contacts may have yet to expire.
-        self._recent: tuple[EventTable, Times] | None = None
-
-    def changes(self, batch: Batch, labels: pl.Series) -> tuple[EventTable, Times]:
-        table, times, known = batch.net, batch.times, 0
-        if self._recent is not None:
-            table, times = joined([self._recent[0], table]), np.append(self._recent[1], times)
-        content = Stored(table, times, labels, is_net=True)
-        history = History(content, *self._shape, lifetime=self._lifetime)
-        changes, self._lifetime = history.as_changes(), history.contact_lifetime
-        if self._recent is not None:
-            known = int(np.searchsorted(changes.times, self._recent[1][-1], "right"))
-        first = first_lasting_step(times, self._lifetime)
-        self._recent = table.between(first, len(times)), times[first:]
-        # The graph ignores the arrival of a node or an edge that it has already.
-        net = self._graph.feed(changes.table.between(known, len(changes.times))).net
-        return net, changes.times[known:]
-
-
-class LiveChainScorer:
-    """Takes frames of whole steps, in order: of contacts alone, or of events without contacts.
-
-    Unless the chain brings nodes back, those that leave are forgotten.
-    """
-
-    def __init__(self, shape: Shape, chain: ChainModel | PhasedChain, *, strict: bool) -> None:
-        self._shape, self._chain = shape, chain
-        self._forgets = not any(phase.returning for phase in chain.timeline.phases)
-        self._live = LiveHistory(
-            directed=shape.directed,
-            multigraph=shape.multigraph,
-            strict=strict,
-            forget=self._forgets,
-        )
-        self._runner = scoring_runner(chain, lambda code: self._labels_of(np.array([code]))[0])
-        # The nodes that are remembered, by rising code.
-        self._codes, self._labels = np.zeros(0, np.int32), pl.Series("label", dtype=pl.String)
-        self._last_time: Times | None = None
-        self._steps_of_change = 0
-        self._contacts = _ContactEdges(shape) if shape.kind == "contacts" else None
-
-    @property
-    def notes(self) -> tuple[str, ...]:
-        """What did not fit."""
-        return self._live.notes
-
-    def score(self, frame: pl.DataFrame) -> SurpriseTables:
-        """Score rows of time, event, source and target; without `event`, of the shape's kind."""
-        batch = self._live.feed(frame if self._contacts else with_events(frame))
-        count = self._live.code_count
-        new = np.arange(count - len(batch.new_labels), count, dtype=np.int32)
-        self._codes = np.append(self._codes, new)
-        self._labels = pl.concat([self._labels, batch.new_labels], rechunk=True)
-        piece, codes = self._piece(batch.net, batch.times)
-        changes = piece
-        if self._contacts:
-            changes, codes = self._piece(*self._contacts.changes(batch, self._labels))
-        elif piece.has_contacts:
-            raise InputError("a chain needs --lifetime for the contacts in a long table of events")
-        replay = Replay.of(self._after_the_past(changes), max(self._steps_of_change - 1, 0))
-        self._steps_of_change += len(changes.times)
-        replay = replace(
-            replay,
-            history=self._after_the_past(piece),
-            opening=replay.opening.recoded(codes),
-            transitions=replay.transitions.recoded(codes),
-        )
-        score = ChainScore.in_parts(self._chain, replay, self._runner)
-        *by_step, by_event = SurpriseTables.of(score).surprise
-        self._last_time = batch.times[-1:]
-        if self._forgets:
-            self._forget_departed(batch)
-        own_steps = (part[-len(batch.times) :] for part in by_step)
-        return SurpriseTables(piece, Surprise._make([*own_steps, by_event]))
-
-    def _piece(self, table: EventTable, times: Times) -> tuple[History, Codes]:
-        """Steps as a history of just their own nodes, and the stream's code of each of those."""
-        codes = distinct(np.append(table.source, table.target[table.target != NO_NODE]))
-        source, target = (np.searchsorted(codes, end).astype(np.int32) for end in table[2:])
-        target[table.target == NO_NODE] = NO_NODE
-        table = table._replace(source=source, target=target)
-        content = Stored(table, times, self._labels_of(codes), is_net=True)
-        return History(content, *self._shape, zoned=self._live.zoned), codes
-
-    def _after_the_past(self, piece: History) -> History:
-        """A history's first step is taken as given, so an empty one stands for all the past."""
-        if self._last_time is None:
-            return piece
-        table = piece.table._replace(offsets=np.append(0, piece.table.offsets))
-        times = np.append(self._last_time, piece.times)
-        return replace(piece, content=Stored(table, times, piece.labels, is_net=True))
-
-    def _labels_of(self, codes: Codes) -> pl.Series:
-        return self._labels.gather(np.searchsorted(self._codes, codes))
-
-    def _forget_departed(self, batch: Batch) -> None:
-        """Drop each node whose last event is to leave."""
-        rows = batch.net.where(np.isin(batch.net.event, (ADD_NODE, REMOVE_NODE)))
-        nodes, latest = np.unique(rows.source[::-1], return_index=True)
-        stays = ~np.isin(self._codes, nodes[rows.event[::-1][latest] == REMOVE_NODE])
-        self._codes, self._labels = self._codes[stays], self._labels.filter(stays)
-
-
-def live_scorer(layout: Layout, model: Model) -> LiveScorer | LiveChainScorer:
-    """What scores a table of contacts or events, batch by batch."""
-    shape = Shape(layout.kind, layout.directed is not False, layout.multigraph)
-    if isinstance(model, Adaptive):
-        return LiveScorer(shape, model, strict=layout.strict)
-    return LiveChainScorer(shape, model, strict=layout.strict)
-
-
-def scored_pieces(
-    scorer: LiveScorer | LiveChainScorer, tables: Iterable[Table]
-) -> Iterator[SurpriseTables]:
+def scored_pieces(scorer: LiveScorer, tables: Iterable[Table]) -> Iterator[Score]:
     """Score the batches of one table, a run of whole steps at a time."""
     gatherer = Gatherer()
     for table in chain(tables, [None]):

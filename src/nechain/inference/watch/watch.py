@@ -29,7 +29,7 @@ class Update(NamedTuple):
     """What some rows led to."""
 
     alerts: list[Stretch]
-    # A row for each step that is now over, as in `SurpriseTables.steps`.
+    # A row for each step that is now over, as in `Score.steps`.
     scores: pl.DataFrame
     # The rows that were left out because their step was already over.
     late: pl.DataFrame
@@ -77,7 +77,8 @@ class Watch:
     @property
     def model(self) -> Adaptive:
         """The model, with the settings that the first steps gave. A batch run scores alike."""
-        return self._scorer.model
+        model: Adaptive = self._scorer.model
+        return model
 
     @property
     def end(self) -> Any:
