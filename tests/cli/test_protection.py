@@ -67,7 +67,7 @@ def test_an_output_that_is_an_input_is_refused(cli, command):
     before = contents()
     status, _, err = cli(*command.split(), "--force")
     assert (status, err.count("\n")) == (1, 1)
-    assert "is also the input" in err
+    assert "is the input" in err
     assert contents() == before
 
 
@@ -76,10 +76,10 @@ def test_redirected_streams_count_and_another_file_does_not(cli, monkeypatch):
     assert cli("convert", "t.csv", "-o", "u.csv", "--force").status == 0
     with Path("t.csv").open() as read, Path("t.csv").open("a") as appended:
         monkeypatch.setattr(sys, "stdin", read)
-        assert "is also the input" in cli("convert", "-", "-o", "t.csv", "--force").err
+        assert "is the input" in cli("convert", "-", "-o", "t.csv", "--force").err
         with monkeypatch.context() as patch:
             patch.setattr(sys, "stdout", appended)
-            assert "is also the input" in cli("convert", "t.csv").err
+            assert "is the input" in cli("convert", "t.csv").err
     assert Path("t.csv").read_text() == CONTACTS
 
 

@@ -6,7 +6,7 @@ import secrets
 from collections.abc import Container, Iterator, Mapping
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
-from typing import BinaryIO
+from typing import BinaryIO, cast
 
 from nechain.support.errors import InputError
 from nechain.support.terminal import escaping
@@ -24,7 +24,7 @@ def atomic_write(path: str | os.PathLike[str], *, overwrite: bool = True) -> Ite
     if given.exists() and not given.is_file():
         # A device or a pipe is written to, never replaced.
         with given.open("w", encoding="utf-8") as device:
-            yield escaping(device) if device.isatty() else device.buffer
+            yield escaping(device) if device.isatty() else cast("BinaryIO", device.buffer)
         return
     if given.exists() and not overwrite:
         raise _already_exists(given)

@@ -40,7 +40,7 @@ def check_not_an_input(output: str | Path, inputs: Iterable[Source]) -> None:
                 name = "standard output" if str(output) == "-" else output
                 read = "on standard input" if file == "-" else file
                 raise InputError(
-                    f"{name}: is also the input {read}, which not even --force replaces; "
+                    f"{name}: is the input {read}, which not even --force replaces; "
                     "write to another file"
                 )
 
