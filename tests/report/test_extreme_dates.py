@@ -19,9 +19,11 @@ DATES = {
 }
 
 
-def contacts_at(dates):
+def contacts_at(dates, unit="us"):
     ends = np.random.default_rng(0).integers(0, 5, (2, len(dates)))
-    frame = pl.DataFrame({"time": np.array(dates, "M8[us]"), "source": ends[0], "target": ends[1]})
+    frame = pl.DataFrame(
+        {"time": np.array(dates, f"M8[{unit}]"), "source": ends[0], "target": ends[1]}
+    )
     return nc.History.from_frame(frame, kind="contacts", directed=True)
 
 
@@ -48,3 +50,9 @@ def test_a_forecast_may_pass_the_year_9999():
     assert made.times[-1] > np.datetime64("9999-12-31")
     assert "after 3 steps" in repr(made)
     assert "<table" in made._repr_html_()
+
+
+def test_a_forecast_past_the_last_nanosecond_is_refused():
+    history = contacts_at([f"2262-04-{day:02}" for day in range(1, 12)], "ns")
+    with pytest.raises(nc.TooLargeError, match="latest time"):
+        nc.forecast(history, steps=5, runs=19, seed=1)

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Mapping
 from concurrent.futures import Executor
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
 from numbers import Integral
@@ -236,8 +237,17 @@ def _within_limit(steps: int) -> int:
     return steps
 
 
+def _drawn(draw: Simulator, steps: int, seed: int) -> tuple[History, Times]:
+    """One run. Times are 64-bit, so nanoseconds end in the year 2262, and may wrap round."""
+    with suppress(OverflowError):
+        future, times = draw(steps, seed)
+        if (times[1:] >= times[:-1]).all():
+            return future, times
+    raise TooLargeError("the forecast runs past the latest time that the history's unit can hold")
+
+
 def _run_by_step(draw: Simulator, named: Mapping[str, Property], points: Ints, seed: int) -> _Run:
-    future, times = draw(int(points[-1]), seed)
+    future, times = _drawn(draw, int(points[-1]), seed)
     return _Run(points, times[points], _values(future, named, points - len(times)))
 
 
@@ -252,10 +262,10 @@ def _initial_steps(history: History, points: Times) -> int:
 def _run_by_time(
     draw: Simulator, named: Mapping[str, Property], points: Times, steps: int, seed: int
 ) -> _Run:
-    future, times = draw(steps, seed)
+    future, times = _drawn(draw, steps, seed)
     while times[-1] < points[-1]:
         steps = _within_limit(2 * steps)
-        future, times = draw(steps, seed)
+        future, times = _drawn(draw, steps, seed)
     reached = np.searchsorted(times, points, "right") - 1
     places = reached - len(times)
     if future.has_contacts:
