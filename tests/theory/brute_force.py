@@ -49,8 +49,8 @@ def as_networkx(graph):
     return made
 
 
-def entropy(chances):
-    return -sum(chance * log2(chance) for chance in chances if chance > 0)
+def entropy(probabilities):
+    return -sum(probability * log2(probability) for probability in probabilities if probability > 0)
 
 
 class BruteForce:
@@ -65,36 +65,40 @@ class BruteForce:
         self.sizes = np.array([size for size, _ in self.graphs])
         self.matrix = np.zeros((len(self.graphs), len(self.graphs)))
         for graph in self.graphs:
-            for chance, after in self.moves(graph):
-                self.matrix[self.number[graph], self.number[after]] += chance
+            for probability, after in self.outcomes(graph):
+                self.matrix[self.number[graph], self.number[after]] += probability
         equations = self.matrix.T - np.eye(len(self.graphs))
         equations[-1] = 1
         self.law = np.linalg.solve(equations, np.eye(len(self.graphs))[-1])
 
-    def moves(self, graph):
+    def outcomes(self, graph):
         size, edges = graph
-        moves = []
+        outcomes = []
         for links in subsets(range(size)):
-            chance = self.add[size - 1] * self.q ** len(links) * (1 - self.q) ** (size - len(links))
-            moves.append((chance, (size + 1, edges | {(node, size) for node in links})))
+            probability = (
+                self.add[size - 1] * self.q ** len(links) * (1 - self.q) ** (size - len(links))
+            )
+            outcomes.append((probability, (size + 1, edges | {(node, size) for node in links})))
         weights = [self.leaving(degree(graph, node)) for node in range(size)]
         for node, weight in enumerate(weights):
-            moves.append((self.remove[size - 1] * weight / sum(weights), without(graph, node)))
+            outcomes.append((self.remove[size - 1] * weight / sum(weights), without(graph, node)))
         room = [size - 1 - degree(graph, node) for node in range(size)]
         for pair in combinations(range(size), 2):
             if pair in edges:
-                moves.append((self.remove_edge / len(edges), (size, edges - {pair})))
+                outcomes.append((self.remove_edge / len(edges), (size, edges - {pair})))
             else:
                 share = sum(1 / room[end] for end in pair) / np.count_nonzero(room)
-                moves.append((self.add_edge * share, (size, edges | {pair})))
-        moves.append((1 - sum(chance for chance, _ in moves), graph))
-        return [move for move in moves if move[0] > 0]
+                outcomes.append((self.add_edge * share, (size, edges | {pair})))
+        outcomes.append((1 - sum(probability for probability, _ in outcomes), graph))
+        return [move for move in outcomes if move[0] > 0]
 
     def size_law(self):
         return np.bincount(self.sizes, self.law)[1:]
 
     def events_rate(self):
-        return self.law @ [entropy(chance for chance, _ in self.moves(g)) for g in self.graphs]
+        return self.law @ [
+            entropy(probability for probability, _ in self.outcomes(g)) for g in self.graphs
+        ]
 
     def graphs_rate(self):
         return self.law @ [entropy(row) for row in self.matrix]
@@ -104,10 +108,10 @@ class BruteForce:
         first, second = np.zeros((2, *self.matrix.shape))
         rate = self.events_rate()
         for graph in self.graphs:
-            for chance, after in self.moves(graph):
+            for probability, after in self.outcomes(graph):
                 place = self.number[graph], self.number[after]
-                first[place] += chance * (-log2(chance) - rate)
-                second[place] += chance * (-log2(chance) - rate) ** 2
+                first[place] += probability * (-log2(probability) - rate)
+                second[place] += probability * (-log2(probability) - rate) ** 2
         carried = np.zeros(len(self.law))
         for _ in range(3000):
             carried = carried @ self.matrix + self.law @ first
@@ -141,7 +145,10 @@ class BruteForce:
         paths = defaultdict(list, {graph: [1.0]})
         for _ in range(steps):
             earlier, paths = paths, defaultdict(list)
-            for state, chances in earlier.items():
-                for chance, after in self.moves(state):
-                    paths[after] += [chance * before for before in chances]
-        return sorted((chance for chances in paths.values() for chance in chances), reverse=True)
+            for state, probabilities in earlier.items():
+                for probability, after in self.outcomes(state):
+                    paths[after] += [probability * before for before in probabilities]
+        return sorted(
+            (probability for probabilities in paths.values() for probability in probabilities),
+            reverse=True,
+        )

@@ -80,9 +80,9 @@ def test_the_filter_and_the_bounds_agree_with_brute_force(seed, n_max, both, by_
     )
     forecast = ours.next_value(values)
     assert forecast["probability"].sum() == pytest.approx(1)
-    for value, chance in forecast.rows():
+    for value, probability in forecast.rows():
         expected = brute.joint(function, [*values, round(value, 11)]).sum() / joint.sum()
-        assert chance == pytest.approx(expected)
+        assert probability == pytest.approx(expected)
     bounds = ours.bounds(symbols=3)
     assert [bounds.lower, bounds.upper] == pytest.approx(brute.birch(function, 3), abs=1e-9)
 

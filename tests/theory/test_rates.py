@@ -55,14 +55,14 @@ def test_closed_forms_agree_with_brute_force(seed, n_max):
     assert chain.size_distribution() == pytest.approx(brute.size_law())
     assert chain.entropy_rate().value == pytest.approx(brute.events_rate(), abs=1e-10)
     assert chain.entropy_rate("graphs").value == pytest.approx(brute.graphs_rate(), abs=1e-10)
-    for graph, chance in list(zip(brute.graphs, brute.law, strict=True))[::37]:
-        assert chain.graph_probability(as_networkx(graph)) == pytest.approx(chance, abs=1e-12)
+    for graph, probability in list(zip(brute.graphs, brute.law, strict=True))[::37]:
+        assert chain.graph_probability(as_networkx(graph)) == pytest.approx(probability, abs=1e-12)
 
 
 def test_the_closed_form_for_graphs_agrees_with_listing_at_six_nodes():
     chain = nc.ErdosRenyiChain(*random_chain(0, 6))
-    listed = chain.entropy_rate("graphs", method="exact")
-    assert chain.entropy_rate("graphs").parts == pytest.approx(listed.parts, abs=1e-10)
+    enumerated = chain.entropy_rate("graphs", method="exact")
+    assert chain.entropy_rate("graphs").parts == pytest.approx(enumerated.parts, abs=1e-10)
 
 
 def test_the_closed_form_for_graphs_agrees_with_scoring_a_large_sparse_chain():

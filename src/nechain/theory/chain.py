@@ -1,6 +1,6 @@
-"""The chains that users hold: models with the paper's theory as methods.
+"""The public chain classes: the models of `nechain.models.chain`, with the theory as methods.
 
-Every command loads this module, so each method imports the theory that it needs.
+Every command loads this module, so the heavier parts of the theory are imported lazily.
 """
 
 import copy
@@ -25,17 +25,17 @@ from nechain.support.arrays import Floats
 from nechain.support.errors import InputError
 from nechain.theory import continuous_time
 from nechain.theory.estimate import TOLERANCE, Estimate
-from nechain.theory.monte_carlo import Effort
+from nechain.theory.monte_carlo import MonteCarloOptions
 from nechain.theory.stationary import distributions
 from nechain.theory.stationary.sizes import design_sizes
-lazy from nechain.theory.continuations import continuations
 lazy from nechain.theory.entropy import rates
 lazy from nechain.theory.entropy.relabelling import score_graphs
 lazy from nechain.theory.entropy.typical import Typicality, TypicalSet
 lazy from nechain.theory.enumeration.graph_law import GraphLaw
 lazy from nechain.theory.holding_times import Retimed, retimed
+lazy from nechain.theory.likeliest_paths import likeliest_paths
 lazy from nechain.theory.properties.chain import PropertyChain
-lazy from nechain.theory.stationary.distributions import broken_conditions
+lazy from nechain.theory.stationary.conditions import broken_conditions
 
 type Per = Literal["step", "time"]
 _WHOLE = ("events", "graphs")
@@ -51,11 +51,13 @@ class Chain(ChainModel):
 
     def broken_conditions(self) -> dict[str, str]:
         """By name, each condition of Definition 2.2 that this chain breaks, and how."""
-
         return broken_conditions(self)
 
     def size_distribution(self, *, log: bool = False, per: Per = "time") -> Floats:
-        """The stationary law of the size (Theorem 6.3), or its log2. Entry i is for i + 1 nodes."""
+        """The stationary distribution of the size (Theorem 6.3), or its log2.
+
+        Entry i is for i + 1 nodes.
+        """
         logs = distributions.log_size_distribution(self, per)
         return logs / np.log(2) if log else np.exp(logs)
 
@@ -64,7 +66,7 @@ class Chain(ChainModel):
         return distributions.sizes_at(self, time, start)
 
     def relaxation_time(self) -> float:
-        """How long the size takes to forget itself: 1 / the spectral gap."""
+        """The relaxation time of the number of nodes: 1 / the spectral gap."""
         return distributions.relaxation_time(self)
 
     def graph_probability(
@@ -100,11 +102,12 @@ class Chain(ChainModel):
         interval `tolerance` wide. ``per="time"`` gives bits per unit of time, and includes the
         times of the steps if they are given a `resolution`.
         """
-
         rates.check_options(self, method, emissions, per, resolution)
         if of in _WHOLE:
-            effort = Effort.of(seed, executor, tolerance)
-            rate = rates.entropy_rate(self, relabelled=of == "graphs", method=method, effort=effort)
+            options = MonteCarloOptions.of(seed, executor, tolerance)
+            rate = rates.entropy_rate(
+                self, relabelled=of == "graphs", method=method, options=options
+            )
         else:
             rate = self.property_chain(of).entropy_rate(
                 method=method,
@@ -134,7 +137,9 @@ class Chain(ChainModel):
 
         if of not in _WHOLE:
             return self.property_chain(of).typical_set(seed=seed, executor=executor)
-        return rates.typical_set(self, relabelled=of == "graphs", effort=Effort.of(seed, executor))
+        return rates.typical_set(
+            self, relabelled=of == "graphs", options=MonteCarloOptions.of(seed, executor)
+        )
 
     def typicality(
         self,
@@ -148,17 +153,15 @@ class Chain(ChainModel):
 
         if of not in _WHOLE:
             return self.property_chain(of).typicality(history, seed=seed, executor=executor)
-        score, effort = self.score(history, of=str(of)), Effort.of(seed, executor)
-        return rates.typicality(self, score, relabelled=of == "graphs", effort=effort)
+        score, options = self.score(history, of=str(of)), MonteCarloOptions.of(seed, executor)
+        return rates.typicality(self, score, relabelled=of == "graphs", options=options)
 
     def continuations(self, history: History, *, steps: int = 1, count: int = 5) -> pl.DataFrame:
         """The `count` most probable ways for a history to go on, as rows of events by rank."""
-
-        return continuations(self, history, steps, count)
+        return likeliest_paths(self, history, steps, count)
 
     def property_chain(self, of: Property) -> PropertyChain:
         """One property of the graphs, as a process of its own (section 4)."""
-
         return PropertyChain(self, of)
 
     def with_schedule(self, schedule: Schedule) -> Self:
@@ -176,15 +179,14 @@ class Chain(ChainModel):
         That shifts the size distribution. With `compensate` the distribution is kept, and the
         holding times are met as nearly as it allows.
         """
-
-        return retimed(self, times, tick, compensate=compensate)
+        return retimed(self, self.with_schedule, times, tick, compensate=compensate)
 
     def fit_rates(self, history: History, *, changes_only: bool = False) -> pl.DataFrame:
         """The rate of steps at each size, with its error. Dates count in seconds.
 
         Use `changes_only` if the history does not record "same" steps.
         """
-        stay = distributions.same_chances(self) if changes_only else None
+        stay = distributions.same_probabilities(self) if changes_only else None
         return continuous_time.fit_rates(history, stay)
 
 
@@ -219,7 +221,7 @@ class ErdosRenyiChain(Chain):
 
 
 def as_public(model: Definition | Timeline) -> Chain | PhasedChain:
-    """The same laws, in the class that offers the most for them."""
+    """Wrap a model in the most specific public class that fits it."""
     if isinstance(model, Timeline):
         return PhasedChain(tuple(map(Chain.of, model.phases)), model.changes, model.period)
     schedule, attachment = model.schedule, model.attachment

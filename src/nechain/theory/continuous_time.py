@@ -43,35 +43,34 @@ def sizes_at(flow: SizeChain, time: float, start: int) -> Floats:
 
 
 def _by_squaring(flow: SizeChain, time: float, fastest: float) -> Floats:
-
+    """The matrix exponential of the generator, by scaling and squaring."""
     generator = np.diag(flow.add[:-1], 1) + np.diag(flow.remove[1:], -1)
     generator -= np.diag(flow.add + flow.remove)
     squarings = int(np.log2(1 + time * fastest))
-    chances: Floats = np.maximum(expm(generator * time / 2.0**squarings), 0.0)
+    probabilities: Floats = np.maximum(expm(generator * time / 2.0**squarings), 0.0)
     for _ in range(squarings):
-        chances = chances @ chances
+        probabilities = probabilities @ probabilities
         # Otherwise each squaring would double the rounding error in a row's sum.
-        chances /= chances.sum(axis=1, keepdims=True)
-    return chances
+        probabilities /= probabilities.sum(axis=1, keepdims=True)
+    return probabilities
 
 
 def _by_uniformisation(flow: SizeChain, mean_jumps: float, fastest: float, start: int) -> Floats:
-    """Jumps come at the fastest rate, some going nowhere; weigh their number by Poisson's law."""
-
+    """Uniformisation: exp(R t) = sum_k Poisson(k; f t) (I + R / f)^k, for the fastest rate f."""
     most = int(mean_jumps + 10 * np.sqrt(mean_jumps) + 20)
     reach = slice(max(start - 1 - most, 0), start + most)
-    moves = SizeChain(flow.add[reach] / fastest, flow.remove[reach] / fastest)
-    if most * max(len(moves.add), 2000) > _MOST_WORK:
+    uniformised = SizeChain(flow.add[reach] / fastest, flow.remove[reach] / fastest)
+    if most * max(len(uniformised.add), 2000) > _MOST_WORK:
         raise TooLargeError(
-            f"the law after about {mean_jumps:,.0f} steps over {len(moves.add):,} sizes is too "
-            "large to compute; simulate the chain, or use the stationary law"
+            f"the law after about {mean_jumps:,.0f} steps over {len(uniformised.add):,} sizes is "
+            "too large to compute; simulate the chain, or use the stationary law"
         )
-    jumps, stay = np.arange(most), moves.stay
+    jumps, stay = np.arange(most), uniformised.stay
     law, mixed = np.zeros(len(stay)), np.zeros(len(flow.add))
     law[start - 1 - reach.start] = 1.0
     for weight in np.exp(xlogy(jumps, mean_jumps) - mean_jumps - gammaln(jumps + 1)):
         mixed[reach] += weight * law
-        rising, falling = law[:-1] * moves.add[:-1], law[1:] * moves.remove[1:]
+        rising, falling = law[:-1] * uniformised.add[:-1], law[1:] * uniformised.remove[1:]
         law *= stay
         law[1:] += rising
         law[:-1] += falling
@@ -95,7 +94,6 @@ def fit_rates(history: History, stay: Floats | None) -> pl.DataFrame:
 
     Given `stay`, s by size, only changes are counted, which come at the rate lambda (1 - s).
     """
-
     replay = Replay.of(history)
     if not len(replay.sizes):
         raise InputError("fitting rates needs a history of at least two times")

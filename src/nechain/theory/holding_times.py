@@ -1,5 +1,6 @@
 """The s(g) method (section 5.1): time as a fixed tick, and holding times set through s."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
@@ -7,20 +8,20 @@ import polars as pl
 from numpy.typing import ArrayLike
 from scipy.optimize import lsq_linear
 
+from nechain.models.chain.definition import Definition
 from nechain.models.chain.schedule import Schedule
 from nechain.support.arrays import Floats
 from nechain.support.errors import ModelError
 from nechain.theory.enumeration.state_space import matrix_of
 from nechain.theory.stationary.ergodicity import size_chain
 from nechain.theory.stationary.sizes import SizeChain
-lazy from nechain.theory.chain import Chain
 
 # Compensation may slow the traffic between two sizes to this share of what suits them, no further.
 _LEAST_SHARE = 0.01
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Retimed[Model: Chain]:
+class Retimed[Model: Definition]:
     """A chain with new holding times, and what that did. The arrays are by size."""
 
     chain: Model
@@ -49,24 +50,32 @@ class Retimed[Model: Chain]:
         )
 
 
-def retimed[Model: Chain](
-    chain: Model, times: ArrayLike, tick: float, *, compensate: bool
+def retimed[Model: Definition](
+    chain: Model,
+    with_schedule: Callable[[Schedule], Model],
+    times: ArrayLike,
+    tick: float,
+    *,
+    compensate: bool,
 ) -> Retimed[Model]:
-    """Set s for each size so that a graph lasts these times on average, at `tick` a step."""
+    """Set s for each size so that a graph lasts these times on average, at `tick` a step.
+
+    `with_schedule` gives a copy of the chain under a new schedule.
+    """
     old = size_chain(chain)
     if chain.has_edge_steps or chain.rate or chain.n_max in (None, 1):
         raise ModelError(
             "holding times are set for a chain in discrete time, with a largest size above 1 and "
             "no edge steps"
         )
-    leaving = _leaving_chances(times, tick, len(old.add))
+    leaving = _leaving_probabilities(times, tick, len(old.add))
     new = (_with_same_distribution if compensate else _with_same_ratios)(old, leaving)
     reached = tick / (new.add + new.remove)
-    changed = chain.with_schedule(Schedule(*new))
+    changed = with_schedule(Schedule(*new))
     return Retimed(changed, tick / leaving, reached, old.distribution(), new.distribution())
 
 
-def _leaving_chances(holding_times: ArrayLike, tick: float, n_max: int) -> Floats:
+def _leaving_probabilities(holding_times: ArrayLike, tick: float, n_max: int) -> Floats:
     """1 - s for each size, from equation 5.1."""
     wanted = np.asarray(holding_times, np.float64)
     if wanted.shape not in ((), (n_max,)):
@@ -80,16 +89,16 @@ def _leaving_chances(holding_times: ArrayLike, tick: float, n_max: int) -> Float
 
 
 def _with_same_ratios(sizes: SizeChain, leaving: Floats) -> SizeChain:
-    """The schedule that leaves each size with these chances, at the old ratio a : r."""
+    """The schedule that leaves each size with these probabilities, at the old ratio a : r."""
     factors = leaving / (sizes.add + sizes.remove)
     return SizeChain(sizes.add * factors, sizes.remove * factors)
 
 
 def _with_same_distribution(sizes: SizeChain, leaving: Floats) -> SizeChain:
-    """The schedule with the old size distribution whose chances of leaving are nearest to these.
+    """The schedule with the old size distribution whose leaving probabilities are nearest these.
 
     Scaling a(i) and r(i + 1) alike keeps the distribution. That gives n_max - 1 factors for n_max
-    wishes, so the relative errors are met by least squares.
+    targets, so the relative errors are minimised by least squares.
     """
     upward, downward = (sizes.add / leaving)[:-1], (sizes.remove / leaving)[1:]
     scales = 1 / np.maximum(upward, downward)

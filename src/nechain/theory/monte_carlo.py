@@ -1,9 +1,4 @@
-"""Independent runs of a chain that start as near to its stationary law as can be arranged.
-
-Means of simulated runs, with intervals.
-
-How a simulated estimate is to be made, if one is needed.
-"""
+"""Monte Carlo estimates: independent stationary runs, control variates and confidence intervals."""
 
 from collections.abc import Callable, Sequence
 from concurrent.futures import Executor
@@ -23,32 +18,35 @@ from nechain.theory.estimate import CONFIDENCE, TOLERANCE, Estimate
 from nechain.theory.stationary.ergodicity import erdos_renyi_q, known_sizes
 from nechain.theory.stationary.sizes import SizeChain
 
-_LIFETIMES_TO_SETTLE, _LEAST_SETTLING = 8, 500
+_BURN_IN_LIFETIMES, _LEAST_BURN_IN = 8, 500
+_ROUNDING = 1e-10
+_RUNS_PER_CONTROL = 6
 
 
 @dataclass(frozen=True)
-class Runs:
-    """A run's first size is drawn from the exact law, so only its edges need `settling` steps.
+class StationaryRuns:
+    """Independent runs of a chain that start close to its stationary distribution.
 
-    An Erdős-Rényi chain needs none, since its start graph is G(n, q).
+    The first size is drawn from the exact distribution, so only the edges need `burn_in` steps. An
+    Erdős-Rényi chain needs none, since its start graph is G(n, q).
     """
 
     chain: Definition
     sizes: SizeChain | None
     law: Floats
-    settling: int
+    burn_in: int
 
     @classmethod
-    def of(cls, chain: Definition) -> Runs:
-        """Plan runs that outlive several generations of nodes before they are measured."""
+    def of(cls, chain: Definition) -> StationaryRuns:
+        """Choose a burn-in of several mean lifetimes of a node."""
         sizes = known_sizes(chain)
         if sizes is None:
-            return cls(chain, None, np.ones(1), _LEAST_SETTLING)
-        law, settling = sizes.distribution(), 0
+            return cls(chain, None, np.ones(1), _LEAST_BURN_IN)
+        law, burn_in = sizes.distribution(), 0
         if erdos_renyi_q(chain) is None and len(law) > 1:
             lifetime = (law @ np.arange(1, len(law) + 1)) / (law @ sizes.remove)
-            settling = max(int(_LIFETIMES_TO_SETTLE * lifetime), _LEAST_SETTLING)
-        return cls(chain, sizes, law, settling)
+            burn_in = max(int(_BURN_IN_LIFETIMES * lifetime), _LEAST_BURN_IN)
+        return cls(chain, sizes, law, burn_in)
 
     def begin(self, seed: int) -> Simulation:
         """A run at its start."""
@@ -56,9 +54,10 @@ class Runs:
         return Simulation(self.chain, seed=seed, start=size)
 
     def controls(self, sizes: Ints, changes: Ints) -> Floats:
-        """Means over some steps, given the size before each and its change, that should be zero.
+        """Control variates: sample means over some steps, minus their exact stationary means.
 
-        The first is that of the entropy of the change of size.
+        `sizes` holds the size before each step, and `changes` its change. The first variate is the
+        entropy of the change of size.
         """
         if self.sizes is None:
             return np.zeros(1)
@@ -72,15 +71,14 @@ class Runs:
             (changes < 0, remove, np.log2(nodes)),
         ]
         return np.array(
-            [np.mean(when * worth[rows]) - law @ (chance * worth) for when, chance, worth in terms]
+            [
+                np.mean(when * worth[rows]) - law @ (probability * worth)
+                for when, probability, worth in terms
+            ]
         )
 
 
-_ROUNDING = 1e-10
-_RUNS_PER_CONTROL = 6
-
-
-class Mean(NamedTuple):
+class MeanWithMargin(NamedTuple):
     """A mean, and half the length of its confidence interval."""
 
     value: float
@@ -93,13 +91,12 @@ class Mean(NamedTuple):
         return Estimate(value, lower, upper, method, CONFIDENCE, seed=seed)
 
 
-def mean_of(values: Floats, controls: Floats | None = None) -> Mean:
-    """The mean of independent values, with Student's interval.
+def mean_of(values: Floats, controls: Floats | None = None) -> MeanWithMargin:
+    """The mean of independent values by the method of control variates, with Student's t interval.
 
     `controls` has a row for each value, and columns whose true means are zero. Regressing on them
     removes the noise that they share with the values; the intercept is the mean.
     """
-
     design = np.ones((len(values), 1))
     if controls is not None and len(values) >= _RUNS_PER_CONTROL * controls.shape[1]:
         # A control that few runs move would fit those runs exactly, and hide their noise.
@@ -111,19 +108,19 @@ def mean_of(values: Floats, controls: Floats | None = None) -> Mean:
     freedom = len(values) - round(float(np.trace(inverse @ design)))
     spread = np.sqrt(((values - design @ coefficients) ** 2).sum() / freedom)
     error = spread * np.linalg.norm(inverse[0])
-    return Mean(
+    return MeanWithMargin(
         float(coefficients[0]), float(stdtrit(freedom, (1 + CONFIDENCE) / 2) * error + _ROUNDING)
     )
 
 
-def runs_needed(done: int, mean: Mean, tolerance: float) -> int:
+def runs_needed(done: int, mean: MeanWithMargin, tolerance: float) -> int:
     """How many runs in all should bring the interval down to this width, with some to spare."""
     return 1 + int(1.1 * done * min(2 * mean.margin / tolerance, 1e3) ** 2)
 
 
 @dataclass(frozen=True)
-class Effort:
-    """`tolerance` is the width of interval to aim for."""
+class MonteCarloOptions:
+    """The seed and executor of an estimate, and the width of interval to aim for."""
 
     seed: int
     executor: Executor | None
@@ -132,14 +129,14 @@ class Effort:
     @classmethod
     def of(
         cls, seed: int | None, executor: Executor | None, tolerance: float = TOLERANCE
-    ) -> Effort:
+    ) -> MonteCarloOptions:
         """Check a caller's options, and draw a seed if none is given."""
         if not tolerance > 0:
             raise InputError(f"tolerance must be positive, not {tolerance}")
         return cls(settle_seed(seed), executor, tolerance)
 
-    def loosened(self, tolerance: float) -> Effort:
-        """The same, for a figure that need only be rough."""
+    def loosened(self, tolerance: float) -> MonteCarloOptions:
+        """The same options, with a tolerance of at least this width."""
         return replace(self, tolerance=max(tolerance, self.tolerance))
 
     def gather[Result](self, work: Callable[[int], Result], seeds: Sequence[int]) -> list[Result]:

@@ -6,16 +6,16 @@ from numpy.typing import ArrayLike
 from nechain.support.arrays import Floats, Ints
 
 
-def cost(probability: ArrayLike) -> Floats:
-    """-log2 p, or 0 for an outcome that never happens and so is never paid for."""
-    chance = np.asarray(probability, np.float64)
-    bits: Floats = -np.log2(np.where(chance > 0, chance, 1.0))
+def information_content(probability: ArrayLike) -> Floats:
+    """-log2 p, or 0 where p is 0, since such an outcome adds nothing to an expectation."""
+    p = np.asarray(probability, np.float64)
+    bits: Floats = -np.log2(np.where(p > 0, p, 1.0))
     return bits
 
 
 def entropy_terms(probability: ArrayLike) -> Floats:
     """-p log2 p."""
-    return np.asarray(probability, np.float64) * cost(probability)
+    return np.asarray(probability, np.float64) * information_content(probability)
 
 
 def sum_by(groups: Ints, values: Floats, length: int = 0) -> Floats:

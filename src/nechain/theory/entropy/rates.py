@@ -10,10 +10,10 @@ from nechain.support.errors import InputError, ModelError
 from nechain.theory import continuous_time
 from nechain.theory.entropy.simulated_rate import simulated_rate, simulated_set
 from nechain.theory.entropy.typical import Typicality, TypicalSet, p_value
-from nechain.theory.enumeration.labelled_graphs import SIZE_CHANGES, can_list, listing
+from nechain.theory.enumeration.labelled_graphs import SIZE_CHANGES, can_enumerate, enumerate_chain
 from nechain.theory.enumeration.state_space import asymptotic_variance
 from nechain.theory.estimate import Estimate
-from nechain.theory.monte_carlo import Effort, Runs
+from nechain.theory.monte_carlo import MonteCarloOptions, StationaryRuns
 from nechain.theory.stationary import erdos_renyi
 from nechain.theory.stationary.distributions import check_per, log_size_distribution
 from nechain.theory.stationary.ergodicity import erdos_renyi_q, size_chain
@@ -43,7 +43,7 @@ def check_options(
 
 
 def entropy_rate(
-    chain: Definition, *, relabelled: bool, method: str | None, effort: Effort
+    chain: Definition, *, relabelled: bool, method: str | None, options: MonteCarloOptions
 ) -> Estimate:
     """Equation 6.15 where it holds, else equation 3.5: exact if small, else simulated."""
     check_method(method, METHODS, "events or graphs")
@@ -59,39 +59,39 @@ def entropy_rate(
             "the closed form needs an Erdős-Rényi chain: independent links, uniform removal and "
             'no edge steps; use method="exact" or "simulation"'
         )
-    if method == "exact" or (method is None and can_list(chain)):
-        return Estimate.exact(listing(chain).rate_parts(relabelled=relabelled), "exact")
-    return simulated_rate(Runs.of(chain), effort, relabelled=relabelled)
+    if method == "exact" or (method is None and can_enumerate(chain)):
+        return Estimate.exact(enumerate_chain(chain).rate_parts(relabelled=relabelled), "exact")
+    return simulated_rate(StationaryRuns.of(chain), options, relabelled=relabelled)
 
 
-def typical_set(chain: Definition, *, relabelled: bool, effort: Effort) -> TypicalSet:
+def typical_set(chain: Definition, *, relabelled: bool, options: MonteCarloOptions) -> TypicalSet:
     """The rate, with the asymptotic variance of the information."""
     q = erdos_renyi_q(chain)
     if q is not None and not relabelled:
         sizes = size_chain(chain)
         law, by_size = sizes.distribution(), erdos_renyi.information_martingale(sizes, q).variance
         variance = float(law[law > 0] @ by_size[law > 0])
-    elif can_list(chain):
-        listed = listing(chain)
-        moves = listed.space.transitions if relabelled else listed.moves
-        variance = asymptotic_variance(listed.space, moves)
+    elif can_enumerate(chain):
+        enumerated = enumerate_chain(chain)
+        outcomes = enumerated.space.transitions if relabelled else enumerated.events
+        variance = asymptotic_variance(enumerated.space, outcomes)
     else:
-        simulated = simulated_set(Runs.of(chain), effort, relabelled=relabelled)
+        simulated = simulated_set(StationaryRuns.of(chain), options, relabelled=relabelled)
         if q is None:
             return simulated
-        exact = entropy_rate(chain, relabelled=relabelled, method=None, effort=effort)
+        exact = entropy_rate(chain, relabelled=relabelled, method=None, options=options)
         return replace(simulated, rate=exact)
-    rate = entropy_rate(chain, relabelled=relabelled, method=None, effort=effort)
+    rate = entropy_rate(chain, relabelled=relabelled, method=None, options=options)
     return TypicalSet(rate, variance)
 
 
 def typicality(
-    chain: Definition, score: ChainScore, *, relabelled: bool, effort: Effort
+    chain: Definition, score: ChainScore, *, relabelled: bool, options: MonteCarloOptions
 ) -> Typicality:
-    """Judge a score. For Erdős-Rényi events, allow for the sizes at which it starts and ends."""
+    """Test a score for typicality. For Erdős-Rényi events, correct for its first and last size."""
     if score.replay.is_net_change:
-        raise InputError("a typical set holds histories in which each step is a single move")
-    judged = typical_set(chain, relabelled=relabelled, effort=effort).judge(score.bits)
+        raise InputError("a typical set holds histories in which each step is a single transition")
+    judged = typical_set(chain, relabelled=relabelled, options=options).judge(score.bits)
     q = erdos_renyi_q(chain)
     if q is None or relabelled or not np.isfinite(score.total):
         return judged

@@ -1,6 +1,7 @@
-"""The cost of a history as the sequence of relabelled graphs of Definition 6.1.
+"""The code length of a history as the sequence of relabelled graphs of Definition 6.1.
 
-Which deletions leave the same graph once nodes are renumbered by birth (Definition 6.1).
+Nodes are renumbered by birth after a deletion, so K different deletions may leave the same graph.
+The graph then costs log2 K bits less than the event.
 """
 
 from dataclasses import dataclass
@@ -25,7 +26,7 @@ from nechain.support.errors import InputError, ModelError
 _ROWS_PER_CALL = 1 << 17
 
 
-class _Lineage(NamedTuple):
+class _BirthOrder(NamedTuple):
     """The nodes present, in a ring by birth. The last entry of each array closes the ring."""
 
     older: Ints
@@ -39,19 +40,19 @@ def equivalent_deletions(table: EventTable, nodes: int) -> Ints:
     The graph is simple and undirected. A deletion costs about the degree of its node and of its
     neighbours in age, times the number of equivalent deletions.
     """
-    lineage = _Lineage(*np.full((3, nodes + 1), nodes))
+    order = _BirthOrder(*np.full((3, nodes + 1), nodes))
     graph, counts = graphs.empty_graph(nodes), np.ones(len(table.event), np.int64)
     for first in range(0, len(counts), _ROWS_PER_CALL):
         graph = graphs.reserve(graph, nodes, _ROWS_PER_CALL)
-        _replay(table, first, min(first + _ROWS_PER_CALL, len(counts)), graph, lineage, counts)
+        _replay(table, first, min(first + _ROWS_PER_CALL, len(counts)), graph, order, counts)
     return counts
 
 
 @kernel
 def _replay(
-    table: EventTable, first: int, stop: int, graph: Graph, lineage: _Lineage, counts: Ints
+    table: EventTable, first: int, stop: int, graph: Graph, order: _BirthOrder, counts: Ints
 ) -> None:
-    older, younger, birth = lineage
+    older, younger, birth = order
     ring = len(birth) - 1
     for row in range(first, stop):
         event, node, other = table.event[row], int(table.source[row]), int(table.target[row])
@@ -64,7 +65,7 @@ def _replay(
             graphs.remove_edge(graph, graphs.find_edge(graph, node, other, False))
         elif event == REMOVE_NODE:
             for sign in range(-1, 2, 2):
-                counts[row] += _matches(graph, lineage, node, sign)
+                counts[row] += _matches(graph, order, node, sign)
             while graph.nodes[node].degree > 0:
                 graphs.remove_edge(graph, graphs.last_edge_of(graph, node))
             graphs.release_block(graph, node)
@@ -72,22 +73,22 @@ def _replay(
 
 
 @routine
-def _matches(graph: Graph, lineage: _Lineage, anchor: int, sign: int) -> int:
+def _matches(graph: Graph, order: _BirthOrder, anchor: int, sign: int) -> int:
     """How many younger nodes (sign 1) or older ones (-1) could leave in place of the anchor.
 
     Deleting the anchor moves each node up to the candidate back by one place. So the two deletions
     agree if that shift carries edges to edges, and the two nodes have one degree.
     """
-    onward = lineage.younger if sign > 0 else lineage.older
+    onward = order.younger if sign > 0 else order.older
     found, candidate = 0, onward[anchor]
     while candidate != len(onward) - 1:
         # Edges that point back fail alike for every later candidate.
-        if not _shifts(graph, lineage, sign, anchor, candidate, candidate, False):
+        if not _shifts(graph, order, sign, anchor, candidate, candidate, False):
             break
         agrees, node = graph.nodes[candidate].degree == graph.nodes[anchor].degree, anchor
         while agrees and node != candidate:
             node = onward[node]
-            agrees = _shifts(graph, lineage, sign, anchor, candidate, node, True)
+            agrees = _shifts(graph, order, sign, anchor, candidate, node, True)
         if agrees:
             found, anchor = found + 1, candidate
         candidate = onward[candidate]
@@ -96,10 +97,16 @@ def _matches(graph: Graph, lineage: _Lineage, anchor: int, sign: int) -> int:
 
 @routine
 def _shifts(
-    graph: Graph, lineage: _Lineage, sign: int, anchor: int, candidate: int, node: int, beyond: bool
+    graph: Graph,
+    order: _BirthOrder,
+    sign: int,
+    anchor: int,
+    candidate: int,
+    node: int,
+    beyond: bool,
 ) -> bool:
     """Whether the shift keeps a node's edges that end beyond the candidate, or else its others."""
-    back, birth = lineage.older if sign > 0 else lineage.younger, lineage.birth
+    back, birth = order.older if sign > 0 else order.younger, order.birth
     entry = graph.nodes[node]
     for position in range(entry.start, entry.start + entry.degree):
         other = int(graph.neighbours[position])
@@ -142,7 +149,9 @@ def relabelling_bits(chain: Definition, replay: Replay) -> Floats:
             "memory, whose removal is uniform or goes by degree"
         )
     if replay.is_net_change:
-        raise InputError("relabelled graphs need a history in which each step is a single move")
+        raise InputError(
+            "relabelled graphs need a history in which each step is a single transition"
+        )
     table = to_table([replay.opening, replay.transitions], directed=False)
     if (table.source == table.target).any():
         raise InputError("relabelled graphs need a history without loops")

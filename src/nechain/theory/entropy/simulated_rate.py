@@ -1,6 +1,7 @@
-"""Equation 3.5 by simulation: the mean entropy of each step given the state before it.
+"""A Monte Carlo estimate of the entropy rate (equation 3.5): the mean of H(next step | state).
 
-The interval comes from independent runs, so autocorrelation within a run cannot narrow it.
+Averaging conditional entropies, and not code lengths, is Rao-Blackwellisation. The interval comes
+from independent runs, so autocorrelation within a run cannot narrow it.
 """
 
 from functools import partial
@@ -17,7 +18,7 @@ from nechain.theory.entropy.relabelling import relabelling_bits
 from nechain.theory.entropy.typical import TypicalSet
 from nechain.theory.enumeration.labelled_graphs import SIZE_CHANGES
 from nechain.theory.estimate import Estimate
-from nechain.theory.monte_carlo import Effort, Runs, mean_of, runs_needed
+from nechain.theory.monte_carlo import MonteCarloOptions, StationaryRuns, mean_of, runs_needed
 
 _LEAST_RUNS, _FIRST_RUNS, _MOST_RUNS = 8, 32, 4000
 _LEAST_LENGTH, _LONGEST = 2000, 4_000_000
@@ -26,53 +27,59 @@ _MOST_WORK, _PYTHON_SLOWNESS = 5e6, 300
 
 
 class _Plan(NamedTuple):
-    runs: Runs
-    settling: int
+    runs: StationaryRuns
+    burn_in: int
     length: int
     relabelled: bool
 
 
-def simulated_rate(runs: Runs, effort: Effort, *, relabelled: bool) -> Estimate:
+def simulated_rate(
+    runs: StationaryRuns, options: MonteCarloOptions, *, relabelled: bool
+) -> Estimate:
     """The rate alone. Runs start at stationary sizes, so many short ones beat a few long ones."""
-    return _settled(runs, effort, _LEAST_LENGTH, relabelled=relabelled).rate
+    return _with_enough_burn_in(runs, options, _LEAST_LENGTH, relabelled=relabelled).rate
 
 
-def simulated_set(runs: Runs, effort: Effort, *, relabelled: bool) -> TypicalSet:
+def simulated_set(
+    runs: StationaryRuns, options: MonteCarloOptions, *, relabelled: bool
+) -> TypicalSet:
     """The rate and the variance of the information, which needs runs that outlast the memory."""
     relaxation = runs.sizes.relaxation_time() if runs.sizes else 0.0
     length = int(np.clip(30 * relaxation, _LEAST_LENGTH, 200_000))
-    return _settled(runs, effort, length, relabelled=relabelled)
+    return _with_enough_burn_in(runs, options, length, relabelled=relabelled)
 
 
-def _settled(runs: Runs, effort: Effort, length: int, *, relabelled: bool) -> TypicalSet:
-    """Add runs until the interval is as narrow as wanted, or the allowance of work is done.
+def _with_enough_burn_in(
+    runs: StationaryRuns, options: MonteCarloOptions, length: int, *, relabelled: bool
+) -> TypicalSet:
+    """Add runs until the interval is as narrow as wanted, or the work budget is spent.
 
-    If the later half of the settling steps differs from the measured ones, all are redone with
-    twice the settling.
+    If the mean over the later half of the burn-in differs from that of the measured steps, all the
+    runs are repeated with twice the burn-in.
     """
     if runs.chain.calls_python:
         length = _LEAST_LENGTH // 4
-    settling, longest = runs.settling, _LONGEST // _slowness(runs)
-    if settling > longest:
+    burn_in, longest = runs.burn_in, _LONGEST // _slowness(runs)
+    if burn_in > longest:
         raise TooLargeError(
-            f"the chain needs about {settling:,} steps to settle, and a simulated rate allows "
+            f"the chain needs about {burn_in:,} steps of burn-in, and a simulated rate allows "
             f"{longest:,}; score a history of your own instead"
         )
-    while settling <= longest:
-        plan = _Plan(runs, settling, max(length, settling // 2), relabelled)
-        if found := _measured(plan, effort):
+    while burn_in <= longest:
+        plan = _Plan(runs, burn_in, max(length, burn_in // 2), relabelled)
+        if found := _measured(plan, options):
             return found
-        settling *= 2
-    raise ModelError(f"the chain has not settled after {settling // 2:,} steps; is it ergodic?")
+        burn_in *= 2
+    raise ModelError(f"the chain has not settled after {burn_in // 2:,} steps; is it ergodic?")
 
 
-def _measured(plan: _Plan, effort: Effort) -> TypicalSet | None:
-    seeds = split_seed(effort.seed, _MOST_RUNS)
+def _measured(plan: _Plan, options: MonteCarloOptions) -> TypicalSet | None:
+    seeds = split_seed(options.seed, _MOST_RUNS)
     done = [_run(plan, seeds[0])]
     most = int(np.clip(_MOST_WORK / _slowness(plan.runs) / done[0][0], _LEAST_RUNS, _MOST_RUNS))
     wanted = _FIRST_RUNS
     while True:
-        done += effort.gather(partial(_run, plan), seeds[len(done) : min(wanted, most)])
+        done += options.gather(partial(_run, plan), seeds[len(done) : min(wanted, most)])
         _, entropies, bits, drifts, *controls = np.array(done).T
         drift = mean_of(drifts)
         if abs(drift.value) > 2 * drift.margin:
@@ -80,27 +87,27 @@ def _measured(plan: _Plan, effort: Effort) -> TypicalSet | None:
         # The first control is a term of the entropy. It changes at sizes that few runs reach, so a
         # regression could not learn its weight, and the interval would miss its noise.
         mean = mean_of(entropies - controls[0], np.column_stack(controls))
-        if 2 * mean.margin <= effort.tolerance or len(done) == most:
+        if 2 * mean.margin <= options.tolerance or len(done) == most:
             break
-        wanted = runs_needed(len(done), mean, effort.tolerance)
+        wanted = runs_needed(len(done), mean, options.tolerance)
     variance = float(bits.var(ddof=1)) / plan.length
-    return TypicalSet(mean.as_estimate("simulation", effort.seed), variance, len(bits) - 1)
+    return TypicalSet(mean.as_estimate("simulation", options.seed), variance, len(bits) - 1)
 
 
 def _run(plan: _Plan, seed: int) -> Floats:
     """The work done, the mean entropy, the total bits, the drift, and each control."""
-    history = plan.runs.begin(seed).history(plan.settling + plan.length)
+    history = plan.runs.begin(seed).history(plan.burn_in + plan.length)
     replay = Replay.of(history)
     score = ChainScore.in_parts(plan.runs.chain, replay)
     saved = relabelling_bits(plan.runs.chain, replay) if plan.relabelled else 0.0
-    entropies, measured = score.expected - saved, slice(plan.settling, None)
+    entropies, measured = score.expected - saved, slice(plan.burn_in, None)
     mean = entropies[measured].mean()
-    drift = mean - entropies[plan.settling // 2 : plan.settling].mean() if plan.settling else 0.0
+    drift = mean - entropies[plan.burn_in // 2 : plan.burn_in].mean() if plan.burn_in else 0.0
     work = len(entropies) + len(replay.transitions.links) + len(replay.opening.links)
     changes = SIZE_CHANGES[replay.transitions.kind[measured]]
     controls = plan.runs.controls(replay.sizes[measured], changes)
     return np.concatenate([[work, mean, (score.bits - saved)[measured].sum(), drift], controls])
 
 
-def _slowness(runs: Runs) -> int:
+def _slowness(runs: StationaryRuns) -> int:
     return _PYTHON_SLOWNESS if runs.chain.calls_python else 1

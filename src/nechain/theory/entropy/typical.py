@@ -1,4 +1,8 @@
-"""Typical sets (Definition 3.1), and how typical one sequence is."""
+"""Typical sets (Definition 3.1) and the asymptotic equipartition property (AEP).
+
+A sequence x of n steps is typical if |-log2 P(x) / n - H| <= epsilon, where H is the entropy rate.
+Probabilities and p-values use the central limit theorem for -log2 P(x).
+"""
 
 from dataclasses import dataclass
 from math import ceil, log2, sqrt
@@ -22,7 +26,7 @@ class TypicalSet:
     freedom: float = np.inf
 
     def probability(self, length: int, epsilon: float) -> float:
-        """The chance that a stationary sequence is typical, in the normal approximation."""
+        """The probability that a stationary sequence is typical, in the normal approximation."""
         _check_positive(length=length, epsilon=epsilon)
         if self.variance == 0:
             return 1.0
@@ -98,7 +102,7 @@ class Typicality:
 
 
 def p_value(excess: float, variance: float, freedom: float = np.inf) -> float:
-    """The two-sided chance of so large an excess of bits."""
+    """The two-sided p-value of an excess of bits, by Student's t or the normal distribution."""
     if not np.isfinite(excess):
         return 0.0
     # Where nothing is random, only rounding is allowed.

@@ -1,1 +1,1 @@
-"""Exact results for chains that are small enough to list every graph."""
+"""Exact results for chains that are small enough to enumerate every graph."""

@@ -13,8 +13,8 @@ lazy import networkx as nx
 from nechain.support.arrays import Bytes, Ints
 
 
-class Shape(NamedTuple):
-    """The graphs of one size."""
+class GraphCoding(NamedTuple):
+    """The bit layout of the graphs of one size, and operations on arrays of their codes."""
 
     size: int
     directed: bool = False
@@ -32,7 +32,7 @@ class Shape(NamedTuple):
     @property
     def first_number(self) -> int:
         """How many graphs are smaller."""
-        return sum(1 << Shape(size, self.directed).bits for size in range(1, self.size))
+        return sum(1 << GraphCoding(size, self.directed).bits for size in range(1, self.size))
 
     def ends(self) -> tuple[Ints, Ints]:
         """The source and the target of each bit."""
@@ -64,7 +64,7 @@ class Shape(NamedTuple):
     def after_removal(self, codes: Ints) -> Ints:
         """By graph and node: the code once it has left and the younger nodes have moved down."""
         width = self.bits_per_pair
-        starts = [Shape(node, self.directed).bits for node in range(self.size)]
+        starts = [GraphCoding(node, self.directed).bits for node in range(self.size)]
         remaining = np.empty((self.size, len(codes)), np.int64)
         for gone in range(self.size):
             remaining[gone] = codes & ((1 << starts[gone]) - 1)
@@ -92,7 +92,7 @@ class Graphs(NamedTuple):
     @classmethod
     def by_size(cls, codes: list[Ints], *, directed: bool = False) -> Graphs:
         """The graphs whose codes are listed for one node, two nodes and so on."""
-        sizes = np.repeat(np.arange(1, len(codes) + 1), [len(listed) for listed in codes])
+        sizes = np.repeat(np.arange(1, len(codes) + 1), [len(of_size) for of_size in codes])
         return cls(sizes, np.concatenate(codes), directed)
 
     def take(self, places: Ints) -> Graphs:
@@ -101,7 +101,7 @@ class Graphs(NamedTuple):
 
     def edges(self) -> tuple[Ints, Ints, Ints]:
         """Of every edge, in the order of the graphs: its graph, its source and its target."""
-        largest = Shape(int(self.sizes.max(initial=1)), self.directed)
+        largest = GraphCoding(int(self.sizes.max(initial=1)), self.directed)
         owners, bits = np.nonzero(largest.flags(self.codes))
         sources, targets = (ends[bits] for ends in largest.ends())
         return (owners, sources, targets) if self.directed else (owners, targets, sources)
@@ -110,15 +110,15 @@ class Graphs(NamedTuple):
         """The same graphs, each with its nodes in a random order."""
         codes = self.codes.copy()
         for size in np.unique(self.sizes).tolist():
-            shape, chosen = Shape(size, self.directed), np.flatnonzero(self.sizes == size)
+            coding, chosen = GraphCoding(size, self.directed), np.flatnonzero(self.sizes == size)
             order = generator.permuted(np.tile(np.arange(size), (len(chosen), 1)), axis=1)
             each = np.arange(len(chosen))[:, None, None]
-            matrices = shape.adjacency(codes[chosen])[each, order[:, :, None], order[:, None, :]]
-            codes[chosen] = shape.encode(matrices)
+            matrices = coding.adjacency(codes[chosen])[each, order[:, :, None], order[:, None, :]]
+            codes[chosen] = coding.encode(matrices)
         return self._replace(codes=codes)
 
 
 def code_of(graph: nx.Graph[Any], order: list[Any]) -> int:
     """The code of a NetworkX graph whose nodes were born in this order."""
     matrix = np.array([[graph.has_edge(one, other) for other in order] for one in order], np.uint8)
-    return int(Shape(len(order), graph.is_directed()).encode(matrix[None])[0])
+    return int(GraphCoding(len(order), graph.is_directed()).encode(matrix[None])[0])

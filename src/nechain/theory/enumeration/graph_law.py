@@ -14,7 +14,7 @@ from nechain.models.chain.replay import Replay
 from nechain.models.chain.transitions import to_table
 from nechain.support.arrays import Bytes, Floats, Ints
 from nechain.support.errors import InputError
-from nechain.theory.enumeration.graph_codes import Graphs, Shape, code_of
+from nechain.theory.enumeration.graph_codes import GraphCoding, Graphs, code_of
 from nechain.theory.enumeration.state_space import Matrix
 
 
@@ -28,7 +28,6 @@ class GraphLaw:
 
     def graph(self, number: int) -> nx.Graph[Any]:
         """One of the graphs, with nodes 1, 2, 3... in order of birth."""
-
         _, sources, targets = self.graphs.take(np.array([number])).edges()
         graph: nx.Graph[Any] = nx.DiGraph() if self.graphs.directed else nx.Graph()
         graph.add_nodes_from(range(1, self.graphs.sizes[number] + 1))
@@ -39,7 +38,9 @@ class GraphLaw:
         """The number of a graph whose nodes were born in the order in which it holds them."""
         if not 1 <= len(graph) <= self.graphs.sizes[-1]:
             raise InputError(f"the chain has no graph of {len(graph):,} nodes")
-        return Shape(len(graph), self.graphs.directed).first_number + code_of(graph, list(graph))
+        return GraphCoding(len(graph), self.graphs.directed).first_number + code_of(
+            graph, list(graph)
+        )
 
     def visits(self, history: History) -> Ints:
         """The number of the relabelled graph at each step of a history."""
@@ -51,10 +52,10 @@ class GraphLaw:
         is_simple = not history.multigraph and not (table.source == table.target).any()
         fits = history.directed == directed and sizes.min() >= 1 and sizes.max() <= n_max
         if replay.is_net_change or not (is_simple and fits):
-            raise InputError("the history must keep to this chain's graphs, one move at a time")
+            raise InputError("the history must keep to this chain's graphs, one transition a step")
         codes = np.zeros(table.step_count, np.int64)
         links = np.zeros((n_max, n_max), np.uint8)
-        ends = np.array(Shape(n_max, directed).ends())
+        ends = np.array(GraphCoding(n_max, directed).ends())
         _follow(table, directed, ends, np.zeros(n_max, np.int64), links, codes)
         firsts = np.searchsorted(self.graphs.sizes, sizes)
         numbers: Ints = firsts + codes[len(replay.opening.kind) - 1 :]
@@ -73,9 +74,11 @@ def graph_frame(graphs: Graphs, probabilities: Floats) -> pl.DataFrame:
     owners, sources, targets = graphs.edges()
     pairs = pl.DataFrame({"graph": owners, "edges": np.column_stack([sources, targets]) + 1})
     rows = pl.DataFrame({"graph": np.arange(len(graphs.sizes)), "nodes": graphs.sizes})
-    listed = rows.join(pairs.group_by("graph").agg("edges"), "graph", "left", maintain_order="left")
-    edges = pl.col("edges").fill_null(pl.lit([], listed.schema["edges"]))
-    return listed.select("nodes", edges, probability=pl.Series(probabilities))
+    enumerated = rows.join(
+        pairs.group_by("graph").agg("edges"), "graph", "left", maintain_order="left"
+    )
+    edges = pl.col("edges").fill_null(pl.lit([], enumerated.schema["edges"]))
+    return enumerated.select("nodes", edges, probability=pl.Series(probabilities))
 
 
 @kernel

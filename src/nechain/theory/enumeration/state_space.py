@@ -11,7 +11,7 @@ lazy from scipy.sparse import csgraph, linalg
 from nechain.support.arrays import Flags, Floats, Ints
 from nechain.support.errors import ModelError
 from nechain.theory.enumeration.graph_codes import Graphs
-from nechain.theory.numerics import cost, sum_by
+from nechain.theory.numerics import information_content, sum_by
 
 # SciPy's types cannot follow the products of sparse and dense arrays.
 type Matrix = Any
@@ -19,7 +19,7 @@ type Matrix = Any
 
 @dataclass(frozen=True)
 class StateSpace:
-    """The states, the chance of going from each to each, and the stationary law."""
+    """The states, the probability of going from each to each, and the stationary law."""
 
     graphs: Graphs
     transitions: Matrix
@@ -38,7 +38,7 @@ def row_numbers(matrix: Matrix) -> Ints:
     return np.repeat(np.arange(matrix.shape[0]), np.diff(matrix.indptr))
 
 
-def law_given_sizes(transitions: Matrix, sizes: Ints, size_law: Floats) -> Floats:
+def stationary_given_sizes(transitions: Matrix, sizes: Ints, size_law: Floats) -> Floats:
     """The stationary law of a chain with one closed class, whose sizes have the law given.
 
     The unknowns are probabilities given the size. They are all of one scale, however rare a size
@@ -58,7 +58,7 @@ def law_given_sizes(transitions: Matrix, sizes: Ints, size_law: Floats) -> Float
     return law
 
 
-def law_by_elimination(transitions: Matrix) -> Floats:
+def stationary_by_elimination(transitions: Matrix) -> Floats:
     """The stationary law of a chain of a few thousand states with one closed class."""
     equations = transitions.T.toarray() - np.eye(transitions.shape[0])
     equations[0] = 1.0
@@ -68,30 +68,29 @@ def law_by_elimination(transitions: Matrix) -> Floats:
 
 def reached(transitions: Matrix) -> Flags:
     """Which states the chain can reach from the first."""
-
     found = np.zeros(transitions.shape[0], np.bool_)
     found[csgraph.breadth_first_order(transitions, 0, return_predecessors=False)] = True
     return found
 
 
-def asymptotic_variance(space: StateSpace, moves: Matrix) -> float:
-    """The limit of Var(bits of n steps) / n, where each stored entry of `moves` is one outcome.
+def asymptotic_variance(space: StateSpace, outcomes: Matrix) -> float:
+    """The limit of Var(bits of n steps) / n, where each stored entry of `outcomes` is one outcome.
 
     With u the solution of Poisson's equation, bits + u(next) - u(state) - rate is a martingale
     difference, and the limit is its mean square.
     """
-    law, rows = space.stationary, row_numbers(moves)
-    bits = cost(moves.data)
-    entropies = sum_by(rows, moves.data * bits, len(law))
+    law, rows = space.stationary, row_numbers(outcomes)
+    bits = information_content(outcomes.data)
+    entropies = sum_by(rows, outcomes.data * bits, len(law))
     excess = entropies - law @ entropies
     jumps, leaving = _jumps(space.transitions)
     potential = _solve(lambda u: u - jumps @ u / leaving + law @ u, excess / leaving)
-    surprises = bits + potential[moves.indices] - potential[rows] - law @ entropies
-    return float(law[rows] @ (moves.data * surprises**2))
+    surprises = bits + potential[outcomes.indices] - potential[rows] - law @ entropies
+    return float(law[rows] @ (outcomes.data * surprises**2))
 
 
 def _jumps(transitions: Matrix) -> tuple[Matrix, Floats]:
-    """The chances of going elsewhere, and their sums: 1 - P(same) would lose a slow chain's digits.
+    """The off-diagonal transitions and their row sums; 1 - P(same) would lose precision.
 
     A state that is never left gets the sum 1, which keeps its equation regular.
     """
@@ -101,7 +100,6 @@ def _jumps(transitions: Matrix) -> tuple[Matrix, Floats]:
 
 
 def _solve(apply: Callable[[Floats], Floats], wanted: Floats) -> Floats:
-
     operator = linalg.LinearOperator((len(wanted), len(wanted)), apply, dtype=np.float64)
     solution, _ = linalg.lgmres(operator, wanted, rtol=1e-13, maxiter=100)
     if np.linalg.norm(apply(solution) - wanted) > 1e-9 * np.linalg.norm(wanted):

@@ -1,4 +1,7 @@
-"""A hidden Markov model whose state moves by at most one: O(states) a symbol, not O(states²)."""
+"""A hidden Markov model with a tridiagonal transition matrix: O(states) a symbol.
+
+It has the scaled forward algorithm, and Baum-Welch training as section 6.4 proposes.
+"""
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
@@ -97,8 +100,10 @@ class BandedHMM:
         return np.pad(bands, ends), np.ascontiguousarray(np.pad(self.emissions.T, ends)), beliefs
 
     def _safe_stride(self) -> int:
-        chances = np.r_[self.sizes.add, self.sizes.stay, self.sizes.remove]
-        worst = log(self.emissions[self.emissions > 0].min()) + log(chances[chances > 0].min())
+        probabilities = np.r_[self.sizes.add, self.sizes.stay, self.sizes.remove]
+        worst = log(self.emissions[self.emissions > 0].min()) + log(
+            probabilities[probabilities > 0].min()
+        )
         return max(1, min(32, int(log(_MOST_DECAY) / min(worst, -1.0))))
 
     def _checked(self, symbols: Ints) -> Ints:
@@ -111,7 +116,7 @@ class BandedHMM:
 def _count(
     bands: Floats, emitting: Floats, symbols: Ints, beliefs: Floats, emitted: Floats, moved: Floats
 ) -> float:
-    """Go forward, keeping a belief for each piece; then backward, rebuilding piece by piece."""
+    """The forward-backward algorithm with checkpoints: one belief is kept for each piece."""
     pieces, kept = list(_pieces(len(symbols), len(beliefs) - 1)), []
     totals, future = np.zeros(len(symbols)), np.ones((2, bands.shape[1]))
     for piece in pieces:

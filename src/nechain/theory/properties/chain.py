@@ -18,14 +18,15 @@ from nechain.theory.entropy.typical import Typicality, TypicalSet
 from nechain.theory.enumeration.graph_law import graph_frame
 from nechain.theory.enumeration.labelled_graphs import has_simple_graphs
 from nechain.theory.estimate import TOLERANCE, Estimate
-from nechain.theory.monte_carlo import Effort
+from nechain.theory.monte_carlo import MonteCarloOptions
 from nechain.theory.numerics import sum_by
-from nechain.theory.properties import simulated_bounds
 from nechain.theory.properties.birch_bounds import birch_bounds
-from nechain.theory.properties.exact_hmm import HiddenChain, hidden_chain
+from nechain.theory.properties.exact_hmm import ExactHMM, exact_hmm
 from nechain.theory.properties.filter_rate import filtered_set
 from nechain.theory.properties.node_count_hmm import NodeCountHMM
-from nechain.theory.properties.values import along
+from nechain.theory.properties.node_count_rate import node_count_hmm, node_count_rate
+from nechain.theory.properties.simulated_bounds import simulated_bounds
+from nechain.theory.properties.values import values_along
 from nechain.theory.stationary.ergodicity import known_sizes
 
 METHODS = ("birch", "filter", "simulation", "node-count")
@@ -53,19 +54,17 @@ class PropertyChain:
         """By default Birch's bounds if they are tight enough, else the filter, else simulation."""
         rates.check_method(method, METHODS, "a property")
         rates.check_options(self.chain, method, emissions, "step", None)
-        effort = Effort.of(seed, executor, tolerance)
+        options = MonteCarloOptions.of(seed, executor, tolerance)
         if method == "node-count":
-            return simulated_bounds.node_count_rate(
-                self.chain, self.of, self._listed, emissions, effort
-            )
+            return node_count_rate(self.chain, self.of, self._enumerated, emissions, options)
         if method is None and self.of == "nodes" and (sizes := known_sizes(self.chain)):
             steps = float(sizes.distribution() @ sizes.step_entropies())
             return Estimate.exact({"step": steps}, "closed-form")
-        if method == "simulation" or (method is None and self._listed is None):
-            return simulated_bounds.simulated_bounds(self.chain, self.of, effort)
+        if method == "simulation" or (method is None and self._enumerated is None):
+            return simulated_bounds(self.chain, self.of, options)
         if method == "birch" or (method is None and self.bounds().width <= tolerance):
             return self.bounds()
-        return self._filtered_set(effort).rate
+        return self._filtered_set(options).rate
 
     def bounds(self, *, symbols: int | None = None) -> Estimate:
         """Birch's proven bounds: from so many symbols, or as tight as a second or so allows."""
@@ -85,9 +84,9 @@ class PropertyChain:
 
     def next_value(self, values: Any) -> pl.DataFrame:
         """The distribution of the value that follows these."""
-        chances = self._belief(values) @ self._hidden.next_symbol
-        outcomes = self._hidden.alphabet.values[chances > 0].tolist()
-        return pl.DataFrame({"value": outcomes, "probability": chances[chances > 0]})
+        probabilities = self._belief(values) @ self._hidden.next_symbol
+        outcomes = self._hidden.alphabet.values[probabilities > 0].tolist()
+        return pl.DataFrame({"value": outcomes, "probability": probabilities[probabilities > 0]})
 
     def hidden_graph(self, values: Any) -> pl.DataFrame:
         """The distribution of the graph behind the last value, the likeliest first.
@@ -108,7 +107,7 @@ class PropertyChain:
         self, *, seed: int | None = None, executor: Executor | None = None
     ) -> TypicalSet:
         """The rate, and the simulated variance of the information."""
-        found = self._filtered_set(Effort.of(seed, executor))
+        found = self._filtered_set(MonteCarloOptions.of(seed, executor))
         return replace(found, rate=min(self.bounds(), found.rate, key=lambda rate: rate.width))
 
     def typicality(
@@ -125,18 +124,18 @@ class PropertyChain:
         executor: Executor | None = None,
     ) -> NodeCountHMM:
         """The paper's approximation: emissions "exact", "unweighted", "counted" or "baum-welch"."""
-        effort = Effort.of(seed, executor)
-        return simulated_bounds.node_count_hmm(self.chain, self.of, self._listed, emissions, effort)
+        options = MonteCarloOptions.of(seed, executor)
+        return node_count_hmm(self.chain, self.of, self._enumerated, emissions, options)
 
     def __repr__(self) -> str:
         return f"<PropertyChain of {getattr(self.of, '__name__', self.of)} in {self.chain!r}>"
 
     @cached_property
-    def _hidden(self) -> HiddenChain:
-        return hidden_chain(self.chain, self.of)
+    def _hidden(self) -> ExactHMM:
+        return exact_hmm(self.chain, self.of)
 
     @cached_property
-    def _listed(self) -> HiddenChain | None:
+    def _enumerated(self) -> ExactHMM | None:
         if not (self.chain.is_markov and has_simple_graphs(self.chain)):
             return None
         try:
@@ -148,15 +147,15 @@ class PropertyChain:
     def _bounds(self) -> Estimate:
         return birch_bounds(self._hidden)
 
-    def _filtered_set(self, effort: Effort) -> TypicalSet:
+    def _filtered_set(self, options: MonteCarloOptions) -> TypicalSet:
         sizes = known_sizes(self.chain)
         relaxation = sizes.relaxation_time() if sizes else 50.0
-        return filtered_set(self._hidden, relaxation, effort)
+        return filtered_set(self._hidden, relaxation, options)
 
     def _forward(self, values: Any) -> tuple[Floats, Floats]:
         """The bits of each value, and the belief after the last."""
         hidden = self._hidden
-        tracked = along(self.of, values, list) if isinstance(values, History) else values
+        tracked = values_along(self.of, values, list) if isinstance(values, History) else values
         if not len(tracked):
             raise InputError("give at least one value")
         symbols = hidden.alphabet.symbols(tracked)

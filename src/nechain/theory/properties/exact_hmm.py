@@ -1,6 +1,6 @@
-"""The exact hidden Markov model of a property: the states are graphs, and each shows one value.
+"""The exact hidden Markov model of a property: the states are graphs, and each emits its value.
 
-The fewest hidden states that make a property exactly a function of a Markov chain.
+The states are lumped into sizes or isomorphism classes where the chain stays Markov.
 """
 
 from typing import Any, NamedTuple
@@ -16,15 +16,18 @@ from nechain.theory.enumeration.graph_codes import Graphs
 from nechain.theory.enumeration.isomorphism import LARGEST_LUMPED, lumped_space
 from nechain.theory.enumeration.labelled_graphs import (
     MOST_GRAPHS_FOR_HEAVY_WORK,
-    listing,
+    enumerate_chain,
     too_many_graphs,
 )
 from nechain.theory.enumeration.state_space import StateSpace, matrix_of, row_numbers
-from nechain.theory.properties.values import Alphabet, on_graphs
+from nechain.theory.properties.values import Alphabet, values_on_graphs
 from nechain.theory.stationary.ergodicity import erdos_renyi_q, known_sizes, size_chain
 from nechain.theory.stationary.sizes import SizeChain
 
 _ENTRIES_PER_CALL = 1 << 27
+# Up to this size a function is simply called on every labelled graph.
+_LARGEST_UNLUMPED = 5
+_LIKELY_SHUFFLES = 10_000
 
 
 class _Entries(NamedTuple):
@@ -33,19 +36,19 @@ class _Entries(NamedTuple):
     starts: Ints
     states: Ints
     targets: Ints
-    chances: Floats
+    probabilities: Floats
 
 
-class Filtered(NamedTuple):
+class ForwardResult(NamedTuple):
     """The forward algorithm's output, by symbol after the first."""
 
     bits: Floats  # -log2 P(symbol | those before); infinite from an impossible one on
     expected: Floats  # the entropy of that distribution, if asked for
-    occupancy: Floats  # by state: the sum of the beliefs from which those symbols were foreseen
+    occupancy: Floats  # by state: the sum of the beliefs from which those symbols were predicted
     belief: Floats  # by state, after the last symbol
 
 
-class HiddenChain:
+class ExactHMM:
     """A state space sorted by a property's value.
 
     A belief lives on the states of one symbol, so a step of the forward algorithm touches only the
@@ -63,15 +66,17 @@ class HiddenChain:
         self.transitions = space.transitions[order][:, order]
         kinds, states = len(self.alphabet), len(order)
         rows, columns = row_numbers(self.transitions), self.transitions.indices.astype(np.int64)
-        chances = self.transitions.data
-        self.next_symbol = matrix_of(chances, rows, self.symbols[columns], (states, kinds))
+        probabilities = self.transitions.data
+        self.next_symbol = matrix_of(probabilities, rows, self.symbols[columns], (states, kinds))
         self._blocks = np.searchsorted(self.symbols, np.arange(kinds + 1))
         keys = self.symbols[rows] * kinds + self.symbols[columns]
         by_pair = np.argsort(keys, kind="stable")
         self._pairs, starts = np.unique(keys[by_pair], return_index=True)
         # One more group, an empty one, serves pairs of symbols that never follow each other.
         starts = np.r_[starts, len(keys), len(keys)]
-        self._moves = _Entries(starts, rows[by_pair], columns[by_pair], chances[by_pair])
+        self._by_symbol_pair = _Entries(
+            starts, rows[by_pair], columns[by_pair], probabilities[by_pair]
+        )
 
     def given(self, symbol: int) -> Floats:
         """The stationary law of the state, given its symbol."""
@@ -86,12 +91,14 @@ class HiddenChain:
         _walk(matrix.indptr, matrix.indices, matrix.data, generator.random(length), path)
         return path
 
-    def forward(self, symbols: Ints, belief: Floats, *, with_entropy: bool = False) -> Filtered:
+    def forward(
+        self, symbols: Ints, belief: Floats, *, with_entropy: bool = False
+    ) -> ForwardResult:
         """Filter the symbols, from a belief that has seen the first of them."""
         keys = symbols[:-1] * len(self.alphabet) + symbols[1:]
         groups = np.searchsorted(self._pairs, keys)
         groups[self._pairs[np.minimum(groups, len(self._pairs) - 1)] != keys] = len(self._pairs)
-        chances, expected = np.zeros(len(keys)), np.zeros(len(keys))
+        probabilities, expected = np.zeros(len(keys)), np.zeros(len(keys))
         belief, occupancy = belief.copy(), np.zeros(len(belief))
         scratch = np.zeros((2, len(belief)))
         ahead = self.next_symbol
@@ -100,73 +107,73 @@ class HiddenChain:
             piece = slice(first, first + length)
             _forward(
                 (self._blocks, symbols[first:], groups[piece]),
-                self._moves,
+                self._by_symbol_pair,
                 (ahead.indptr, ahead.indices, ahead.data, with_entropy),
                 (belief, scratch[0], scratch[1, : len(self.alphabet)]),
-                (chances[piece], expected[piece], occupancy),
+                (probabilities[piece], expected[piece], occupancy),
             )
         with np.errstate(divide="ignore"):
-            return Filtered(-np.log2(chances), expected, occupancy, belief)
+            return ForwardResult(-np.log2(probabilities), expected, occupancy, belief)
 
 
 @kernel
-def _walk(starts: Any, targets: Any, chances: Floats, uniforms: Floats, path: Ints) -> None:
+def _walk(starts: Any, targets: Any, probabilities: Floats, uniforms: Floats, path: Ints) -> None:
     for step in range(1, len(path)):
         entry, last = starts[path[step - 1]], starts[path[step - 1] + 1] - 1
-        left = uniforms[step] - chances[entry]
+        left = uniforms[step] - probabilities[entry]
         while left >= 0.0 and entry < last:
             entry += 1
-            left -= chances[entry]
+            left -= probabilities[entry]
         path[step] = targets[entry]
 
 
 @kernel
 def _forward(
     sequence: tuple[Ints, Ints, Ints],
-    moves: _Entries,
+    transitions: _Entries,
     ahead: tuple[Any, Any, Floats, bool],
     work: tuple[Floats, Floats, Floats],
     results: tuple[Floats, Floats, Floats],
 ) -> None:
     blocks, symbols, groups = sequence
-    ahead_starts, ahead_symbols, ahead_chances, with_entropy = ahead
-    belief, arriving, foreseen = work
-    chances, expected, occupancy = results
+    ahead_starts, ahead_symbols, ahead_probabilities, with_entropy = ahead
+    belief, arriving, predicted = work
+    probabilities, expected, occupancy = results
     for step in range(len(groups)):
-        for entry in range(moves.starts[groups[step]], moves.starts[groups[step] + 1]):
-            arriving[moves.targets[entry]] += belief[moves.states[entry]] * moves.chances[entry]
+        for entry in range(transitions.starts[groups[step]], transitions.starts[groups[step] + 1]):
+            arriving[transitions.targets[entry]] += (
+                belief[transitions.states[entry]] * transitions.probabilities[entry]
+            )
         for state in range(blocks[symbols[step]], blocks[symbols[step] + 1]):
             weight, belief[state] = belief[state], 0.0
             occupancy[state] += weight
             if with_entropy and weight > 0.0:
                 for entry in range(ahead_starts[state], ahead_starts[state + 1]):
-                    foreseen[ahead_symbols[entry]] += weight * ahead_chances[entry]
+                    predicted[ahead_symbols[entry]] += weight * ahead_probabilities[entry]
         if with_entropy:
-            for symbol in range(len(foreseen)):
-                if foreseen[symbol] > 0.0:
-                    expected[step] -= foreseen[symbol] * np.log2(foreseen[symbol])
-                    foreseen[symbol] = 0.0
+            for symbol in range(len(predicted)):
+                if predicted[symbol] > 0.0:
+                    expected[step] -= predicted[symbol] * np.log2(predicted[symbol])
+                    predicted[symbol] = 0.0
         first, end = blocks[symbols[step + 1]], blocks[symbols[step + 1] + 1]
         total = 0.0
         for state in range(first, end):
             total += arriving[state]
-        chances[step] = total
+        probabilities[step] = total
         for state in range(first, end):
             # Subnormal numbers would slow every later step.
             belief[state] = arriving[state] / total if arriving[state] > 1e-290 else 0.0
             arriving[state] = 0.0
 
 
-# Up to this size a function is simply called on every labelled graph.
-_LARGEST_UNLUMPED = 5
-_LIKELY_SHUFFLES = 10_000
+def exact_hmm(chain: Definition, what: Property) -> ExactHMM:
+    """The HMM over sizes, isomorphism classes or labelled graphs, whichever is smallest.
 
-
-def hidden_chain(chain: Definition, what: Property) -> HiddenChain:
-    """Sizes, isomorphism classes or labelled graphs. Raises TooLargeError at once if none fits."""
+    Raises TooLargeError at once if none fits.
+    """
     if what == "nodes" and (sizes := known_sizes(chain)):
         space = _space_of_sizes(sizes)
-        return HiddenChain(space, space.graphs.sizes)
+        return ExactHMM(space, space.graphs.sizes)
     q = erdos_renyi_q(chain)
     if q is not None:
         sizes = size_chain(chain)
@@ -174,20 +181,23 @@ def hidden_chain(chain: Definition, what: Property) -> HiddenChain:
             raise too_many_graphs(chain, LARGEST_LUMPED)
         if not callable(what) or len(sizes.add) > _LARGEST_UNLUMPED:
             space = lumped_space(sizes, q)
-            values = on_graphs(what, space.graphs)
+            values = values_on_graphs(what, space.graphs)
             if not callable(what) or _ignores_labels(what, space, values):
-                return HiddenChain(space, values)
-    space = listing(chain, MOST_GRAPHS_FOR_HEAVY_WORK).space
-    return HiddenChain(space, on_graphs(what, space.graphs))
+                return ExactHMM(space, values)
+    space = enumerate_chain(chain, MOST_GRAPHS_FOR_HEAVY_WORK).space
+    return ExactHMM(space, values_on_graphs(what, space.graphs))
 
 
 def _ignores_labels(function: Property, space: StateSpace, values: NDArray[np.generic]) -> bool:
-    """Try every class in another order, and then many more, in proportion to their probability."""
+    """Test that a function is invariant under relabelling, on random permutations.
+
+    Each class is tried once, and many more are drawn from the stationary distribution.
+    """
     generator, states = np.random.default_rng(0), len(values)
     likely = generator.choice(states, _LIKELY_SHUFFLES, p=space.stationary)
     alphabet = Alphabet.of(values)
     for tried in (likely[:100], np.arange(states), likely[100:]):
-        others = on_graphs(function, space.graphs.take(tried).shuffled(generator))
+        others = values_on_graphs(function, space.graphs.take(tried).shuffled(generator))
         if not np.array_equal(alphabet.symbols(others), alphabet.symbols(values[tried])):
             return False
     return True
@@ -195,8 +205,8 @@ def _ignores_labels(function: Property, space: StateSpace, values: NDArray[np.ge
 
 def _space_of_sizes(sizes: SizeChain) -> StateSpace:
     nodes = np.arange(1, len(sizes.add) + 1)
-    chances = np.r_[sizes.remove, sizes.stay, sizes.add]
+    probabilities = np.r_[sizes.remove, sizes.stay, sizes.add]
     rows = np.tile(nodes - 1, 3)
     columns = np.clip(rows + np.repeat([-1, 0, 1], len(nodes)), 0, len(nodes) - 1)
-    transitions = matrix_of(chances, rows, columns, (len(nodes), len(nodes)))
+    transitions = matrix_of(probabilities, rows, columns, (len(nodes), len(nodes)))
     return StateSpace(Graphs(nodes, 0 * nodes), transitions, sizes.distribution())

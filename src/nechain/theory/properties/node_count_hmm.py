@@ -1,7 +1,7 @@
 """The node-count HMM of section 6.4: the size is hidden, and each size emits values afresh.
 
-It forgets that a "same" step cannot change the graph, so what it pays is a cross-entropy: an upper
-bound on the property's rate.
+It ignores that a "same" step cannot change the graph, so its code length is a cross-entropy: an
+upper bound on the property's entropy rate.
 """
 
 from dataclasses import dataclass, replace
@@ -22,8 +22,8 @@ EMISSIONS = ("exact", "unweighted", "counted", "baum-welch")
 _MOST_EMISSIONS = 3e7
 # A pass of Baum-Welch costs a cell for each state and symbol, and some more for each symbol.
 _MOST_TRAINING_CELLS, _CELLS_PER_SYMBOL = 5e7, 200
-# A value never seen in training is spelt out in full.
-_SPELLING_BITS = 64
+# A value never seen in training costs an escape symbol, and then its own 64 bits.
+_ESCAPE_BITS = 64
 
 
 @dataclass(frozen=True, repr=False)
@@ -65,22 +65,22 @@ class NodeCountHMM:
     def bits(self, values: Any) -> Floats:
         """-log2 P(value | those before) for each value, from a stationary start."""
         symbols = self.alphabet.symbols(values)
-        spelling = np.where(symbols == len(self.alphabet), _SPELLING_BITS, 0)
-        return self.model.bits(symbols) + spelling
+        escapes = np.where(symbols == len(self.alphabet), _ESCAPE_BITS, 0)
+        return self.model.bits(symbols) + escapes
 
     def log2_probability(self, values: Any) -> float:
         """log2 P(values) under this approximation."""
         symbols = self.alphabet.symbols(values)
-        strangers = np.count_nonzero(symbols == len(self.alphabet))
-        return self.model.log2_probability(symbols) - _SPELLING_BITS * int(strangers)
+        unseen = np.count_nonzero(symbols == len(self.alphabet))
+        return self.model.log2_probability(symbols) - _ESCAPE_BITS * int(unseen)
 
     def to_frame(self) -> pl.DataFrame:
         """The emissions that are possible: size, value and probability."""
         emissions = self.model.emissions[:, :-1]
         states, symbols = np.nonzero(emissions)
         values = self.alphabet.values[symbols].tolist()
-        chances = emissions[states, symbols]
-        return pl.DataFrame({"size": states + 1, "value": values, "probability": chances})
+        probabilities = emissions[states, symbols]
+        return pl.DataFrame({"size": states + 1, "value": values, "probability": probabilities})
 
     def __repr__(self) -> str:
         return (

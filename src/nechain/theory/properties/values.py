@@ -60,12 +60,12 @@ class Alphabet:
         return np.where(is_known, places, len(known))
 
 
-def on_graphs(what: Property, graphs: Graphs) -> NDArray[Any]:
+def values_on_graphs(what: Property, graphs: Graphs) -> NDArray[Any]:
     """A property of each small graph, as `History.track` would give it."""
-    return along(what, _one_after_another(graphs))
+    return values_along(what, _one_after_another(graphs))
 
 
-def along(what: Property, history: History, by_birth: _Ordering = sorted) -> NDArray[Any]:
+def values_along(what: Property, history: History, by_birth: _Ordering = sorted) -> NDArray[Any]:
     """A property at each step. A function sees the relabelled graph.
 
     `by_birth` puts a graph's nodes in order. A simulation's labels rise with birth.

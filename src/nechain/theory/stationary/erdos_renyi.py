@@ -7,7 +7,7 @@ import numpy as np
 
 from nechain.support.arrays import Floats
 from nechain.support.errors import TooLargeError
-from nechain.theory.numerics import cost, entropy_terms
+from nechain.theory.numerics import entropy_terms, information_content
 from nechain.theory.stationary.sizes import SizeChain
 
 # A term of the relabelling sum below this many bits cannot show in a double.
@@ -76,13 +76,17 @@ def relabelling_saving(sizes: SizeChain, q: float) -> float:
 def information_martingale(sizes: SizeChain, q: float) -> Martingale:
     """What makes the information of the events asymptotically normal (Gordin's decomposition)."""
     nodes = _node_counts(sizes)
-    chances = np.array([sizes.add, sizes.remove, sizes.stay])
-    bits = cost(chances) + np.array([nodes * _link_entropy(q), np.log2(nodes), 0 * nodes])
-    rises = sizes.potential_steps((chances * bits).sum(axis=0))
+    probabilities = np.array([sizes.add, sizes.remove, sizes.stay])
+    bits = information_content(probabilities) + np.array(
+        [nodes * _link_entropy(q), np.log2(nodes), 0 * nodes]
+    )
+    rises = sizes.potential_steps((probabilities * bits).sum(axis=0))
     with np.errstate(over="ignore", invalid="ignore"):
         gains = bits + np.array([np.r_[rises, 0.0], np.r_[0.0, -rises], 0 * nodes])
-        between_kinds = (chances * (gains - (chances * gains).sum(axis=0)) ** 2).sum(axis=0)
-    of_one_link = q * (1 - q) * float(cost(q) - cost(1 - q)) ** 2
+        between_kinds = (probabilities * (gains - (probabilities * gains).sum(axis=0)) ** 2).sum(
+            axis=0
+        )
+    of_one_link = q * (1 - q) * float(information_content(q) - information_content(1 - q)) ** 2
     return Martingale(np.r_[0.0, np.cumsum(rises)], between_kinds + sizes.add * nodes * of_one_link)
 
 
@@ -95,7 +99,7 @@ def _link_entropy(q: float) -> float:
 
 
 def _log_unanimous(pairs: int, q: float) -> float:
-    """The log of the chance that so many pairs are all linked, or all not."""
+    """The log of the probability that so many pairs are all linked, or all not."""
     return float(np.logaddexp(pairs * log(q), pairs * np.log1p(-q)))
 
 

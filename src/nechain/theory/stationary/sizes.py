@@ -12,18 +12,21 @@ from nechain.theory.numerics import entropy_terms
 
 
 class SizeChain(NamedTuple):
-    """The chances that a step adds a node and that it removes one, by size."""
+    """The probabilities that a step adds a node and that it removes one, by size."""
 
     add: Floats
     remove: Floats
 
     @property
     def stay(self) -> Floats:
-        """The chance that the size does not change."""
+        """The probability that the size does not change."""
         return np.maximum(1 - self.add - self.remove, 0.0)
 
     def log_distribution(self) -> Floats:
-        """The natural logarithm of the stationary law (Theorem 6.3), in O(n_max)."""
+        """The natural logarithm of the stationary distribution (Theorem 6.3), in O(n_max).
+
+        By detailed balance, pi(i + 1) / pi(i) = add(i) / remove(i + 1).
+        """
         ratios = np.log(self.add[:-1]) - np.log(self.remove[1:])
         # Sums that run outwards from the mode keep their rounding errors where there is no mass.
         mode = int(np.argmax(np.r_[0.0, np.cumsum(ratios)]))
@@ -71,7 +74,6 @@ class SizeChain(NamedTuple):
         return np.where(below_median, from_below / self.add[:-1], from_above / self.remove[1:])
 
     def _singular_value(self, rank: int) -> float:
-
         band = np.sqrt(np.column_stack([self.add[:-1], self.remove[1:]])).ravel()
         found = eigvalsh_tridiagonal(
             np.zeros(len(band) + 1), band, select="i", select_range=(rank, rank), tol=1e-300
