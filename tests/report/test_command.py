@@ -7,6 +7,8 @@ from pathlib import Path
 
 import pytest
 
+import nechain as nc
+
 FIVE = """source,target,time
 a,b,2024-03-01
 b,c,2024-03-02
@@ -134,3 +136,20 @@ def test_a_folder_of_pages_appears_whole_or_not_at_all(cli, five, tmp_path, monk
     assert cli("analyze", five, five, "-o", tmp_path / "pages").status in (1, 130)
     assert len(written) == 2
     assert not (tmp_path / "pages").exists()
+
+
+@pytest.mark.parametrize("has_earlier_report", [False, True])
+def test_a_file_that_appears_during_the_analysis_is_kept(
+    cli, five, tmp_path, monkeypatch, has_earlier_report
+):
+    path = tmp_path / "report.html"
+    if has_earlier_report:
+        path.write_text('<!doctype html>\n<html lang="en" data-generator="nechain">')
+
+    def intrude(_):
+        path.write_text("mine")
+        return "page"
+
+    monkeypatch.setattr(nc.Analysis, "to_html", intrude)
+    assert cli("analyze", five, "-o", path).status == 1
+    assert path.read_text() == "mine"

@@ -1,7 +1,8 @@
 """Writing a page. An earlier report is replaced freely, and any other file only on request."""
 
 import os
-from contextlib import AbstractContextManager
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import BinaryIO
 
@@ -12,12 +13,14 @@ from nechain.support.errors import InputError
 _OPENING = b'<!doctype html>\n<html lang="en" data-generator="nechain">'
 
 
-def page_writer(
-    path: str | os.PathLike[str], *, overwrite: bool
-) -> AbstractContextManager[BinaryIO]:
+@contextmanager
+def page_writer(path: str | os.PathLike[str], *, overwrite: bool) -> Iterator[BinaryIO]:
     """Open a page's file, which appears whole or not at all."""
     check_replaceable(Path(path), overwrite=overwrite)
-    return atomic_write(path)
+    with atomic_write(path, overwrite=overwrite or Path(path).exists()) as stream:
+        yield stream
+        # Another file may have taken the name while the page was made.
+        check_replaceable(Path(path), overwrite=overwrite)
 
 
 def check_replaceable(path: Path, *, overwrite: bool) -> None:
