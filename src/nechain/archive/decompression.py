@@ -16,7 +16,7 @@ from nechain.archive.container import damaged
 from nechain.archive.decoding import Archive, Packed, decode_blocks, decode_rows, opened, within
 from nechain.archive.header import Header
 from nechain.archive.tables.rows import joined_tables
-from nechain.formats import files, writing
+from nechain.formats import files, registry, writing
 from nechain.formats.options import ReadOptions
 from nechain.formats.source import Built, Source
 from nechain.formats.source import Rows as Places
@@ -26,8 +26,6 @@ from nechain.formats.tables.table import Table
 from nechain.history.history import History, Stored
 from nechain.history.shaping import Shaping
 from nechain.support.errors import InputError
-
-_GRAPH_SUFFIXES = (".gexf", ".dgs")
 
 
 def decompress(archive: Archive, *, executor: Executor | None = None) -> History:
@@ -61,7 +59,7 @@ def decompress_file(
     """
     refuse_same_file(archive, output)
     with opened(archive) as (header, blocks):
-        if files.format_suffix(output) in _GRAPH_SUFFIXES:
+        if files.format_suffix(output) in registry.HISTORY_SUFFIXES:
             writing.write(_history(header, blocks, executor), output, overwrite=overwrite)
         elif header.table is not None:
             tables = _tables(header, blocks, executor)

@@ -8,11 +8,8 @@ from typing import Any
 
 import polars as pl
 
-from nechain.formats import files
-from nechain.formats.dgs import is_dgs, read_dgs
+from nechain.formats import files, registry
 from nechain.formats.files import File
-from nechain.formats.gexf import read_gexf
-from nechain.formats.graphml import is_graph_file
 from nechain.formats.options import ReadOptions
 from nechain.formats.snapshots.in_memory import is_graph, read_graphs
 from nechain.formats.snapshots.series import picked, read_snapshots
@@ -24,7 +21,6 @@ from nechain.formats.tables.large import read_if_large
 from nechain.formats.tables.node_spells import with_node_spells
 from nechain.formats.tables.parsing import cells_of, table_of
 from nechain.formats.tables.table import Table, joined_events
-from nechain.formats.xml import xml_format
 from nechain.history.history import History, Kind
 from nechain.history.shaping import Shaping
 from nechain.support.errors import InputError
@@ -144,17 +140,8 @@ def _parse_parts(name: str, parts: Iterable[File], options: ReadOptions) -> Sour
 def _parse_file(file: File, options: ReadOptions) -> Source:
     if not file.data:
         raise InputError(f"{file.name}: is empty")
-    if is_graph_file(file):
-        raise InputError(
-            f"{file.name}: is one graph, not a history; give a folder or an archive of such files, "
-            "each named for its time"
-        )
-    if markup := xml_format(file):
-        if markup != "gexf":
-            raise InputError(f"{file.name}: is neither GEXF nor GraphML")
-        return read_gexf(file, options)
-    if is_dgs(file):
-        return read_dgs(file, options)
+    if read_history := registry.detect(file).read_history:
+        return read_history(file, options)
     return table_of(*cells_of(file, options), options)
 
 

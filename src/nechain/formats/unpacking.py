@@ -9,21 +9,43 @@ import re
 import tarfile
 import zipfile
 import zlib
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from compression import zstd
 from contextlib import contextmanager
+from functools import partial
 from typing import IO, Any, NamedTuple, cast
 
 from nechain.formats import limits
 from nechain.support.errors import InputError, TooLargeError
 from nechain.support.wording import first_line
 
-CODECS: dict[str, Any] = {".gz": gzip, ".bz2": bz2, ".xz": lzma}
-_CODEC_MAGICS = {".gz": rb"\x1f\x8b", ".bz2": rb"BZh[1-9]1AY", ".xz": rb"\xfd7zXZ\x00"}
+
+class Codec(NamedTuple):
+    """A compression format: the pattern of its first bytes, and how to open a stream through it."""
+
+    magic: bytes
+    reader: Callable[[IO[bytes]], Any]
+    writer: Callable[[IO[bytes]], Any]
+
+
+CODECS = {
+    # By default gzip would record the temporary file's name and the time of writing.
+    ".gz": Codec(rb"\x1f\x8b", gzip.open, lambda raw: gzip.GzipFile("", "wb", 6, raw, mtime=0)),
+    ".bz2": Codec(rb"BZh[1-9]1AY", bz2.open, partial(bz2.open, mode="wb")),
+    ".xz": Codec(rb"\xfd7zXZ\x00", lzma.open, partial(lzma.open, mode="wb")),
+    # The second pattern is a skippable frame, with which pzstd begins.
+    ".zst": Codec(
+        rb"\x28\xb5\x2f\xfd|[\x50-\x5f]\x2a\x4d\x18",
+        zstd.open,
+        partial(zstd.open, mode="wb", options={zstd.CompressionParameter.checksum_flag: 1}),
+    ),
+}
 _NOT_IN_LINES = re.compile(rb"(\xef\xbb\xbf)?\s*(<|\[|graph\s*\[)|PAR1|PK\x03\x04")
 DAMAGE = (
     EOFError,
     zlib.error,
     lzma.LZMAError,
+    zstd.ZstdError,
     tarfile.TarError,
     zipfile.BadZipFile,
     NotImplementedError,
@@ -42,9 +64,9 @@ class Entry(NamedTuple):
 
 def decompressed(stream: IO[bytes], head: bytes) -> IO[bytes]:
     """The stream's content, if its first bytes show that it is compressed."""
-    for suffix, magic in _CODEC_MAGICS.items():
-        if re.match(magic, head):
-            return cast("IO[bytes]", CODECS[suffix].open(stream, "rb"))
+    for codec in CODECS.values():
+        if re.match(codec.magic, head):
+            return cast("IO[bytes]", codec.reader(stream))
     return stream
 
 

@@ -1,47 +1,41 @@
 """`write`: a history to a file that reads back equal, with no options."""
 
 import os
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 from itertools import chain
-from typing import BinaryIO
 
 import msgspec
 import polars as pl
 
-from nechain.formats import files
+from nechain.formats import files, registry
 from nechain.formats.columns.cells import unguarded
-from nechain.formats.dgs import write_dgs
-from nechain.formats.gexf import write_gexf
+from nechain.formats.registry import HISTORY_SUFFIXES, SEPARATORS, TABLE_SUFFIXES
 from nechain.formats.source import naming
 from nechain.formats.tables.metadata import LIFETIME_COLUMN
 from nechain.formats.tables.table import Table
-from nechain.formats.tables.writing import SEPARATORS, TABLE_SUFFIXES, output, table_writer
+from nechain.formats.tables.writing import output, table_writer
 from nechain.history.building.frames import to_frame
 from nechain.history.history import History
 from nechain.history.times import format_duration
 from nechain.support.errors import InputError
 
-_GRAPH_WRITERS: dict[str, Callable[[History, BinaryIO], None]] = {
-    ".gexf": write_gexf,
-    ".dgs": write_dgs,
-}
 _ROWS_PER_PIECE = 1 << 19
 
 
 def write(history: History, path: str | os.PathLike[str], *, overwrite: bool = True) -> None:
     """Write a history in the format that the name gives, or as CSV to "-" (standard output).
 
-    The formats are .csv, .tsv, .jsonl, .parquet, .xlsx, .gexf and .dgs; add .gz, .bz2 or .xz to
-    compress. The file appears whole or not at all.
+    The formats are .csv, .tsv, .jsonl, .parquet, .xlsx, .gexf and .dgs; add .gz, .bz2, .xz or .zst
+    to compress. The file appears whole or not at all.
     """
-    suffix = check_name(path)
+    check_name(path)
     if not len(history.times):
         raise InputError(f"{path}: the history has no steps, so there is nothing to write")
     if (history.labels.cast(pl.String) == "").any():
         raise InputError(f"{path}: a node's label is empty, which no format can hold")
-    if suffix in _GRAPH_WRITERS:
+    if (named := registry.named_by(path)) and named.write_history:
         with output(path, overwrite=overwrite) as stream, naming(os.fspath(path)):
-            _GRAPH_WRITERS[suffix](history, stream)
+            named.write_history(history, stream)
     else:
         write_pieces([history], path, overwrite=overwrite)
 
@@ -49,8 +43,8 @@ def write(history: History, path: str | os.PathLike[str], *, overwrite: bool = T
 def check_name(path: str | os.PathLike[str]) -> str:
     """The extension of a name that `write` accepts. Call it to fail before long work."""
     suffix = files.format_suffix(path)
-    if suffix not in (*TABLE_SUFFIXES, *_GRAPH_WRITERS):
-        known = ", ".join(filter(None, (*TABLE_SUFFIXES, *_GRAPH_WRITERS)))
+    if suffix not in (*TABLE_SUFFIXES, *HISTORY_SUFFIXES):
+        known = ", ".join(filter(None, (*TABLE_SUFFIXES, *HISTORY_SUFFIXES)))
         raise InputError(f"{path}: the name must end in one of {known}")
     return suffix
 

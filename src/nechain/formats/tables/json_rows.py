@@ -6,19 +6,25 @@ from typing import Any
 import msgspec
 import polars as pl
 
+from nechain.formats.files import File, checked_text
 from nechain.formats.source import Rows
 from nechain.formats.tables.delimited import Cells, without_blank_rows
 from nechain.support.errors import InputError
 from nechain.support.wording import first_line
 
 JSON_LINES = (".jsonl", ".ndjson")
-_JSON_OBJECT = re.compile(rb'\s*\{\s*"')
-_JSON_ARRAY = re.compile(rb"\s*\[\s*\{")
+_JSON_OBJECT = re.compile(rb'(\xef\xbb\xbf)?\s*\{\s*"')
+_JSON_ARRAY = re.compile(rb"(\xef\xbb\xbf)?\s*\[\s*\{")
 
 
 def is_json(text: bytes) -> bool:
     """Whether text is JSON Lines, or one JSON array of objects."""
     return bool(_JSON_OBJECT.match(text) or _JSON_ARRAY.match(text))
+
+
+def json_file_cells(file: File) -> Cells:
+    """The cells of a whole file."""
+    return json_cells(checked_text(file.name, file.data), Rows(file.name))
 
 
 def json_cells(text: bytes, rows: Rows) -> Cells:

@@ -15,16 +15,14 @@ lazy from pyarrow.parquet import ParquetWriter
 from nechain.formats import files, unpacking
 from nechain.formats.columns.cells import guarded
 from nechain.formats.columns.time_cells import as_text
+from nechain.formats.registry import JSON_LINES, PARQUET, SEPARATORS, WORKBOOK
+from nechain.formats.registry import TABLE_SUFFIXES as TABLE_SUFFIXES
 from nechain.formats.tables.dialect import SPACES, Dialect
-from nechain.formats.tables.json_rows import JSON_LINES
 from nechain.formats.tables.workbook import SHEET_ROWS, as_workbook
 from nechain.support.atomic import atomic_write
 from nechain.support.errors import InputError, TooLargeError
 from nechain.support.wording import first_line
 
-SEPARATORS = {".csv": ",", ".tsv": "\t", ".txt": "\t", "": ","}
-PARQUET, WORKBOOK = ".parquet", ".xlsx"
-TABLE_SUFFIXES = (*SEPARATORS, *JSON_LINES, PARQUET, WORKBOOK)
 # What may call for quotes or an apostrophe, besides a separator, a line feed and a leading minus.
 _MARKS = b'"\r\t #%=+@' + b"'"
 
@@ -42,11 +40,11 @@ class TableWriter:
     def write(self, frame: pl.DataFrame) -> None:
         """Append rows. Text formats pass them on at once, so that a pipe sees them."""
         try:
-            if self._suffix == PARQUET:
+            if self._suffix in PARQUET.suffixes:
                 self._write_parquet(frame)
-            elif self._suffix == WORKBOOK:
+            elif self._suffix in WORKBOOK.suffixes:
                 self._hold(frame)
-            elif self._suffix in JSON_LINES:
+            elif self._suffix in JSON_LINES.suffixes:
                 self._pass_on(_with_text_dates(frame).write_ndjson().encode())
             else:
                 self._pass_on(self._delimited(frame))
@@ -58,7 +56,7 @@ class TableWriter:
 
     def comment(self, line: str) -> None:
         """Append a comment line, if the format is delimited text."""
-        if self._suffix not in (*JSON_LINES, PARQUET, WORKBOOK):
+        if self._suffix not in (*JSON_LINES.suffixes, *PARQUET.suffixes, *WORKBOOK.suffixes):
             self._pass_on(f"{line}\n".encode())
 
     def finish(self) -> None:
@@ -115,13 +113,8 @@ def output(path: str | os.PathLike[str], *, overwrite: bool = True) -> Iterator[
     with ExitStack() as stack:
         stream = stack.enter_context(atomic_write(path, overwrite=overwrite))
         suffix = Path(path).suffix.lower()
-        if suffix == ".gz":
-            # Otherwise gzip would record the draft's name and the time of writing.
-            yield stack.enter_context(
-                unpacking.CODECS[suffix].GzipFile("", "wb", 6, stream, mtime=0)
-            )
-        elif suffix in unpacking.CODECS:
-            yield stack.enter_context(unpacking.CODECS[suffix].open(stream, "wb"))
+        if codec := unpacking.CODECS.get(suffix):
+            yield stack.enter_context(codec.writer(stream))
         else:
             yield stream
 
