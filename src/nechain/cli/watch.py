@@ -1,9 +1,4 @@
-"""nechain watch: raise alerts on a live stream or a folder of snapshots.
-
-One run of the watch command: what it prints, and when it saves.
-
-Following a stream of lines, or a folder of snapshots, by the wall clock.
-"""
+"""nechain watch: raise alerts on a live stream or a folder of snapshots."""
 
 import queue
 import signal
@@ -36,11 +31,79 @@ from nechain.inference.watch.watch import Update, Watch
 from nechain.support.errors import InputError, NechainError
 
 _STOPS = (signal.SIGINT, signal.SIGTERM)
+_CHUNK_BYTES = 1 << 18
+_POLL_SECONDS = 0.25
+_QUIET_SECONDS = 1.0
+# Looking into the open step copies the model, so it gets at most this share of the time.
+_PEEKING_SHARE = 0.1
+_GAPS_KEPT, _LEAST_GAPS = 15, 2
+_OVERDUE_GAPS = 2
+
+
+def watch(
+    source: Annotated[str, HYPHENS] = "-",
+    /,
+    *,
+    state: Path | None = None,
+    false_alarm_rate: float | None = None,
+    overdue: str | None = None,
+    scores: Switch = False,
+    once: Switch = False,
+    save_every: str = "1m",
+    options: DataOptions = NO_OPTIONS,
+    json: Annotated[bool, Parameter(negative=())] = True,
+) -> None:
+    """Print a line of JSON for each alert, as it happens. Bad input is reported and skipped.
+
+    Example: tail -f -n +1 events.csv | nechain watch --state watch.state
+
+    Parameters
+    ----------
+    source
+        A folder in which snapshots land, a table of contacts or events, or - for standard input.
+    state
+        A file to resume from, if it exists, and to save to.
+    false_alarm_rate
+        The probability of ever raising an alert on a stream with nothing wrong. By default, 0.01.
+    overdue
+        Raise an alert if nothing arrives for so long, such as 90s. By default, a folder waits
+        for twice the usual gap between its snapshots, and a stream for ever.
+    scores
+        Also print a line with the bits of each step.
+    once
+        Stop after the snapshots that are in the folder now.
+    save_every
+        How often to save the state. It is saved at the end too.
+    json
+        The output is always JSON.
+    """
+    if options.shaping() != NO_OPTIONS.shaping():
+        raise InputError("watch takes the stream as it comes; leave out the shaping options")
+    session = _Session(
+        options.reading(),
+        state=state,
+        false_alarm_rate=false_alarm_rate,
+        overdue_seconds=None if overdue is None else _seconds(overdue),
+        save_seconds=_seconds(save_every),
+        prints_scores=scores,
+    )
+    with session.saving_at_the_end():
+        if source != "-" and Path(source).is_dir():
+            _follow_folder(Path(source), session, once=once)
+        else:
+            _follow_stream(source, session)
+
+
+def _seconds(duration: str) -> float:
+    return float(parse_duration(duration, np.zeros(0)))
 
 
 @dataclass
-class Session:
-    """`watch` is None until the input, or a saved state, has shown what sort of history it is."""
+class _Session:
+    """One run of the command: what it prints, and when it saves.
+
+    `watch` is None until the input, or a saved state, has shown the type of the stream.
+    """
 
     options: ReadOptions
     state: Path | None
@@ -76,11 +139,11 @@ class Session:
                 false_alarm_rate=self.false_alarm_rate or FALSE_ALARM_RATE,
             )
             self.watch.memo = self.memo
-        shape = self.watch.shape
-        if (kind, multigraph) != (shape.kind, shape.multigraph) or directed == (not shape.directed):
-            sort = f"{'' if shape.directed else 'un'}directed{' multigraph' * shape.multigraph}"
+        saved = self.watch.stream_type
+        if (kind, multigraph) != (saved.kind, saved.multigraph) or directed == (not saved.directed):
+            sort = f"{'' if saved.directed else 'un'}directed{' multigraph' * saved.multigraph}"
             raise InputError(
-                f"{self.state}: was saved from {sort} {shape.kind}, and this input is not; "
+                f"{self.state}: was saved from {sort} {saved.kind}, and this input is not; "
                 "give the same reading options as before"
             )
 
@@ -172,16 +235,7 @@ def _emit(alert: Mapping[str, object]) -> None:
     sys.stdout.flush()
 
 
-_CHUNK_BYTES = 1 << 18
-_POLL_SECONDS = 0.25
-_QUIET_SECONDS = 1.0
-# Looking into the open step copies the model, so it gets at most this share of the time.
-_PEEKING_SHARE = 0.1
-_GAPS_KEPT, _LEAST_GAPS = 15, 2
-_OVERDUE_GAPS = 2
-
-
-def follow_stream(source: str, session: Session) -> None:
+def _follow_stream(source: str, session: _Session) -> None:
     """Score a table's lines until it ends."""
     name = files.display_name(source)
     earlier = msgspec.convert(session.memo.get("reading"), Reading | None)
@@ -200,7 +254,7 @@ def follow_stream(source: str, session: Session) -> None:
     session.finish()
 
 
-def follow_folder(path: Path, session: Session, *, once: bool) -> None:
+def _follow_folder(path: Path, session: _Session, *, once: bool) -> None:
     """Score each snapshot as it lands."""
     session.options.require_kind(str(path), "snapshots")
     memo, began = session.memo, time.time()
@@ -222,7 +276,7 @@ def follow_folder(path: Path, session: Session, *, once: bool) -> None:
         time.sleep(_POLL_SECONDS)
 
 
-def _take_lines(name: str, reader: LineReader, chunk: bytes, session: Session) -> None:
+def _take_lines(name: str, reader: LineReader, chunk: bytes, session: _Session) -> None:
     for parsed in reader.feed(chunk):
         if isinstance(parsed, NechainError):
             print_notes([f"skipped {parsed}"])
@@ -235,7 +289,7 @@ def _take_lines(name: str, reader: LineReader, chunk: bytes, session: Session) -
             print_notes(f"skipped {name}, row {row}: {cause}" for row in late["row"])
 
 
-def _take_snapshot(landed: Landed, session: Session) -> None:
+def _take_snapshot(landed: Landed, session: _Session) -> None:
     options, snapshot, memo = session.options, landed.snapshot, session.memo
     directed = first_given(options.directed, snapshot.directed)
     if session.watch is None:
@@ -244,7 +298,7 @@ def _take_snapshot(landed: Landed, session: Session) -> None:
         print_notes(first.notes)
         session.begin("snapshots", first.directed, multigraph)
     else:
-        session.begin("snapshots", options.directed, session.watch.shape.multigraph)
+        session.begin("snapshots", options.directed, session.watch.stream_type.multigraph)
     due = _seconds_of(landed)
     gap = due - memo.get("due", due)
     # Files that come all at once say nothing of the usual gap.
@@ -284,61 +338,3 @@ def _chunks(source: str) -> Iterator[bytes | None]:
             if isinstance(chunk, OSError):
                 raise chunk
             yield chunk
-
-
-def watch(
-    source: Annotated[str, HYPHENS] = "-",
-    /,
-    *,
-    state: Path | None = None,
-    false_alarm_rate: float | None = None,
-    overdue: str | None = None,
-    scores: Switch = False,
-    once: Switch = False,
-    save_every: str = "1m",
-    options: DataOptions = NO_OPTIONS,
-    json: Annotated[bool, Parameter(negative=())] = True,
-) -> None:
-    """Print a line of JSON for each alert, as it happens. Bad input is reported and skipped.
-
-    Example: tail -f -n +1 events.csv | nechain watch --state watch.state
-
-    Parameters
-    ----------
-    source
-        A folder in which snapshots land, a table of contacts or events, or - for standard input.
-    state
-        A file to resume from, if it exists, and to save to.
-    false_alarm_rate
-        The chance of ever raising an alert on a stream with nothing wrong. By default, 0.01.
-    overdue
-        Raise an alert if nothing arrives for so long, such as 90s. By default, a folder waits
-        for twice the usual gap between its snapshots, and a stream for ever.
-    scores
-        Also print a line with the bits of each step.
-    once
-        Stop after the snapshots that are in the folder now.
-    save_every
-        How often to save the state. It is saved at the end too.
-    json
-        The output is always JSON.
-    """
-    if options.shaping() != NO_OPTIONS.shaping():
-        raise InputError("watch takes the stream as it comes; leave out the shaping options")
-    session = Session(
-        options.reading(),
-        state=state,
-        false_alarm_rate=false_alarm_rate,
-        overdue_seconds=None if overdue is None else _seconds(overdue),
-        save_seconds=_seconds(save_every),
-        prints_scores=scores,
-    )
-    with session.saving_at_the_end():
-        if source != "-" and Path(source).is_dir():
-            follow_folder(Path(source), session, once=once)
-        else:
-            follow_stream(source, session)
-
-
-def _seconds(duration: str) -> float:
-    return float(parse_duration(duration, np.zeros(0)))

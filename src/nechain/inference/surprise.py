@@ -6,10 +6,10 @@ import numpy as np
 import polars as pl
 
 from nechain.history.history import History
-from nechain.inference.anomalies.signals import step_totals
+from nechain.inference.anomalies.signals import step_statistics
 from nechain.inference.anomalies.stretches import (
     FALSE_ALARM_RATE,
-    Evidence,
+    ScoredSteps,
     Stretches,
     checked_rate,
 )
@@ -38,7 +38,7 @@ def find_atypical(
 ) -> Stretches:
     """The stretches of a history that are unlike the rest, the most atypical first.
 
-    `false_alarm_rate` is the chance that a history with nothing wrong gets any stretch at all.
+    `false_alarm_rate` is the probability that a history with nothing wrong gets any stretch.
     """
     checked_rate(false_alarm_rate)
     return surprise(history, model).atypical(false_alarm_rate=false_alarm_rate)
@@ -74,13 +74,13 @@ class SurpriseTables(Score):
     def atypical(self, *, false_alarm_rate: float = FALSE_ALARM_RATE) -> Stretches:
         """The stretches that are unlike the rest: see `find_atypical`."""
         history = self.history
-        ledger = step_totals(history.table, self.surprise, history.times)
+        statistics = step_statistics(history.table, self.surprise, history.times)
         for step in np.searchsorted(history.times, history.resumptions):
             # It holds all the change across a hole that the user made.
-            ledger[:, step] = ledger[:, max(step - 1, 0)]
-        return Evidence(
+            statistics[:, step] = statistics[:, max(step - 1, 0)]
+        return ScoredSteps(
             history.times,
-            ledger,
+            statistics,
             history.table,
             self.surprise.event_bits.sum(axis=1),
             history.labels,

@@ -1,1 +1,1 @@
-"""Anomaly detection: atypical stretches of time, and bursts of contacts."""
+"""Anomaly detection: a scan statistic for atypical stretches of time, and scores for bursts."""

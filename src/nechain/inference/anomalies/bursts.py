@@ -1,4 +1,4 @@
-"""Rank single contacts by how far their pair outruns what the model expected of it."""
+"""Rank single contacts by how far their pair exceeds the count that the model expected."""
 
 import numpy as np
 import polars as pl
@@ -13,11 +13,11 @@ from nechain.support.errors import InputError
 def score_bursts(
     history: History, window: DurationLike = "1h", *, model: Adaptive | None = None
 ) -> pl.DataFrame:
-    """Each contact with its `excess`: log2 of count² / chance, as in a chi-square test.
+    """Each contact with its `excess`: log2(count² / p), as in a chi-square test.
 
-    `count` is this contact and its pair's others in the window before it, and the chance is the
-    pair's as that window began. Plain surprise finds only a burst's first contact, since the model
-    soon expects the rest. No later event affects a score.
+    `count` is this contact and its pair's others in the window before it, and p is the pair's
+    probability as that window began. Plain surprise finds only a burst's first contact, since the
+    model soon expects the rest. No later event affects a score.
     """
     length = parse_duration(window, history.times)
     if not history.has_contacts or length is FOREVER:
@@ -32,5 +32,7 @@ def score_bursts(
     )
     contacts = history.to_frame().filter(event="contact").drop("event")
     earlier = contacts.with_columns(to_series(opens[steps], history.zoned))
-    chances = (model or Adaptive()).score_pairs(history, earlier, given_source=False)
-    return contacts.with_columns(count=counts, excess=2 * np.log2(counts) - np.asarray(chances))
+    log_probabilities = (model or Adaptive()).score_pairs(history, earlier, given_source=False)
+    return contacts.with_columns(
+        count=counts, excess=2 * np.log2(counts) - np.asarray(log_probabilities)
+    )

@@ -1,4 +1,8 @@
-"""Windows of every width are tested against their norms, and those that fail become spans."""
+"""A multiscale scan statistic: windows of 1, 2, 4... steps are tested, and failures become spans.
+
+The false-alarm rate is a family-wise error rate. It is divided among all windows and signals by a
+Bonferroni correction, relaxed by a constant factor because the tests overlap.
+"""
 
 import math
 from collections.abc import Iterator
@@ -7,43 +11,49 @@ from typing import NamedTuple
 
 import numpy as np
 
-from nechain.inference.anomalies.null_distribution import HIGH, SIGNS, Norm, lump_of
-from nechain.inference.anomalies.signals import SIGNALS, STUCK, Column, Signal
+from nechain.inference.anomalies.null_distribution import (
+    HIGH,
+    SIGNS,
+    NullDistribution,
+    cluster_size_of,
+)
+from nechain.inference.anomalies.signals import SIGNALS, STUCK, Signal, Statistic
 from nechain.support.arrays import Flags, Floats, Ints
 
-# The widest window is this share of the steps.
+# The steps must fill at least this many windows of the greatest width.
 _LEAST_WINDOWS = 8
-# A window must also stand out from so many before it. Drift and warm-up do not.
+# A window must also differ from the median of this many before it, which rules out slow drift.
 _LOOK_BACK = 5
 # How many widths to either side of a window its span may reach.
 _REACH = 4
 # The part of the false-alarm rate that goes to the test for stuck runs.
 _STUCK_SHARE = 0.1
 _SHORTEST_RUN = 3
-# Signals and widths overlap, so that a chance excursion fails about so many tests at once.
-_REDUNDANCY = 3
-# A step beside a span is one of few, not one of all, so it joins on so much less evidence.
+# Signals and widths overlap, so a random excursion fails about this many tests at once.
+_TEST_OVERLAP = 3
+# Only a few steps adjoin a span, so they join it at a p-value this many times larger.
 _NEIGHBOURS_DISCOUNT = 100
-_MOST_WINDOWS_LEARNT = 1 << 18
+_MOST_WINDOWS_FITTED = 1 << 18
 
 
-class Test(NamedTuple):
+class WindowTest(NamedTuple):
     """One signal in windows of one width, which start at every half width."""
 
     signal: Signal
     width: int
-    norm: Norm
+    null: NullDistribution
 
 
 class Finding(NamedTuple):
-    """A window that failed a test. The p-value, allowing for all tests, is exp(-evidence)."""
+    """A window that failed a test. Its adjusted p-value is exp(-significance)."""
 
-    evidence: float
-    test: Test
+    significance: float
+    test: WindowTest
     side: int
     start: int
     # The deviation that the window had to pass.
     limit: float
+    # Whether it passed only the lower limit for a step that adjoins a span.
     is_weak: bool = False
 
     @property
@@ -67,34 +77,37 @@ class Span:
 
 
 class Scan:
-    """The tests of one ledger."""
+    """The tests of one array of step statistics, as `step_statistics` gives it."""
 
-    def __init__(self, ledger: Floats) -> None:
-        self._ledger, self._count = ledger, ledger.shape[1]
-        self._totals = np.zeros((len(ledger), self._count + 1))
-        np.cumsum(ledger, axis=1, out=self._totals[:, 1:])
+    def __init__(self, statistics: Floats) -> None:
+        self._statistics, self._count = statistics, statistics.shape[1]
+        self._totals = np.zeros((len(statistics), self._count + 1))
+        np.cumsum(statistics, axis=1, out=self._totals[:, 1:])
 
-    def learn(self) -> list[Test]:
-        """The tests that these steps are enough for, with their norms."""
+    def fit_tests(self) -> list[WindowTest]:
+        """The tests that there are enough steps for, each with its null distribution."""
         tests = []
         for signal in filter(self._is_informative, SIGNALS):
-            lump = lump_of(signal, self._ledger[signal.amount])
+            cluster_size = cluster_size_of(signal, self._statistics[signal.amount])
             for power in range((self._count // _LEAST_WINDOWS).bit_length()):
                 width = 1 << power
                 starts = self._starts(width, 0)
-                starts = starts[:: len(starts) // _MOST_WINDOWS_LEARNT | 1]
-                norm = Norm.of(
-                    signal, *self._sums(signal, starts, width), lump=lump, overlap=min(width, 2)
+                starts = starts[:: len(starts) // _MOST_WINDOWS_FITTED | 1]
+                null = NullDistribution.of(
+                    signal,
+                    *self._sums(signal, starts, width),
+                    cluster_size=cluster_size,
+                    overlap=min(width, 2),
                 )
-                tests.append(Test(signal, width, norm))
+                tests.append(WindowTest(signal, width, null))
         runs = self._runs()[1].astype(np.float64)
         if len(runs) >= _LEAST_WINDOWS:
-            norm = Norm.of(STUCK, runs, np.ones(len(runs)), lump=1.0, overlap=1)
-            tests.append(Test(STUCK, 1, norm))
+            null = NullDistribution.of(STUCK, runs, np.ones(len(runs)), cluster_size=1.0, overlap=1)
+            tests.append(WindowTest(STUCK, 1, null))
         return tests
 
     def findings(
-        self, tests: list[Test], false_alarm_rate: float, *, horizon: float, after: int = 0
+        self, tests: list[WindowTest], false_alarm_rate: float, *, horizon: float, after: int = 0
     ) -> list[Finding]:
         """The failures among the windows that reach past step `after`.
 
@@ -102,10 +115,10 @@ class Scan:
         `after`, a stuck run is cut off at the step where it first fails.
         """
         found: list[Finding] = []
-        sides = sum(len(test.signal.reasons) for test in tests) / _REDUNDANCY
+        sides = sum(len(test.signal.reasons) for test in tests) / _TEST_OVERLAP
         for test in tests:
             if test.signal == STUCK:
-                found += self._stuck_runs(test.norm, after, false_alarm_rate, horizon)
+                found += self._stuck_runs(test.null, after, false_alarm_rate, horizon)
             elif len(starts := self._starts(test.width, after)):
                 trials = sides * max(horizon / _stride(test.width), 1) / (1 - _STUCK_SHARE)
                 found += self._failures(test, starts, false_alarm_rate, trials)
@@ -117,38 +130,39 @@ class Scan:
         A wide window that fails only through a span inside it adds no steps.
         """
         taken = np.zeros(self._count, np.bool_)
-        pieces, echoes = [], []
-        for finding in sorted(findings, key=lambda finding: -finding.evidence):
+        pieces, redundant = [], []
+        for finding in sorted(findings, key=lambda finding: -finding.significance):
             if finding.is_weak and not taken[max(finding.start - 1, 0) : finding.start + 2].any():
                 continue
-            if self.stands(finding, taken):
+            if self.still_fails(finding, taken):
                 start, stop = self.extent(finding, taken)
                 taken[start:stop] = True
                 pieces.append(Span(start, stop, [finding]))
             else:
-                echoes.append(finding)
+                redundant.append(finding)
         spans = _merged(pieces)
         stops = np.array([span.stop for span in spans])
-        for echo in echoes:
-            span = spans[min(int(np.searchsorted(stops, echo.start, "right")), len(spans) - 1)]
-            if span.start < echo.stop <= span.stop + span.stop - span.start:
-                span.findings.append(echo)
+        for extra in redundant:
+            span = spans[min(int(np.searchsorted(stops, extra.start, "right")), len(spans) - 1)]
+            if span.start < extra.stop <= span.stop + span.stop - span.start:
+                span.findings.append(extra)
         for span in spans:
-            span.findings.sort(key=lambda finding: -finding.evidence)
-        return sorted(spans, key=lambda span: -span.findings[0].evidence)
+            span.findings.sort(key=lambda finding: -finding.significance)
+        return sorted(spans, key=lambda span: -span.findings[0].significance)
 
     def extent(self, finding: Finding, taken: Flags) -> tuple[int, int]:
-        """The run of steps, about a window, that is likeliest to share its rate.
+        """The maximum-likelihood start and end of the change of rate that a window found.
 
-        Steps that are already taken count for nothing.
+        This is the maximum subarray of the Poisson log-likelihood ratio between the window's rate
+        and the usual one. Steps that `taken` gives to other spans are left out.
         """
-        signal, width, norm = finding.test
+        signal, width, null = finding.test
         if signal == STUCK or finding.is_weak:
             return finding.start, finding.stop
         first = max(finding.start - _REACH * width, 0)
         near = slice(first, min(finding.stop + _REACH * width, len(taken)))
         amounts, exposures = (
-            np.append(0, np.cumsum(self._ledger[column, near] * ~taken[near]))
+            np.append(0, np.cumsum(self._statistics[column, near] * ~taken[near]))
             for column in (signal.amount, signal.exposure)
         )
         start, stop = finding.start - first, finding.start - first + width
@@ -156,7 +170,9 @@ class Scan:
             rate = (amounts[stop] - amounts[start]) / max(
                 exposures[stop] - exposures[start], 1e-300
             )
-            gains = SIGNS[finding.side] * (amounts - _between(rate, norm.gauge.rate) * exposures)
+            gains = SIGNS[finding.side] * (
+                amounts - _logarithmic_mean(rate, null.residual.rate) * exposures
+            )
             lowest = np.minimum.accumulate(gains[:-1])
             lowest[stop:] = lowest[stop - 1]
             stop = start + 1 + int((gains[1:] - lowest)[start:].argmax())
@@ -164,8 +180,8 @@ class Scan:
         return first + start, first + stop
 
     def _is_informative(self, signal: Signal) -> bool:
-        amounts, exposures = self._ledger[signal.amount], self._ledger[signal.exposure]
-        return bool(exposures.any() and (amounts.any() or signal.exposure == Column.STEPS))
+        amounts, exposures = self._statistics[signal.amount], self._statistics[signal.exposure]
+        return bool(exposures.any() and (amounts.any() or signal.exposure == Statistic.STEPS))
 
     def _starts(self, width: int, after: int) -> Ints:
         stride = _stride(width)
@@ -177,54 +193,60 @@ class Scan:
         stops = starts + width
         return amounts[stops] - amounts[starts], exposures[stops] - exposures[starts]
 
-    def _deviations(self, test: Test, starts: Ints) -> Floats:
-        return test.norm.gauge.deviations(*self._sums(test.signal, starts, test.width))
+    def _deviations(self, test: WindowTest, starts: Ints) -> Floats:
+        return test.null.residual.deviations(*self._sums(test.signal, starts, test.width))
 
-    def _failures(self, test: Test, starts: Ints, rate: float, trials: float) -> Iterator[Finding]:
-        norm, deviations = test.norm, self._deviations(test, starts)
+    def _failures(
+        self, test: WindowTest, starts: Ints, rate: float, trials: float
+    ) -> Iterator[Finding]:
+        null, deviations = test.null, self._deviations(test, starts)
         for side in range(len(test.signal.reasons)):
-            sign, enough = SIGNS[side], norm.distance(rate / trials, side)
+            sign, enough = SIGNS[side], null.distance(rate / trials, side)
             least = enough
             if test.width == 1:
-                least = norm.distance(_NEIGHBOURS_DISCOUNT * rate / trials, side)
-            for index in np.flatnonzero(sign * deviations > sign * norm.centre + least):
+                least = null.distance(_NEIGHBOURS_DISCOUNT * rate / trials, side)
+            for index in np.flatnonzero(sign * deviations > sign * null.centre + least):
                 start = int(starts[index])
                 earlier = start - test.width * np.arange(1, _LOOK_BACK + 1)
                 if earlier[0] < 0:
                     continue
                 before = np.median(self._deviations(test, earlier[earlier >= 0]))
-                level = max(sign * norm.centre, sign * float(before))
+                level = max(sign * null.centre, sign * float(before))
                 if (distance := sign * deviations[index] - level) > least:
-                    evidence = norm.evidence(distance, side) - math.log(trials)
-                    yield Finding(evidence, test, side, start, level + least, distance <= enough)
+                    significance = null.significance(distance, side) - math.log(trials)
+                    yield Finding(
+                        significance, test, side, start, level + least, distance <= enough
+                    )
 
     def _runs(self) -> tuple[Ints, Ints]:
         """Each fresh step, and how many repeats follow it."""
-        fresh = np.flatnonzero(self._ledger[Column.REPEATS] == 0)
+        fresh = np.flatnonzero(self._statistics[Statistic.REPEATS] == 0)
         return fresh, np.diff(fresh, append=self._count) - 1
 
-    def _stuck_runs(self, norm: Norm, after: int, rate: float, horizon: float) -> Iterator[Finding]:
+    def _stuck_runs(
+        self, null: NullDistribution, after: int, rate: float, horizon: float
+    ) -> Iterator[Finding]:
         fresh, runs = self._runs()
-        trials = horizon / (1 + norm.gauge.rate) / _STUCK_SHARE
+        trials = horizon / (1 + null.residual.rate) / _STUCK_SHARE
         lengths = np.arange(runs.max(initial=0) + 1.0)
-        distances = norm.gauge.deviations(lengths, lengths) - norm.centre
-        least = int(np.searchsorted(distances, norm.distance(rate / trials, HIGH), "right"))
+        distances = null.residual.deviations(lengths, lengths) - null.centre
+        least = int(np.searchsorted(distances, null.distance(rate / trials, HIGH), "right"))
         least = max(least, _SHORTEST_RUN)
         for index in np.flatnonzero((runs >= least) & (fresh + runs >= after)):
             start, length = int(fresh[index]) + 1, int(runs[index])
             if after:
                 length = max(least, after + 1 - start)
-            evidence = norm.evidence(distances[length], HIGH) - math.log(trials)
-            yield Finding(evidence, Test(STUCK, length, norm), HIGH, start, 0.0)
+            significance = null.significance(distances[length], HIGH) - math.log(trials)
+            yield Finding(significance, WindowTest(STUCK, length, null), HIGH, start, 0.0)
 
-    def stands(self, finding: Finding, taken: Flags) -> bool:
+    def still_fails(self, finding: Finding, taken: Flags) -> bool:
         """Whether the window would still fail if the steps taken had been usual."""
-        signal, _, norm = finding.test
+        signal, _, null = finding.test
         window = slice(finding.start, finding.stop)
         if not (is_taken := taken[window]).any():
             return True
-        sums = self._ledger[[signal.amount, signal.exposure], window][:, ~is_taken].sum(axis=1)
-        rest = norm.gauge.deviations(*sums)
+        sums = self._statistics[[signal.amount, signal.exposure], window][:, ~is_taken].sum(axis=1)
+        rest = null.residual.deviations(*sums)
         return not is_taken.all() and bool(SIGNS[finding.side] * rest > finding.limit)
 
 
@@ -232,8 +254,8 @@ def _stride(width: int) -> int:
     return max(width // 2, 1)
 
 
-def _between(rate: float, usual: float) -> float:
-    """The rate at which a count speaks equally for two others: their logarithmic mean."""
+def _logarithmic_mean(rate: float, usual: float) -> float:
+    """``(a - b) / ln(a / b)``: the observed rate at which two Poisson rates are equally likely."""
     low, high = sorted((rate, usual))
     low = max(low, high / 1000)
     return (high - low) / math.log(high / low) if high > low else high

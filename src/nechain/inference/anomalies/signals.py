@@ -1,4 +1,7 @@
-"""What is measured in a window of steps. Each signal is an amount, set against an exposure."""
+"""The signals that the scan tests, and the statistics of each step that they are made from.
+
+A signal is a rate: an amount summed over a window, divided by an exposure such as its length.
+"""
 
 from enum import IntEnum
 from typing import NamedTuple
@@ -20,14 +23,14 @@ from nechain.support.arrays import Flags, Floats, Ints
 
 # A step that a chain forbids costs infinitely much, and counts as this.
 _FORBIDDEN_BITS = 1000.0
-_SCRAMBLER = np.uint64(0x9E3779B97F4A7C15)
+_HASH_MULTIPLIER = np.uint64(0x9E3779B97F4A7C15)
 
 ADDING, REMOVING = (ADD_NODE, ADD_EDGE, CONTACT), (REMOVE_NODE, REMOVE_EDGE)
 ANY_EVENT = ADDING + REMOVING
 
 
-class Column(IntEnum):
-    """What a ledger records of each step. A ledger is indexed by these, and then by step."""
+class Statistic(IntEnum):
+    """What is recorded of each step. An array of statistics has a row for each of these."""
 
     STEPS = 0
     ELAPSED = 1
@@ -40,17 +43,17 @@ class Column(IntEnum):
     REMOVALS = 8
     ARRIVALS = 9
     DEPARTURES = 10
-    FORESEEN_ADDITIONS = 11
-    FORESEEN_REMOVALS = 12
+    EXPECTED_ADDITIONS = 11
+    EXPECTED_REMOVALS = 12
     WHEN = 13
     REPEATS = 14  # 1 if the step is empty, or holds the same events as the one before.
 
 
 class Signal(NamedTuple):
-    """`reasons` names too much of it and, if that is tested, too little."""
+    """The rate ``amount / exposure``. `reasons` names a high one and, if tested, a low one."""
 
-    amount: Column
-    exposure: Column
+    amount: Statistic
+    exposure: Statistic
     reasons: tuple[str, ...]
     # The kinds of event that can explain it.
     events: tuple[int, ...] = ANY_EVENT
@@ -58,55 +61,75 @@ class Signal(NamedTuple):
     @property
     def is_cost(self) -> bool:
         """Whether the amount is in bits."""
-        return self.amount in (Column.BITS, Column.WHEN, Column.WHO, Column.WHOM)
+        return self.amount in (Statistic.BITS, Statistic.WHEN, Statistic.WHO, Statistic.WHOM)
 
 
 _COST = ("surprising", "predictable")
 _ADDED, _REMOVED = ("many_additions", "few_additions"), ("many_removals", "few_removals")
 SIGNALS = (
-    Signal(Column.BITS, Column.EXPECTED, _COST),
-    Signal(Column.BITS, Column.SIZE, _COST),
-    Signal(Column.WHO, Column.SIZE, ("surprising_nodes", "predictable_nodes")),
-    Signal(Column.WHOM, Column.SIZE, ("surprising_partners", "predictable_partners")),
-    Signal(Column.WHEN, Column.STEPS, ("surprising_times", "predictable_times")),
-    Signal(Column.STEPS, Column.ELAPSED, ("burst", "silence")),
-    Signal(Column.ADDITIONS, Column.STEPS, _ADDED, ADDING),
-    Signal(Column.ARRIVALS, Column.STEPS, _ADDED, (ADD_NODE,)),
-    Signal(Column.REMOVALS, Column.STEPS, _REMOVED, REMOVING),
-    Signal(Column.DEPARTURES, Column.STEPS, _REMOVED, (REMOVE_NODE,)),
+    Signal(Statistic.BITS, Statistic.EXPECTED, _COST),
+    Signal(Statistic.BITS, Statistic.SIZE, _COST),
+    Signal(Statistic.WHO, Statistic.SIZE, ("surprising_nodes", "predictable_nodes")),
+    Signal(Statistic.WHOM, Statistic.SIZE, ("surprising_partners", "predictable_partners")),
+    Signal(Statistic.WHEN, Statistic.STEPS, ("surprising_times", "predictable_times")),
+    Signal(Statistic.STEPS, Statistic.ELAPSED, ("burst", "silence")),
+    Signal(Statistic.ADDITIONS, Statistic.STEPS, _ADDED, ADDING),
+    Signal(Statistic.ARRIVALS, Statistic.STEPS, _ADDED, (ADD_NODE,)),
+    Signal(Statistic.REMOVALS, Statistic.STEPS, _REMOVED, REMOVING),
+    Signal(Statistic.DEPARTURES, Statistic.STEPS, _REMOVED, (REMOVE_NODE,)),
     # A forecast stays high for a while after a mass change, so falling short of it means little.
-    Signal(Column.ADDITIONS, Column.FORESEEN_ADDITIONS, _ADDED[:1], ADDING),
-    Signal(Column.REMOVALS, Column.FORESEEN_REMOVALS, _REMOVED[:1], REMOVING),
+    Signal(Statistic.ADDITIONS, Statistic.EXPECTED_ADDITIONS, _ADDED[:1], ADDING),
+    Signal(Statistic.REMOVALS, Statistic.EXPECTED_REMOVALS, _REMOVED[:1], REMOVING),
 )
 # Tested by the length of each run, not in windows.
-STUCK = Signal(Column.REPEATS, Column.STEPS, ("stuck",))
+STUCK = Signal(Statistic.REPEATS, Statistic.STEPS, ("stuck",))
 
 
-def step_totals(table: EventTable, surprise: Surprise, times: Times) -> Floats:
-    """The ledger of some steps, indexed by `Column` and then by step. The first takes no time."""
-    ledger, steps = np.empty((len(Column), table.step_count)), table.row_steps()
+def step_statistics(table: EventTable, surprise: Surprise, times: Times) -> Floats:
+    """A row for each `Statistic` and a column for each step. The first step takes no time."""
+    statistics, steps = np.empty((len(Statistic), table.step_count)), table.row_steps()
 
     def count(*events: int) -> Ints:
         return np.bincount(steps[np.isin(table.event, events)], minlength=table.step_count)
 
-    ledger[Column.STEPS], ledger[Column.ELAPSED] = 1.0, np.diff(times, prepend=times[:1])
-    ledger[Column.SIZE] = np.diff(table.offsets) + 1
-    ledger[Column.WHO], ledger[Column.WHOM] = finite(surprise.who), finite(surprise.whom)
-    ledger[Column.WHEN] = finite(surprise.when)
-    ledger[Column.BITS] = ledger[Column.WHEN] + ledger[Column.WHO] + ledger[Column.WHOM]
-    ledger[Column.EXPECTED] = finite(surprise.expected)
-    ledger[Column.ADDITIONS], ledger[Column.REMOVALS] = count(*ADDING), count(*REMOVING)
-    ledger[Column.ARRIVALS], ledger[Column.DEPARTURES] = count(ADD_NODE), count(REMOVE_NODE)
-    ledger[Column.FORESEEN_ADDITIONS] = surprise.expected_additions
-    ledger[Column.FORESEEN_REMOVALS] = surprise.expected_removals
-    ledger[Column.REPEATS] = _repeats(table)
-    return ledger
+    statistics[Statistic.STEPS], statistics[Statistic.ELAPSED] = (
+        1.0,
+        _gaps(times),
+    )
+    statistics[Statistic.SIZE] = np.diff(table.offsets) + 1
+    statistics[Statistic.WHO], statistics[Statistic.WHOM] = (
+        finite(surprise.who),
+        finite(surprise.whom),
+    )
+    statistics[Statistic.WHEN] = finite(surprise.when)
+    statistics[Statistic.BITS] = (
+        statistics[Statistic.WHEN] + statistics[Statistic.WHO] + statistics[Statistic.WHOM]
+    )
+    statistics[Statistic.EXPECTED] = finite(surprise.expected)
+    statistics[Statistic.ADDITIONS], statistics[Statistic.REMOVALS] = (
+        count(*ADDING),
+        count(*REMOVING),
+    )
+    statistics[Statistic.ARRIVALS], statistics[Statistic.DEPARTURES] = (
+        count(ADD_NODE),
+        count(REMOVE_NODE),
+    )
+    statistics[Statistic.EXPECTED_ADDITIONS] = surprise.expected_additions
+    statistics[Statistic.EXPECTED_REMOVALS] = surprise.expected_removals
+    statistics[Statistic.REPEATS] = _repeats(table)
+    return statistics
+
+
+def _gaps(times: Times) -> Floats:
+    """The time since the step before. Unsigned integers hold gaps that overflow signed ones."""
+    ticks = times if times.dtype.kind == "f" else times.view(np.uint64)
+    return np.diff(ticks, prepend=ticks[:1]).astype(np.float64)
 
 
 def _repeats(table: EventTable) -> Flags:
     keys = table.source.astype(np.uint64) << 32 ^ table.target.astype(np.uint32)
-    keys = (keys + table.event) * _SCRAMBLER
-    keys = (keys ^ keys >> 29) * _SCRAMBLER
+    keys = (keys + table.event) * _HASH_MULTIPLIER
+    keys = (keys ^ keys >> 29) * _HASH_MULTIPLIER
     # A sum of hashes does not depend on the order of a step's rows.
     digests = np.diff(np.append(np.uint64(0), np.cumsum(keys ^ keys >> 32))[table.offsets])
     repeats: Flags = ~run_starts(digests) | (np.diff(table.offsets) == 0)
@@ -114,5 +137,5 @@ def _repeats(table: EventTable) -> Flags:
 
 
 def finite(bits: Floats) -> Floats:
-    """Bits that can be summed and compared."""
+    """The bits with infinity capped, and NaN and negative values set to 0."""
     return np.nan_to_num(bits, nan=0.0, posinf=_FORBIDDEN_BITS).clip(0)

@@ -1,4 +1,4 @@
-"""Atypical stretches as users see them."""
+"""Atypical stretches: the spans that the scan finds, with their times, reasons and nodes."""
 
 import math
 from collections.abc import Iterator, Sequence
@@ -12,7 +12,7 @@ from nechain.history.events import EVENT_NAMES, NO_NODE, EventTable
 from nechain.history.times import Times, format_time, to_series
 from nechain.inference.anomalies.null_distribution import HIGH
 from nechain.inference.anomalies.scan import Finding, Scan, Span
-from nechain.inference.anomalies.signals import Column, finite
+from nechain.inference.anomalies.signals import Statistic, finite
 from nechain.support.arrays import Codes, Floats
 from nechain.support.errors import InputError
 from nechain.support.wording import counted
@@ -52,7 +52,7 @@ class Stretch:
     # "high" or "low": whether the first of `reasons` is too much or too little of something.
     direction: str
     reasons: tuple[str, ...]
-    # The chance that a history with nothing wrong holds anything so extreme, anywhere.
+    # The probability that a history with nothing wrong holds anything so extreme, anywhere.
     p_value: float
     # The nodes most involved, and the number of events of each kind; the largest come first.
     nodes: tuple[Any, ...]
@@ -124,30 +124,30 @@ class Stretches(Sequence[Stretch]):
 
 
 @dataclass(frozen=True)
-class Evidence:
+class ScoredSteps:
     """Scored steps: all that is needed to find stretches among them and to explain them.
 
-    The first step is not judged: it only sets the scene. Spans count from the one after it.
+    The first step is not judged: it only gives the start graph. Spans count from the one after it.
     """
 
     times: Times
-    ledger: Floats
+    statistics: Floats
     table: EventTable
     row_bits: Floats
     labels: pl.Series
     zoned: bool
 
     def stretches(self, false_alarm_rate: float) -> Stretches:
-        """Test every window against norms learnt from all the steps."""
-        scan = Scan(self.ledger[:, 1:])
+        """Test every window against null distributions fitted to all the steps."""
+        scan = Scan(self.statistics[:, 1:])
         rate = checked_rate(false_alarm_rate)
-        findings = scan.findings(scan.learn(), rate, horizon=len(self.times))
+        findings = scan.findings(scan.fit_tests(), rate, horizon=len(self.times))
         return Stretches(tuple(map(self.explain, scan.spans(findings))), rate)
 
     def explain(self, span: Span) -> Stretch:
-        """What happened in a span."""
+        """Describe a span of steps as a stretch."""
         start, stop, main = span.start + 1, span.stop + 1, span.findings[0]
-        totals = self.ledger[:, start:stop].sum(axis=1).tolist()
+        totals = self.statistics[:, start:stop].sum(axis=1).tolist()
         table = self.table.between(start, stop)
         bits = self.row_bits[self.table.offsets[start] : self.table.offsets[stop]]
         counts = np.bincount(table.event, minlength=len(EVENT_NAMES))
@@ -156,12 +156,12 @@ class Evidence:
             start=self.times[start - (main.reason == "silence")],
             end=self.times[stop - 1],
             steps=stop - start,
-            events=round(totals[Column.SIZE] - totals[Column.STEPS]),
-            bits=totals[Column.BITS],
-            excess_bits=totals[Column.BITS] - totals[Column.EXPECTED],
+            events=round(totals[Statistic.SIZE] - totals[Statistic.STEPS]),
+            bits=totals[Statistic.BITS],
+            excess_bits=totals[Statistic.BITS] - totals[Statistic.EXPECTED],
             direction="high" if main.side == HIGH and main.reason != "stuck" else "low",
             reasons=tuple(dict.fromkeys(finding.reason for finding in span.findings)),
-            p_value=math.exp(-main.evidence),
+            p_value=math.exp(-main.significance),
             nodes=tuple(self.labels.gather(_most_involved(table, bits, main))),
             kinds={
                 EVENT_NAMES[event]: int(counts[event])
@@ -173,14 +173,14 @@ class Evidence:
 
 
 def checked_rate(rate: float) -> float:
-    """A false-alarm rate that makes sense."""
+    """The false-alarm rate, or an error if it is out of range."""
     if not 1e-12 <= rate < 1:
-        raise InputError(f"the false-alarm rate is a chance from 1e-12 to below 1, not {rate}")
+        raise InputError(f"the false-alarm rate is a probability from 1e-12 to below 1, not {rate}")
     return rate
 
 
 def _most_involved(table: EventTable, bits: Floats, finding: Finding) -> Codes:
-    """By their bits if there were too many of those, and otherwise by their events."""
+    """The top nodes: by bits if the window cost too many, and otherwise by number of events."""
     signal = finding.test.signal
     by_bits = finding.side == HIGH and signal.is_cost
     weights = finite(bits) if by_bits else np.ones(len(bits))

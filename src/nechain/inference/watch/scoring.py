@@ -19,7 +19,7 @@ from nechain.history.times import Times, from_series, is_dated, to_series
 from nechain.inference.surprise import Model
 from nechain.inference.watch.chain_run import ChainRun
 from nechain.inference.watch.state_file import Parts, nested, within
-from nechain.inference.watch.steps import Gatherer
+from nechain.inference.watch.step_buffer import StepBuffer
 from nechain.models.adaptive.clock import stamps_until
 from nechain.models.adaptive.model import Adaptive
 from nechain.models.adaptive.settings import AdaptiveProcess
@@ -30,7 +30,7 @@ from nechain.support.errors import InputError
 from nechain.support.wording import counted
 
 
-class Shape(NamedTuple):
+class StreamType(NamedTuple):
     """The type of temporal network that a stream holds."""
 
     kind: Kind
@@ -46,14 +46,21 @@ class LiveScorer:
     """
 
     def __init__(
-        self, shape: Shape, model: Model, *, strict: bool = False, lifetime: str | None = None
+        self,
+        stream_type: StreamType,
+        model: Model,
+        *,
+        strict: bool = False,
+        lifetime: str | None = None,
     ) -> None:
-        self.shape = shape
+        self.stream_type = stream_type
         self.model: Any = model
-        self._chain_run = None if isinstance(model, Adaptive) else ChainRun(model, *shape, lifetime)
+        self._chain_run = (
+            None if isinstance(model, Adaptive) else ChainRun(model, *stream_type, lifetime)
+        )
         self._live = LiveHistory(
-            directed=shape.directed,
-            multigraph=shape.multigraph,
+            directed=stream_type.directed,
+            multigraph=stream_type.multigraph,
             strict=strict,
             forget=self._chain_run is not None and self._chain_run.forgets,
         )
@@ -67,8 +74,8 @@ class LiveScorer:
     @classmethod
     def for_table(cls, layout: Layout, model: Model) -> LiveScorer:
         """The scorer of a table of contacts or events."""
-        shape = Shape(layout.kind, layout.directed is not False, layout.multigraph)
-        return cls(shape, model, strict=layout.strict, lifetime=layout.lifetime)
+        stream_type = StreamType(layout.kind, layout.directed is not False, layout.multigraph)
+        return cls(stream_type, model, strict=layout.strict, lifetime=layout.lifetime)
 
     @property
     def has_started(self) -> bool:
@@ -83,16 +90,16 @@ class LiveScorer:
 
     def score(self, frame: pl.DataFrame) -> Score:
         """Score rows of time, event, source and target; without `event`, of the shape's kind."""
-        if self.shape.kind == "snapshots" and "event" not in frame.columns:
+        if self.stream_type.kind == "snapshots" and "event" not in frame.columns:
             frame = self._changes(frame)
-        elif self.shape.kind == "events" and "event" not in frame.columns:
+        elif self.stream_type.kind == "events" and "event" not in frame.columns:
             frame = frame.with_columns(event=pl.lit("add_edge"))
         if self._chain_run is not None:
             return self._chain_run.score(self._live, frame)
         batch = self._live.feed(frame)
         self.labels.extend(batch.new_labels)
         content = Stored(batch.net, batch.times, self.labels.clone(), is_net=True)
-        history = History(content, *self.shape, zoned=self._live.zoned)
+        history = History(content, *self.stream_type, zoned=self._live.zoned)
         if self._process is None:
             self.model = self.model.settled(history)
             self._process = self._new_process()
@@ -131,7 +138,9 @@ class LiveScorer:
 
     def _new_process(self) -> AdaptiveProcess:
         model: Adaptive = self.model
-        return model.process(directed=self.shape.directed, multigraph=self.shape.multigraph)
+        return model.process(
+            directed=self.stream_type.directed, multigraph=self.stream_type.multigraph
+        )
 
     def _changes(self, snapshots: pl.DataFrame) -> pl.DataFrame:
         """The events that lead from the present graph through some snapshots."""
@@ -141,8 +150,8 @@ class LiveScorer:
         columns = ("time", pl.col("source", "target").cast(pl.String))
         history = from_snapshots(
             pl.concat([present.select(*columns), later.select(*columns)]),
-            directed=self.shape.directed,
-            multigraph=self.shape.multigraph,
+            directed=self.stream_type.directed,
+            multigraph=self.stream_type.multigraph,
         )
         changes = history.to_frame().filter(pl.col("time") > 0)
         return changes.with_columns(time=times.gather(changes["time"] - 1))
@@ -161,16 +170,16 @@ class LiveScorer:
 
 def scored_pieces(scorer: LiveScorer, tables: Iterable[Table]) -> Iterator[Score]:
     """Score the batches of one table, a run of whole steps at a time."""
-    gatherer = Gatherer()
+    buffer = StepBuffer()
     for table in chain(tables, [None]):
         if table is None:
-            gatherer.close()
-        elif not (late := gatherer.add(table.events())).is_empty():
+            buffer.close()
+        elif not (late := buffer.add(table.events())).is_empty():
             raise InputError(
                 f"{table.name}, row {late['row'][0]}: its time is before that of the rows above; "
                 "a table this long must be in time order"
             )
-        if (rows := gatherer.take()) is not None:
+        if (rows := buffer.take()) is not None:
             yield scorer.score(rows)
 
 

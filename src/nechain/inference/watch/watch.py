@@ -1,4 +1,4 @@
-"""The watch as users call it."""
+"""`Watch`: online anomaly detection on a temporal network that arrives as a stream."""
 
 import os
 from typing import Any, NamedTuple, Self
@@ -10,12 +10,12 @@ import polars as pl
 from nechain.history.building import frames
 from nechain.history.events import CONTACT, EVENT_NAMES, TICK_NAME, EventTable
 from nechain.history.history import Kind
-from nechain.inference.anomalies.monitor import WARM_UP, Memory, Monitor
+from nechain.inference.anomalies.monitor import WARM_UP, Monitor, RecentSteps
 from nechain.inference.anomalies.stretches import FALSE_ALARM_RATE, Stretch, checked_rate
 from nechain.inference.watch import state_file
-from nechain.inference.watch.scoring import LiveScorer, Shape
+from nechain.inference.watch.scoring import LiveScorer, StreamType
 from nechain.inference.watch.state_file import Parts, nested, within
-from nechain.inference.watch.steps import Gatherer
+from nechain.inference.watch.step_buffer import StepBuffer
 from nechain.models.adaptive.model import Adaptive
 from nechain.support.errors import InputError, ModelError
 from nechain.support.wording import counted
@@ -26,7 +26,7 @@ _MOST_ANNOUNCED = 1000
 
 
 class Update(NamedTuple):
-    """What some rows led to."""
+    """The result of feeding rows to a watch."""
 
     alerts: list[Stretch]
     # A row for each step that is now over, as in `Score.steps`.
@@ -48,8 +48,8 @@ class _Settings(msgspec.Struct, forbid_unknown_fields=True):
 class Watch:
     """Scores a history as it arrives, and raises an alert as soon as a stretch is atypical.
 
-    `false_alarm_rate` is the chance of ever raising one on a stream with nothing wrong. `memo` is
-    for the caller's own plain values, which are saved with the rest.
+    `false_alarm_rate` is the probability of ever raising one on a stream with nothing wrong.
+    `memo` is for the caller's own plain values, which are saved with the rest.
     """
 
     def __init__(
@@ -65,11 +65,11 @@ class Watch:
             raise InputError(f"a watch takes contacts, events or snapshots, not {kind}")
         if not isinstance(model, Adaptive | None):
             raise ModelError("a watch takes only the adaptive model")
-        self.shape = Shape(kind, directed, multigraph)
+        self.stream_type = StreamType(kind, directed, multigraph)
         self.false_alarm_rate = checked_rate(false_alarm_rate)
         self.memo: dict[str, Any] = {}
-        self._gatherer, self._monitor = Gatherer(), Monitor(false_alarm_rate)
-        self._scorer = LiveScorer(self.shape, model or Adaptive())
+        self._buffer, self._monitor = StepBuffer(), Monitor(false_alarm_rate)
+        self._scorer = LiveScorer(self.stream_type, model or Adaptive())
         # What `peek` and `finish` have reported ahead of time, and so must not come again.
         self._announced: list[str] = []
         self._shown = pl.DataFrame()
@@ -83,12 +83,12 @@ class Watch:
     @property
     def end(self) -> Any:
         """The time of the last step that was scored, or None."""
-        times = self._monitor.memory.times
+        times = self._monitor.recent.times
         return times[-1] if len(times) else None
 
     @property
     def notes(self) -> tuple[str, ...]:
-        """What did not fit, since this watch was made or loaded."""
+        """Messages about contradictory rows and rounded times, since it was made or loaded."""
         return self._scorer.notes
 
     def feed(self, frame: pl.DataFrame, *, whole: bool = False) -> Update:
@@ -96,14 +96,14 @@ class Watch:
 
         A step is scored once later rows show that it is over, or at once if the rows are `whole`.
         """
-        late = self._gatherer.add(self._checked(frame))
+        late = self._buffer.add(self._checked(frame))
         if whole:
-            self._gatherer.close()
+            self._buffer.close()
         return self._unreported(self._advance(may_wait=True))._replace(late=late)
 
     def peek(self) -> list[Stretch]:
         """The alerts that the step still open raises already. More rows could not undo them."""
-        if self.shape.kind == "snapshots" or not self._scorer.has_started:
+        if self.stream_type.kind == "snapshots" or not self._scorer.has_started:
             return []
         alerts = self._unreported(self._provisional(), is_final=False).alerts
         return self._announce([alert for alert in alerts if alert.direction == "high"])
@@ -131,7 +131,7 @@ class Watch:
 
     def _checked(self, frame: pl.DataFrame) -> pl.DataFrame:
         """The rows in one schema. Bad ones are refused before they change anything."""
-        kind, names = self.shape.kind, ["time", "source", "target"]
+        kind, names = self.stream_type.kind, ["time", "source", "target"]
         for name in names:
             frames.column(frame, name, name == "time")
         if "event" in frame.columns or kind != "snapshots":
@@ -150,11 +150,11 @@ class Watch:
     def _advance(self, *, may_wait: bool) -> Update:
         opening = None
         if not self._scorer.has_started:
-            opening = self._gatherer.take(self._opening_steps())
+            opening = self._buffer.take(self._opening_steps())
             if opening is None and may_wait:
                 return Update([], pl.DataFrame(), pl.DataFrame())
         alerts, scores = [], []
-        for rows in (opening, self._gatherer.take()):
+        for rows in (opening, self._buffer.take()):
             if rows is not None:
                 scored = self._scorer.score(rows)
                 alerts += self._monitor.feed(scored.history, scored.surprise)
@@ -165,15 +165,15 @@ class Watch:
         model = self.model
         if None not in (model.stream, model.grid, model.interval, model.day):
             return 1
-        return _OPENING_CONTACTS if self.shape.kind == "contacts" else WARM_UP
+        return _OPENING_CONTACTS if self.stream_type.kind == "contacts" else WARM_UP
 
     def _provisional(self) -> Update:
-        """What would follow if the stream ended here. A twin finds out."""
-        if not self._gatherer.holds_rows:
+        """What would follow if the stream ended here. It is computed on a copy."""
+        if not self._buffer.holds_rows:
             return Update([], pl.DataFrame(), pl.DataFrame())
-        twin = self._restored(self._settings(), self._parts())
-        twin._gatherer.close()
-        return twin._advance(may_wait=False)
+        copy = self._restored(self._settings(), self._parts())
+        copy._buffer.close()
+        return copy._advance(may_wait=False)
 
     def _unreported(self, update: Update, *, is_final: bool = True) -> Update:
         alerts = [alert for alert in update.alerts if _key(alert) not in self._announced]
@@ -189,14 +189,16 @@ class Watch:
         return alerts
 
     def _settings(self) -> _Settings:
-        return _Settings(*self.shape, self.model, self.false_alarm_rate, self._announced, self.memo)
+        return _Settings(
+            *self.stream_type, self.model, self.false_alarm_rate, self._announced, self.memo
+        )
 
     def _parts(self) -> Parts:
         return {
             **({} if self._shown.is_empty() else {"shown": self._shown}),
-            **nested("waiting", self._gatherer.parts()),
+            **nested("waiting", self._buffer.parts()),
             **nested("scorer", self._scorer.parts()),
-            **nested("recent", self._monitor.memory._asdict()),
+            **nested("recent", self._monitor.recent.parts()),
             **nested("rows", self._monitor.table._asdict()),
         }
 
@@ -211,15 +213,15 @@ class Watch:
         )
         watch._announced, watch.memo = settings.announced, settings.memo
         watch._shown = parts.get("shown", pl.DataFrame())
-        watch._gatherer.restore(within("waiting", parts))
+        watch._buffer.restore(within("waiting", parts))
         watch._scorer.restore(within("scorer", parts))
-        watch._monitor.memory = Memory(**within("recent", parts))
+        watch._monitor.recent = RecentSteps.of(within("recent", parts))
         watch._monitor.table = EventTable(**within("rows", parts))
         return watch
 
     def __repr__(self) -> str:
-        steps = counted(int(self._monitor.memory.counts[0]), "step")
-        return f"Watch({self.shape.kind}, {steps} judged)"
+        steps = counted(int(self._monitor.recent.counts[0]), "step")
+        return f"Watch({self.stream_type.kind}, {steps} judged)"
 
 
 def _key(alert: Stretch) -> str:

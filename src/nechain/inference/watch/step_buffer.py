@@ -1,4 +1,4 @@
-"""Rows arrive a few at a time; a model takes only whole steps, in order."""
+"""A reorder buffer that turns rows, as they arrive, into whole steps in time order."""
 
 import numpy as np
 import polars as pl
@@ -9,11 +9,11 @@ from nechain.history.times import from_series
 from nechain.inference.watch.state_file import Parts
 
 
-class Gatherer:
+class StepBuffer:
     """Holds rows back until their step is over. How they are cut into frames changes nothing.
 
-    Time is taken to have reached t once two rows in succession are at or after t. So one row with
-    a wild time, far ahead, does not make all the others late.
+    The watermark, or time reached, is t once two rows in succession are at or after t. So one row
+    with a time far ahead does not make all the others late.
     """
 
     def __init__(self) -> None:
@@ -76,7 +76,7 @@ class Gatherer:
         return {"held": self._held, "marks": self._marks, "is_closed": np.array(self._is_closed)}
 
     def restore(self, parts: Parts) -> None:
-        """Go on from where another gatherer was."""
+        """Go on from where another buffer was."""
         if parts:
             self._held, self._marks = parts["held"], parts["marks"]
             self._is_closed = bool(parts["is_closed"])

@@ -10,6 +10,7 @@ from polars.testing import assert_frame_equal
 
 import nechain as nc
 from nechain.inference.anomalies import monitor
+from nechain.inference.watch import state_file
 from tests.inference.alerts import streams
 
 
@@ -120,6 +121,7 @@ def test_damaged_and_newer_states_are_refused(tmp_path):
         with pytest.raises(nc.InputError, match="damaged"):
             nc.Watch.load(path)
     with zipfile.ZipFile(path, "w") as archive:
-        archive.writestr("header.json", json.dumps({"format": "nechain watch state", "version": 2}))
+        header = {"format": "nechain watch state", "version": state_file.VERSION + 1}
+        archive.writestr("header.json", json.dumps(header))
     with pytest.raises(nc.NewerVersionError):
         nc.Watch.load(path)

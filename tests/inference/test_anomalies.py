@@ -7,8 +7,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import nechain as nc
-from nechain.inference.anomalies.null_distribution import HIGH, Norm
-from nechain.inference.anomalies.signals import Column, Signal
+from nechain.inference.anomalies.null_distribution import HIGH, NullDistribution
+from nechain.inference.anomalies.signals import Signal, Statistic, step_statistics
 from tests.inference.alerts import streams
 from tests.inference.alerts.streams import (
     CHAIN,
@@ -20,7 +20,7 @@ from tests.inference.alerts.streams import (
     with_rows,
 )
 
-COUNTS = Signal(Column.ADDITIONS, Column.STEPS, ("many_additions",))
+COUNTS = Signal(Statistic.ADDITIONS, Statistic.STEPS, ("many_additions",))
 
 
 def test_a_mass_removal_is_named_with_its_nodes():
@@ -107,20 +107,34 @@ def test_a_norm_holds_beyond_the_windows_that_it_saw(spread):
     counts = random.poisson(20 * random.lognormal(0, spread, (200, 2000))).astype(float)
     beyond = 0
     for row in counts:
-        norm = Norm.of(COUNTS, row[:1000], np.ones(1000), lump=1.0, overlap=1)
-        distances = norm.gauge.deviations(row[1000:], np.ones(1000)) - norm.centre
-        beyond += np.count_nonzero(distances > norm.distance(1e-3, HIGH))
+        null = NullDistribution.of(COUNTS, row[:1000], np.ones(1000), cluster_size=1.0, overlap=1)
+        distances = null.residual.deviations(row[1000:], np.ones(1000)) - null.centre
+        beyond += np.count_nonzero(distances > null.distance(1e-3, HIGH))
     # 200 are expected. A norm is meant to err on the side of caution.
     assert 200 / 6 < beyond < 200 * 2
 
 
 @given(st.lists(st.integers(0, 500), min_size=8, max_size=200), st.floats(1e-12, 0.1))
-def test_distance_and_evidence_are_inverses(counts, chance):
-    norm = Norm.of(COUNTS, np.array(counts, float), np.ones(len(counts)), lump=1.0, overlap=1)
-    if (distance := norm.distance(chance, HIGH)) < 1e100:
-        assert norm.evidence(distance, HIGH) == pytest.approx(-math.log(chance), rel=1e-6)
+def test_distance_and_evidence_are_inverses(counts, probability):
+    null = NullDistribution.of(
+        COUNTS, np.array(counts, float), np.ones(len(counts)), cluster_size=1.0, overlap=1
+    )
+    if (distance := null.distance(probability, HIGH)) < 1e100:
+        assert null.significance(distance, HIGH) == pytest.approx(-math.log(probability), rel=1e-6)
 
 
 @pytest.mark.parametrize("steps", [0, 1, 9])
 def test_short_histories(steps):
     assert nc.find_atypical(CHAIN.simulate(steps, seed=1)).to_frame().is_empty()
+
+
+def test_a_gap_of_centuries_in_nanoseconds_does_not_overflow():
+    times = np.append(
+        np.datetime64("1678-01-01", "ns"),
+        np.datetime64("2020", "ns") + np.arange(40).astype("timedelta64[ns]"),
+    )
+    score = nc.surprise(contacts(pl.DataFrame({"time": times, "source": "a", "target": "b"})))
+    gaps = step_statistics(score.history.table, score.surprise, times)[Statistic.ELAPSED]
+    days = (np.datetime64("2020-01-01") - np.datetime64("1678-01-01")).astype(int)
+    assert gaps[1] == pytest.approx(days * 86_400e9)
+    assert (gaps[2:] == 1).all()
