@@ -16,4 +16,4 @@ def test_spans_merge_when_codes_and_steps_do_not_fit_one_word():
     large = 2**30
     source, target = np.array([[large, 1, large], [5, large, 5]], np.int32)
     union = merged(Spans(source, target, np.array([7, 0, 2]), np.array([large, 3, 7])))
-    assert np.transpose(union).tolist() == [[1, large, 0, 3], [large, 5, 2, large]]
+    assert np.transpose(union[:4]).tolist() == [[1, large, 0, 3], [large, 5, 2, large]]

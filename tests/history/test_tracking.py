@@ -48,7 +48,7 @@ def test_windows_match_networkx(rows, directed, width):
     history = history_of(rows, directed).resample(width)
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(tracking, "_WORTH_A_KERNEL", 0)
-        assert tracking.Timeline(history).window_counts is not None
+        assert tracking.GraphSequence(history).window_counts is not None
         assert_tracks(history, list(history), ["edges", "triangles", "isolated_nodes"])
 
 
@@ -107,7 +107,7 @@ def test_simulated_triangles_match_the_general_method(q):
     add = np.where(np.arange(1, 201) < 100, 0.5, 0.3) * (np.arange(200) < 199)
     chain = nc.ErdosRenyiChain(add=add, remove=[0, *(0.8 - add[1:])], q=q)
     history = chain.simulate(50_000 if q < 0.1 else 2_000, seed=1, start=100)
-    general = triangles.count(tracking.Timeline(history).links, len(history.times))
+    general = triangles.count(tracking.GraphSequence(history).links, len(history.times))
     assert general.any()
     np.testing.assert_array_equal(triangles_by_arrival.count_triangles(history.table), general)
 

@@ -1,1 +1,1 @@
-"""History: the event table, its graphs and its tracked properties."""
+"""Temporal networks: the event table and its data, and how it is built, shaped and measured."""

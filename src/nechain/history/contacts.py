@@ -3,12 +3,14 @@
 from typing import Any
 
 import numpy as np
+import polars as pl
 
+from nechain.history.edge_data import simple_edges, table_with_data
 from nechain.history.events import CONTACT, EventTable, distinct
-from nechain.history.spans import Lifespans, Spans, merged, table_of
+from nechain.history.spans import Lifespans, Spans, merged
 from nechain.history.times import FOREVER, TimeGrid, Times, shifted
 
-# Sampling shows as pairs that are seen again at the very next point of a grid of times.
+# In sampled contacts, many pairs are seen again at the very next point of a grid of times.
 _LEAST_RECURRING_SHARE = 0.25
 _LEAST_RECURRENCES = 10
 _MOST_CONTACTS_EXAMINED = 200_000
@@ -50,10 +52,27 @@ def changes(
     spans: Lifespans, times: Times, lifetime: Any, *, directed: bool, multigraph: bool
 ) -> tuple[EventTable, Times]:
     """A table in which contacts are edges, and its times, which include those of the expiries."""
+    shape = {"directed": directed, "multigraph": multigraph}
+    return changes_with_data(spans, times, lifetime, None, **shape)[:2]
+
+
+def changes_with_data(
+    spans: Lifespans,
+    times: Times,
+    lifetime: Any,
+    data: pl.DataFrame | None,
+    *,
+    directed: bool,
+    multigraph: bool,
+) -> tuple[EventTable, Times, pl.DataFrame | None]:
+    """`changes`, and the edge data of the new table's rows."""
     if lifetime != FOREVER:
         expiries = shifted(times, lifetime)[distinct(spans.contacts.start)]
         every_time = distinct(np.concatenate([times, expiries[expiries < times[-1]]]))
         steps = np.append(np.searchsorted(every_time, times), len(every_time))
         spans, times = spans.on_steps(steps), every_time
     edges = spans.all_edges(times, lifetime).oriented(directed)
-    return table_of(spans.nodes, edges if multigraph else merged(edges), len(times)), times
+    if not multigraph:
+        edges, data = simple_edges(edges, data, directed=True, by_type=False)
+    table, data = table_with_data(spans.nodes, edges, len(times), None, data)
+    return table, times, data

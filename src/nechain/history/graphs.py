@@ -3,18 +3,19 @@
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass
-from itertools import islice
+from itertools import islice, repeat
 from typing import Any
 
 import numpy as np
 import polars as pl
 lazy import networkx as nx
 
-from nechain.history.events import ADD_EDGE, ADD_NODE, NO_NODE, REMOVE_NODE
-from nechain.history.spans import Spans, chained, merged, table_of
+from nechain.history.base import BaseHistory
+from nechain.history.edge_data import gathered, simple_edges, table_with_data
+from nechain.history.events import ADD_EDGE, ADD_NODE, REMOVE_NODE
+from nechain.history.spans import Spans, chained, merged
 from nechain.history.times import FOREVER, TimeLike, parse_time, shifted, steps_until
 from nechain.support.wording import counted
-lazy from nechain.history.history import History
 
 _ROWS_AS_LISTS = 1 << 16
 
@@ -53,24 +54,35 @@ class Diff:
         return self.to_frame()._repr_html_()
 
 
-def edge_spans(history: History) -> Spans:
+def edge_spans(history: BaseHistory) -> Spans:
     """The span of each edge of the graphs at a history's times, with contacts as edges."""
     if not history.has_contacts:
-        return history.lifespans.edges
+        return history.lifespans.edges._replace(data_row=None)
     edges = history.lifespans.all_edges(history.times, history.contact_lifetime)
+    edges = edges._replace(data_row=None)
     return edges if history.multigraph else merged(edges.oriented(history.directed))
 
 
-def at(history: History, time: TimeLike) -> nx.Graph[Any]:
-    """The graph after the events up to and at a time."""
-    nodes, edges = _labelled_state(history, time)
-    graph = _empty_graph(history)
-    graph.add_nodes_from(nodes)
-    graph.add_edges_from(edges)
+def at(history: BaseHistory, time: TimeLike) -> nx.Graph[Any]:
+    """The graph after the events up to and at a time, with its node and edge data."""
+    nodes, edges = _state(history, time)
+    graph, data = _empty_graph(history), history.edge_data
+    if not history.multigraph:
+        edges, data = simple_edges(edges, data, directed=True, by_type=False)
+    labels, pairs = _labelled(history, nodes, edges)
+    if history.node_data is None:
+        graph.add_nodes_from(labels)
+    else:
+        graph.add_nodes_from(zip(labels, _as_dicts(history.node_data[nodes.source]), strict=True))
+    if data is None or edges.data_row is None:
+        graph.add_edges_from(pairs)
+    else:
+        values = _as_dicts(gathered(data, edges.data_row))
+        graph.add_edges_from((*pair, value) for pair, value in zip(pairs, values, strict=True))
     return graph
 
 
-def diff(history: History, first: TimeLike, second: TimeLike) -> Diff:
+def diff(history: BaseHistory, first: TimeLike, second: TimeLike) -> Diff:
     """What turns the graph at one time into the graph at another."""
     old_nodes, old_edges = _labelled_state(history, first)
     new_nodes, new_edges = _labelled_state(history, second)
@@ -82,43 +94,75 @@ def diff(history: History, first: TimeLike, second: TimeLike) -> Diff:
     )
 
 
-def evolving(history: History) -> Iterator[nx.Graph[Any]]:
+def evolving(history: BaseHistory) -> Iterator[nx.Graph[Any]]:
     """One graph, changed in place and yielded after each step, with its `time` attribute set."""
-    table = history.table
+    table, data = history.table, history.edge_data
     if history.has_contacts:
-        table = table_of(history.lifespans.nodes, edge_spans(history), table.step_count)
+        edges = history.lifespans.all_edges(history.times, history.contact_lifetime)
+        if not history.multigraph:
+            edges, data = simple_edges(edges.oriented(history.directed), data, True, by_type=False)
+        table, data = table_with_data(history.lifespans.nodes, edges, table.step_count, None, data)
     graph, labels, times = _empty_graph(history), history.labels.to_list(), iter(history.times)
+    attributes = (
+        [{}] * len(labels) if history.node_data is None else [*_as_dicts(history.node_data)]
+    )
+    edge_values = repeat({}) if data is None else _as_dicts(data)
     for piece in table.pieces(_ROWS_AS_LISTS):
-        rows = zip(piece.event.tolist(), piece.source.tolist(), piece.target.tolist(), strict=True)
+        rows = zip(*(column.tolist() for column in piece[1:]), edge_values, strict=False)
         for size in np.diff(piece.offsets).tolist():
-            for event, source, target in islice(rows, size):
-                if target != NO_NODE:
-                    change = graph.add_edge if event == ADD_EDGE else graph.remove_edge
-                    change(labels[source], labels[target])
+            for event, source, target, values in islice(rows, size):
+                if event == ADD_EDGE:
+                    graph.add_edge(labels[source], labels[target], **values)
                 elif event == ADD_NODE:
-                    graph.add_node(labels[source])
+                    graph.add_nodes_from([(labels[source], attributes[source])])
                 elif event == REMOVE_NODE:
                     graph.remove_node(labels[source])
+                elif data is not None and history.multigraph:
+                    _remove_parallel_edge(graph, labels[source], labels[target], values)
+                else:
+                    graph.remove_edge(labels[source], labels[target])
             graph.graph["time"] = history.format_time(next(times))
             yield graph
 
 
-def _empty_graph(history: History) -> nx.Graph[Any]:
+def _remove_parallel_edge(graph: Any, source: Any, target: Any, values: dict[str, Any]) -> None:
+    """Remove the latest of a pair's edges that has these data."""
+    keys = [key for key, held in graph[source][target].items() if held == values]
+    graph.remove_edge(source, target, keys[-1])
 
+
+def _as_dicts(data: pl.DataFrame) -> Iterator[dict[str, Any]]:
+    """Each row as NetworkX data, which leave out what is missing."""
+    for row in data.iter_rows(named=True):
+        yield {name: value for name, value in row.items() if value is not None}
+
+
+def _empty_graph(history: BaseHistory) -> nx.Graph[Any]:
     if history.multigraph:
         return nx.MultiDiGraph() if history.directed else nx.MultiGraph()
     return nx.DiGraph() if history.directed else nx.Graph()
 
 
-def _labelled_state(history: History, time: TimeLike) -> tuple[list[Any], list[tuple[Any, Any]]]:
+def _state(history: BaseHistory, time: TimeLike) -> tuple[Spans, Spans]:
+    """The nodes at a time, and the edges and live contacts, in which a pair may repeat."""
     step = steps_until(history.times, time) - 1
     nodes, edges, contacts = (spans.covering(step) for spans in history.lifespans)
     if history.contact_lifetime != FOREVER:
         expiries = shifted(history.times[contacts.start], history.contact_lifetime)
         contacts = contacts.take(expiries > parse_time(time, history.times, last=True))
-    edges = chained(edges, contacts).oriented(history.directed)
-    if not history.multigraph:
-        edges = merged(edges)
+    return nodes, chained(edges, contacts).oriented(history.directed).as_one_step()
+
+
+def _labelled_state(
+    history: BaseHistory, time: TimeLike
+) -> tuple[list[Any], list[tuple[Any, Any]]]:
+    nodes, edges = _state(history, time)
+    return _labelled(history, nodes, edges if history.multigraph else merged(edges))
+
+
+def _labelled(
+    history: BaseHistory, nodes: Spans, edges: Spans
+) -> tuple[list[Any], list[tuple[Any, Any]]]:
     sources, targets = (
         history.labels.gather(end).to_list() for end in (edges.source, edges.target)
     )

@@ -1,6 +1,6 @@
-"""Spans: the runs of steps through which nodes and edges are there, and the table they imply.
+"""Spans: the half-open intervals of steps during which nodes and edges are present.
 
-From an event table to the spans of its nodes and edges.
+`lifespans` turns an event table into spans, and `table_of` turns spans into an event table.
 """
 
 from typing import Any, NamedTuple
@@ -25,15 +25,17 @@ from nechain.support.arrays import Codes, Flags, Ints
 
 
 class Spans(NamedTuple):
-    """Each pair is there after the steps from `start` to before `end`.
+    """Each pair is present after each of the steps in [start, end).
 
     A span that never ends has the number of steps as its end. A node is paired with itself.
+    Where edges have weights or types, `data_row` is each span's row in the frame that holds them.
     """
 
     source: Codes
     target: Codes
     start: Ints
     end: Ints
+    data_row: Ints | None = None
 
     @property
     def node_count(self) -> int:
@@ -45,7 +47,9 @@ class Spans(NamedTuple):
         if index.dtype == np.bool_ and index.all():
             return self
         rows = np.flatnonzero(index) if index.dtype == np.bool_ else index
-        return Spans(self.source[rows], self.target[rows], self.start[rows], self.end[rows])
+        data_row = None if self.data_row is None else self.data_row[rows]
+        source, target = self.source[rows], self.target[rows]
+        return Spans(source, target, self.start[rows], self.end[rows], data_row)
 
     def lasting(self) -> Spans:
         """The spans that cover at least one step."""
@@ -61,11 +65,12 @@ class Spans(NamedTuple):
 
     def oriented(self, directed: bool) -> Spans:
         """The spans with their pairs in the fixed orientation."""
-        return Spans(*oriented(self.source, self.target, directed), self.start, self.end)
+        source, target = oriented(self.source, self.target, directed)
+        return self._replace(source=source, target=target)
 
     def recoded(self, codes: Codes) -> Spans:
         """The spans under new codes, given by old code."""
-        return Spans(codes[self.source], codes[self.target], self.start, self.end)
+        return self._replace(source=codes[self.source], target=codes[self.target])
 
     def ends(self) -> Spans:
         """The spans of the nodes at both ends of these edges."""
@@ -84,7 +89,10 @@ def chained(*parts: Spans) -> Spans:
     filled = [part for part in parts if len(part.start)] or [parts[0]]
     if len(filled) == 1:
         return filled[0]
-    return Spans._make(np.concatenate(columns) for columns in zip(*filled, strict=True))
+    return Spans._make(
+        None if any(column is None for column in columns) else np.concatenate(columns)
+        for columns in zip(*filled, strict=True)
+    )
 
 
 def pair_keys(source: Codes, target: Codes, node_bits: int) -> Ints:
@@ -124,13 +132,16 @@ def merged(spans: Spans) -> Spans:
 def merged_as_given(spans: Spans, directed: bool) -> Spans:
     """Like `merged`, for edges. An undirected pair keeps the orientation it was first given in."""
     union = merged(spans.oriented(directed))
-    if directed:
-        return union
+    return union if directed else oriented_as_given(union, spans)
+
+
+def oriented_as_given(union: Spans, spans: Spans) -> Spans:
+    """Undirected edges in the fixed orientation, turned as their pair first is in `spans`."""
     bits = spans.node_count.bit_length()
     keys = pair_keys(*oriented(spans.source, spans.target, False), bits)
     order = stable_order(keys)
     given = order[np.searchsorted(keys[order], pair_keys(union.source, union.target, bits))]
-    return Spans(spans.source[given], spans.target[given], union.start, union.end)
+    return union._replace(source=spans.source[given], target=spans.target[given])
 
 
 def clipped(edges: Spans, nodes: Spans) -> tuple[Spans, Ints]:
@@ -156,12 +167,7 @@ def table_of(
 
     Each step's rows come in the order of net form.
     """
-    leaving, dropped = nodes.take(nodes.end < step_count), edges.take(edges.end < step_count)
-    if len(leaving.end):
-        departures = _node_steps(leaving.source, leaving.end)
-        with_source = np.isin(_node_steps(dropped.source, dropped.end), departures)
-        with_target = np.isin(_node_steps(dropped.target, dropped.end), departures)
-        dropped = dropped.take(~(with_source | with_target))
+    leaving, dropped = nodes.take(nodes.end < step_count), removed_edges(nodes, edges, step_count)
     parts = [
         (REMOVE_EDGE, dropped.end, dropped.source, dropped.target),
         (REMOVE_NODE, leaving.end, leaving.source, np.full_like(leaving.source, NO_NODE)),
@@ -179,6 +185,17 @@ def table_of(
         np.concatenate(sources)[order],
         np.concatenate(targets)[order],
     )
+
+
+def removed_edges(nodes: Spans, edges: Spans, step_count: int) -> Spans:
+    """The edges that need a remove_edge row: those that end while both of their nodes stay."""
+    leaving, dropped = nodes.take(nodes.end < step_count), edges.take(edges.end < step_count)
+    if len(leaving.end) == 0:
+        return dropped
+    departures = _node_steps(leaving.source, leaving.end)
+    with_source = np.isin(_node_steps(dropped.source, dropped.end), departures)
+    with_target = np.isin(_node_steps(dropped.target, dropped.end), departures)
+    return dropped.take(~(with_source | with_target))
 
 
 def edge_changes(edges: Spans, step_count: int) -> EventTable:
@@ -238,19 +255,34 @@ class _Departures:
         return np.minimum(self.after(source, rows), self.after(target, rows))
 
 
-def lifespans(table: EventTable, node_count: int, directed: bool) -> Lifespans:
-    """The spans of a table's nodes, edges and contacts."""
+def lifespans(
+    table: EventTable, node_count: int, directed: bool, variants: Ints | None = None
+) -> Lifespans:
+    """The spans of a table's nodes, edges and contacts.
+
+    `variants` numbers the distinct weights and types, by row. A removal then ends an edge of its
+    own variant, and the `data_row` of each edge and contact is the row that starts it.
+    """
     departures = _Departures(table, node_count)
     contacts = _until_departure(table, np.flatnonzero(table.event == CONTACT), departures)
-    by_row = Lifespans(
-        _nodes(table, contacts, departures), _edges(table, departures, directed), contacts
+    nodes, edges = (
+        _nodes(table, contacts, departures),
+        _edges(table, departures, directed, variants),
     )
-    nodes, edges, contacts = by_row.on_steps(np.append(table.row_steps(), table.step_count))
+    if variants is not None:
+        edges, contacts = (part._replace(data_row=part.start) for part in (edges, contacts))
+    steps = np.append(table.row_steps(), table.step_count)
+    nodes, edges, contacts = Lifespans(nodes, edges, contacts).on_steps(steps)
     return Lifespans(merged(nodes), edges.lasting(), contacts)
 
 
+def edge_rows(table: EventTable, node_count: int, directed: bool) -> Spans:
+    """The span of each edge in rows: from its add_edge to its own removal, or to a node's."""
+    return _edges(table, _Departures(table, node_count), directed, None)
+
+
 def _until_departure(table: EventTable, rows: Ints, departures: _Departures) -> Spans:
-    """Spans in rows rather than steps, as are those of the functions below."""
+    """Spans from some rows until either node leaves. From here on, spans count rows, not steps."""
     everything = len(rows) == len(table.event)
     source = table.source if everything else table.source[rows]
     target = table.target if everything else table.target[rows]
@@ -270,7 +302,9 @@ def _nodes(table: EventTable, contacts: Spans, departures: _Departures) -> Spans
     return Spans(nodes, nodes, rows, departures.after(nodes, rows))
 
 
-def _edges(table: EventTable, departures: _Departures, directed: bool) -> Spans:
+def _edges(
+    table: EventTable, departures: _Departures, directed: bool, variants: Ints | None
+) -> Spans:
     is_removal = table.event == REMOVE_EDGE
     edges = _until_departure(table, np.flatnonzero(table.event == ADD_EDGE), departures)
     if not is_removal.any():
@@ -279,7 +313,7 @@ def _edges(table: EventTable, departures: _Departures, directed: bool) -> Spans:
     bits = len(departures.first).bit_length()
     keys = pair_keys(*oriented(table.source, table.target, directed), bits)
     keys[~is_removal & (table.event != ADD_EDGE)] = (1 << 2 * bits) - 1
-    order = stable_order(keys)
+    order = stable_order(keys) if variants is None else np.lexsort((variants, keys))
     removes = is_removal[order]
     if (removes[1:] & removes[:-1]).any():
         # Parallel edges nest like brackets, which pair up once they are sorted by depth.

@@ -1,6 +1,6 @@
-"""Times and durations: what users type, and what they are shown.
+"""Times and durations: as users type them, as they are shown, and as integer stamps.
 
-Times as whole-number stamps, which is how models and archives see them.
+Models and archives work on the stamps of a `TimeGrid`.
 """
 
 import datetime as dt
@@ -37,7 +37,7 @@ _SECONDS = {
 _AMOUNT = re.compile(r"(\d+(?:\.\d+)?)\s*(ns|us|ms|min|[smhdw])\s*", re.IGNORECASE)
 _NUMBER = re.compile(r"[+-]?(\d+\.?\d*|\.\d+)([eE][+-]?\d{1,3})?")
 _ZONE = re.compile(r"(.*[T ][\d:.]+?)\s*(?:Z|([+-])(\d\d):?(\d\d)?)")
-# Plain numbers this large are taken as Unix times: each bound falls in 1973 in its unit.
+# Plain numbers this large are taken as Unix times. Each bound, in its own unit, falls in 1973.
 _UNIX_UNITS = (("ns", 10**17), ("us", 10**14), ("ms", 10**11), ("s", 10**8))
 _MOST_DECIMALS = 15
 _LARGEST_FLOAT = Fraction(1e308)
@@ -219,7 +219,8 @@ def _calendar_seconds(value: object) -> tuple[Fraction, Fraction | None]:
     except ValueError, KeyError:
         examples = "2024-03-01 or 2024-03-01T12:00:00"
         raise InputError(f"cannot read {value!r} as a time; write it like {examples}") from None
-    first, after = np.array([moment, moment + 1]).astype("datetime64[s]").view(np.int64).tolist()
+    following = moment + np.array(1, f"m8[{_unit(moment)}]")
+    first, after = np.array([moment, following]).astype("datetime64[s]").view(np.int64).tolist()
     return Fraction(first), Fraction(after)
 
 
@@ -241,7 +242,8 @@ class TimeGrid:
     """A lossless, rising map between times and int64 stamps.
 
     A time is ``phase + stamp * spacing`` ticks. A tick is one unit of an integer or a datetime, or
-    ``10 ** -decimals`` of a float; floats with no short decimal form tick through their bits.
+    ``10 ** -decimals`` of a float. Floats with no short decimal form are numbered by their bit
+    patterns, which keeps their order but not their distances.
     """
 
     dtype: str = "int64"
@@ -251,7 +253,7 @@ class TimeGrid:
 
     @classmethod
     def of(cls, times: Times, *, coarsest: bool = True) -> TimeGrid:
-        """The coarsest grid that holds these times, or else the one of single ticks."""
+        """The coarsest grid that holds these times. Without `coarsest`, its spacing is one tick."""
         fine = cls(str(times.dtype), decimal_places(times) if times.dtype.kind == "f" else None)
         ticks = fine._ticks(times)
         if not coarsest or len(ticks) < 2 or int(ticks.max()) - int(ticks.min()) >= 2**63:

@@ -1,1 +1,1 @@
-"""Histories from frames of events, spells or snapshots, and the policy for contradictions."""
+"""Histories from frames of events, spells or snapshots, whole or in batches; and net form."""

@@ -1,10 +1,9 @@
-"""The kernel that applies events to a state: it judges each row, and finds each step's net change.
+"""Applies events to a graph, finding the rows that contradict it and each step's net change.
 
-Pairs are numbered from 1 as they are opened, and found through a chained hash table. A node that
-leaves just notes the latest number, which makes all its pairs stale; the caller sweeps them out now
-and then. Only a node that returns within the same step has to go through the list of its pairs.
-
-The state of a network, moved on by events over node codes.
+Node pairs are numbered from 1 as they first get an edge, and are found through a hash table with
+separate chaining. Deletion is lazy: a node that leaves records the latest pair number, which marks
+all of its pairs as stale, and `LiveGraph` sweeps stale pairs out when the table fills. Only a node
+that returns within the same step has to go through the list of its pairs.
 """
 
 from typing import NamedTuple
@@ -35,10 +34,12 @@ from nechain.support.arrays import (
     records,
 )
 
-# A row's verdict is a sum of these.
+# A row's verdict is a sum of these flags: it contradicts the state, or brings in an absent end.
 CONTRADICTS, BRINGS_SOURCE, BRINGS_TARGET = 1, 2, 4
 _UNLISTED = -1
 _ROWS_AHEAD = 16
+_ROWS_PER_CALL = 1 << 16
+_LEAST_PAIRS = 1 << 10
 
 TOTALS = np.dtype(
     [(name, np.int64) for name in ("pairs_used", "rows_out", "touched_nodes", "touched_pairs")]
@@ -272,10 +273,6 @@ def _set_copies(state: State, pair: int, copies: int) -> None:
         entry.touched = 1
         state.touched_pairs[state.totals.touched_pairs] = pair
         state.totals.touched_pairs += 1
-
-
-_ROWS_PER_CALL = 1 << 16
-_LEAST_PAIRS = 1 << 10
 
 
 class Applied(NamedTuple):

@@ -5,12 +5,13 @@ from collections.abc import Iterator
 import numpy as np
 import polars as pl
 
-from nechain.history.building.frames import column
-from nechain.history.content import Stored
+from nechain.history import edge_data
+from nechain.history.building.frames import column, edge_columns
+from nechain.history.content import renumbered
 from nechain.history.events import NO_NODE, run_starts
 from nechain.history.history import History
-from nechain.history.labels import LabelCoder, in_order_seen
-from nechain.history.spans import Spans, chained, merged, merged_as_given, table_of
+from nechain.history.labels import LabelCoder
+from nechain.history.spans import Spans, chained, merged
 from nechain.history.times import TimeLike, from_series, to_series
 from nechain.support.arrays import Codes, Ints
 from nechain.support.errors import InputError
@@ -21,7 +22,7 @@ _ROWS_PER_MERGE = 1 << 18
 class SnapshotBuilder:
     """Takes snapshots in any order, singly or in batches, and keeps eight bytes for each row.
 
-    Rows given for the same time are one snapshot.
+    Rows given for the same time are one snapshot. They may have a `weight` and an `edge_type`.
     """
 
     def __init__(self, *, directed: bool | None = None, multigraph: bool = False) -> None:
@@ -34,6 +35,9 @@ class SnapshotBuilder:
         self._waiting: list[pl.DataFrame] = []
         self._waiting_rows = 0
         self._batches: list[tuple[Codes, Codes, Ints]] = []
+        # The edge data that were given, each with the number of rows before it.
+        self._data: list[tuple[int, pl.DataFrame]] = []
+        self._row_count = 0
 
     def add(self, time: TimeLike, edges: pl.DataFrame, nodes: pl.Series | None = None) -> None:
         """Add one snapshot: edges (source, target), and nodes, which may have no edge."""
@@ -64,35 +68,48 @@ class SnapshotBuilder:
         given = pl.concat(self._times, how="vertical_relaxed")["time"]
         values, zoned = from_series(given if times is None else times.gather(given))
         rising, steps = np.unique(values, return_inverse=True)
+        data = pl.concat([part for _, part in self._data], how="diagonal") if self._data else None
+        if data is not None:
+            data = data.select(name for name in edge_data.SCHEMA if name in data)
+        multigraph = self._multigraph
         node_parts, edge_parts = [], []
         self._code_waiting()
         for rows in self._spans(steps):
             edges = rows.take(rows.target != NO_NODE)
             alone = rows.take((rows.target == NO_NODE) & (rows.source != NO_NODE))
             node_parts.append(merged(alone._replace(target=alone.source)))
-            edge_parts.append(edges if self._multigraph else merged(edges))
+            edge_parts.append(edges if multigraph or data is not None else merged(edges))
         edges = chained(*edge_parts)
         union = merged(edges)
         nodes = merged(chained(*node_parts, union.ends()))
         directed = self._directed if directed is None else directed
-        both_ways = directed is None and not self._multigraph and _is_symmetric(union)
-        directed = not both_ways if directed is None else directed
+        notes = []
+        if data is None:
+            both_ways = directed is None and not multigraph and _is_symmetric(union)
+        else:
+            both_ways = not directed and not multigraph and _is_symmetric(union)
+            both_ways = both_ways and edge_data.is_mirrored(edges, data)
+        if directed is None:
+            directed = not both_ways
+            notes += ["every pair is listed both ways, so the graphs are undirected"] * both_ways
 
         codes, labels = self._coder.in_label_order(as_text=as_text)
         nodes, edges = merged(nodes.recoded(codes)), edges.recoded(codes)
-        if not self._multigraph:
-            edges = merged_as_given(merged(edges), directed)
-        table, labels = in_order_seen(table_of(nodes, edges, len(rising)), labels)
-        notes = ("every pair is listed both ways, so the graphs are undirected",) * both_ways
-        history = History(
-            Stored(table, rising, labels),
-            "snapshots",
-            directed,
-            self._multigraph,
-            notes=notes,
-            zoned=zoned,
-        )
-        return history.net() if self._multigraph else history
+        if data is not None and both_ways:
+            # The two rows of a pair are one edge, so their weights must not add up.
+            edges = edges.take(edges.source <= edges.target)
+        if not multigraph:
+            edges = merged(edges) if data is None else edges
+            edges, data = edge_data.simple_edges(edges, data, directed)
+            if edge_data.has_parallel_types(edges, data, directed):
+                multigraph = True
+                notes.append(edge_data.PARALLEL_TYPES_NOTE)
+        elif data is not None:
+            edges = edge_data.continued_edges(edges, data, directed)
+        table, data = edge_data.table_with_data(nodes, edges, len(rising), None, data)
+        content = renumbered(table, rising, labels, data)
+        history = History(content, "snapshots", directed, multigraph, notes=(*notes,), zoned=zoned)
+        return history.net() if multigraph and data is None else history
 
     def _add(self, times: pl.Series, lengths: Ints, rows: pl.DataFrame) -> None:
         target = column(rows, "target", False)
@@ -100,6 +117,9 @@ class SnapshotBuilder:
         ends = pl.DataFrame([column(rows, "source", needs_source), target])
         if self._waiting and ends.schema != self._waiting[0].schema:
             self._code_waiting()
+        if (data := edge_columns(rows)) is not None:
+            self._data.append((self._row_count, data))
+        self._row_count += rows.height
         self._times.append(times.to_frame("time"))
         self._waiting.append(ends)
         self._waiting_lengths.append(lengths)
@@ -115,9 +135,14 @@ class SnapshotBuilder:
 
     def _spans(self, steps: Ints) -> Iterator[Spans]:
         """Every row as a span of one step, a batch at a time, given the step of each run."""
+        data_rows, used = np.full(self._row_count if self._data else 0, edge_data.NO_DATA), 0
+        for first, data in self._data:
+            data_rows[first : first + data.height] = used + np.arange(data.height)
+            used += data.height
         for source, target, lengths in self._batches:
             start, steps = np.repeat(steps[: len(lengths)], lengths), steps[len(lengths) :]
-            yield Spans(source, target, start, start + 1)
+            rows, data_rows = data_rows[: len(start)], data_rows[len(start) :]
+            yield Spans(source, target, start, start + 1, rows if self._data else None)
 
 
 def from_snapshots(
@@ -131,5 +156,7 @@ def from_snapshots(
 
 def _is_symmetric(union: Spans) -> bool:
     mirrored = merged(union._replace(source=union.target, target=union.source))
-    alike = (np.array_equal(union[index], mirrored[index]) for index in range(len(union)))
+    alike = (
+        np.array_equal(getattr(union, name), getattr(mirrored, name)) for name in Spans._fields
+    )
     return bool((union.source != union.target).any()) and all(alike)

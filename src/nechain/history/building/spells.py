@@ -3,11 +3,12 @@
 import numpy as np
 import polars as pl
 
-from nechain.history.building.frames import column, row_name
-from nechain.history.content import Stored
+from nechain.history import edge_data
+from nechain.history.building.frames import column, edge_columns, row_name
+from nechain.history.content import renumbered
 from nechain.history.history import History
-from nechain.history.labels import LabelCoder, in_order_seen
-from nechain.history.spans import Spans, chained, clipped, merged, merged_as_given, table_of
+from nechain.history.labels import LabelCoder
+from nechain.history.spans import Spans, chained, clipped, merged
 from nechain.history.times import Times, from_series
 from nechain.support.errors import InputError
 from nechain.support.wording import counted
@@ -25,15 +26,18 @@ def from_spells(
     Spells are half-open. A null start is the first time and a null end is never. An edge with
     start = end is a contact. Spells that overlap or touch merge, except the edges of a multigraph.
     Edges are clipped to the spells of their nodes; a node without any arrives with its first edge.
+    Edges may have a `weight` and an `edge_type`. The weights of spells that merge add up.
     """
     if nodes is None:
         nodes = pl.DataFrame(schema=dict.fromkeys(("node", "start", "end"), pl.Null))
     coder = LabelCoder()
     times, zoned, steps = _steps(edges, nodes)
-    ends = (coder.codes(column(edges, name)) for name in ("source", "target"))
-    given = Spans._make([*ends, *steps[:2]])
+    source, target = (coder.codes(column(edges, name)) for name in ("source", "target"))
+    data = edge_columns(edges)
+    data_rows = None if data is None else np.arange(edges.height)
+    given = Spans(source, target, steps[0], steps[1], data_rows)
     codes = coder.codes(column(nodes, "node"))
-    declared = Spans._make([codes, codes, *steps[2:]])
+    declared = Spans(codes, codes, steps[2], steps[3])
     for frame, spans in ((edges, given), (nodes, declared)):
         if (backward := np.flatnonzero(spans.end < spans.start)).size:
             raise InputError(f"{row_name(frame, backward[0])}: the spell ends before it starts")
@@ -41,17 +45,18 @@ def from_spells(
     codes, labels = coder.in_label_order()
     given, declared = given.recoded(codes), declared.recoded(codes)
     contacts, lasting = given.take(given.start == given.end), given.lasting()
-    stays = _stays(declared, lasting, contacts, len(times))
-    inside, origin = clipped(lasting, stays)
+    present = _presence(declared, lasting, contacts, len(times))
+    inside, origin = clipped(lasting, present)
     kept = np.bincount(origin, inside.end - inside.start, len(lasting.start))
     cut = lasting.take(kept < lasting.end - lasting.start)
-    if not multigraph:
-        inside = merged_as_given(inside, directed)
-    table = table_of(stays, inside, len(times), contacts)
-    table, labels = in_order_seen(table, labels)
     note = f"clipped {counted(len(cut.start), 'edge spell')} to the spells of their nodes"
-    notes = (note,) if len(cut.start) else ()
-    content = Stored(table, times, labels)
+    notes: tuple[str, ...] = (note,) if len(cut.start) else ()
+    if not multigraph:
+        inside, data = edge_data.simple_edges(inside, data, directed)
+        if edge_data.has_parallel_types(inside, data, directed):
+            multigraph, notes = True, (*notes, edge_data.PARALLEL_TYPES_NOTE)
+    table, data = edge_data.table_with_data(present, inside, len(times), contacts, data)
+    content = renumbered(table, times, labels, data)
     return History(content, "spells", directed, multigraph, notes=notes, zoned=zoned)
 
 
@@ -74,7 +79,7 @@ def _steps(edges: pl.DataFrame, nodes: pl.DataFrame) -> tuple[Times, bool, list[
     return times, zoned, steps
 
 
-def _stays(declared: Spans, edges: Spans, contacts: Spans, step_count: int) -> Spans:
+def _presence(declared: Spans, edges: Spans, contacts: Spans, step_count: int) -> Spans:
     """When each node is there. A contact shows that its nodes are, whatever their spells say."""
     used = edges.ends()
     undeclared = used.take(~np.isin(used.source, declared.source))

@@ -1,8 +1,9 @@
-"""The size of a spanning forest at each step, which gives the number of components.
+"""Connected components over time, by offline dynamic connectivity.
 
-Each link's end is known when it starts, so it is enough to keep the forest whose links end last:
-no link that ends ever has a replacement. The forest is a union-find whose pointers say until when
-they hold. A parent outranks its child in a scrambled order, so paths are O(log n) long.
+The number of components is the number of nodes less the edges of a spanning forest. The end of each
+link is known when it starts, so it is enough to keep the maximum spanning forest by end time: a
+link of it that ends never has a replacement. The forest is a union-find in which each pointer has
+an expiry. Linking by a hashed rank keeps paths O(log n) long in expectation.
 """
 
 import numpy as np

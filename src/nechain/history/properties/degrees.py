@@ -1,4 +1,4 @@
-"""What follows from the degrees alone: the highest one, and the number of paths of two edges."""
+"""The maximum degree over time, and the number of wedges: the sum of d (d - 1) / 2 over nodes."""
 
 from typing import NamedTuple
 

@@ -1,8 +1,7 @@
-"""The named properties. To add one, write a function of a Timeline and list it in PROPERTIES.
+"""The named properties of a history's graphs, at every step.
 
-Kernels are imported where they are used, so that plain counts do not load the compiler.
-
-What the tracked properties are computed from. Each part is built once, if it is needed.
+To add one, write a function of a `GraphSequence` and list it in `PROPERTIES`. The kernels are
+imported lazily, so that plain counts do not load the compiler.
 """
 
 from collections.abc import Callable, Mapping
@@ -12,6 +11,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from nechain.history.base import BaseHistory
 from nechain.history.events import (
     ADD_EDGE,
     ADD_NODE,
@@ -26,7 +26,6 @@ from nechain.history.times import FOREVER, shifted
 from nechain.support import progress
 from nechain.support.arrays import Floats, Ints, Records
 from nechain.support.errors import InputError
-lazy from nechain.history.history import History
 lazy from nechain.history.properties import (
     components,
     degrees,
@@ -35,14 +34,16 @@ lazy from nechain.history.properties import (
     triangles_by_step,
 )
 
-# Fewer contacts than this are counted before the compiler has loaded.
+type Property = str | Callable[[Any], Any]
+
+# Below this many contacts, NumPy finishes sooner than the compiler loads.
 _WORTH_A_KERNEL = 200_000
 
 
-class Timeline:
-    """A history's graphs at its times, as spans."""
+class GraphSequence:
+    """A history's graphs at its times, as spans. Each part is built once, if it is needed."""
 
-    def __init__(self, history: History) -> None:
+    def __init__(self, history: BaseHistory) -> None:
         self.history = history
         self.step_count = history.table.step_count
 
@@ -69,7 +70,7 @@ class Timeline:
 
     @cached_property
     def window_counts(self) -> Records | None:
-        """The counts of `windows`, for many contacts of which none outlasts its step."""
+        """The counts of `triangles_by_step`, if there are many contacts and each lasts one step."""
         history = self.history
         if history.events < _WORTH_A_KERNEL or history.multigraph:
             return None
@@ -126,47 +127,40 @@ class Timeline:
         return running.cumsum(out=running)[table.offsets[1:]].astype(np.int64)
 
 
-type Property = str | Callable[[Any], Any]
+def _density(graphs: GraphSequence) -> Floats:
+    pairs = graphs.node_counts * (graphs.node_counts - 1)
+    return _ratio(graphs.edge_counts * (1 if graphs.history.directed else 2), pairs)
 
 
-def _density(timeline: Timeline) -> Floats:
-    pairs = timeline.node_counts * (timeline.node_counts - 1)
-    return _ratio(timeline.edge_counts * (1 if timeline.history.directed else 2), pairs)
+def _clustering(graphs: GraphSequence) -> Floats:
+    total = triangles.sum_clustering(graphs.links, graphs.step_count)
+    return _ratio(total, graphs.node_counts)
 
 
-def _clustering(timeline: Timeline) -> Floats:
-
-    total = triangles.sum_clustering(timeline.links, timeline.step_count)
-    return _ratio(total, timeline.node_counts)
-
-
-def _transitivity(timeline: Timeline) -> Floats:
-
-    changes = edge_changes(timeline.links, timeline.step_count)
-    wedges = degrees.follow(changes, timeline.history.nodes).wedges
-    return _ratio(3 * timeline.triangle_counts, wedges)
+def _transitivity(graphs: GraphSequence) -> Floats:
+    changes = edge_changes(graphs.links, graphs.step_count)
+    wedges = degrees.follow(changes, graphs.history.nodes).wedges
+    return _ratio(3 * graphs.triangle_counts, wedges)
 
 
-def _max_degree(timeline: Timeline) -> Ints:
-
-    return degrees.follow(timeline.changes, timeline.history.nodes).highest
-
-
-def _components(timeline: Timeline) -> Ints:
-
-    return timeline.node_counts - components.count_edges(timeline.links, timeline.step_count)
+def _max_degree(graphs: GraphSequence) -> Ints:
+    return degrees.follow(graphs.changes, graphs.history.nodes).highest
 
 
-PROPERTIES: Mapping[str, Callable[[Timeline], NDArray[Any]]] = {
-    "nodes": lambda timeline: timeline.node_counts,
-    "edges": lambda timeline: timeline.edge_counts,
+def _components(graphs: GraphSequence) -> Ints:
+    return graphs.node_counts - components.count_edges(graphs.links, graphs.step_count)
+
+
+PROPERTIES: Mapping[str, Callable[[GraphSequence], NDArray[Any]]] = {
+    "nodes": lambda graphs: graphs.node_counts,
+    "edges": lambda graphs: graphs.edge_counts,
     "density": _density,
-    "triangles": lambda timeline: timeline.triangle_counts,
+    "triangles": lambda graphs: graphs.triangle_counts,
     "clustering": _clustering,
     "transitivity": _transitivity,
     "max_degree": _max_degree,
-    "isolated_nodes": lambda timeline: timeline.node_counts - timeline.active_counts,
-    "active_nodes": lambda timeline: timeline.active_counts,
+    "isolated_nodes": lambda graphs: graphs.node_counts - graphs.active_counts,
+    "active_nodes": lambda graphs: graphs.active_counts,
     "components": _components,
 }
 _OTHER_NAMES = {
@@ -186,19 +180,19 @@ def property_name(name: str) -> str:
     return plain
 
 
-def track(history: History, properties: Mapping[str, Property]) -> dict[str, NDArray[Any]]:
+def track(history: BaseHistory, properties: Mapping[str, Property]) -> dict[str, NDArray[Any]]:
     """The values of each property after each step. Work that they share is done once."""
     functions = {key: value for key, value in properties.items() if callable(value)}
     names = {key: property_name(value) for key, value in properties.items() if not callable(value)}
-    timeline = Timeline(history)
-    values = {key: PROPERTIES[name](timeline) for key, name in names.items()}
+    graphs = GraphSequence(history)
+    values = {key: PROPERTIES[name](graphs) for key, name in names.items()}
     if functions:
         values |= _call_on_graphs(history, functions)
     return {key: values[key] for key in properties}
 
 
 def _call_on_graphs(
-    history: History, functions: Mapping[str, Callable[[Any], Any]]
+    history: BaseHistory, functions: Mapping[str, Callable[[Any], Any]]
 ) -> dict[str, NDArray[Any]]:
     results: dict[str, list[Any]] = {key: [] for key in functions}
     with progress.task("Tracking", len(history.times)) as advance:

@@ -1,7 +1,9 @@
-"""Triangles and clustering, from links whose ends are known when they start.
+"""Triangle counts and clustering coefficients over time, by offline incremental counting.
 
-A neighbour is listed with the moment until which it is one, and is dropped when a scan finds it
-expired. Common neighbours cost O(the smaller degree): a far larger list is probed by hashing.
+The end of each link is known when it starts. So a triangle is found once, among the common
+neighbours of its last link's ends, and lasts until the first of its three links ends. Each entry of
+an adjacency list holds its expiry, and is dropped when a scan finds it expired. Finding common
+neighbours costs O(the smaller degree), since a far longer list is probed by hashing.
 """
 
 from collections.abc import Callable
@@ -52,7 +54,7 @@ def count(links: Spans, step_count: int) -> Ints:
 
 
 def sum_clustering(links: Spans, step_count: int) -> Floats:
-    """The sum of the nodes' clustering coefficients after each step."""
+    """The sum over nodes of 2 T / (d (d - 1)) after each step, for T triangles and degree d."""
     order, offsets = _in_time_order(links, step_count)
     moments = inverse(order)
     order = order[: offsets[-1]] % max(len(links.start), 1)
