@@ -1,6 +1,6 @@
 """The primitive decisions, each with its meaning under every channel.
 
-Probabilities that reach the coder must come from portable arithmetic (see `portable`).
+Probabilities that reach the coder must come from portable arithmetic (see `portable_math`).
 """
 
 import math
@@ -17,7 +17,7 @@ from nechain.support.arrays import Record
 
 @inline
 def flag(channel: Channel, probability: float, observed: bool) -> bool:
-    """Yes, with the given probability, or no."""
+    """A Bernoulli decision: yes with the given probability, or else no."""
     state = channel.state
     if state.mode == DRAW:
         return uniform(state) < probability
@@ -28,7 +28,7 @@ def flag(channel: Channel, probability: float, observed: bool) -> bool:
     # Both outcomes keep some room, so rounding can never make one impossible to write.
     split = min(max(int(np.float64(probability) * float(width)), 1), width - 1)
     outcome = bool(state.low < split) if state.mode == READ else observed
-    # Products, because a branch here could not be predicted.
+    # Multiplying avoids a branch that the processor could not predict.
     is_no = 1 - int(outcome)
     narrow(channel, split * is_no, split + (width - split) * is_no)
     return outcome
@@ -69,7 +69,7 @@ def one_of(channel: Channel, count: int, observed: int) -> int:
 
 @routine
 def by_weight(channel: Channel, weights: NDArray[np.floating], count: int, observed: int) -> int:
-    """One of the first `count` outcomes, in proportion to its weight. O(count).
+    """A categorical decision: one of the first `count` outcomes, by its weight. O(count).
 
     Some weight must be positive. An outcome of weight zero is never drawn or read.
     """

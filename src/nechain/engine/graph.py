@@ -1,4 +1,4 @@
-"""A mutable graph for kernels, on flat arrays. Loops and parallel edges are allowed.
+"""A mutable graph for kernels: adjacency lists in flat arrays. Loops and multi-edges are allowed.
 
 Each node's neighbours lie side by side in one pool, in a block that doubles when full; an edge is
 listed at both ends whatever its direction, and a loop twice. Live edges are numbered 0 to

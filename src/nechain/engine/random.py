@@ -7,7 +7,7 @@ import numpy as np
 from nechain.engine.jit import inline, routine
 from nechain.support.arrays import Floats, Record
 
-_STRIDE = np.uint64(0x9E3779B97F4A7C15)
+_GAMMA = np.uint64(0x9E3779B97F4A7C15)
 # Marsaglia and Tsang's ziggurat covers exp(-x) with layers of equal area; the lowest has the tail.
 _LAYERS, _TAIL_START = 256, 7.69711747013105
 
@@ -46,14 +46,14 @@ def exponential(state: Record) -> float:
         value = float(_fraction(word) * _WIDTHS[layer])
         if value < _WIDTHS[layer + np.uint64(1)]:
             return value
-        value = _at_the_rim(state, int(layer), value)
+        value = _wedge_or_tail(state, int(layer), value)
         if value >= 0.0:
             return value
 
 
 @routine
-def _at_the_rim(state: Record, layer: int, value: float) -> float:
-    """Settle a draw that fell where its layer sticks out of the curve. -1 means draw again."""
+def _wedge_or_tail(state: Record, layer: int, value: float) -> float:
+    """The rejection step for a draw outside its layer's inner rectangle. -1 means draw again."""
     if layer == 0:
         return _TAIL_START - math.log(1.0 - uniform(state))
     bottom, top = math.exp(-_WIDTHS[layer]), math.exp(-_WIDTHS[layer + 1])
@@ -62,7 +62,7 @@ def _at_the_rim(state: Record, layer: int, value: float) -> float:
 
 @inline
 def _next_word(state: Record) -> np.uint64:
-    state.random += _STRIDE
+    state.random += _GAMMA
     return scramble(state.random)
 
 

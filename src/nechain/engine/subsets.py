@@ -1,4 +1,4 @@
-"""Decisions whose outcome is a set of equally placed members.
+"""Decisions whose outcome is a subset of exchangeable members.
 
 Each takes the first `size` of `members`, with `places` giving each member's index (needed only to
 write). The observed set is the first `count` of `chosen`, in any order. On return `chosen` holds
@@ -16,18 +16,18 @@ from nechain.engine.portable_math import whole_power
 from nechain.engine.random import exponential, uniform
 from nechain.support.arrays import Codes, Record
 
-# Above this chance a flag for each member is quicker than skipping to the next one chosen.
+# Above this probability, a flag for each member is quicker than skipping to the next one chosen.
 _DENSE = 0.2
 _WORD = 63
 
-ODDS_FIELDS = [(name, np.float64) for name in ("chance", "skip_scale", "in_bits", "out_bits")]
+ODDS_FIELDS = [(name, np.float64) for name in ("probability", "skip_scale", "in_bits", "out_bits")]
 
 
-def set_odds(odds: Record, chance: float) -> None:
-    """Fill in a record's ODDS_FIELDS for a chance in (0, 1)."""
-    log_miss = math.log1p(-chance)
-    odds.chance, odds.skip_scale = chance, -1.0 / log_miss
-    odds.in_bits, odds.out_bits = -math.log2(chance), -log_miss / math.log(2.0)
+def set_odds(odds: Record, probability: float) -> None:
+    """Fill in a record's ODDS_FIELDS for a probability in (0, 1)."""
+    log_miss = math.log1p(-probability)
+    odds.probability, odds.skip_scale = probability, -1.0 / log_miss
+    odds.in_bits, odds.out_bits = -math.log2(probability), -log_miss / math.log(2.0)
 
 
 @inline
@@ -40,22 +40,25 @@ def bernoulli_subset(
     chosen: Codes,
     count: int,
 ) -> int:
-    """Each member independently, with ``odds.chance``. Returns how many were chosen."""
-    state, chance = channel.state, odds.chance
+    """Each member independently, with ``odds.probability``. Returns how many were chosen.
+
+    A sparse subset is drawn by geometric skips, in time proportional to its own size.
+    """
+    state, probability = channel.state, odds.probability
     if state.mode == SCORE:
         state.bits += count * odds.in_bits + (size - count) * odds.out_bits
         if state.with_moments:
-            add_flag_moments(state, chance, float(size))
+            add_flag_moments(state, probability, float(size))
         return count
-    if state.mode != DRAW and chance > _DENSE:
-        return _code_dense_subset(channel, chance, members, places, size, chosen, count)
+    if state.mode != DRAW and probability > _DENSE:
+        return _code_dense_subset(channel, probability, members, places, size, chosen, count)
     if state.mode != DRAW:
-        return _code_sparse_subset(channel, chance, members, places, size, chosen, count)
+        return _code_sparse_subset(channel, probability, members, places, size, chosen, count)
     count = 0
-    if chance > _DENSE:
+    if probability > _DENSE:
         for place in range(size):
             chosen[np.uint64(count)] = members[np.uint64(place)]
-            count += uniform(state) < chance
+            count += uniform(state) < probability
         return count
     place, skip_scale = -1, odds.skip_scale
     while True:
@@ -69,14 +72,14 @@ def bernoulli_subset(
 @routine
 def _code_dense_subset(
     channel: Channel,
-    chance: float,
+    probability: float,
     members: Codes,
     places: Codes,
     size: int,
     chosen: Codes,
     count: int,
 ) -> int:
-    """A flag for each member. They pass through the bits of a word, which spares branches."""
+    """A flag for each member. The flags are packed into words, which avoids branches."""
     count = count if channel.state.mode == WRITE else 0
     for index in range(count):
         chosen[index] = places[chosen[index]]
@@ -89,7 +92,7 @@ def _code_dense_subset(
             given |= 1 << int(chosen[index] - start)
             index += 1
         for bit in range(min(size - start, _WORD)):
-            taken |= int(flag(channel, chance, (given >> bit) & 1 == 1)) << bit
+            taken |= int(flag(channel, probability, (given >> bit) & 1 == 1)) << bit
         bit = 0
         while taken >> bit:
             chosen[np.uint64(done)] = members[np.uint64(start + bit)]
@@ -101,7 +104,7 @@ def _code_dense_subset(
 @routine
 def _code_sparse_subset(
     channel: Channel,
-    chance: float,
+    probability: float,
     members: Codes,
     places: Codes,
     size: int,
@@ -111,7 +114,7 @@ def _code_sparse_subset(
     """Whether any member is left to choose, and if so the first, by bisection."""
     if channel.state.mode == WRITE:
         _to_sorted_places(chosen, count, places)
-    done, place, miss = 0, 0, 1.0 - chance
+    done, place, miss = 0, 0, 1.0 - probability
     while place < size:
         observed = chosen[done] if done < count else size
         if flag(channel, whole_power(miss, size - place), observed == size):
@@ -142,7 +145,7 @@ def uniform_subset(
         state.bits += ways / math.log(2.0)
         state.expected += ways / math.log(2.0)
     elif state.mode == DRAW:
-        # Shuffle the front of the members, then undo the swaps.
+        # A partial Fisher-Yates shuffle of the members, whose swaps are then undone.
         for place in range(count):
             other = chosen[place] = place + int(uniform(state) * (size - place))
             members[place], members[other] = members[other], members[place]

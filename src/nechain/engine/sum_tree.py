@@ -1,4 +1,4 @@
-"""Weights that change, with their sums, in O(log n) an operation.
+"""A sum tree (segment tree): changing weights, prefix sums and sampling, each in O(log n).
 
 A tree is a float64 array twice as long as its capacity, a power of two. Leaf i is at
 ``capacity + i``, node k holds the sum of nodes 2k and 2k + 1, and node 1 the total. Sums are
@@ -36,7 +36,7 @@ def weight_below(tree: Floats, leaf: int) -> float:
     """The sum of the weights of the leaves before this one."""
     node, total = (len(tree) >> 1) + leaf, 0.0
     while node > 1:
-        # A product, because a branch here could not be predicted.
+        # Multiplying avoids a branch that the processor could not predict.
         total += tree[node ^ 1] * (node & 1)
         node >>= 1
     return total
@@ -48,7 +48,7 @@ def leaf_at(tree: Floats, point: float) -> tuple[int, float]:
     branch, below = 1, 0.0
     while branch < len(tree) >> 1:
         prefetch_below(tree, branch)
-        # A product, because a branch here could not be predicted.
+        # Multiplying avoids a branch that the processor could not predict.
         is_right = point >= below + tree[2 * branch]
         below += tree[2 * branch] * is_right
         branch = 2 * branch + is_right

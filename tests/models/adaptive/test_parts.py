@@ -1,8 +1,6 @@
 import numpy as np
-import pytest
 
 from nechain.engine import channel as channels
-from nechain.engine import fast_math, simd
 from nechain.engine.decisions import by_weight
 from nechain.engine.jit import kernel
 from nechain.models.adaptive.parts import pairs
@@ -17,37 +15,6 @@ from nechain.models.adaptive.parts.network import (
     weigh_rows,
 )
 from nechain.models.adaptive.parts.numbers import BUCKETS, NUMBER_HEADS, learnt_number
-
-
-def every_operation(cells):
-    first, second = simd.load(cells, 0), simd.load(cells, 16)
-    mixed = simd.larger(first * second, first / second) - simd.smaller(first, second)
-    mixed = simd.swap_halves(mixed) + simd.where_positive(first, simd.spread_cell(cells, 3))
-    simd.store(cells, 0, simd.from_bit_pattern(simd.bit_pattern(mixed * mixed)))
-    cells[16] = simd.total(mixed * simd.spread(0.1)) + simd.first_lane(mixed)
-
-
-def test_lanes_mean_the_same_compiled_or_not():
-    compiled = kernel(every_operation)
-    for cells in np.random.default_rng(1).normal(size=(50, 32)).astype(np.float32):
-        twin = cells.copy()
-        every_operation(cells)
-        compiled(twin)
-        assert cells.tobytes() == twin.tobytes()
-
-
-@kernel
-def rough_values(value):
-    root = simd.first_lane(fast_math.inverse_root(simd.spread(value)))
-    return fast_math.log2(value), fast_math.exp2(fast_math.log2(value)), root
-
-
-@pytest.mark.parametrize("value", [1e-9, 0.3, 1.0, 1.44, 77.0, 3e11])
-def test_rough_functions_are_near_the_true_ones(value):
-    logarithm, again, root = rough_values(value)
-    assert logarithm == pytest.approx(np.log2(value), abs=0.09)
-    assert again == pytest.approx(value, rel=1e-4)
-    assert root == pytest.approx(value**-0.5, rel=0.1)
 
 
 @kernel

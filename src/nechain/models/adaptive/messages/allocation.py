@@ -7,7 +7,7 @@ import msgspec
 import numpy as np
 from numpy.typing import NDArray
 
-from nechain.engine.simd import WIDTH, aligned_cells
+from nechain.engine.simd import WIDTH, aligned_zeros
 from nechain.engine.sum_tree import resum, widened
 from nechain.models.adaptive.messages import candidates, pool, recipient_sets
 from nechain.models.adaptive.messages import state as layout
@@ -140,7 +140,7 @@ def from_arrays(like: Memory, arrays: Mapping[str, NDArray[Any]]) -> Memory:
     """The memory that `as_arrays` gave, for a model with the same settings as `like`."""
     if not _fits(like, arrays):
         raise ModelError("the saved state is incomplete, or that of a model with other settings")
-    cells = aligned_cells(len(like.cells))
+    cells = aligned_zeros(len(like.cells))
     cells[:] = arrays["cells"]
     state = records_from(arrays["state"], STATE)[0]
     capacity = 1 << int(state.node_count + 1).bit_length()

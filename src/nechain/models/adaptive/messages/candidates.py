@@ -8,9 +8,9 @@ Whether a given node is one of several picked at once, and how often a contact i
 import numpy as np
 
 from nechain.engine.channel import Channel
-from nechain.engine.fast_math import log2, log2_lanes
+from nechain.engine.fast_math import log2, log2_vector
 from nechain.engine.jit import inline, routine
-from nechain.engine.simd import WIDTH, Cells, Lanes, load, prefetch, spread, store, swap_halves
+from nechain.engine.simd import WIDTH, Buffer, Vector, broadcast, load, prefetch, store, swap_halves
 from nechain.models.adaptive.messages import recipient_sets
 from nechain.models.adaptive.messages import state as layout
 from nechain.models.adaptive.messages.recording import (
@@ -32,7 +32,7 @@ _MARK = np.float32(3)  # The input for yes, large so that it is soon noticed.
 
 
 @inline
-def node_features(state: Record, node: Record) -> Lanes:
+def node_features(state: Record, node: Record) -> Vector:
     """What a network sees of a node."""
     return as_features(state.node_rule, trace_now(state.node_rule, node, state))
 
@@ -44,7 +44,7 @@ def node_age(state: Record, node: Record) -> np.float32:
 
 
 @inline
-def _pair_features(state: Record, pairs: Records, half: int) -> Lanes:
+def _pair_features(state: Record, pairs: Records, half: int) -> Vector:
     features = as_features(state.pair_rule, trace_now(state.pair_rule, pairs[half >> 1], state))
     return swap_halves(features) if half & 1 else features
 
@@ -57,7 +57,7 @@ def focus_on(state: Record, node: Record, pairs: Records) -> None:
 
 
 @inline
-def show_context(state: Record, network: Record, cells: Cells) -> None:
+def show_context(state: Record, network: Record, cells: Buffer) -> None:
     """Give a network as much as it takes of the pulse and the node in focus."""
     store(state.context, 0, load(state.pulse, 0))
     for cell in range(0, network.context_inputs, WIDTH):
@@ -78,7 +78,7 @@ def weigh_candidates(memory: Memory, role: int, source: int, size: int) -> int:
     for row in range(state.listed, rows):
         start = row_start(network, row)
         for cell in range(0, network.row_length, WIDTH):
-            store(cells, start + cell, spread(0.0))
+            store(cells, start + cell, broadcast(0.0))
         cells[start + layout.IS_NEW + row - state.listed] = _MARK
     show_context(state, network, cells)
     if network.context_inputs:
@@ -200,7 +200,7 @@ def is_member(channel: Channel, memory: Memory, number: int, odds: float, observ
     row[_BEST_IS_OWN] = 64.0 if best and log[best + recipient_sets.OWNER] == state.source else 1.0
     row[_DEPTH] = (abs(state.cursor - number) + 1.0) / (state.node_count + 1.0) * 4.0
     row[_AGE] = 1.0
-    store(row, WIDTH, log2_lanes(load(row, WIDTH)) * spread(0.25))
+    store(row, WIDTH, log2_vector(load(row, WIDTH)) * broadcast(0.25))
     row[_AGE] = node_age(state, node)
     store(row, 0, node_features(state, node))
     attend(network, cells)

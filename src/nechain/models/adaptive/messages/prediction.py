@@ -15,7 +15,7 @@ from typing import NamedTuple
 import numpy as np
 
 from nechain.engine.jit import inline, kernel, routine
-from nechain.engine.simd import WIDTH, Cells, aligned_cells, load, spread, store
+from nechain.engine.simd import WIDTH, Buffer, aligned_zeros, broadcast, load, store
 from nechain.engine.sum_tree import weight_of
 from nechain.history.events import NO_NODE, EventTable, run_starts, stable_order
 from nechain.models.adaptive.messages.allocation import limit_learning, new_memory, with_room
@@ -85,7 +85,7 @@ _SLOWEST_AVERAGING = 1 / 2048
 @kernel
 def foresee(
     memory: Memory,
-    averaged: Cells,
+    averaged: Buffer,
     lessons: Records,
     contacts: Records,
     queries: Records,
@@ -197,10 +197,10 @@ def _renew(memory: Memory, role: int) -> None:
 
 
 @inline
-def _average(state: Record, network: Record, cells: Cells, averaged: Cells) -> None:
+def _average(state: Record, network: Record, cells: Buffer, averaged: Buffer) -> None:
     """Let the averaged weights follow the learner's, over about the last eighth of the steps."""
     if not network.frozen:
-        rate = spread(max(8.0 / (state.steps + 7), _SLOWEST_AVERAGING))
+        rate = broadcast(max(8.0 / (state.steps + 7), _SLOWEST_AVERAGING))
         for cell in range(network.row_weights, network.row_weights + network.weight_count, WIDTH):
             mean = load(averaged, cell)
             store(averaged, cell, mean + rate * (load(cells, cell) - mean))
@@ -235,7 +235,7 @@ class Predictor:
         learn_until: int | None = None,
     ) -> None:
         self._memory = new_memory(settings, settings.predicting, True, day)
-        self._averaged = aligned_cells(len(self._memory.cells))
+        self._averaged = aligned_zeros(len(self._memory.cells))
         self._averaged[:] = self._memory.cells
         self._directed, self._learn_until = directed, learn_until
         self._numbering, self._census = Numbering(), Census()

@@ -4,7 +4,7 @@ import numpy as np
 
 from nechain.engine.fast_math import log2
 from nechain.engine.jit import inline, routine
-from nechain.engine.simd import WIDTH, Cells, load, store, swap_halves
+from nechain.engine.simd import WIDTH, Buffer, load, store, swap_halves
 from nechain.engine.sum_tree import set_weight
 from nechain.models.adaptive.messages.state import DAY_PARTS, NONE, RING, SOURCE, TARGET, Memory
 from nechain.models.adaptive.messages.traces import (
@@ -177,7 +177,7 @@ def record_contact(memory: Memory, source: int, target: int, half: int, copies: 
 
 
 @inline
-def _note_contact(state: Record, rule: Cells, holder: Record, kind: int, is_upper: bool) -> None:
+def _note_contact(state: Record, rule: Buffer, holder: Record, kind: int, is_upper: bool) -> None:
     trace, idle = trace_now(rule, holder, state), state.seconds - holder.seconds
     trace = after_contact(rule, swap_halves(trace) if is_upper else trace, kind, idle)
     store(holder.lanes, 0, swap_halves(trace) if is_upper else trace)

@@ -10,7 +10,7 @@ import numpy as np
 from nechain.engine.channel import Channel, observes
 from nechain.engine.decisions import by_weight
 from nechain.engine.jit import inline, routine
-from nechain.engine.simd import Cells
+from nechain.engine.simd import Buffer
 from nechain.models.adaptive.messages.batch import Batch, new_code, pop_wanted, wants_new
 from nechain.models.adaptive.messages.candidates import is_member, weigh_candidates
 from nechain.models.adaptive.messages.pool import learn_from_pick, pick_from_pool, renew_pool
@@ -52,7 +52,7 @@ def select(
 
 @inline
 def _choose_one(
-    channel: Channel, memory: Memory, batch: Batch, chances: Cells, picks: Records
+    channel: Channel, memory: Memory, batch: Batch, chances: Buffer, picks: Records
 ) -> None:
     state, bits = memory.state, channel.state.bits
     row = state.listed + _NEW_ROW
@@ -71,7 +71,7 @@ def _choose_one(
 
 @inline
 def _ask_new_and_listed(
-    channel: Channel, memory: Memory, batch: Batch, chances: Cells, picks: Records
+    channel: Channel, memory: Memory, batch: Batch, chances: Buffer, picks: Records
 ) -> None:
     """The first guess at each one's odds is its chance over that of all that comes after it."""
     state = memory.state

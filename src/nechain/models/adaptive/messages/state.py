@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from nechain.engine.simd import WIDTH, Cells
+from nechain.engine.simd import WIDTH, Buffer
 from nechain.models.adaptive.messages.settings import MOST_LISTED
 from nechain.models.adaptive.messages.traces import RULE_CELLS
 from nechain.models.adaptive.parts.numbers import BUCKETS
@@ -114,7 +114,7 @@ class Memory(NamedTuple):
 
     state: Record
     networks: Records
-    cells: Cells
+    cells: Buffer
     nodes: Records
     pairs: Records
     pair_table: Ints

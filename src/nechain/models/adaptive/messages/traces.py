@@ -15,9 +15,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from nechain.engine.fast_math import exp2_lanes, log2_lanes
+from nechain.engine.fast_math import exp2_vector, log2_vector
 from nechain.engine.jit import inline
-from nechain.engine.simd import WIDTH, Cells, Lanes, load, smaller, spread
+from nechain.engine.simd import WIDTH, Buffer, Vector, broadcast, load, minimum
 from nechain.support.arrays import Record
 
 TRACE_FEATURES = WIDTH // 2
@@ -85,7 +85,7 @@ _ADDS = 0
 ) = range(4 * WIDTH, 17 * WIDTH, WIDTH)
 
 
-def trace_rule(features: Sequence[str]) -> Cells:
+def trace_rule(features: Sequence[str]) -> Buffer:
     """The constants of a trace with these features, one vector after another.
 
     They record a contact in the lower lanes' direction; for one the other way, swap the halves.
@@ -96,23 +96,23 @@ def trace_rule(features: Sequence[str]) -> Cells:
 
 
 @inline
-def trace_now(rule: Cells, holder: Record, state: Record) -> Lanes:
+def trace_now(rule: Buffer, holder: Record, state: Record) -> Vector:
     """A node's or a pair's trace, brought up to the present."""
-    elapsed = spread(state.seconds - holder.seconds) * load(rule, _PER_SECOND)
-    elapsed = elapsed + spread(state.contacts - holder.contacts) * load(rule, _PER_CONTACT)
-    grown = smaller(load(holder.lanes, 0) + elapsed * load(rule, _GROWTH), load(rule, _CEILING))
+    elapsed = broadcast(state.seconds - holder.seconds) * load(rule, _PER_SECOND)
+    elapsed = elapsed + broadcast(state.contacts - holder.contacts) * load(rule, _PER_CONTACT)
+    grown = minimum(load(holder.lanes, 0) + elapsed * load(rule, _GROWTH), load(rule, _CEILING))
     # The small term keeps a count from decaying into the subnormal numbers.
-    return grown * exp2_lanes(spread(0.0) - elapsed * load(rule, _DECAY)) + spread(2.0**-40)
+    return grown * exp2_vector(broadcast(0.0) - elapsed * load(rule, _DECAY)) + broadcast(2.0**-40)
 
 
 @inline
-def as_features(rule: Cells, trace: Lanes) -> Lanes:
+def as_features(rule: Buffer, trace: Vector) -> Vector:
     """What a network sees of a trace."""
-    return (log2_lanes(trace + load(rule, _FLOOR)) - load(rule, _CENTRE)) * load(rule, _SCALE)
+    return (log2_vector(trace + load(rule, _FLOOR)) - load(rule, _CENTRE)) * load(rule, _SCALE)
 
 
 @inline
-def after_contact(rule: Cells, trace: Lanes, kind: int, idle_seconds: float) -> Lanes:
+def after_contact(rule: Buffer, trace: Vector, kind: int, idle_seconds: float) -> Vector:
     """A trace once it has seen a contact in its lower lanes' direction."""
-    pause = load(rule, _PAUSE) * spread(min(idle_seconds * (1.0 / _LONG_PAUSE), 1.0))
+    pause = load(rule, _PAUSE) * broadcast(min(idle_seconds * (1.0 / _LONG_PAUSE), 1.0))
     return trace * load(rule, _KEEP) + load(rule, _ADDS + kind * WIDTH) + pause

@@ -22,19 +22,19 @@ import numpy as np
 
 from nechain.engine.channel import Channel
 from nechain.engine.decisions import flag
-from nechain.engine.fast_math import exp2_lanes, inverse_root, logistic
+from nechain.engine.fast_math import exp2_vector, logistic, rsqrt
 from nechain.engine.jit import inline, routine
 from nechain.engine.simd import (
     WIDTH,
-    Cells,
-    Lanes,
-    aligned_cells,
-    larger,
+    Buffer,
+    Vector,
+    aligned_zeros,
+    broadcast,
+    horizontal_sum,
     load,
-    spread,
-    spread_cell,
+    load_broadcast,
+    maximum,
     store,
-    total,
     where_positive,
 )
 from nechain.support.arrays import Record, Records, records
@@ -85,12 +85,12 @@ _FORGETTING = 1 / 256
 _LEAST_SQUARE = 1e-6
 
 
-def build_networks(shapes: Sequence[Shape]) -> tuple[Records, Cells]:
+def build_networks(shapes: Sequence[Shape]) -> tuple[Records, Buffer]:
     """Untrained networks, and the cells that they share. Set `frozen` to stop one learning."""
     networks, used = records(len(shapes), _NETWORK), 0
     for network, shape in zip(networks, shapes, strict=True):
         used = _lay_out(network, shape, used)
-    cells = aligned_cells(used)
+    cells = aligned_zeros(used)
     for network, shape in zip(networks, shapes, strict=True):
         inputs = max(shape.context_inputs + shape.row_inputs, 1)
         for start, end, size in [
@@ -123,7 +123,7 @@ def _padded(count: int) -> int:
     return -(-count // WIDTH) * WIDTH
 
 
-def _noise(count: int) -> Cells:
+def _noise(count: int) -> Buffer:
     """Fixed numbers spread over [-1, 1). NumPy's generators may change between releases."""
     words = np.arange(1, count + 1, dtype=np.uint64) * np.uint64(0x9E3779B97F4A7C15)
     words = (words ^ (words >> np.uint64(30))) * np.uint64(0xBF58476D1CE4E5B9)
@@ -137,7 +137,7 @@ def row_start(network: Record, row: int) -> int:
 
 
 @routine
-def attend(network: Record, cells: Cells) -> None:
+def attend(network: Record, cells: Buffer) -> None:
     """Take in the context, for the rows that follow. Needed even if it has no inputs."""
     for unit in range(0, network.hidden, WIDTH):
         weights, inputs = network.context_weights + unit, network.context_inputs
@@ -146,18 +146,18 @@ def attend(network: Record, cells: Cells) -> None:
 
 
 @inline
-def _weighted_sum(cells: Cells, start: int, inputs: int, weight: int, stride: int) -> Lanes:
+def _weighted_sum(cells: Buffer, start: int, inputs: int, weight: int, stride: int) -> Vector:
     """Four running sums take turns, so that no addition waits for the one before."""
-    first = second = third = fourth = spread(0.0)
+    first = second = third = fourth = broadcast(0.0)
     for cell in range(start, start + inputs):
-        term = spread_cell(cells, cell) * load(cells, weight)
+        term = load_broadcast(cells, cell) * load(cells, weight)
         first, second, third, fourth = second, third, fourth, first + term
         weight += stride
     return (first + second) + (third + fourth)
 
 
 @routine
-def score_rows(network: Record, cells: Cells, count: int) -> None:
+def score_rows(network: Record, cells: Buffer, count: int) -> None:
     """Put the scores of the first `count` rows in the cells from `network.scores`."""
     if count == 1:
         _activate_one(network, cells)
@@ -167,16 +167,16 @@ def score_rows(network: Record, cells: Cells, count: int) -> None:
 
 
 @inline
-def _activate_one(network: Record, cells: Cells) -> None:
+def _activate_one(network: Record, cells: Buffer) -> None:
     hidden, row, inputs = network.hidden, network.rows, network.row_inputs
     for unit in range(0, hidden, WIDTH):
         summed = _weighted_sum(cells, row, inputs, network.row_weights + unit, hidden)
         summed = load(cells, network.attended + unit) + summed
-        store(cells, network.activations + unit, larger(summed, spread(0.0)))
+        store(cells, network.activations + unit, maximum(summed, broadcast(0.0)))
 
 
 @inline
-def _activate_several(network: Record, cells: Cells, count: int) -> None:
+def _activate_several(network: Record, cells: Buffer, count: int) -> None:
     hidden, length = network.hidden, network.row_length
     for row in range(0, count, _TOGETHER):
         start = row_start(network, row)
@@ -185,25 +185,25 @@ def _activate_several(network: Record, cells: Cells, count: int) -> None:
             weight = network.row_weights + unit
             for cell in range(start, start + network.row_inputs):
                 weights = load(cells, weight)
-                first = first + spread_cell(cells, cell) * weights
-                second = second + spread_cell(cells, cell + length) * weights
-                third = third + spread_cell(cells, cell + 2 * length) * weights
-                fourth = fourth + spread_cell(cells, cell + 3 * length) * weights
+                first = first + load_broadcast(cells, cell) * weights
+                second = second + load_broadcast(cells, cell + length) * weights
+                third = third + load_broadcast(cells, cell + 2 * length) * weights
+                fourth = fourth + load_broadcast(cells, cell + 3 * length) * weights
                 weight += hidden
             activation = network.activations + row * hidden + unit
-            store(cells, activation, larger(first, spread(0.0)))
-            store(cells, activation + hidden, larger(second, spread(0.0)))
-            store(cells, activation + 2 * hidden, larger(third, spread(0.0)))
-            store(cells, activation + 3 * hidden, larger(fourth, spread(0.0)))
+            store(cells, activation, maximum(first, broadcast(0.0)))
+            store(cells, activation + hidden, maximum(second, broadcast(0.0)))
+            store(cells, activation + 2 * hidden, maximum(third, broadcast(0.0)))
+            store(cells, activation + 3 * hidden, maximum(fourth, broadcast(0.0)))
 
 
 @inline
-def _sum_outputs(network: Record, cells: Cells, count: int) -> None:
+def _sum_outputs(network: Record, cells: Buffer, count: int) -> None:
     hidden, length, scores = network.hidden, network.row_length, cells[network.scores :]
     activation, cell = network.activations, network.rows
     output_weights, direct_weights = network.output_weights, network.direct_weights
     for row in range(count):
-        terms, weight = spread(0.0), output_weights
+        terms, weight = broadcast(0.0), output_weights
         while weight < output_weights + hidden:
             terms = terms + load(cells, activation) * load(cells, weight)
             activation, weight = activation + WIDTH, weight + WIDTH
@@ -211,11 +211,11 @@ def _sum_outputs(network: Record, cells: Cells, count: int) -> None:
         while weight < direct_weights + length:
             terms = terms + load(cells, cell) * load(cells, weight)
             cell, weight = cell + WIDTH, weight + WIDTH
-        scores[row] = total(terms)
+        scores[row] = horizontal_sum(terms)
 
 
 @routine
-def learn(network: Record, cells: Cells, count: int) -> None:
+def learn(network: Record, cells: Buffer, count: int) -> None:
     """Learn from the errors of the rows just scored."""
     if network.frozen:
         return
@@ -236,8 +236,8 @@ def learn(network: Record, cells: Cells, count: int) -> None:
 
 
 @inline
-def _learn_from_row(network: Record, cells: Cells, row: int, error: np.float32) -> None:
-    start, to_gradient, errors = row_start(network, row), network.weight_count, spread(error)
+def _learn_from_row(network: Record, cells: Buffer, row: int, error: np.float32) -> None:
+    start, to_gradient, errors = row_start(network, row), network.weight_count, broadcast(error)
     for cell in range(0, network.row_length, WIDTH):
         gradient = network.direct_weights + to_gradient + cell
         store(cells, gradient, load(cells, gradient) + errors * load(cells, start + cell))
@@ -250,41 +250,41 @@ def _learn_from_row(network: Record, cells: Cells, row: int, error: np.float32) 
         store(cells, gradient, load(cells, gradient) + errors * active)
         gradient = network.row_weights + to_gradient + unit
         for cell in range(start, start + network.row_inputs):
-            store(cells, gradient, load(cells, gradient) + spread_cell(cells, cell) * blame)
+            store(cells, gradient, load(cells, gradient) + load_broadcast(cells, cell) * blame)
             gradient += hidden
 
 
 @routine
-def finish_lesson(network: Record, cells: Cells) -> None:
+def finish_lesson(network: Record, cells: Buffer) -> None:
     """Pass the hidden units' blame on to the context's weights, and update if a batch is full."""
     hidden = network.hidden
     for unit in range(0, hidden, WIDTH):
         blame = load(cells, network.blame + unit)
-        store(cells, network.blame + unit, spread(0.0))
+        store(cells, network.blame + unit, broadcast(0.0))
         gradient = network.bias + network.weight_count + unit
         store(cells, gradient, load(cells, gradient) + blame)
         gradient = network.context_weights + network.weight_count + unit
         for cell in range(network.context, network.context + network.context_inputs):
-            store(cells, gradient, load(cells, gradient) + spread_cell(cells, cell) * blame)
+            store(cells, gradient, load(cells, gradient) + load_broadcast(cells, cell) * blame)
             gradient += hidden
     network.lessons += 1
     if network.lessons < network.batch:
         return
     network.lessons = 0
     network.updates += 1
-    age = spread(1.0) + spread(network.updates) / spread(network.patience)
-    rate = spread(network.final_rate) + spread(network.rate) * inverse_root(age)
-    share, count = spread(max(1.0 / network.updates, _FORGETTING)), network.weight_count
+    age = broadcast(1.0) + broadcast(network.updates) / broadcast(network.patience)
+    rate = broadcast(network.final_rate) + broadcast(network.rate) * rsqrt(age)
+    share, count = broadcast(max(1.0 / network.updates, _FORGETTING)), network.weight_count
     for weight in range(network.row_weights, network.row_weights + count, WIDTH):
         slope, square = load(cells, weight + count), load(cells, weight + 2 * count)
-        square = square + share * (spread(_LEAST_SQUARE) + slope * slope - square)
-        store(cells, weight, load(cells, weight) - rate * slope * inverse_root(square))
-        store(cells, weight + count, spread(0.0))
+        square = square + share * (broadcast(_LEAST_SQUARE) + slope * slope - square)
+        store(cells, weight, load(cells, weight) - rate * slope * rsqrt(square))
+        store(cells, weight + count, broadcast(0.0))
         store(cells, weight + 2 * count, square)
 
 
 @routine
-def weigh_rows(network: Record, cells: Cells, count: int) -> None:
+def weigh_rows(network: Record, cells: Buffer, count: int) -> None:
     """Score the rows, and turn the scores into probabilities (a softmax), none of them zero.
 
     The probabilities replace the scores, and are copied to the errors: take one from the error of
@@ -296,18 +296,18 @@ def weigh_rows(network: Record, cells: Cells, count: int) -> None:
     for row in range(count):
         highest = max(highest, scores[row])
     for cell in range(network.scores, network.scores + count, WIDTH):
-        store(cells, cell, exp2_lanes(load(cells, cell) - spread(highest)))
+        store(cells, cell, exp2_vector(load(cells, cell) - broadcast(highest)))
     whole = np.float32(0)
     for row in range(count):
         whole += scores[row]
     for row in range(0, count, WIDTH):
-        shares = load(cells, network.scores + row) / spread(whole)
+        shares = load(cells, network.scores + row) / broadcast(whole)
         store(cells, network.scores + row, shares)
         store(cells, network.errors + row, shares)
 
 
 @routine
-def learnt_flag(channel: Channel, network: Record, cells: Cells, observed: bool) -> bool:
+def learnt_flag(channel: Channel, network: Record, cells: Buffer, observed: bool) -> bool:
     """Yes or no, with the first row's score as the log odds."""
     score_rows(network, cells, 1)
     probability = logistic(cells[network.scores])

@@ -11,7 +11,16 @@ from nechain.engine.channel import Channel
 from nechain.engine.decisions import flag, one_of, raw_bits
 from nechain.engine.fast_math import logistic
 from nechain.engine.jit import inline, routine
-from nechain.engine.simd import WIDTH, Cells, larger, load, spread, store, total, where_positive
+from nechain.engine.simd import (
+    WIDTH,
+    Buffer,
+    broadcast,
+    horizontal_sum,
+    load,
+    maximum,
+    store,
+    where_positive,
+)
 from nechain.models.adaptive.parts.network import attend, finish_lesson
 from nechain.support.arrays import Ints, Record
 
@@ -32,7 +41,7 @@ _BIAS_RATE, _WEIGHT_RATE, _LARGEST_SQUARES = 1.0, 0.1, 2000.0
 
 @routine
 def learnt_number(
-    channel: Channel, network: Record, cells: Cells, latest: Ints, observed: int
+    channel: Channel, network: Record, cells: Buffer, latest: Ints, observed: int
 ) -> int:
     """A number from 0 to 2**63 - 1. Zero is the quickest to code.
 
@@ -49,7 +58,7 @@ def learnt_number(
         finish_lesson(network, cells)
     else:
         for unit in range(0, network.hidden, WIDTH):
-            store(cells, network.blame + unit, spread(0.0))
+            store(cells, network.blame + unit, broadcast(0.0))
     return outcome
 
 
@@ -63,7 +72,7 @@ def faded(largest: int, steps: int) -> int:
 
 
 @inline
-def _leading_place(channel: Channel, network: Record, cells: Cells, observed: int) -> int:
+def _leading_place(channel: Channel, network: Record, cells: Buffer, observed: int) -> int:
     """The place of a positive number's leading one, from 0 to 62."""
     place = 0
     while observed >> place > 1:
@@ -85,7 +94,7 @@ def _leading_place(channel: Channel, network: Record, cells: Cells, observed: in
 
 @inline
 def _with_leading_place(
-    channel: Channel, network: Record, cells: Cells, latest: Ints, place: int, observed: int
+    channel: Channel, network: Record, cells: Buffer, latest: Ints, place: int, observed: int
 ) -> int:
     """A number whose leading one is at the given place."""
     prefix, rest = 1, place
@@ -113,14 +122,14 @@ def _with_leading_place(
 
 
 @routine
-def _head_flag(channel: Channel, network: Record, cells: Cells, head: int, observed: bool) -> bool:
+def _head_flag(channel: Channel, network: Record, cells: Buffer, head: int, observed: bool) -> bool:
     hidden = network.hidden
     weights = network.head_weights + head * (hidden + WIDTH)
-    terms = spread(0.0)
+    terms = broadcast(0.0)
     for unit in range(0, hidden, WIDTH):
-        active = larger(load(cells, network.attended + unit), spread(0.0))
+        active = maximum(load(cells, network.attended + unit), broadcast(0.0))
         terms = terms + active * load(cells, weights + unit)
-    probability = logistic(total(terms) + cells[weights + hidden + _BIAS])
+    probability = logistic(horizontal_sum(terms) + cells[weights + hidden + _BIAS])
     outcome = flag(channel, probability, observed)
     if network.frozen:
         return outcome
@@ -132,8 +141,8 @@ def _head_flag(channel: Channel, network: Record, cells: Cells, head: int, obser
     cells[weights + hidden + _BIAS] -= np.float32(_BIAS_RATE) * step
     for unit in range(0, hidden, WIDTH):
         attended, old = load(cells, network.attended + unit), load(cells, weights + unit)
-        blame = where_positive(attended, spread(error) * old)
+        blame = where_positive(attended, broadcast(error) * old)
         store(cells, network.blame + unit, load(cells, network.blame + unit) + blame)
-        change = spread(step * np.float32(_WEIGHT_RATE)) * attended
+        change = broadcast(step * np.float32(_WEIGHT_RATE)) * attended
         store(cells, weights + unit, old - where_positive(attended, change))
     return outcome

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from nechain.engine.simd import aligned_cells
+from nechain.engine.simd import aligned_zeros
 from nechain.support.arrays import Records, records
 
 type Field = tuple[str, type, tuple[int, ...]]
@@ -25,7 +25,7 @@ def in_cache_lines(*members: Field) -> np.dtype[np.void]:
 
 def aligned_records(length: int, kind: np.dtype[np.void]) -> Records:
     """Zeroed records that start on a cache line. They take no memory until they are written."""
-    return aligned_cells(length * kind.itemsize // 4).view(records(0, kind).dtype)
+    return aligned_zeros(length * kind.itemsize // 4).view(records(0, kind).dtype)
 
 
 def records_from(stored: NDArray[Any], kind: np.dtype[np.void], length: int = 0) -> Records:

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from nechain.engine.simd import WIDTH, aligned_cells
+from nechain.engine.simd import WIDTH, aligned_zeros
 from nechain.engine.sum_tree import resum
 from nechain.models.adaptive.parts.network import Learning, Shape, build_networks
 from nechain.models.adaptive.parts.numbers import NUMBER_HEADS
@@ -152,7 +152,7 @@ def from_arrays(like: World, arrays: Mapping[str, NDArray[Any]]) -> World:
     state = records_from(arrays["state"], STATE)[0]
     if not _fit_together(state, arrays):
         raise ModelError("the saved state is damaged: its arrays do not fit together")
-    cells = aligned_cells(len(like.cells))
+    cells = aligned_zeros(len(like.cells))
     cells[:] = arrays["cells"]
     # Room to grow takes no memory, and saves copying everything again.
     return World(

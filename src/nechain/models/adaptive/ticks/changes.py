@@ -8,7 +8,7 @@ import numpy as np
 from nechain.engine.channel import DRAW, Channel, observes
 from nechain.engine.decisions import flag, raw_bits
 from nechain.engine.jit import inline, routine
-from nechain.engine.simd import Cells
+from nechain.engine.simd import Buffer
 from nechain.history.events import ADD_EDGE, ADD_NODE, CONTACT, REMOVE_EDGE, REMOVE_NODE
 from nechain.models.adaptive.parts.numbers import faded, learnt_number
 from nechain.models.adaptive.ticks.features import describe_pulse
@@ -56,7 +56,7 @@ def tick_number(
     channel: Channel,
     state: Record,
     network: Record,
-    cells: Cells,
+    cells: Buffer,
     number: int,
     size: float,
     observed: int,

@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from nechain.engine.fast_math import log2_lanes
+from nechain.engine.fast_math import log2_vector
 from nechain.engine.jit import inline, routine
-from nechain.engine.simd import WIDTH, Cells, Lanes, load, spread, store
+from nechain.engine.simd import WIDTH, Buffer, Vector, broadcast, load, store
 from nechain.models.adaptive.ticks.neighbour_sketch import SCALES, distance, set_size
 from nechain.models.adaptive.ticks.state import (
     CHANGED,
@@ -32,7 +32,7 @@ _STEP_MASK = (1 << 24) - 1
 @routine
 def describe(
     state: Record,
-    cells: Cells,
+    cells: Buffer,
     cell: int,
     question: int,
     item: Record,
@@ -57,10 +57,10 @@ def describe(
         store(cells, cell + WIDTH, recall(second, NODE_LANES, tick) + load(NODE_LANES, FLOORS))
         cell += 2 * WIDTH
     if state.surroundings:
-        store(cells, cell, load(state.scratch, 0) + spread(_FLOOR))
+        store(cells, cell, load(state.scratch, 0) + broadcast(_FLOOR))
         cell += WIDTH
     if state.cohorts:
-        store(cells, cell, load(state.scratch, WIDTH) + spread(_FLOOR))
+        store(cells, cell, load(state.scratch, WIDTH) + broadcast(_FLOOR))
         cell += WIDTH
     _normalise(state, cells, start, cell, question, state.history)
 
@@ -133,7 +133,7 @@ def tally(state: Record, question: int, chance: float, changed: bool) -> None:
 
 
 @inline
-def describe_pulse(state: Record, cells: Cells, cell: int, number: int, size: float) -> None:
+def describe_pulse(state: Record, cells: Buffer, cell: int, number: int, size: float) -> None:
     """Put the inputs for one of a tick's numbers in the cells from `cell`."""
     raw = state.scratch
     for scale in range(3):
@@ -149,13 +149,13 @@ def describe_pulse(state: Record, cells: Cells, cell: int, number: int, size: fl
     raw[13] = state.watched_count[PAIR]
     raw[14] = state.watched_count[START]
     raw[15] = state.node_count
-    store(cells, cell, load(raw, 0) + spread(_FLOOR))
+    store(cells, cell, load(raw, 0) + broadcast(_FLOOR))
     _normalise(state, cells, cell, cell + WIDTH, QUESTIONS + number, False)
 
 
 @inline
 def _normalise(
-    state: Record, cells: Cells, start: int, stop: int, network: int, has_constant: bool
+    state: Record, cells: Buffer, start: int, stop: int, network: int, has_constant: bool
 ) -> None:
     """Turn a row of positive numbers into inputs."""
     to_centre = network * MOST_INPUTS - start
@@ -163,11 +163,11 @@ def _normalise(
     state.centred[network] += is_averaging
     for cell in range(start, stop, WIDTH):
         mean = load(state.centres, cell + to_centre)
-        deviation: Lanes = log2_lanes(load(cells, cell)) - mean
+        deviation: Vector = log2_vector(load(cells, cell)) - mean
         if is_averaging:
-            change = deviation * spread(1.0 / state.centred[network])
+            change = deviation * broadcast(1.0 / state.centred[network])
             if has_constant and cell == start:
                 change = change * load(_ALL_BUT_CONSTANT, 0)
             store(state.centres, cell + to_centre, mean + change)
             deviation = deviation - change
-        store(cells, cell, deviation * spread(_SCALE))
+        store(cells, cell, deviation * broadcast(_SCALE))

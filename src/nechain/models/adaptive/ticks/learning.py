@@ -14,12 +14,12 @@ from nechain.engine.fast_math import logistic
 from nechain.engine.jit import inline, routine
 from nechain.engine.simd import (
     WIDTH,
-    Cells,
+    Buffer,
+    broadcast,
+    horizontal_sum,
     load,
-    spread,
-    spread_cell,
+    load_broadcast,
     store,
-    total,
     where_positive,
 )
 from nechain.models.adaptive.parts.network import row_start, score_rows, weigh_rows
@@ -33,7 +33,7 @@ _EARLY_LESSONS = 100
 
 
 @inline
-def assess(network: Record, cells: Cells) -> float:
+def assess(network: Record, cells: Buffer) -> float:
     """The chance of yes, with the first row's score as its log odds."""
     score_rows(network, cells, 1)
     return logistic(cells[network.scores])
@@ -41,7 +41,7 @@ def assess(network: Record, cells: Cells) -> float:
 
 @routine
 def choose(
-    channel: Channel, state: Record, network: Record, cells: Cells, count: int, observed: int
+    channel: Channel, state: Record, network: Record, cells: Buffer, count: int, observed: int
 ) -> int:
     """One of the first `count` rows."""
     weigh_rows(network, cells, count)
@@ -60,7 +60,7 @@ def choose(
 
 @inline
 def heed(
-    state: Record, network: Record, cells: Cells, row: int, chance: float, outcome: bool
+    state: Record, network: Record, cells: Buffer, row: int, chance: float, outcome: bool
 ) -> None:
     """Learn from a scored row. Small errors are pooled, and the one that fills the pool teaches."""
     if state.frozen:
@@ -77,36 +77,40 @@ def heed(
 
 @routine
 def _learn(
-    state: Record, network: Record, cells: Cells, row: int, error: float, curvature: float
+    state: Record, network: Record, cells: Buffer, row: int, error: float, curvature: float
 ) -> None:
     inputs, length, hidden = row_start(network, row), network.row_length, network.hidden
-    doubt, direction, terms = network.head_weights, network.gradients, spread(0.0)
+    doubt, direction, terms = network.head_weights, network.gradients, broadcast(0.0)
     for lane in range(0, length, WIDTH):
-        first = second = third = fourth = spread(0.0)
+        first = second = third = fourth = broadcast(0.0)
         for cell in range(0, length, 4):
             place = doubt + lane * length + cell * WIDTH
-            first = first + spread_cell(cells, inputs + cell) * load(cells, place)
-            second = second + spread_cell(cells, inputs + cell + 1) * load(cells, place + WIDTH)
-            third = third + spread_cell(cells, inputs + cell + 2) * load(cells, place + 2 * WIDTH)
-            fourth = fourth + spread_cell(cells, inputs + cell + 3) * load(cells, place + 3 * WIDTH)
+            first = first + load_broadcast(cells, inputs + cell) * load(cells, place)
+            second = second + load_broadcast(cells, inputs + cell + 1) * load(cells, place + WIDTH)
+            third = third + load_broadcast(cells, inputs + cell + 2) * load(
+                cells, place + 2 * WIDTH
+            )
+            fourth = fourth + load_broadcast(cells, inputs + cell + 3) * load(
+                cells, place + 3 * WIDTH
+            )
         summed = (first + second) + (third + fourth)
         store(cells, direction + lane, summed)
         terms = terms + summed * load(cells, inputs + lane)
-    reach = abs(np.float64(total(terms)))
+    reach = abs(np.float64(horizontal_sum(terms)))
     step = error / (1.0 + _OVERREACH * max(curvature, _LEAST_CURVATURE) * reach)
     for lane in range(0, length, WIDTH):
-        change = spread(step * _DIRECT_GAIN) * load(cells, direction + lane)
+        change = broadcast(step * _DIRECT_GAIN) * load(cells, direction + lane)
         store(
             cells,
             network.direct_weights + lane,
             load(cells, network.direct_weights + lane) - change,
         )
     for unit in range(0, hidden, WIDTH):
-        pull = spread(step * state.hidden_gain) * load(cells, network.output_weights + unit)
+        pull = broadcast(step * state.hidden_gain) * load(cells, network.output_weights + unit)
         blame = where_positive(load(cells, network.activations + row * hidden + unit), pull)
         weight = network.row_weights + unit
         for cell in range(direction, direction + length):
-            store(cells, weight, load(cells, weight) - spread_cell(cells, cell) * blame)
+            store(cells, weight, load(cells, weight) - load_broadcast(cells, cell) * blame)
             weight += hidden
     # Once it has settled, the doubt is revised at only some lessons, each standing for several.
     network.lessons += 1
@@ -117,18 +121,18 @@ def _learn(
 
 @inline
 def _revise_doubt(
-    state: Record, network: Record, cells: Cells, curvature: float, reach: float
+    state: Record, network: Record, cells: Buffer, curvature: float, reach: float
 ) -> None:
     """The Sherman-Morrison formula. The matrix is stored in strips sixteen columns wide."""
     length, direction, place = network.row_length, network.gradients, network.head_weights
-    shrink = spread(curvature / (1.0 + curvature * reach))
+    shrink = broadcast(curvature / (1.0 + curvature * reach))
     drift = np.float32(
         curvature * (state.drift + state.early_drift / (_EARLY_LESSONS + network.lessons))
     )
     for lane in range(0, length, WIDTH):
         along, diagonal = load(cells, direction + lane), place + lane * WIDTH
         for cell in range(direction, direction + length):
-            store(cells, place, load(cells, place) - (along * spread_cell(cells, cell)) * shrink)
+            store(cells, place, load(cells, place) - (along * load_broadcast(cells, cell)) * shrink)
             place += WIDTH
         for column in range(WIDTH):
             cell = diagonal + column * (WIDTH + 1)

@@ -7,7 +7,7 @@ towards those of its partners, so nodes of one gathering, or one community, come
 import numpy as np
 
 from nechain.engine.jit import inline, routine
-from nechain.engine.simd import WIDTH, load, spread, store, total
+from nechain.engine.simd import WIDTH, broadcast, horizontal_sum, load, store
 from nechain.support.arrays import Record
 
 # Partners share a bit if their numbers differ by a multiple of this.
@@ -59,15 +59,17 @@ def draw_together(first: Record, second: Record, is_onset: bool, tick: int) -> N
             pull, seed = _PULLS[scale], meeting
             if scale == _LASTING:
                 pull, seed = max(pull, 1.0 / (1 + node.known)), 17 * int(node.presence)
-            mark = spread(_MARKS[scale]) * load(_SIGNS, seed % _MARK_COUNT)
-            turned = own + spread(pull) * (other - own + mark)
-            length = np.sqrt(total(turned * turned) + np.float32(1e-9))
-            store(node.bearings, scale * WIDTH, turned / spread(length))
+            mark = broadcast(_MARKS[scale]) * load(_SIGNS, seed % _MARK_COUNT)
+            turned = own + broadcast(pull) * (other - own + mark)
+            length = np.sqrt(horizontal_sum(turned * turned) + np.float32(1e-9))
+            store(node.bearings, scale * WIDTH, turned / broadcast(length))
             own, other = other, own
 
 
 @inline
 def distance(first: Record, second: Record, scale: int) -> np.float32:
     """From 0 for the same bearing to 8 for the opposite."""
-    cosine = total(load(first.bearings, scale * WIDTH) * load(second.bearings, scale * WIDTH))
+    cosine = horizontal_sum(
+        load(first.bearings, scale * WIDTH) * load(second.bearings, scale * WIDTH)
+    )
     return np.float32(abs(np.float32(4) - np.float32(4) * cosine))

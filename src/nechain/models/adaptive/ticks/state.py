@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from nechain.engine.simd import WIDTH, Cells
+from nechain.engine.simd import WIDTH, Buffer
 from nechain.models.adaptive.parts.numbers import BUCKETS
 from nechain.models.adaptive.parts.storage import (
     fields,
@@ -151,6 +151,6 @@ class World(NamedTuple):
     pairs: Ints
     trees: Floats
     networks: Records
-    cells: Cells
+    cells: Buffer
     queues: Codes
     rows: Records

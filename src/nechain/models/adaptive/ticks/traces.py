@@ -5,16 +5,16 @@ They are brought up to date only when needed, so whatever does not change costs 
 
 import numpy as np
 
-from nechain.engine.fast_math import exp2_lanes
+from nechain.engine.fast_math import exp2_vector
 from nechain.engine.jit import inline, routine
-from nechain.engine.simd import WIDTH, Cells, Lanes, larger, load, spread, store
+from nechain.engine.simd import WIDTH, Buffer, Vector, broadcast, load, maximum, store
 from nechain.support.arrays import Record
 
 _NOW = 0.025  # A half-life so short that only this tick counts.
 _KEPT = np.inf
 
 
-def _lanes(*columns: tuple[float, float, float, float]) -> Cells:
+def _lanes(*columns: tuple[float, float, float, float]) -> Buffer:
     """From each lane's half-life, growth by the tick, gain at an event, and floor as a feature."""
     half_lives, growth, gains, floors = np.array(columns).T
     return np.concatenate([-1 / half_lives, growth, gains, floors]).astype(np.float32)
@@ -68,11 +68,11 @@ _NEGLIGIBLE = 1e-6  # Keeps faded numbers from becoming subnormal, which is slow
 
 
 @inline
-def recall(entry: Record, lanes: Cells, tick: int) -> Lanes:
+def recall(entry: Record, lanes: Buffer, tick: int) -> Vector:
     """An item's or a node's memory as it stands at a tick."""
-    elapsed = spread(tick - entry.updated)
-    faded = load(entry.memory, 0) * exp2_lanes(elapsed * load(lanes, FADING))
-    return larger(faded + elapsed * load(lanes, GROWTH), spread(_NEGLIGIBLE))
+    elapsed = broadcast(tick - entry.updated)
+    faded = load(entry.memory, 0) * exp2_vector(elapsed * load(lanes, FADING))
+    return maximum(faded + elapsed * load(lanes, GROWTH), broadcast(_NEGLIGIBLE))
 
 
 @inline
