@@ -5,8 +5,8 @@ from typing import Any
 from nechain.history.history import History
 from nechain.history.times import TimeGrid
 from nechain.models.adaptive.predictor import Outlook, Queries, meetings
-from nechain.models.adaptive.scoring import AdaptiveScore
 from nechain.models.adaptive.settings import AdaptiveSettings
+from nechain.models.score import Score
 from nechain.support.arrays import Floats
 
 
@@ -27,7 +27,7 @@ class Adaptive(AdaptiveSettings, frozen=True):
         states: Those for events, spells and snapshots.
     """
 
-    def score(self, history: History) -> AdaptiveScore:
+    def score(self, history: History) -> Score:
         """The bits that each step and each event costs, given all that came before it."""
         return self.outlook(history).score
 

@@ -27,10 +27,10 @@ from nechain.history.times import TimeGrid, Times, from_series, is_dated, parse_
 from nechain.models.adaptive.clock import stamps_from
 from nechain.models.adaptive.continuations import Continuations, last_step, lasting_part
 from nechain.models.adaptive.messages.prediction import Predictor
-from nechain.models.adaptive.scoring import AdaptiveScore
 from nechain.models.adaptive.settings import AdaptiveProcess, AdaptiveSettings
 from nechain.models.adaptive.ticks.process import TickProcess
 from nechain.models.process import Steps
+from nechain.models.score import Score
 from nechain.support.arrays import Codes, Ints
 from nechain.support.errors import InputError
 from nechain.support.parallel import run_each
@@ -113,7 +113,7 @@ class Outlook:
         self.model, self.history = model, history
 
     @property
-    def score(self) -> AdaptiveScore:
+    def score(self) -> Score:
         """What the history cost on the way."""
         return self._reading[1]
 
@@ -175,10 +175,10 @@ class Outlook:
         return Continuations(self._process, self.model.settled_grid, lasting_part(self.history))
 
     @cached_property
-    def _reading(self) -> tuple[AdaptiveProcess, AdaptiveScore]:
+    def _reading(self) -> tuple[AdaptiveProcess, Score]:
         history = self.history
         process = self.model.process(directed=history.directed, multigraph=history.multigraph)
-        return process, AdaptiveScore(history.net(), process.score(self.model.steps(history)))
+        return process, Score(history.net(), process.score(self.model.steps(history)))
 
     @property
     def _process(self) -> AdaptiveProcess:
