@@ -5,11 +5,14 @@ import signal
 import subprocess
 import sys
 import time
+from concurrent.futures import CancelledError, Future
+from types import SimpleNamespace
 
 import pytest
 from distributed import Client
 
 import nechain as nc
+from nechain.cli.common.workers import _ClusterExecutor
 
 
 def is_written(path):
@@ -48,3 +51,15 @@ def test_a_scheduler_that_goes_away_gives_one_message(tmp_path, stop):
         f"nechain: error: the Dask scheduler at {address} went away before the work was done"
     ]
     assert not (tmp_path / "out.csv").exists()
+
+
+def test_work_that_dask_never_completes_fails_once_the_scheduler_is_lost():
+    stalled = SimpleNamespace(submit=lambda *_: Future())
+    client = SimpleNamespace(status="running", get_executor=lambda pure: stalled)
+    with _ClusterExecutor(client) as executor:
+        future = executor.submit(abs, -1)
+        client.status = "connecting"
+        with pytest.raises(CancelledError):
+            future.result(timeout=60)
+        with pytest.raises(CancelledError):
+            executor.submit(abs, -1)

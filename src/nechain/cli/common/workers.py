@@ -1,9 +1,10 @@
 """Where a command's independent pieces of work run: on threads, or on a Dask cluster."""
 
 import logging
-from collections.abc import Iterator
-from concurrent.futures import CancelledError, Executor
-from contextlib import ExitStack, contextmanager
+import threading
+from collections.abc import Callable, Iterator
+from concurrent.futures import CancelledError, Executor, Future, InvalidStateError
+from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass
 from typing import Annotated, Any
 
@@ -14,6 +15,7 @@ from nechain.support.errors import InputError, NechainError
 
 _GROUP = Group.create_ordered("Parallel work")
 _CONNECT_SECONDS = 10
+_POLL_SECONDS = 0.1
 
 
 @Parameter(name="*")
@@ -45,17 +47,48 @@ class Workers:
 ALL_CORES = Workers()
 
 
+class _ClusterExecutor(Executor):
+    """Dask's executor, except that pending work fails once the scheduler is lost.
+
+    Dask never completes a future whose result it was fetching at that moment.
+    """
+
+    def __init__(self, client: Any) -> None:
+        self._client, self._executor = client, client.get_executor(pure=False)
+        self._pending: set[Future[Any]] = set()
+        self._is_shut_down = threading.Event()
+        threading.Thread(target=self._watch_connection, daemon=True).start()
+
+    def submit(self, work: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Future[Any]:
+        if self._client.status != "running":
+            raise CancelledError
+        future: Future[Any] = self._executor.submit(work, *args, **kwargs)
+        self._pending.add(future)
+        future.add_done_callback(self._pending.discard)
+        return future
+
+    def shutdown(self, wait: bool = True, *, cancel_futures: bool = False) -> None:
+        self._is_shut_down.set()
+
+    def _watch_connection(self) -> None:
+        while not self._is_shut_down.wait(_POLL_SECONDS):
+            if self._client.status != "running":
+                for future in self._pending.copy():
+                    with suppress(InvalidStateError):
+                        future.set_exception(CancelledError())
+
+
 @contextmanager
 def _cluster(address: str) -> Iterator[Executor]:
     """A Dask cluster as an executor. The loss of its scheduler becomes one error."""
     client = _connected(address)
     # The client's threads log a traceback for each connection that breaks.
-    logging.disable(logging.ERROR)
+    logging.disable(logging.CRITICAL)
     with ExitStack() as stack:
         stack.callback(logging.disable, logging.NOTSET)
         stack.callback(client.close)
         try:
-            yield client.get_executor(pure=False)
+            yield stack.enter_context(_ClusterExecutor(client))
         except Exception as error:
             # Pending work is cancelled; what a new submission raises depends on the moment.
             if isinstance(error, CancelledError) or client.status != "running":
