@@ -72,7 +72,7 @@ def test_an_excluded_outage_is_not_learnt_as_deaths_and_births():
         assert fit.model.returning == 0
         assert not fit.model.schedule.remove.any()
         assert not fit.is_net_change
-        assert fit.evidence.observed.sum() == 300 - 6
+        assert fit.observations.observed.sum() == 300 - 6
 
 
 def test_sizes_never_left_or_never_reached_are_valid_and_marked():
@@ -244,3 +244,11 @@ def test_bad_requests_name_their_cause(options, message):
 def test_a_notebook_shows_a_users_words_as_text():
     family = nc.Family(laws.Independent, {"q": nc.Parameter(0.4, 0.01, 0.99)}, words="<b>{q}</b>")
     assert "&lt;b&gt;" in nc.fit(SMALL.simulate(200, seed=1), attachment=family)._repr_html_()
+
+
+def test_a_resampled_history_fits_within_the_bound_that_made_it():
+    history = SMALL.simulate(3000, seed=1).resample(40)
+    fit = nc.fit(history, n_max=8, quick=True)
+    assert not fit.model.schedule.may_empty
+    assert math.isfinite(fit.bits)
+    assert fit.bits == pytest.approx(fit.model.score(history).total)

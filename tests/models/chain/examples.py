@@ -55,3 +55,13 @@ CHAINS = {
         multigraph=True,
     ),
 }
+
+# Chains that need version 2 of the model file.
+LEVELLED = Schedule(
+    EDGES.add, EDGES.remove, add_edge=0.25, remove_edge=0.15, edge_exponent=1.5, edge_scale=2
+)
+VERSION_2_CHAINS = {
+    "by_edges": Chain(LEVELLED, laws.Attach(laws.Counts((2, 0, 1), tail=0.6))),
+    "by_edges_directed": Chain(LEVELLED, COIN, new_edge=laws.NewEdge(loops=0.2), directed=True),
+    "by_edges_multigraph": Chain(LEVELLED, COIN, multigraph=True),
+}

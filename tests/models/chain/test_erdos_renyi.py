@@ -18,17 +18,17 @@ def relabelled(graph):
 
 def successors(state, add, remove, q):
     size, edges = state
-    chances = defaultdict(float, {state: 1 - add[size - 1] - remove[size - 1]})
+    probabilities = defaultdict(float, {state: 1 - add[size - 1] - remove[size - 1]})
     for count in range(size + 1):
         for links in combinations(range(size), count):
             grown = size + 1, edges | {frozenset((size, other)) for other in links}
-            chances[grown] += add[size - 1] * q**count * (1 - q) ** (size - count)
+            probabilities[grown] += add[size - 1] * q**count * (1 - q) ** (size - count)
     for leaver in range(size):
         graph = nx.empty_graph(size)
         graph.add_edges_from(map(tuple, edges))
         graph.remove_node(leaver)
-        chances[relabelled(graph)] += remove[size - 1] / size
-    return chances
+        probabilities[relabelled(graph)] += remove[size - 1] / size
+    return probabilities
 
 
 @pytest.mark.parametrize(
@@ -45,17 +45,17 @@ def test_transitions_follow_the_brute_force_matrix(add, remove, q):
     history = nc.ErdosRenyiChain(add=add, remove=remove, q=q).simulate(20_000, seed=1)
     states = [relabelled(graph) for graph in history]
     seen, visits = Counter(pairwise(states)), Counter(states[:-1])
-    counts, trials, chances = np.array(
+    counts, trials, probabilities = np.array(
         [
-            (seen[state, successor], visited, chance)
+            (seen[state, successor], visited, probability)
             for state, visited in visits.items()
-            for successor, chance in successors(state, add, remove, q).items()
+            for successor, probability in successors(state, add, remove, q).items()
         ]
     ).T
     assert counts.sum() == 20_000
     below, above = (
-        stats.binom.cdf(counts, trials, chances),
-        stats.binom.sf(counts - 1, trials, chances),
+        stats.binom.cdf(counts, trials, probabilities),
+        stats.binom.sf(counts - 1, trials, probabilities),
     )
     assert np.minimum(below, above).min() > 1e-5 / len(counts)
 
@@ -68,13 +68,13 @@ def test_each_step_costs_what_the_definition_says():
     assert len(score.bits) == 300
     for step, (before, after) in enumerate(pairwise(history)):
         size, links = len(before), after.number_of_edges() - before.number_of_edges()
-        chances = {
+        probabilities = {
             1: (add[size - 1], 1, q**links * (1 - q) ** (size - links)),
             -1: (remove[size - 1], 1 / size, 1),
             0: (1 - add[size - 1] - remove[size - 1], 1, 1),
         }[len(after) - size]
         parts = score.step[step], score.node[step], score.links[step]
-        assert parts == pytest.approx(-np.log2(chances))
+        assert parts == pytest.approx(-np.log2(probabilities))
 
 
 def test_a_start_of_some_size_is_drawn_from_the_random_graph_model():

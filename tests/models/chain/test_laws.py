@@ -16,9 +16,10 @@ from nechain.models.chain.scoring import candidate_bits
 from nechain.models.chain.simulation import Simulation
 from nechain.models.chain.transitions import Transitions, joined
 from nechain.models.process import Steps
-from tests.models.chain.examples import CHAINS
+from tests.models.chain.examples import CHAINS, VERSION_2_CHAINS
 
-every_chain = pytest.mark.parametrize("chain", CHAINS.values(), ids=CHAINS)
+EVERY = CHAINS | VERSION_2_CHAINS
+every_chain = pytest.mark.parametrize("chain", EVERY.values(), ids=EVERY)
 
 
 def subsets(items):
@@ -33,7 +34,7 @@ def canonical(kind, first, second, links, directed):
 
 
 def successors(chain, history):
-    """Every move that makes sense in the last graph, whether or not the chain allows it."""
+    """Every transition that makes sense in the last graph, whether or not the chain allows it."""
     graph = history.at(history.end)
     nodes = [label - 1 for label in graph]
     edges = {(u - 1, v - 1) for u, v in graph.edges()}
@@ -48,10 +49,10 @@ def successors(chain, history):
     for pair in product(nodes, nodes):
         found += [(kinds.REMOVE_EDGE, *pair, ())] if pair in edges else []
         found += [(kinds.ADD_EDGE, *pair, ())] if chain.multigraph or pair not in edges else []
-    return sorted({canonical(*move, chain.directed) for move in found})
+    return sorted({canonical(*transition, chain.directed) for transition in found})
 
 
-def as_moves(rows):
+def as_transitions(rows):
     kind, first, second, links = zip(*rows, strict=True)
     flat = np.array(list(chained.from_iterable(links)), np.int32)
     return Transitions(
@@ -74,15 +75,18 @@ def test_successors_sum_to_one_and_are_drawn_as_scored(chain, seed):
     history = simulation.history(12 + 5 * seed)
     rows, past = successors(chain, history), [history.content.opening, history.content.transitions]
     made = np.arange(len(history.times) + len(rows)) < len(history.times)
-    chances = 2.0 ** -candidate_bits(chain, joined([*past, as_moves(rows)]), made)[~made]
-    assert chances.sum() == pytest.approx(1, abs=1e-9)
+    probabilities = (
+        2.0 ** -candidate_bits(chain, joined([*past, as_transitions(rows)]), made)[~made]
+    )
+    assert probabilities.sum() == pytest.approx(1, abs=1e-9)
 
     draws = 6000
     drawn = Counter(as_rows(simulation.alternatives(draws), chain.directed))
     counts = np.array([drawn[row] for row in rows])
     assert counts.sum() == draws
     tails = np.minimum(
-        stats.binom.cdf(counts, draws, chances), stats.binom.sf(counts - 1, draws, chances)
+        stats.binom.cdf(counts, draws, probabilities),
+        stats.binom.sf(counts - 1, draws, probabilities),
     )
     assert tails.min() > 1e-6 / len(rows)
 
@@ -134,9 +138,9 @@ def test_a_dense_set_among_many_nodes_is_read_as_written():
     assert 8 * len(stored) - chain.score(history).total < 8 * 200
 
 
-@pytest.mark.parametrize("name", CHAINS)
+@pytest.mark.parametrize("name", EVERY)
 def test_reading_returns_what_was_written_in_any_pieces(name):
-    chain = CHAINS[name]
+    chain = EVERY[name]
     history = chain.simulate(5000, seed=3, start=3)
     writer, reader, pieces, size = chain.process(), chain.process(), [], 0
     for first, stop in [(0, 1), (1, 1), (1, 40), (40, 5001)]:
@@ -147,6 +151,6 @@ def test_reading_returns_what_was_written_in_any_pieces(name):
     times = np.concatenate([piece.stamps for piece in pieces])
     content = Stored(joined_tables([piece.table for piece in pieces]), times, history.labels)
     assert History(content, "events", chain.directed, chain.multigraph) == history
-    # The coder names one route to a move; an edge step or links drawn in turn have several.
+    # The coder names one route to a transition; an edge step or links drawn in turn have several.
     routes = 0.6 * 5000 if chain.has_edge_steps or name == "barabasi_albert" else 0
     assert 0 <= 8 * size - chain.score(history).total < 8 * 80 + routes

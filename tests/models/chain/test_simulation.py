@@ -35,7 +35,7 @@ def test_a_start_graph_keeps_its_labels():
 
 
 def test_growth_from_the_urn_follows_the_scored_law():
-    """Node 1 of a star is picked, among two, with a chance that is easy to work out."""
+    """Node 1 of a star is chosen, among two, with a probability that is easy to work out."""
     chain = nc.Chain(nc.Schedule.constant(), laws.BarabasiAlbert(2))
     transitions = Simulation(chain, seed=1, start=nx.star_graph(4)).alternatives(20_000)
     hub_missed = (4 / 8) * (3 / 7)
@@ -49,6 +49,7 @@ def test_growth_from_the_urn_follows_the_scored_law():
 @pytest.mark.parametrize(
     ("count", "oracle"),
     [
+        (laws.Counts((1, 0.7), tail=0.7), stats.nbinom(1, 0.3)),
         (laws.Poisson(3.5), stats.poisson(3.5)),
         (laws.NegativeBinomial(4.0, 0.7), stats.nbinom(0.7, 0.7 / 4.7)),
     ],
@@ -57,8 +58,8 @@ def test_a_count_and_a_uniform_set_cost_what_scipy_says(count, oracle):
     chain = nc.Chain(nc.Schedule.constant(), laws.Attach(count))
     history = chain.simulate(200, seed=1, start=200)
     links, sizes = np.diff(history.track("edges")), history.track("nodes")[:-1]
-    chance = oracle.pmf(links) * stats.binom.pmf(links, sizes, 0.5) ** -1 * 0.5**sizes
-    assert chain.score(history).bits == pytest.approx(-np.log2(chance))
+    probability = oracle.pmf(links) * stats.binom.pmf(links, sizes, 0.5) ** -1 * 0.5**sizes
+    assert chain.score(history).bits == pytest.approx(-np.log2(probability))
 
 
 @pytest.mark.parametrize(
@@ -75,7 +76,7 @@ def test_a_count_and_a_uniform_set_cost_what_scipy_says(count, oracle):
     ],
 )
 def test_one_link_goes_in_proportion_to_its_weight(law, weight):
-    """The run is long enough for seats to be compacted and decaying weights rescaled."""
+    """The run is long enough for leaves to be compacted and decaying weights rescaled."""
     chain = nc.Chain(nc.Schedule.of_size(8, 0.5, 0.4), laws.Attach(laws.Fixed(1), law))
     history = chain.simulate(3000, seed=1)
     bits, born, before = chain.score(history).links, {1: 0}, history.at(0)
@@ -151,3 +152,16 @@ def test_a_step_that_the_chain_cannot_make_costs_infinity():
     assert np.array_equal(np.isinf(PLAIN.score(history).bits), edge_steps)
     with pytest.raises(nc.ModelError, match="the chain is directed"):
         CHAINS["directed"].score(history)
+
+
+def test_an_edge_exponent_of_one_is_pairs_that_switch_independently():
+    pairs, on, off = 10, 0.3, 0.7
+    schedule = nc.Schedule(
+        [0], [0], add_edge=on, remove_edge=off, unbounded=True, edge_exponent=1, edge_scale=pairs
+    )
+    chain = nc.Chain(schedule, COIN)
+    history = chain.simulate(2000, seed=1, start=5)
+    edges = history.track("edges")
+    births, deaths = on * (pairs - edges[:-1]), off * edges[:-1]
+    expected = np.where(np.diff(edges) > 0, births, deaths) / (births + deaths)
+    assert chain.score(history).step == pytest.approx(-np.log2(expected))

@@ -1,9 +1,12 @@
-"""A sample of picks with their candidates tallied, so that a law is costed without a replay.
+"""An approximate likelihood of a sample of choices, which needs no replay of the history.
 
-It is right to about a hundredth of a bit a pick. It steers searches and gives curvatures; the cost
-of a law that may be chosen always comes from a replay.
+One pass (`choice_statistics`) records, for each sampled choice, histograms of the degrees and ages
+of its candidates. A law's normalising constant is then a dot product with a histogram, right to
+about a hundredth of a bit a choice. This steers the searches and gives their Hessians. The cost of
+a law that may be chosen always comes from an exact replay.
 
-The picks that one role's laws are fitted to, and the sample of them that is fitted first.
+It makes a fit 4 times as fast on 60,000 messages and 8 times on 350,000 citations (3.1 s against
+12.3 s, and 14 s against 109 s of CPU time), with description lengths within 3 bits.
 """
 
 from dataclasses import dataclass
@@ -25,12 +28,12 @@ from nechain.inference.fitting.choice_statistics import (
     OUT_DEGREE,
     PRESENT,
     TOTAL_DEGREE,
-    Sheet,
-    empty_census,
+    ChoiceStatistics,
+    empty_feature_index,
 )
 from nechain.inference.fitting.families import AGE_BIN_RATIO
-from nechain.inference.fitting.observations import Evidence
-from nechain.inference.fitting.options import Effort
+from nechain.inference.fitting.observations import Observations
+from nechain.inference.fitting.specification import SearchBudget
 from nechain.models.chain import laws
 from nechain.models.chain.kernel.choice import bits_among
 from nechain.models.chain.kernel.network import LEAST_BASE
@@ -42,43 +45,66 @@ _FEATURES = {"total": TOTAL_DEGREE, "in": IN_DEGREE, "out": OUT_DEGREE}
 _CLOSURES = {laws.Triadic: choice_statistics.TRIADIC, laws.Copying: choice_statistics.COPYING}
 _KNOT_RATIO = 1.125
 _MOST_HALVINGS = 450.0
-_MOVES_A_TURN, _MOVES_A_PICK = 100_000, 200
+_TRANSITIONS_PER_CALL, _TRANSITIONS_PER_CHOICE = 100_000, 200
 _SETS = len((PRESENT, ALLOWED, OLDER))
+_LEAST_SAMPLE, _PARTNERS_PER_CHOICE = 200, 2_000
+# In transitions and links.
+_EARLY_WORK = 200_000
+# Counting triangles looks at every two links of a set.
+_LARGEST_SAMPLED_SET = 2_000
+# A shorter history is replayed as quickly as a table is read. A smaller graph has nodes that can
+# take no more edges, which a table overlooks.
+_LEAST_WORK_FOR_A_TABLE, _LEAST_SIZE_FOR_A_TABLE = 5_000, 20
+# The standard comparison leaves out laws whose every replay would scan more neighbours than this,
+# and so many for each transition and link.
+_MOST_SCANNED, _MOST_SCANNED_PER_TRANSITION = 5e8, 50
 
 
 class ChoiceTable:
-    """The picks of some moves in one lane: a side of attachment, or a removal, or "new_edge".
+    """The choices of one decision: a side of attachment, a kind of removal, or "new_edge".
 
-    It `has_closure` unless a replay of these moves would scan more neighbours than `most_scans`.
+    It `has_closure` unless a replay of these transitions would scan more neighbours than
+    `most_scans`.
     """
 
-    def __init__(self, evidence: Evidence, lane: str, transitions: Ints, most_scans: int) -> None:
-        self.lane, self._routes = lane, 1 if evidence.directed else 2
-        if lane in ("attachment", "incoming"):
-            picks = (evidence.sent if lane == "attachment" else evidence.received)[transitions]
-            tally_count = len(transitions) + int(picks.sum())
+    def __init__(
+        self, observations: Observations, decision: str, transitions: Ints, most_scans: int
+    ) -> None:
+        self.decision, self._routes = decision, 1 if observations.directed else 2
+        if decision in ("attachment", "incoming"):
+            choices = (observations.sent if decision == "attachment" else observations.received)[
+                transitions
+            ]
+            histogram_count = len(transitions) + int(choices.sum())
         else:
-            each = {"removal": 1, "edge_removal": 2, "new_edge": 2 * self._routes}[lane]
-            picks, tally_count = np.full(len(transitions), each), len(transitions) * (1 + each // 2)
-        self._owners, self._move_count = (
-            np.repeat(np.arange(len(transitions)), picks),
+            each = {"removal": 1, "edge_removal": 2, "new_edge": 2 * self._routes}[decision]
+            choices, histogram_count = (
+                np.full(len(transitions), each),
+                len(transitions) * (1 + each // 2),
+            )
+        self._owners, self._transition_count = (
+            np.repeat(np.arange(len(transitions)), choices),
             len(transitions),
         )
         totals = record(
-            choice_statistics.TOTALS, directed=evidence.directed, multigraph=evidence.multigraph
+            choice_statistics.TOTALS,
+            directed=observations.directed,
+            multigraph=observations.multigraph,
         )
-        totals.inward, totals.ages_edges = lane == "incoming", lane == "edge_removal"
+        totals.inward, totals.ages_edges = decision == "incoming", decision == "edge_removal"
         totals.scans_left = most_scans
-        self._knots, sheet = _surveyed(
-            evidence, transitions, totals, len(self._owners), tally_count
+        self._knots, statistics = _collected(
+            observations, transitions, totals, len(self._owners), histogram_count
         )
         self.has_closure = bool(totals.scans_left > 0)
-        self._tallies = [
-            tallies[:, : np.flatnonzero(tallies.any(axis=0))[-1] + 1].copy()
-            for tallies in sheet.tallies[: sheet.sets.max(initial=0) + 1].swapaxes(0, 1)
+        self._histograms = [
+            histograms[:, : np.flatnonzero(histograms.any(axis=0))[-1] + 1].copy()
+            for histograms in statistics.histograms[: statistics.sets.max(initial=0) + 1].swapaxes(
+                0, 1
+            )
         ]
-        self._sheet = sheet._replace(tallies=np.zeros(0))
-        self._counts = self._tallies[AGE].sum(axis=1).round()[sheet.sets]
+        self._statistics = statistics._replace(histograms=np.zeros(0))
+        self._counts = self._histograms[AGE].sum(axis=1).round()[statistics.sets]
         self._shares = lru_cache(maxsize=8)(self._shares_of)
 
     @staticmethod
@@ -103,45 +129,54 @@ class ChoiceTable:
         return True
 
     def bits(self, law: Any) -> Floats:
-        """The cost of each move."""
-        if self.lane == "new_edge":
-            routes = self._picks(law.source, slice(0, None, 2))
-            routes += self._picks(law.target, slice(1, None, 2))
+        """The cost of each transition."""
+        if self.decision == "new_edge":
+            routes = self._choice_bits(law.source, slice(0, None, 2))
+            routes += self._choice_bits(law.target, slice(1, None, 2))
             return _either(routes.reshape(-1, self._routes))
-        bits = self._picks(law, slice(None))
-        if self.lane != "edge_removal":
-            return np.bincount(self._owners, bits, self._move_count).astype(np.float64, copy=False)
+        bits = self._choice_bits(law, slice(None))
+        if self.decision != "edge_removal":
+            return np.bincount(self._owners, bits, self._transition_count).astype(
+                np.float64, copy=False
+            )
         if not isinstance(law, laws.Preferential):
             return bits[::2]
-        return _either((bits + np.log2(self._sheet.features[:, TOTAL_DEGREE])).reshape(-1, 2))
+        return _either((bits + np.log2(self._statistics.features[:, TOTAL_DEGREE])).reshape(-1, 2))
 
-    def _picks(self, law: laws.Choice, picks: slice) -> Floats:
+    def _choice_bits(self, law: laws.Choice, choices: slice) -> Floats:
         parts = (
             zip(law.laws, law.shares, strict=True)
             if isinstance(law, laws.Mixture)
             else [(law, 1.0)]
         )
-        weights, closure = np.zeros((len(self._sheet.left[picks]), _SETS)), None
+        weights, closure = np.zeros((len(self._statistics.left[choices]), _SETS)), None
         for part, share in parts:
             if isinstance(part, laws.Triadic | laws.Copying):
-                closure = self._sheet.closing[picks, _CLOSURES[type(part)]], share / (1 - share)
+                closure = (
+                    self._statistics.closing[choices, _CLOSURES[type(part)]],
+                    share / (1 - share),
+                )
             else:
-                weights += share * self._shares(part)[picks]
+                weights += share * self._shares(part)[choices]
         if closure is not None:
             closing, odds = closure
             weights += closing * (odds * weights[:, ALLOWED] / closing[:, ALLOWED].clip(1))[:, None]
         bits = np.empty(len(weights))
-        _cost_picks(weights, self._counts[picks].copy(), self._sheet.left[picks].copy(), bits)
+        _cost_choices(
+            weights, self._counts[choices].copy(), self._statistics.left[choices].copy(), bits
+        )
         return bits
 
     def _shares_of(self, law: Any) -> Floats:
-        """For each pick, the shares of one law's weight that it, ALLOWED and OLDER hold."""
+        """For each choice, the shares of one law's weight that it, ALLOWED and OLDER hold."""
         feature = LAG if isinstance(law, laws.Ageing) and law.half_life < 0 else AGE
         feature = _FEATURES[law.degree] if isinstance(law, laws.Preferential) else feature
-        tallies = self._tallies[feature]
-        sums = (tallies @ _weights(law, self._knots[: tallies.shape[1]]))[self._sheet.sets]
+        histograms = self._histograms[feature]
+        sums = (histograms @ _weights(law, self._knots[: histograms.shape[1]]))[
+            self._statistics.sets
+        ]
         whole = sums[:, PRESENT].copy()
-        sums[:, PRESENT] = _weights(law, self._sheet.features[:, feature])
+        sums[:, PRESENT] = _weights(law, self._statistics.features[:, feature])
         shares: Floats = sums / whole[:, None]
         return shares
 
@@ -170,49 +205,56 @@ def _knots(largest: int) -> Ints:
     return np.unique(np.concatenate([(_KNOT_RATIO**steps).astype(np.int64), bins, bins - 1]))
 
 
-def _surveyed(
-    evidence: Evidence, transitions: Ints, totals: Record, picks: int, tallies: int
-) -> tuple[Ints, Sheet]:
-    """The knots, and a sheet that describes these moves."""
-    opening = max(len(each.opening.links) + len(each.opening.kind) for each in evidence.replays)
-    knots = _knots(2 * (int(evidence.work[transitions[-1]]) + opening))
-    features = 1 + (OUT_DEGREE if evidence.directed else TOTAL_DEGREE)
-    sheet = Sheet(
-        np.zeros((tallies, features, len(knots))),
-        np.zeros((picks, _SETS), np.int64),
-        np.zeros((picks, features), np.int64),
-        np.zeros((picks, len(_CLOSURES), _SETS), np.int64),
-        np.zeros(picks, np.int64),
+def _collected(
+    observations: Observations, transitions: Ints, totals: Record, choices: int, histograms: int
+) -> tuple[Ints, ChoiceStatistics]:
+    """The knots, and a statistics that describes these transitions."""
+    opening = max(len(each.opening.links) + len(each.opening.kind) for each in observations.replays)
+    knots = _knots(2 * (int(observations.work[transitions[-1]]) + opening))
+    features = 1 + (OUT_DEGREE if observations.directed else TOTAL_DEGREE)
+    statistics = ChoiceStatistics(
+        np.zeros((histograms, features, len(knots))),
+        np.zeros((choices, _SETS), np.int64),
+        np.zeros((choices, features), np.int64),
+        np.zeros((choices, len(_CLOSURES), _SETS), np.int64),
+        np.zeros(choices, np.int64),
     )
-    wanted = np.zeros(len(evidence.kind), np.bool_)
+    wanted = np.zeros(len(observations.kind), np.bool_)
     wanted[transitions] = True
-    for replay, part in evidence.split(wanted):
+    for replay, part in observations.split(wanted):
         if part.any():
-            _fill(sheet, replay, part, totals, knots)
-    return knots, sheet
+            _fill(statistics, replay, part, totals, knots)
+    return knots, statistics
 
 
-def _fill(sheet: Sheet, replay: Replay, wanted: Flags, totals: Record, knots: Ints) -> None:
+def _fill(
+    statistics: ChoiceStatistics, replay: Replay, wanted: Flags, totals: Record, knots: Ints
+) -> None:
     stop = int(np.flatnonzero(wanted)[-1]) + 1
     opening, transitions = replay.opening, replay.transitions.between(0, stop)
     codes = int(max(opening.first.max(initial=0), transitions.first.max())) + 1
     kinds = np.concatenate([opening.kind, transitions.kind])
-    seats = int(np.count_nonzero(kinds == ADD_NODE))
+    ranks = int(np.count_nonzero(kinds == ADD_NODE))
     edges = int(np.count_nonzero(kinds == ADD_EDGE)) + len(opening.links) + len(transitions.links)
-    world = choice_statistics.World(
+    state = choice_statistics.ReplayState(
         totals,
-        graphs.empty_graph(seats, edges),
-        empty_census(knots, sheet.features.shape[1], seats, edges if totals.ages_edges else seats),
-        records(seats, choice_statistics.MARKS),
+        graphs.empty_graph(ranks, edges),
+        empty_feature_index(
+            knots, statistics.features.shape[1], ranks, edges if totals.ages_edges else ranks
+        ),
+        records(ranks, choice_statistics.MARKS),
         np.zeros(codes, np.int32),
         np.zeros(edges, np.int32),
-        np.zeros(seats + 1, np.int32),
-        np.zeros((sheet.features.shape[1], 2 * len(knots)), np.int64),
+        np.zeros(ranks + 1, np.int32),
+        np.zeros((statistics.features.shape[1], 2 * len(knots)), np.int64),
     )
-    choice_statistics.survey(world, sheet, opening, np.zeros(len(opening.kind), np.bool_), 0)
+    choice_statistics.collect(state, statistics, opening, np.zeros(len(opening.kind), np.bool_), 0)
     # Short turns let Ctrl-C work.
-    effort, offsets = np.cumsum(1 + _MOVES_A_PICK * wanted[:stop]), transitions.link_offsets()
-    starts = np.searchsorted(effort, np.arange(0, effort[-1], _MOVES_A_TURN))
+    budget, offsets = (
+        np.cumsum(1 + _TRANSITIONS_PER_CHOICE * wanted[:stop]),
+        transitions.link_offsets(),
+    )
+    starts = np.searchsorted(budget, np.arange(0, budget[-1], _TRANSITIONS_PER_CALL))
     for start, end in pairwise([*starts, stop]):
         links = transitions.links[offsets[start] : offsets[end]]
         turn = Transitions(
@@ -221,59 +263,50 @@ def _fill(sheet: Sheet, replay: Replay, wanted: Flags, totals: Record, knots: In
             transitions.second[start:end],
             links,
         )
-        choice_statistics.survey(world, sheet, turn, wanted[start:end], 1)
+        choice_statistics.collect(state, statistics, turn, wanted[start:end], 1)
 
 
 @kernel
-def _cost_picks(weights: Floats, counts: Floats, left: Ints, bits: Floats) -> None:
-    for pick in range(len(bits)):
-        own, total, before = weights[pick, PRESENT], weights[pick, ALLOWED], weights[pick, OLDER]
-        count, taken = counts[pick, OLDER] + 1.0, counts[pick, ALLOWED]
-        bits[pick] = bits_among(own, before, total, count, taken, left[pick])
-
-
-_LEAST_SAMPLE, _PARTNERS_A_PICK = 200, 2_000
-# In moves and links.
-_EARLY_WORK = 200_000
-# Counting triangles looks at every two links of a set.
-_LARGEST_SAMPLED_SET = 2_000
-# A shorter history is replayed as quickly as a table is read. A smaller graph has nodes that can
-# take no more edges, which a table overlooks.
-_LEAST_WORK_FOR_A_TABLE, _LEAST_SIZE_FOR_A_TABLE = 5_000, 20
-# The standard comparison leaves out laws whose every replay would scan more neighbours than this,
-# and so many for each move and link.
-_MOST_SCANNED, _MOST_SCANNED_A_MOVE = 5e8, 50
+def _cost_choices(weights: Floats, counts: Floats, left: Ints, bits: Floats) -> None:
+    for choice in range(len(bits)):
+        own, total, before = (
+            weights[choice, PRESENT],
+            weights[choice, ALLOWED],
+            weights[choice, OLDER],
+        )
+        count, taken = counts[choice, OLDER] + 1.0, counts[choice, ALLOWED]
+        bits[choice] = bits_among(own, before, total, count, taken, left[choice])
 
 
 @dataclass(frozen=True, eq=False)
-class Picks:
-    """Moves that are replayed in one lane, with the number of picks in each."""
+class Choices:
+    """Transitions that are replayed in one decision, with the number of choices in each."""
 
-    evidence: Evidence
-    lane: str
+    observations: Observations
+    decision: str
     transitions: Ints
     counts: Ints
-    effort: Effort
+    budget: SearchBudget
 
     @cached_property
     def count(self) -> int:
-        """The number of picks."""
+        """The number of choices."""
         return int(self.counts.sum())
 
     @cached_property
     def sample(self) -> Ints:
-        """The moves to which laws are fitted first, from all over the history if it has a table."""
+        """The transitions that are fitted first. With a table, they span the whole history."""
         return self._sample_of(self._modest) if self._has_table else self.early_sample
 
     @cached_property
     def early_sample(self) -> Ints:
         """A sample from the start of the history, which a short replay reaches."""
-        early = np.searchsorted(self.evidence.work[self._modest], _EARLY_WORK)
+        early = np.searchsorted(self.observations.work[self._modest], _EARLY_WORK)
         return self._sample_of(self._modest[: max(int(early), _LEAST_SAMPLE)])
 
     @property
     def is_sample_fair(self) -> bool:
-        """Whether every move was as likely to be in the table's sample."""
+        """Whether every transition was as likely to be in the table's sample."""
         return self._has_table and len(self._modest) == len(self.transitions)
 
     @cached_property
@@ -282,25 +315,27 @@ class Picks:
         if not self._has_table:
             return None
         most_scans = max(self._spare_scans, 0) * len(self.sample) / len(self._modest)
-        return ChoiceTable(self.evidence, self.lane, self.sample, int(most_scans))
+        return ChoiceTable(self.observations, self.decision, self.sample, int(most_scans))
 
     @property
     def affords_closure(self) -> bool:
-        """Whether listing the triangles that each pick could close takes a bearable time."""
+        """Whether listing the triangles that each choice could close takes a bearable time."""
         return self.table.has_closure if self.table else self._spare_scans > 0
 
     @cached_property
     def _has_table(self) -> bool:
-        evidence = self.evidence
-        is_large = np.median(evidence.sizes[self.transitions]) >= _LEAST_SIZE_FOR_A_TABLE
-        is_long = evidence.work[-1] >= _LEAST_WORK_FOR_A_TABLE
+        observations = self.observations
+        is_large = np.median(observations.sizes[self.transitions]) >= _LEAST_SIZE_FOR_A_TABLE
+        is_long = observations.work[-1] >= _LEAST_WORK_FOR_A_TABLE
         return bool(is_large and is_long and self.count and self._is_modest.any())
 
     @property
     def _spare_scans(self) -> float:
         """What the huge sets, which are never sampled, leave of the scans allowed."""
         huge_sets = np.square(self.counts[~self._is_modest], dtype=np.float64).sum()
-        return float(_MOST_SCANNED + _MOST_SCANNED_A_MOVE * self.evidence.work[-1] - huge_sets)
+        return float(
+            _MOST_SCANNED + _MOST_SCANNED_PER_TRANSITION * self.observations.work[-1] - huge_sets
+        )
 
     @cached_property
     def _is_modest(self) -> Flags:
@@ -311,11 +346,11 @@ class Picks:
         return self.transitions[self._is_modest] if self._is_modest.any() else self.transitions
 
     def _sample_of(self, transitions: Ints) -> Ints:
-        picks_a_move = max(int(self.counts[self._is_modest].sum()), 1) / len(self._modest)
-        # Each sampled edge lists its source's partners, which at a hub counts as many picks.
-        partners = self.evidence.partners_per_new_edge if self.lane == "new_edge" else 0.0
-        picks_a_move = max(picks_a_move, partners / _PARTNERS_A_PICK)
-        size = max(int(self.effort.sampled_picks / picks_a_move), _LEAST_SAMPLE)
+        choices_per_transition = max(int(self.counts[self._is_modest].sum()), 1) / len(self._modest)
+        # Each sampled edge lists its source's partners, which at a hub counts as many choices.
+        partners = self.observations.partners_per_new_edge if self.decision == "new_edge" else 0.0
+        choices_per_transition = max(choices_per_transition, partners / _PARTNERS_PER_CHOICE)
+        size = max(int(self.budget.sampled_choices / choices_per_transition), _LEAST_SAMPLE)
         if size > 0.8 * len(transitions):
             return transitions
         return np.sort(np.random.default_rng(0).choice(transitions, size, replace=False))

@@ -7,7 +7,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from nechain.inference.fitting.families import LOG, LOG_ODDS, Family, Parameter
-from nechain.inference.fitting.optimiser import Optimum, rough_errors
+from nechain.inference.fitting.optimiser import Optimum, outer_product_errors
+from nechain.inference.fitting.text import shown as shown
 from nechain.support.arrays import Floats, Ints
 
 # Intervals are at 95%.
@@ -17,7 +18,7 @@ NAMING_BITS = 4.0
 UNIDENTIFIED, UNOBSERVED, AT_LIMIT = "not identified", "unobserved", "at its limit"
 FROM_A_SAMPLE = "from a sample"
 
-_TAKEN_FOR_GRANTED = ("independent", "uniform", "constant", "never")
+_BASELINE_LAWS = ("independent", "uniform", "constant", "never")
 
 
 class Estimated(NamedTuple):
@@ -31,11 +32,11 @@ class Estimated(NamedTuple):
     note: str | None = None
 
 
-class Slopes(NamedTuple):
-    """How the bits of some moves change with each parameter. A drift in them marks a change."""
+class Gradients(NamedTuple):
+    """The gradient of each transition's bits. A drift in their sum marks a change point."""
 
     transitions: Ints
-    values: Floats  # by parameter and move
+    values: Floats  # by parameter and transition
 
 
 @dataclass(frozen=True, eq=False)
@@ -50,7 +51,7 @@ class Candidate:
     parameter_count: int = 0
     estimates: tuple[Estimated, ...] = ()
     values: dict[str, float] = field(default_factory=dict)
-    slopes: Slopes | None = None
+    gradients: Gradients | None = None
     is_exact: bool = True  # or else its bits are estimated from a sample
 
     @property
@@ -59,7 +60,7 @@ class Candidate:
         return self.bits + self.model_bits
 
     def sampled(self) -> Candidate:
-        """The same, with its estimates marked as coming from a sample of the moves."""
+        """The same, with its estimates marked as coming from a sample of the transitions."""
         marked = (each._replace(note=each.note or FROM_A_SAMPLE) for each in self.estimates)
         return replace(self, estimates=tuple(marked))
 
@@ -70,13 +71,13 @@ def ranked(candidates: list[Candidate]) -> list[Candidate]:
 
 
 def parameter_bits(observations: Any) -> Any:
-    """The cost of stating a parameter as precisely as so many observations warrant."""
+    """The two-part MDL cost of a parameter fitted to n observations: (log2(n + 1) + 1) / 2."""
     return 0.5 * np.log2(1.0 + observations) + 0.5
 
 
 def naming_bits(name: str) -> float:
     """The cost of saying which law it is."""
-    return 0.0 if name in _TAKEN_FOR_GRANTED else NAMING_BITS
+    return 0.0 if name in _BASELINE_LAWS else NAMING_BITS
 
 
 def candidate_of(
@@ -87,8 +88,8 @@ def candidate_of(
     errors: Floats | None = None,
     transitions: Ints | None = None,
 ) -> Candidate:
-    """A family at its optimum. Given the `transitions` that were fitted, it keeps their slopes."""
-    errors = rough_errors(optimum) if errors is None else errors
+    """A family at its optimum. Given the fitted `transitions`, it keeps their gradients."""
+    errors = outer_product_errors(optimum) if errors is None else errors
     estimates = tuple(
         _estimated(name, parameter, float(working), float(error))
         for (name, parameter), working, error in zip(
@@ -104,15 +105,8 @@ def candidate_of(
         len(estimates),
         estimates,
         family.values(optimum.point),
-        None if transitions is None else Slopes(transitions, optimum.slopes[:, :-1]),
+        None if transitions is None else Gradients(transitions, optimum.gradients[:, :-1]),
     )
-
-
-def shown(value: float | None) -> str:
-    """A number for a sentence: three digits, or a question mark for none."""
-    if value is None:
-        return "?"
-    return f"{value:,.0f}" if abs(value) >= 1000 else f"{value:.3g}"
 
 
 def _estimated(name: str, parameter: Parameter, working: float, error: float) -> Estimated:

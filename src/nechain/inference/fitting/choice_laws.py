@@ -1,6 +1,7 @@
-"""Ranking the laws by which a node or an edge is picked.
+"""Ranking the laws by which a node or an edge is chosen.
 
-Fitting rival families to one role's moves: first to a sample, and then the leaders to all.
+A `Comparison` fits rival families to a sample of one role's choices, and then the leaders to all of
+them. A `FamilySet` lists the standard families, and mixtures are built by forward selection.
 """
 
 from collections.abc import Callable, Iterable
@@ -11,12 +12,12 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from nechain.inference.fitting import families, optimiser
-from nechain.inference.fitting.approximate_likelihood import ChoiceTable, Picks
+from nechain.inference.fitting.approximate_likelihood import Choices, ChoiceTable
 from nechain.inference.fitting.candidates import Candidate, candidate_of, ranked
 from nechain.inference.fitting.families import UNIFORM, Family
 from nechain.inference.fitting.likelihood import Request, Search, at_once, together
 from nechain.inference.fitting.optimiser import Objective, Optimum
-from nechain.inference.fitting.options import STANDARD, Option, Plan, unknown_law
+from nechain.inference.fitting.specification import STANDARD, Option, Specification, unknown_law
 from nechain.models.chain.laws import Degree
 from nechain.support.arrays import Floats, Ints
 
@@ -35,22 +36,26 @@ class _Attempt(NamedTuple):
     objective: Objective
     optimum: Optimum
     transitions: Ints
-    is_costed: bool  # whether its bits are those of a replay of all the moves
+    is_costed: bool  # whether its bits are those of a replay of all the transitions
     is_from_table: bool = False
 
     @property
     def bits(self) -> float:
-        """Those of the moves that were fitted, scaled up to all."""
+        """Those of the transitions that were fitted, scaled up to all."""
         return float(self.optimum.bits[:-1].sum()) * self.objective.weight
 
 
-class Contest:
-    """Rival families for one role. `wrap` completes a law for the lane in which it is replayed."""
+class Comparison:
+    """Rival families for one role. `wrap` completes a law for the decision that is replayed."""
 
     def __init__(
-        self, role: str, picks: Picks, plan: Plan, wrap: Callable[[Any], Any] = lambda law: law
+        self,
+        role: str,
+        choices: Choices,
+        spec: Specification,
+        wrap: Callable[[Any], Any] = lambda law: law,
     ) -> None:
-        self.role, self.picks, self.plan, self._wrap = role, picks, plan, wrap
+        self.role, self.choices, self.spec, self._wrap = role, choices, spec, wrap
         self.families: dict[str, Family] = {}
         self.results: dict[str, Candidate] = {}
         self._attempts: dict[str, _Attempt] = {}
@@ -72,14 +77,14 @@ class Contest:
         yield from together(map(self._screen, new.values()))
 
     def cost(self) -> Search[None]:
-        """Cost the laws exactly, on all the moves.
+        """Cost the laws exactly, on all the transitions.
 
         Where nothing is refitted, a law that the sample puts clearly behind is spared its replay.
         Its cost is the leader's, plus their difference in the sample.
         """
         sampled = [name for name, each in self._attempts.items() if each.is_from_table]
         behind = []
-        if sampled and self.picks.is_sample_fair and not self.picks.effort.refits:
+        if sampled and self.choices.is_sample_fair and not self.choices.budget.refits:
             leader = min(sampled, key=self._sampled_length)
             behind = [name for name in sampled if self._is_clearly_behind(name, leader)]
         yield from together(self._cost(name) for name in self._attempts if name not in behind)
@@ -97,29 +102,29 @@ class Contest:
         if attempt.is_costed or name == UNIFORM.name:
             return False
         gaps = (attempt.optimum.bits - best.optimum.bits)[:-1]
-        doubt = _CLEAR_ERRORS * gaps.std() * np.sqrt(len(gaps))
-        doubt += _TABLE_ERROR * np.minimum(abs(gaps), 1.0).sum()
+        margin = _CLEAR_ERRORS * gaps.std() * np.sqrt(len(gaps))
+        margin += _TABLE_ERROR * np.minimum(abs(gaps), 1.0).sum()
         lead = self._sampled_length(name) - self._sampled_length(leader)
-        return bool(lead > doubt * attempt.objective.weight)
+        return bool(lead > margin * attempt.objective.weight)
 
     def settle(self, is_slow: Callable[[Any], bool] = lambda law: False) -> Search[None]:
-        """Fit each family that could still win to all the moves, and give the winner its errors.
+        """Refit each family that could still win to all the data, and find the winner's errors.
 
         A law that `is_slow` to replay keeps its fit to the sample, as all do without refits.
         """
         yield from self.cost()
-        best, weight = self.ranking[0], len(self.picks.transitions) / len(self.picks.sample)
+        best, weight = self.ranking[0], len(self.choices.transitions) / len(self.choices.sample)
         if best.bits == np.inf:
             return
-        doubt = 2 * (_ROUGH_BITS * weight + _ROUGH_SHARE * best.bits) + 1
+        margin = 2 * (_ROUGH_BITS * weight + _ROUGH_SHARE * best.bits) + 1
         rivals = [
             each
             for each in self.ranking[1:]
-            if each.length <= best.length + doubt + 2 * (weight - 1) * each.parameter_count
+            if each.length <= best.length + margin + 2 * (weight - 1) * each.parameter_count
             # One with more parameters and no fewer bits is the winner with something idle added.
             and (each.parameter_count <= best.parameter_count or each.bits < best.bits - 1)
         ]
-        if self.picks.effort.refits:
+        if self.choices.budget.refits:
             leaders = (each for each in (best, *rivals) if each.values and not is_slow(each.law))
             yield from together(
                 self._polish(each.name) for each in leaders if each.name not in self._polished
@@ -130,19 +135,21 @@ class Contest:
         def costs(laws: list[Any]) -> Search[list[Floats]]:
             if table is not None:
                 return [table.bits(self._wrap(law)) for law in laws]
-            return (yield [Request(self.picks.lane, self._wrap(law), transitions) for law in laws])
+            return (
+                yield [Request(self.choices.decision, self._wrap(law), transitions) for law in laws]
+            )
 
-        weight = len(self.picks.transitions) / len(transitions)
-        return Objective(family, costs, self.plan.prior_bits(self.role), weight)
+        weight = len(self.choices.transitions) / len(transitions)
+        return Objective(family, costs, self.spec.prior_bits(self.role), weight)
 
     def _table_for(self, family: Family, point: Floats) -> ChoiceTable | None:
         law = self._wrap(family.at(point))
-        pays = STANDARD in self.plan.of(self.role) or len(family.parameters) > _FEW_PARAMETERS
-        table = self.picks.table if pays and ChoiceTable.knows(law) else None
+        pays = STANDARD in self.spec.of(self.role) or len(family.parameters) > _FEW_PARAMETERS
+        table = self.choices.table if pays and ChoiceTable.knows(law) else None
         return table if table is not None and table.serves(law) else None
 
     def _screen(self, family: Family) -> Search[None]:
-        sample, table = self.picks.sample, self._table_for(family, family.box()[0])
+        sample, table = self.choices.sample, self._table_for(family, family.box()[0])
         if table is not None:
             objective = self._objective(family, sample, table)
             optimum = yield from optimiser.minimise(objective, _FINE_BITS, _FINE_SHARE)
@@ -152,14 +159,14 @@ class Contest:
             if self._table_for(family, optimum.point) is not None:
                 return
             family = self.fitted(family.name)
-        if not self.picks.effort.refits and family.parameters:
-            yield from self._replay(family, self.picks.early_sample, _ROUGH_BITS, _ROUGH_SHARE)
+        if not self.choices.budget.refits and family.parameters:
+            yield from self._replay(family, self.choices.early_sample, _ROUGH_BITS, _ROUGH_SHARE)
         else:
-            yield from self._replay(family, self.picks.transitions, _FINE_BITS, _FINE_SHARE)
+            yield from self._replay(family, self.choices.transitions, _FINE_BITS, _FINE_SHARE)
             self._polished.add(family.name)
 
     def _polish(self, name: str) -> Search[None]:
-        return self._replay(self.fitted(name), self.picks.transitions, _FINE_BITS, _FINE_SHARE)
+        return self._replay(self.fitted(name), self.choices.transitions, _FINE_BITS, _FINE_SHARE)
 
     def _replay(
         self, family: Family, transitions: Ints, tolerance: float, share: float
@@ -169,14 +176,16 @@ class Contest:
         self._record(_Attempt(family, objective, optimum, transitions, objective.weight == 1))
 
     def _record(self, attempt: _Attempt) -> None:
-        family, count = attempt.family, self.picks.count
+        family, count = attempt.family, self.choices.count
         self._attempts[family.name] = attempt
         self.results[family.name] = candidate_of(family, attempt.optimum, attempt.bits, count)
 
     def _cost(self, name: str) -> Search[None]:
         if not self._attempts[name].is_costed:
             law = self._wrap(self.results[name].law)
-            [bits] = yield [Request(self.picks.lane, law, self.picks.transitions, summed=True)]
+            [bits] = yield [
+                Request(self.choices.decision, law, self.choices.transitions, summed=True)
+            ]
             self._attempts[name] = self._attempts[name]._replace(is_costed=True)
             self.results[name] = replace(self.results[name], bits=float(bits[0]), is_exact=True)
 
@@ -185,28 +194,30 @@ class Contest:
         if not family.parameters:
             return
         table = self._table_for(family, optimum.point)
-        bending = objective if table is None else self._objective(family, self.picks.sample, table)
-        curvature = yield from optimiser.curvature(
+        bending = (
+            objective if table is None else self._objective(family, self.choices.sample, table)
+        )
+        hessian = yield from optimiser.hessian(
             bending, optimum.point, optimum.bits if table is None else None
         )
-        errors = optimiser.errors(curvature * bending.weight / objective.weight, optimum)
+        errors = optimiser.errors(hessian * bending.weight / objective.weight, optimum)
         found = candidate_of(
-            family, optimum, self.results[name].bits, self.picks.count, errors, transitions
+            family, optimum, self.results[name].bits, self.choices.count, errors, transitions
         )
         self.results[name] = found if objective.weight == 1 else found.sampled()
 
 
 def fit_directly(
-    role: str, family: Family, cost: Callable[[Any], Floats], transitions: Ints, plan: Plan
+    role: str, family: Family, cost: Callable[[Any], Floats], transitions: Ints, spec: Specification
 ) -> Search[Candidate]:
-    """Fit a family whose bits for each move a plain function gives."""
-    objective = Objective(family, lambda laws: at_once([*map(cost, laws)]), plan.prior_bits(role))
+    """Fit a family whose bits for each transition a plain function gives."""
+    objective = Objective(family, lambda laws: at_once([*map(cost, laws)]), spec.prior_bits(role))
     optimum = yield from optimiser.minimise(objective, _FINE_BITS / 100)
     bits = float(optimum.bits[:-1].sum())
     errors = None
     if family.parameters and bits < np.inf:
-        curvature = yield from optimiser.curvature(objective, optimum.point, optimum.bits)
-        errors = optimiser.errors(curvature, optimum)
+        hessian = yield from optimiser.hessian(objective, optimum.point, optimum.bits)
+        errors = optimiser.errors(hessian, optimum)
     return candidate_of(family, optimum, bits, len(transitions), errors, transitions)
 
 
@@ -221,7 +232,7 @@ def as_family(option: Any, place: int) -> Family:
 
 
 @dataclass(frozen=True)
-class Menu:
+class FamilySet:
     """The standard families that a role can use, by what they look at."""
 
     role: str
@@ -238,9 +249,9 @@ class Menu:
         closing = [families.with_closure(UNIFORM, closure) for closure in self.closures]
         return [group for group in (list(self.by_degree), list(self.by_age), closing) if group]
 
-    def affordable(self, picks: Picks) -> Menu:
+    def affordable(self, choices: Choices) -> FamilySet:
         """Without closure, if a hub or a dense graph makes it too slow to replay."""
-        return replace(self, closures=()) if self.closures and not picks.affords_closure else self
+        return replace(self, closures=()) if self.closures and not choices.affords_closure else self
 
     def named(self, name: str) -> Family:
         """A family by its name, such as "preferential+triadic"."""
@@ -275,37 +286,50 @@ def _mixed(weights: list[Family], closure: str | None) -> Family:
     return families.with_closure(base, closure) if closure else base
 
 
-def enter_singles(contest: Contest, menu: Menu, options: tuple[Option, ...]) -> Search[None]:
+def enter_singles(
+    comparison: Comparison, family_set: FamilySet, options: tuple[Option, ...]
+) -> Search[None]:
     """Try the options, with the standard families that have one ingredient."""
-    groups = [[UNIFORM], *menu.affordable(contest.picks).standard()] if STANDARD in options else []
-    yield from contest.enter([*menu.given(options), *(each for group in groups for each in group)])
+    groups = (
+        [[UNIFORM], *family_set.affordable(comparison.choices).standard()]
+        if STANDARD in options
+        else []
+    )
+    yield from comparison.enter(
+        [*family_set.given(options), *(each for group in groups for each in group)]
+    )
 
 
-def enter_all(contest: Contest, menu: Menu, options: tuple[Option, ...]) -> Search[None]:
-    """Try the options, and mixtures of the standard ingredients that do better than chance."""
-    yield from enter_singles(contest, menu, options)
-    if STANDARD not in options or not menu.mixes:
+def enter_all(
+    comparison: Comparison, family_set: FamilySet, options: tuple[Option, ...]
+) -> Search[None]:
+    """Try the options, and mixtures of the standard ingredients that do better than probability."""
+    yield from enter_singles(comparison, family_set, options)
+    if STANDARD not in options or not family_set.mixes:
         return
 
     def length(name: str) -> float:
-        return contest.results[name].length
+        return comparison.results[name].length
 
-    groups = [[each.name for each in group] for group in menu.affordable(contest.picks).standard()]
+    groups = [
+        [each.name for each in group]
+        for group in family_set.affordable(comparison.choices).standard()
+    ]
     leaders = [min(names, key=length) for names in groups]
     useful = sorted((name for name in leaders if length(name) < length(UNIFORM.name)), key=length)
-    is_quick = contest.plan.effort.is_quick
+    is_quick = comparison.spec.budget.is_quick
     pairs = list(combinations(useful, 2))[: 1 if is_quick else None]
-    yield from contest.enter(_blend(contest, menu, pair) for pair in pairs)
+    yield from comparison.enter(_blend(comparison, family_set, pair) for pair in pairs)
     if is_quick:
         return
     for extend in (_variants, _additions):
         # An ingredient may only come into its own beside another.
-        best = contest.ranking[0]
+        best = comparison.ranking[0]
         parts = best.name.split("+")
         if len(parts) == 2 and all(any(part in names for names in groups) for part in parts):
             mixtures = extend(parts, [sorted(names, key=length) for names in groups])
-            yield from contest.enter(
-                _blend(contest, menu, names).starting_at(best.values) for names in mixtures
+            yield from comparison.enter(
+                _blend(comparison, family_set, names).starting_at(best.values) for names in mixtures
             )
 
 
@@ -324,8 +348,12 @@ def _additions(parts: list[str], groups: list[list[str]]) -> list[tuple[str, ...
     return [(*parts, names[0]) for names in groups if not set(names) & set(parts)]
 
 
-def _blend(contest: Contest, menu: Menu, names: tuple[str, ...]) -> Family:
+def _blend(comparison: Comparison, family_set: FamilySet, names: tuple[str, ...]) -> Family:
     """The mixture of some ingredients, each starting from its own fit."""
-    in_order = [each.name for group in menu.standard() for each in group if each.name in names]
-    values = {key: value for name in names for key, value in contest.results[name].values.items()}
-    return menu.named("+".join(in_order)).starting_at(values)
+    in_order = [
+        each.name for group in family_set.standard() for each in group if each.name in names
+    ]
+    values = {
+        key: value for name in names for key, value in comparison.results[name].values.items()
+    }
+    return family_set.named("+".join(in_order)).starting_at(values)

@@ -1,7 +1,4 @@
-"""A fit in words, for a terminal, a notebook and JSON.
-
-What a reader of a fit's numbers should know.
-"""
+"""A fit in words, for a terminal, a notebook and JSON, with the notes that its numbers need."""
 
 import html
 from collections.abc import Iterator, Sequence
@@ -12,11 +9,12 @@ import numpy as np
 from nechain.history.times import FOREVER, format_duration, is_dated
 from nechain.inference.fitting.candidates import FROM_A_SAMPLE, UNOBSERVED, Estimated, shown
 from nechain.inference.fitting.families import CLOSURES
+from nechain.inference.fitting.fitted_chain import FittedChain
 from nechain.inference.fitting.model_selection import Selection
-from nechain.inference.fitting.options import STANDARD
-from nechain.inference.fitting.task import CLOSING_ROLES
+from nechain.inference.fitting.problem import CLOSING_ROLES
+from nechain.inference.fitting.specification import STANDARD
+from nechain.inference.fitting.text import aligned as aligned
 from nechain.models.chain.transitions import SAME
-lazy from nechain.inference.fitting.result import Fit
 
 SUBJECTS = {
     "schedule": "Schedule",
@@ -34,7 +32,7 @@ SUBJECTS = {
 _MOST_ROWS_SHOWN = 24
 
 
-def sentences(fit: Fit) -> list[str]:
+def sentences(fit: FittedChain) -> list[str]:
     """The chosen laws, a sentence each."""
     return [
         f"{title + ', ' if title else ''}{SUBJECTS[role]}: {best.words}"
@@ -43,16 +41,16 @@ def sentences(fit: Fit) -> list[str]:
     ]
 
 
-def change_times(fit: Fit) -> list[Any]:
+def change_times(fit: FittedChain) -> list[Any]:
     """The changes in the history's terms. Within a period they are plain numbers or seconds."""
-    history, changes = fit.evidence.replays[0].history, fit.phases.changes
+    history, changes = fit.observations.replays[0].history, fit.phases.changes
     if is_dated(history.times) and fit.period is None:
         moments = (np.datetime64(round(change * 1e6), "us") for change in changes)
         return [history.format_time(moment.astype(history.times.dtype)) for moment in moments]
     return [int(change) if change.is_integer() else change for change in changes]
 
 
-def _phase_titles(fit: Fit) -> list[str]:
+def _phase_titles(fit: FittedChain) -> list[str]:
     changes = change_times(fit)
     if not changes:
         return [""]
@@ -61,7 +59,7 @@ def _phase_titles(fit: Fit) -> list[str]:
     return [f"Phase {number} ({span}{within})" for number, span in enumerate(spans, 1)]
 
 
-def verdict(fit: Fit) -> str:
+def verdict(fit: FittedChain) -> str:
     """The entropy rate if the data support one, and otherwise why not."""
     reason, rate = fit.stationarity.reason, fit.entropy_rate
     if rate is not None:
@@ -73,7 +71,7 @@ def verdict(fit: Fit) -> str:
     )
 
 
-def summary(fit: Fit) -> str:
+def summary(fit: FittedChain) -> str:
     """The cost of the history, and the saving over Erdős-Rényi."""
     return (
         f"{fit.bits_per_event:.3f} bits per event over {fit.events:,} events. The chosen laws save "
@@ -82,7 +80,7 @@ def summary(fit: Fit) -> str:
     )
 
 
-def as_text(fit: Fit) -> str:
+def as_text(fit: FittedChain) -> str:
     """The rankings, the estimates and the verdict."""
     blocks = []
     for title, selection in zip(_phase_titles(fit), fit.phases.selections, strict=True):
@@ -132,37 +130,21 @@ def estimate_cells(each: Estimated) -> tuple[str, str, str]:
     return estimate, error, f"{lower} to {upper}" + (f" ({each.note})" if each.note else "")
 
 
-def aligned(rows: Sequence[Sequence[str]], sides: str) -> str:
-    """Rows as lines, each column set to the left (<) or right (>). A lone cell is a heading."""
-    full = [row for row in rows if len(row) > 1]
-    widths = [max(map(len, column)) for column in zip(*full, strict=True)]
-    return "\n".join(
-        "  ".join(
-            f"{cell:{side}{width}}" for cell, side, width in zip(row, sides, widths, strict=False)
-        ).rstrip()
-        for row in rows
-    )
-
-
-def as_html(fit: Fit) -> str:
+def as_html(fit: FittedChain) -> str:
     """The laws, the notes and the estimates."""
-    items = "".join(f"<li>{html.escape(line)}</li>" for line in (*fit.laws, *fit.notes))
+    items = "".join(f"<li>{html.escape(line)}</li>" for line in (*sentences(fit), *notes_on(fit)))
     heading = f"<p><b>Fit</b>: {html.escape(summary(fit))}</p>"
     return f"<div>{heading}<ul>{items}</ul>{fit.table._repr_html_()}</div>"
 
 
-def as_data(fit: Fit) -> dict[str, Any]:
+def as_data(fit: FittedChain) -> dict[str, Any]:
     """Everything, as lists and dictionaries."""
     rate, stationarity = fit.entropy_rate, fit.stationarity
-    plain = (
-        "bits_per_event",
-        "bits",
-        "events",
-        "description_length",
-        "saved_bits",
-        "is_net_change",
-    )
-    return {name: getattr(fit, name) for name in (*plain, "laws", "changes", "period", "notes")} | {
+    plain = ("bits_per_event", "bits", "events", "description_length", "saved_bits")
+    return {name: getattr(fit, name) for name in (*plain, "is_net_change", "period")} | {
+        "laws": sentences(fit),
+        "changes": change_times(fit),
+        "notes": notes_on(fit),
         "stationary": stationarity.is_supported,
         "growing": stationarity.is_growing,
         "stationarity": stationarity.reason,
@@ -172,29 +154,29 @@ def as_data(fit: Fit) -> dict[str, Any]:
     }
 
 
-def notes_on(fit: Fit) -> list[str]:
+def notes_on(fit: FittedChain) -> list[str]:
     """The notes, a sentence or two each."""
-    evidence, found = fit.evidence, []
-    history = evidence.replays[0].history
+    observations, found = fit.observations, []
+    history = observations.replays[0].history
     if history.has_contacts:
         lifetime = history.contact_lifetime
         lasting = "for ever" if lifetime == FOREVER else f"for {format_duration(lifetime)}"
         found.append(f"Contacts are edges that last {lasting}.")
-        if (evidence.kind == SAME).any() and not evidence.multigraph:
+        if (observations.kind == SAME).any() and not observations.multigraph:
             found[-1] += " Repeating a live one changes nothing, so which it was costs no bits."
     if fit.is_net_change:
         found.append(
             "This is a fit of net change: some steps hold several changes, which are taken in a "
             "shuffled order. Whatever was undone within a step is unseen."
         )
-    if not evidence.observed.all():
+    if not observations.observed.all():
         found.append("The net change across each excluded stretch is not counted.")
-    if fit.plan.effort.is_quick:
+    if fit.spec.budget.is_quick:
         found.append(
             "A quick fit: it tries fewer laws, and on a long history estimates them from a sample."
         )
     for selection in fit.phases.selections:
-        if not fit.plan.effort.is_quick and _is_sampled(selection):
+        if not fit.spec.budget.is_quick and _is_sampled(selection):
             found.append(
                 "The history is long, so some laws were fitted to a sample of the steps, and a "
                 "length with ~ is estimated from it. Name a law to fit it to all."
@@ -216,9 +198,9 @@ def _is_sampled(selection: Selection) -> bool:
     )
 
 
-def _lacks_closure(fit: Fit, selection: Selection, role: str) -> bool:
+def _lacks_closure(fit: FittedChain, selection: Selection, role: str) -> bool:
     tried = {candidate.name for candidate in selection.rankings.get(role, ())}
-    return bool(tried) and STANDARD in fit.plan.of(role) and not tried & CLOSURES.keys()
+    return bool(tried) and STANDARD in fit.spec.of(role) and not tried & CLOSURES.keys()
 
 
 def _marks(selection: Selection) -> Iterator[str]:

@@ -11,30 +11,30 @@ from typing import Any
 import numpy as np
 
 from nechain.inference.fitting import choice_laws
-from nechain.inference.fitting.approximate_likelihood import Picks
-from nechain.inference.fitting.candidates import Candidate, Slopes, shown
-from nechain.inference.fitting.choice_laws import Contest
+from nechain.inference.fitting.approximate_likelihood import Choices
+from nechain.inference.fitting.candidates import Candidate, Gradients, shown
+from nechain.inference.fitting.choice_laws import Comparison
 from nechain.inference.fitting.families import UNIFORM, Family
 from nechain.inference.fitting.likelihood import Search
-from nechain.inference.fitting.options import STANDARD
-from nechain.inference.fitting.task import ENDS, Rankings, Task
+from nechain.inference.fitting.problem import ENDS, Problem, Rankings
+from nechain.inference.fitting.specification import STANDARD
 from nechain.models.chain import laws
 from nechain.models.chain.transitions import ADD_EDGE
 
 type _BothEnds = tuple[list[Candidate], list[Candidate]]
-_MOST_CLOSING_PICKS = 12_500
+_MOST_CLOSING_CHOICES = 12_500
 
 
-def rank_new_edges(task: Task) -> Search[Rankings]:
+def rank_new_edges(problem: Problem) -> Search[Rankings]:
     """The laws for an added edge's source and target. Both rankings' bits are for whole edges."""
-    transitions = task.transitions(ADD_EDGE)
-    transitions = transitions[~task.evidence.is_loop[transitions]]
+    transitions = problem.transitions(ADD_EDGE)
+    transitions = transitions[~problem.observations.is_loop[transitions]]
     for end in ENDS:
-        task.menu(end).given(task.plan.of(end))
+        problem.family_set(end).given(problem.spec.of(end))
     if not len(transitions):
         return {}
-    search = _directed if task.evidence.directed else _undirected
-    sources, targets = yield from search(task, task.picks("new_edge", transitions))
+    search = _directed if problem.observations.directed else _undirected
+    sources, targets = yield from search(problem, problem.choices("new_edge", transitions))
     # Each end was ranked given some law for the other. Put both on the footing of the winners.
     shift = targets[0].bits - sources[0].bits
     return {
@@ -43,90 +43,100 @@ def rank_new_edges(task: Task) -> Search[Rankings]:
     }
 
 
-def _contest(task: Task, picks: Picks, end: str, other: Any) -> Contest:
-    """A contest for one end, given the other's law."""
+def _comparison(problem: Problem, choices: Choices, end: str, other: Any) -> Comparison:
+    """A comparison for one end, given the other's law."""
 
     def wrap(law: Any) -> laws.NewEdge:
         return laws.NewEdge(law, other) if end == "source" else laws.NewEdge(other, law)
 
-    return Contest(end, picks, task.plan, wrap)
+    return Comparison(end, choices, problem.spec, wrap)
 
 
-def _settled(task: Task, contest: Contest) -> Search[list[Candidate]]:
+def _settled(problem: Problem, comparison: Comparison) -> Search[list[Candidate]]:
     """Closing a triangle scans all nodes two steps away, which only a law asked for is worth."""
 
     def is_slow(law: laws.Law) -> bool:
         closes = any(isinstance(part, laws.Triadic | laws.Copying) for part in law.parts())
-        is_long = contest.picks.count > _MOST_CLOSING_PICKS
-        return closes and is_long and STANDARD in task.plan.of("target")
+        is_long = comparison.choices.count > _MOST_CLOSING_CHOICES
+        return closes and is_long and STANDARD in problem.spec.of("target")
 
-    yield from contest.settle(is_slow)
-    return contest.ranking
-
-
-def _ranked_end(task: Task, contest: Contest) -> Search[list[Candidate]]:
-    yield from choice_laws.enter_all(contest, task.menu(contest.role), task.plan.of(contest.role))
-    return (yield from _settled(task, contest))
+    yield from comparison.settle(is_slow)
+    return comparison.ranking
 
 
-def _directed(task: Task, picks: Picks) -> Search[_BothEnds]:
-    sources = yield from _ranked_end(task, _contest(task, picks, "source", laws.Uniform()))
-    targets = yield from _ranked_end(task, _contest(task, picks, "target", sources[0].law))
+def _ranked_end(problem: Problem, comparison: Comparison) -> Search[list[Candidate]]:
+    yield from choice_laws.enter_all(
+        comparison, problem.family_set(comparison.role), problem.spec.of(comparison.role)
+    )
+    return (yield from _settled(problem, comparison))
+
+
+def _directed(problem: Problem, choices: Choices) -> Search[_BothEnds]:
+    sources = yield from _ranked_end(
+        problem, _comparison(problem, choices, "source", laws.Uniform())
+    )
+    targets = yield from _ranked_end(
+        problem, _comparison(problem, choices, "target", sources[0].law)
+    )
     return sources, targets
 
 
-def _undirected(task: Task, picks: Picks) -> Search[_BothEnds]:
-    plan, menu = task.plan, task.menu("target")
-    first = _contest(task, picks, "target", laws.Uniform())
-    yield from choice_laws.enter_all(first, menu, plan.of("target"))
-    sources = _contest(task, picks, "source", first.ranking[0].law)
-    yield from choice_laws.enter_singles(sources, task.menu("source"), plan.of("source"))
+def _undirected(problem: Problem, choices: Choices) -> Search[_BothEnds]:
+    spec, family_set = problem.spec, problem.family_set("target")
+    first = _comparison(problem, choices, "target", laws.Uniform())
+    yield from choice_laws.enter_all(first, family_set, spec.of("target"))
+    sources = _comparison(problem, choices, "source", first.ranking[0].law)
+    yield from choice_laws.enter_singles(sources, problem.family_set("source"), spec.of("source"))
     source = sources.ranking[0]
     if source.name == UNIFORM.name:
         yield from sources.cost()
         # Those that the sample put behind stay there: the target was not fitted beside them.
         uniform = sources.results[UNIFORM.name]
         behind = [each for each in sources.ranking if each.length > uniform.length]
-        return [uniform, *behind], (yield from _settled(task, first))
-    targets = yield from _targets_again(task, first, source.law)
-    if not plan.effort.is_quick:
-        sources, targets = yield from _or_source_first(task, sources, targets)
+        return [uniform, *behind], (yield from _settled(problem, first))
+    targets = yield from _targets_again(problem, first, source.law)
+    if not spec.budget.is_quick:
+        sources, targets = yield from _or_source_first(problem, sources, targets)
     yield from targets.cost()
     source, target = sources.ranking[0], targets.ranking[0]
     # The source's law may only have made up for a poor first guess at the target's.
     rivals = [(sources.fitted(source.name), targets.fitted(target.name))]
     if UNIFORM.name in sources.families:
         rivals.append((UNIFORM, first.fitted(first.ranking[0].name)))
-    both = Contest("new_edge", picks, plan)
+    both = Comparison("new_edge", choices, spec)
     yield from both.enter(_paired(*ends) for ends in rivals)
-    pairs = yield from _settled(task, both)
+    pairs = yield from _settled(problem, both)
     best = pairs[0]
     refitted = [_one_end(pair, sources, pair.name) for pair in pairs]
     if best.name == UNIFORM.name:
-        return refitted[:1], (yield from _settled(task, first))
+        return refitted[:1], (yield from _settled(problem, first))
     return refitted, [_one_end(best, targets, target.name), *targets.ranking[1:]]
 
 
-def _targets_again(task: Task, earlier: Contest, source: Any) -> Search[Contest]:
+def _targets_again(problem: Problem, earlier: Comparison, source: Any) -> Search[Comparison]:
     """The targets beside another source, each starting from its earlier fit."""
-    targets = _contest(task, earlier.picks, "target", source)
+    targets = _comparison(problem, earlier.choices, "target", source)
     yield from targets.enter(map(earlier.fitted, earlier.families))
-    yield from choice_laws.enter_all(targets, task.menu("target"), task.plan.of("target"))
+    yield from choice_laws.enter_all(
+        targets, problem.family_set("target"), problem.spec.of("target")
+    )
     return targets
 
 
 def _or_source_first(
-    task: Task, sources: Contest, targets: Contest
-) -> Search[tuple[Contest, Contest]]:
-    """These contests, or those that begin with the source if they do better.
+    problem: Problem, sources: Comparison, targets: Comparison
+) -> Search[tuple[Comparison, Comparison]]:
+    """These comparisons, or those that begin with the source if they do better.
 
     A target that is fitted first can take up the source's law, and no small step undoes that.
     """
-    alone = _contest(task, sources.picks, "source", laws.Uniform())
-    yield from choice_laws.enter_singles(alone, task.menu("source"), task.plan.of("source"))
+    alone = _comparison(problem, sources.choices, "source", laws.Uniform())
+    yield from choice_laws.enter_singles(
+        alone, problem.family_set("source"), problem.spec.of("source")
+    )
     if alone.ranking[0].name == UNIFORM.name:
         return sources, targets
-    beside = yield from _targets_again(task, targets, alone.ranking[0].law)
+    beside = yield from _targets_again(problem, targets, alone.ranking[0].law)
     return min(
         ((sources, targets), (alone, beside)),
         key=lambda ends: ends[0].ranking[0].model_bits + ends[1].ranking[0].length,
@@ -151,9 +161,9 @@ def _paired(source: Family, target: Family) -> Family:
     return Family(law, parameters, source.name)
 
 
-def _one_end(pair: Candidate, contest: Contest, name: str) -> Candidate:
-    """One of a contest's candidates, with its part of a fit of both ends."""
-    prefix = f"{contest.role}."
+def _one_end(pair: Candidate, comparison: Comparison, name: str) -> Candidate:
+    """One of a comparison's candidates, with its part of a fit of both ends."""
+    prefix = f"{comparison.role}."
     is_own = np.array([each.parameter.startswith(prefix) for each in pair.estimates], np.bool_)
     estimates = tuple(
         each._replace(parameter=each.parameter.removeprefix(prefix))
@@ -161,10 +171,11 @@ def _one_end(pair: Candidate, contest: Contest, name: str) -> Candidate:
     )
     texts = {each.parameter: shown(each.estimate) for each in estimates}
     return replace(
-        contest.results[name],
-        words=contest.families[name].described(texts),
-        law=getattr(pair.law, contest.role),
+        comparison.results[name],
+        words=comparison.families[name].described(texts),
+        law=getattr(pair.law, comparison.role),
         bits=pair.bits,
         estimates=estimates,
-        slopes=pair.slopes and Slopes(pair.slopes.transitions, pair.slopes.values[is_own]),
+        gradients=pair.gradients
+        and Gradients(pair.gradients.transitions, pair.gradients.values[is_own]),
     )

@@ -1,7 +1,4 @@
-"""The standard families of laws.
-
-Families of laws: a function from named parameters to a law.
-"""
+"""Parametric families of laws, and the standard ones. A family maps named parameters to a law."""
 
 import math
 from collections.abc import Callable, Mapping, Sequence
@@ -14,6 +11,12 @@ import numpy as np
 from nechain.models.chain import laws
 from nechain.support.arrays import Floats
 from nechain.support.errors import ModelError
+
+_LEAST_SHARE = 1e-6
+_SHORTEST_HALF_LIFE = 0.05
+AGE_BIN_RATIO = 3
+CLOSURES = {"triadic": laws.Triadic(), "copying": laws.Copying()}
+_CLOSURE_WORDS = {"triadic": "closes a triangle", "copying": "copies a neighbour's link"}
 
 
 class Scale(NamedTuple):
@@ -124,12 +127,6 @@ class Family:
 
 
 UNIFORM = Family.only(laws.Uniform(), "uniform", "uniform")
-CLOSURES = {"triadic": laws.Triadic(), "copying": laws.Copying()}
-
-_CLOSURE_WORDS = {"triadic": "closes a triangle", "copying": "copies a neighbour's link"}
-_LEAST_SHARE = 1e-6
-_SHORTEST_HALF_LIFE = 0.05
-AGE_BIN_RATIO = 3
 
 
 def share(start: float, least: float = _LEAST_SHARE) -> Parameter:
@@ -211,7 +208,7 @@ def mixture(first: Family, second: Family) -> Family:
 
 
 def with_closure(base: Family, closure: str, start: float = 0.2) -> Family:
-    """A pick closes a triangle with a fitted probability, and otherwise follows the base."""
+    """A choice closes a triangle with a fitted probability, and otherwise follows the base."""
     name = f"{closure}_share"
 
     def law(**values: float) -> laws.Mixture:
@@ -266,6 +263,6 @@ def _mean(start: float) -> Parameter:
     return Parameter(max(start, 1e-9), 1e-9, 0.99 * laws.MOST_LINKS, LOG)
 
 
-def chance(name: str, start: float, words: str) -> Family:
+def probability(name: str, start: float, words: str) -> Family:
     """A bare probability."""
     return Family(lambda **values: values[name], {name: share(start, 1e-9)}, name, words)

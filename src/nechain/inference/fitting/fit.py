@@ -9,11 +9,17 @@ from nechain.history.history import History
 from nechain.history.shaping import Stretch
 from nechain.history.times import DurationLike, TimeLike, is_dated, parse_duration, parse_time
 from nechain.inference.fitting.likelihood import Replayer
-from nechain.inference.fitting.observations import Evidence
-from nechain.inference.fitting.options import QUICK, THOROUGH, Options, Plan, check_priors
+from nechain.inference.fitting.observations import Observations
 from nechain.inference.fitting.phases import PhaseFitter, Phases
 from nechain.inference.fitting.result import Fit
-from nechain.inference.fitting.stationarity import SizeLimits
+from nechain.inference.fitting.size_limits import SizeLimits
+from nechain.inference.fitting.specification import (
+    QUICK,
+    THOROUGH,
+    Options,
+    Specification,
+    check_priors,
+)
 from nechain.models.chain.definition import Definition, as_numbers
 from nechain.support.errors import InputError
 
@@ -50,14 +56,14 @@ def fit(
     """
     given = list(histories) if isinstance(histories, list | tuple) else [histories]
     holes = [exclude] if isinstance(exclude, str) else exclude
-    evidence = Evidence(given, holes)  # type: ignore[arg-type]
-    if not evidence.observed.any():
+    observations = Observations(given, holes, n_max)  # type: ignore[arg-type]
+    if not observations.observed.any():
         raise InputError("there is nothing to fit: no step is left after the first, the start")
-    if not evidence.directed and (incoming is not None or incoming_links is not None):
+    if not observations.directed and (incoming is not None or incoming_links is not None):
         raise InputError("laws for incoming links need a directed history")
     check_priors(priors or {})
-    effort = QUICK if quick else THOROUGH
-    plan = Plan(effort, priors=dict(priors or {}), n_max=n_max).choosing(
+    budget = QUICK if quick else THOROUGH
+    spec = Specification(budget, priors=dict(priors or {}), n_max=n_max).choosing(
         schedule=schedule,
         attachment=attachment,
         links=links,
@@ -69,29 +75,31 @@ def fit(
         edge_removal=edge_removal,
     )
     for chain in candidates:
-        plan = plan.also_trying(chain)
-    times = evidence.replays[0].history.times
+        spec = spec.also_trying(chain)
+    times = observations.replays[0].history.times
     cycle = None if period is None else _duration(period, times)
-    clock = evidence.clock if cycle is None else evidence.clock % cycle
-    limits = SizeLimits.of(evidence, evidence.observed, n_max)
-    fitter = PhaseFitter(Replayer(evidence), plan, limits, clock)
+    clock = observations.clock if cycle is None else observations.clock % cycle
+    limits = SizeLimits.of(observations, observations.observed, n_max)
+    fitter = PhaseFitter(Replayer(observations), spec, limits, clock)
     if _is_auto(changes) or (cycle is not None and not len(changes)):
-        phases = fitter.found(evidence.observed)
+        phases = fitter.found(observations.observed)
     else:
         read = _time if cycle is None else _duration
-        phases = fitter.between(evidence.observed, sorted(read(each, times) for each in changes))
-    _refuse_unused_priors(plan, phases)
-    return Fit(evidence, plan, phases, cycle)
+        phases = fitter.between(
+            observations.observed, sorted(read(each, times) for each in changes)
+        )
+    _refuse_unused_priors(spec, phases)
+    return Fit(observations, spec, phases, cycle)
 
 
-def _refuse_unused_priors(plan: Plan, phases: Phases) -> None:
+def _refuse_unused_priors(spec: Specification, phases: Phases) -> None:
     """A prior that no law had a use for is probably misspelt."""
     known = {"schedule"}
     for selection in phases.selections:
         for role, ranking in selection.rankings.items():
             names = {name for candidate in ranking for name in candidate.values}
             known |= names | {f"{role}.{name}" for name in names}
-    for name in plan.priors.keys() - known:
+    for name in spec.priors.keys() - known:
         listed = ", ".join(sorted(known))
         raise InputError(f"no law that was tried has a parameter {name!r}; there are {listed}")
 

@@ -1,8 +1,8 @@
-"""Goodness of fit: simulations of a fitted chain beside the data, and bits on a held-out part.
+"""Goodness of fit, by a parametric bootstrap and on held-out data.
 
-The bits of a final part of the history, under the chosen laws refitted without it.
-
-The features by which a run of moves, real or simulated, is held against another.
+The fitted chain is simulated from the history's own start, and summary statistics of the data are
+compared with those of the simulations. A final part of the history is also costed under the chosen
+laws, refitted without it.
 """
 
 import html
@@ -17,12 +17,12 @@ import polars as pl
 from nechain.engine.channel import drawing
 from nechain.history.history import History
 from nechain.history.spans import Spans
-from nechain.inference.fitting.candidates import shown
-from nechain.inference.fitting.display import aligned
+from nechain.inference.fitting.fitted_chain import FittedChain
 from nechain.inference.fitting.likelihood import Replayer
 from nechain.inference.fitting.model_selection import Selection, select
-from nechain.inference.fitting.options import Plan
-from nechain.inference.fitting.stationarity import SizeLimits
+from nechain.inference.fitting.size_limits import SizeLimits
+from nechain.inference.fitting.specification import Specification
+from nechain.inference.fitting.text import aligned, shown
 from nechain.models.chain.definition import Definition, Timeline
 from nechain.models.chain.replay import Replay
 from nechain.models.chain.runner import Runner
@@ -33,10 +33,11 @@ from nechain.support.arrays import Flags, Floats, Ints
 from nechain.support.errors import InputError
 from nechain.support.parallel import core_count, run_each
 from nechain.support.seeds import settle_seed, split_seed
-lazy from nechain.inference.fitting.result import Fit
 
 # The refit must allow for steps that it has not seen at some size.
-_MADE_UP_STEPS = 0.5
+_PSEUDOCOUNT = 0.5
+_CHECKPOINTS = 20
+_LEVELS: Floats = np.unique(np.exp2(np.arange(62) / 2).round())
 
 
 class HeldOut(NamedTuple):
@@ -59,54 +60,52 @@ class HeldOut(NamedTuple):
         return text + (ruled_out if self.impossible_moves else "")
 
 
-def held_out_bits(fit: Fit, share: float) -> HeldOut | None:
-    """Hold out about this share of each history's moves, in whole steps. None if too few."""
-    evidence = fit.evidence
-    clocks = (clock for _, clock in evidence.split(evidence.clock) if len(clock))
+def held_out_bits(fit: FittedChain, share: float) -> HeldOut | None:
+    """Hold out about this share of each history's transitions, in whole steps. None if too few."""
+    observations = fit.observations
+    clocks = (clock for _, clock in observations.split(observations.clock) if len(clock))
     is_late = np.concatenate([clock >= clock[int((1 - share) * len(clock))] for clock in clocks])
-    early, late = evidence.observed & ~is_late, evidence.observed & is_late
+    early, late = observations.observed & ~is_late, observations.observed & is_late
     if not early.any() or not late.any():
         return None
     # The ceiling is part of the model's form, like the choice of laws, and is not refitted.
-    limits = SizeLimits.of(evidence, evidence.observed, fit.plan.n_max)
-    replayer = Replayer(evidence)
+    limits = SizeLimits.of(observations, observations.observed, fit.spec.n_max)
+    replayer = Replayer(observations)
     chains: list[Any] = []
     for selection in fit.phases.selections:
         seen = selection.counted & early
         if seen.any():
-            chains.append(select(replayer, seen, _same_laws(fit.plan, selection), limits).chain)
+            chains.append(select(replayer, seen, _same_laws(fit.spec, selection), limits).chain)
         else:
-            chains.append(chains[-1] if chains else select(replayer, early, fit.plan, limits).chain)
-    bits = evidence.bits(Timeline(tuple(chains), fit.phases.changes, fit.period), late)
+            chains.append(chains[-1] if chains else select(replayer, early, fit.spec, limits).chain)
+    bits = observations.bits(Timeline(tuple(chains), fit.phases.changes, fit.period), late)
     possible: Flags = late & np.isfinite(bits)
     impossible = late & ~possible
     lost = (
         impossible.sum()
-        + ((evidence.sent + evidence.received) * (evidence.kind == ADD_NODE))[impossible].sum()
+        + ((observations.sent + observations.received) * (observations.kind == ADD_NODE))[
+            impossible
+        ].sum()
     )
-    events = max(evidence.events(late) - int(lost), 0)
-    order = evidence.order_bits[possible].sum()
-    totals = (bits[possible].sum(), evidence.bits(fit.model, possible).sum())
+    events = max(observations.events(late) - int(lost), 0)
+    order = observations.order_bits[possible].sum()
+    totals = (bits[possible].sum(), observations.bits(fit.model, possible).sum())
     unseen, seen_bits = (float(total - order) / max(events, 1) for total in totals)
     return HeldOut(unseen, seen_bits, events, int(impossible.sum()))
 
 
-def _same_laws(plan: Plan, selection: Selection) -> Plan:
-    """A plan that tries only the laws that were chosen. Those that the user gave stay as given."""
+def _same_laws(spec: Specification, selection: Selection) -> Specification:
+    """Try only the laws that were chosen. Those that the user gave stay as given."""
     chosen = {
         role: best.name
         for role, best in selection.winners.items()
-        if all(isinstance(option, str) for option in plan.of(role)) and best.name != "counts"
+        if all(isinstance(option, str) for option in spec.of(role)) and best.name != "counts"
     }
-    priors = {"schedule": _MADE_UP_STEPS, **plan.priors}
-    return replace(plan.choosing(**chosen).quickened(), priors=priors)
+    priors = {"schedule": _PSEUDOCOUNT, **spec.priors}
+    return replace(spec.choosing(**chosen).quickened(), priors=priors)
 
 
-_LOOKS = 20
-_LEVELS: Floats = np.unique(np.exp2(np.arange(62) / 2).round())
-
-
-class Portrait(NamedTuple):
+class Summary(NamedTuple):
     """Named numbers, and named curves as x and y. Runs of one Rerun share their x."""
 
     statistics: dict[str, float]
@@ -114,8 +113,8 @@ class Portrait(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Rerun:
-    """A history's start, to be run on under a model. Time is the number of counted moves."""
+class Replicate:
+    """A history's start, to be run on under a model. Time is the number of counted transitions."""
 
     model: Definition | Timeline
     opening: Transitions
@@ -123,47 +122,49 @@ class Rerun:
     length: int
     phases: Ints | int
     # When the graph is looked at. Each is the end of one of the history's steps.
-    looks: Ints
+    checkpoints: Ints
     seed: int = 0
 
     @classmethod
-    def of(cls, model: Definition | Timeline, replay: Replay, counted: Flags) -> Rerun:
-        """A run like the counted moves of a replay, with each move in the same phase."""
+    def of(cls, model: Definition | Timeline, replay: Replay, counted: Flags) -> Replicate:
+        """A run as long as the counted transitions of a replay, and with the same phases."""
         clock, timeline = np.append(0, np.cumsum(counted)), model.timeline
         ends = clock if replay.offsets is None else clock[replay.offsets]
-        looks = np.unique(ends[np.searchsorted(ends, np.linspace(0, ends[-1], _LOOKS + 1)[1:])])
+        checkpoints = np.unique(
+            ends[np.searchsorted(ends, np.linspace(0, ends[-1], _CHECKPOINTS + 1)[1:])]
+        )
         phases = timeline.phase_at(replay.times[counted]) if timeline.changes else 0
         naming = Naming(replay.history.labels if model.calls_python else Naming().start_labels)
-        return cls(model, replay.opening, naming, int(clock[-1]), phases, looks)
+        return cls(model, replay.opening, naming, int(clock[-1]), phases, checkpoints)
 
-    def portrait(self, transitions: Transitions, counted: Flags) -> Portrait:
-        """The portrait of some moves from this start."""
+    def summary(self, transitions: Transitions, counted: Flags) -> Summary:
+        """The summary statistics of some transitions from this start."""
         model, clock = self.model, np.append(0, np.cumsum(counted))
         content = Simulated(model, self.opening, transitions, Naming())
         history = History(content, "events", model.directed, model.multigraph)
-        steps = np.searchsorted(clock, self.looks)
-        portrait = Portrait({}, {})
+        steps = np.searchsorted(clock, self.checkpoints)
+        summary = Summary({}, {})
         tracked = history.track_frame("nodes", "edges", "triangles")
         for name in ("nodes", "edges", "triangles"):
             values = tracked[name].to_numpy()[steps].astype(np.float64)
-            portrait.statistics[f"{name}, on average"] = values.mean()
-            portrait.statistics[f"{name}, at the end"] = values[-1]
-            portrait.curves[name] = self.looks / self.length, values
-        _add_degrees(portrait, history, steps)
-        _add_lifetimes(portrait, "node lifetime", history.lifespans.nodes, clock)
-        _add_lifetimes(portrait, "edge lifetime", history.lifespans.edges, clock)
-        return portrait
+            summary.statistics[f"{name}, on average"] = values.mean()
+            summary.statistics[f"{name}, at the end"] = values[-1]
+            summary.curves[name] = self.checkpoints / self.length, values
+        _add_degrees(summary, history, steps)
+        _add_lifetimes(summary, "node lifetime", history.lifespans.nodes, clock)
+        _add_lifetimes(summary, "edge lifetime", history.lifespans.edges, clock)
+        return summary
 
 
-def simulated_portrait(rerun: Rerun) -> Portrait:
-    """The portrait of one simulation."""
-    runner = Runner(rerun.model.timeline.phases, label_of=rerun.naming.label)
-    runner.make(rerun.opening)
-    transitions = runner.produce(drawing(rerun.seed), rerun.length, rerun.phases)
-    return rerun.portrait(transitions, np.ones(rerun.length, np.bool_))
+def simulated_summary(replicate: Replicate) -> Summary:
+    """The summary statistics of one simulation."""
+    runner = Runner(replicate.model.timeline.phases, label_of=replicate.naming.label)
+    runner.make(replicate.opening)
+    transitions = runner.produce(drawing(replicate.seed), replicate.length, replicate.phases)
+    return replicate.summary(transitions, np.ones(replicate.length, np.bool_))
 
 
-def _add_degrees(portrait: Portrait, history: History, steps: Ints) -> None:
+def _add_degrees(summary: Summary, history: History, steps: Ints) -> None:
     """The degrees of all the graphs that are looked at, pooled."""
     nodes, ends = history.lifespans.nodes, history.lifespans.edges.ends()
     each = [
@@ -174,22 +175,22 @@ def _add_degrees(portrait: Portrait, history: History, steps: Ints) -> None:
     ]
     degrees = np.concatenate(each)
     if len(degrees):
-        portrait.statistics["degree, mean"] = degrees.mean()
-        portrait.statistics["degree, standard deviation"] = degrees.std()
-        portrait.statistics["degree, largest"] = int(degrees.max())
-        portrait.statistics["share of nodes without an edge"] = np.mean(degrees == 0)
-        portrait.curves["degree"] = _shares_at_least(degrees)
+        summary.statistics["degree, mean"] = degrees.mean()
+        summary.statistics["degree, standard deviation"] = degrees.std()
+        summary.statistics["degree, largest"] = int(degrees.max())
+        summary.statistics["share of nodes without an edge"] = np.mean(degrees == 0)
+        summary.curves["degree"] = _shares_at_least(degrees)
 
 
-def _add_lifetimes(portrait: Portrait, name: str, spans: Spans, clock: Ints) -> None:
-    """The lifetimes of those that both came and went in counted moves."""
+def _add_lifetimes(summary: Summary, name: str, spans: Spans, clock: Ints) -> None:
+    """The lifetimes of those that both came and went in counted transitions."""
     ended = spans.take((spans.start > 0) & (spans.end < len(clock)))
     came, went = (clock[step] > clock[step - 1] for step in (ended.start, ended.end))
     lifetimes = (clock[ended.end] - clock[ended.start])[came & went]
     if len(lifetimes):
-        portrait.statistics[f"{name} in steps, median"] = float(np.median(lifetimes))
-        portrait.statistics[f"{name} in steps, mean"] = lifetimes.mean()
-        portrait.curves[name] = _shares_at_least(lifetimes)
+        summary.statistics[f"{name} in steps, median"] = float(np.median(lifetimes))
+        summary.statistics[f"{name} in steps, mean"] = lifetimes.mean()
+        summary.curves[name] = _shares_at_least(lifetimes)
 
 
 def _shares_at_least(values: Ints) -> tuple[Floats, Floats]:
@@ -245,32 +246,34 @@ class Goodness:
 
 
 def check(
-    fit: Fit, *, runs: int, held_out: float, seed: int | None, executor: Executor | None
+    fit: FittedChain, *, runs: int, held_out: float, seed: int | None, executor: Executor | None
 ) -> Goodness:
-    """Rerun the longest history from its own start, for as many moves as it has."""
+    """Rerun the longest history from its own start, for as many transitions as it has."""
     if not isinstance(runs, int) or runs < 2:
         raise InputError(f"runs must be a whole number from 2 up, not {runs!r}")
     if not 0 <= held_out < 1:
         raise InputError(f"the held-out share must be at least 0 and below 1, not {held_out!r}")
     seed = settle_seed(seed)
-    replay, counted = max(fit.evidence.split(fit.evidence.observed), key=lambda each: each[1].sum())
-    rerun = Rerun.of(fit.model, replay, counted)
-    reruns = (replace(rerun, seed=each) for each in split_seed(seed, runs))
-    portraits = []
+    replay, counted = max(
+        fit.observations.split(fit.observations.observed), key=lambda each: each[1].sum()
+    )
+    replicate = Replicate.of(fit.model, replay, counted)
+    replicates = (replace(replicate, seed=each) for each in split_seed(seed, runs))
+    summaries = []
     with progress.task("simulating the fit", runs) as advance:
         ahead = None if executor else core_count()
-        for portrait in run_each(simulated_portrait, reruns, executor, ahead=ahead):
-            portraits.append(portrait)
+        for summary in run_each(simulated_summary, replicates, executor, ahead=ahead):
+            summaries.append(summary)
             advance(1)
-    observed = rerun.portrait(replay.transitions, counted)
-    table = pl.DataFrame(list(_rows(observed, portraits)), list(_Row._fields), orient="row")
+    observed = replicate.summary(replay.transitions, counted)
+    table = pl.DataFrame(list(_rows(observed, summaries)), list(_Row._fields), orient="row")
     final_part = held_out_bits(fit, held_out) if held_out else None
-    return Goodness(table, _curves(observed, portraits), final_part, runs, seed)
+    return Goodness(table, _curves(observed, summaries), final_part, runs, seed)
 
 
-def _rows(observed: Portrait, portraits: list[Portrait]) -> Iterator[_Row]:
+def _rows(observed: Summary, summaries: list[Summary]) -> Iterator[_Row]:
     for name, value in observed.statistics.items():
-        values = np.array([each.statistics[name] for each in portraits if name in each.statistics])
+        values = np.array([each.statistics[name] for each in summaries if name in each.statistics])
         if len(values):
             tail = min((values <= value).sum(), (values >= value).sum())
             p_value = min(2 * (tail + 1) / (len(values) + 1), 1.0)
@@ -281,10 +284,10 @@ def _rows(observed: Portrait, portraits: list[Portrait]) -> Iterator[_Row]:
             yield _Row(name, float(value), middle, lower, upper, float(p_value), agrees)
 
 
-def _curves(observed: Portrait, portraits: list[Portrait]) -> pl.DataFrame:
+def _curves(observed: Summary, summaries: list[Summary]) -> pl.DataFrame:
     frames = []
     for name, (x, values) in observed.curves.items():
-        runs = np.array([each.curves[name][1] for each in portraits if name in each.curves])
+        runs = np.array([each.curves[name][1] for each in summaries if name in each.curves])
         if len(runs):
             columns = {"x": x, "observed": values, "simulated": np.median(runs, axis=0)}
             frame = pl.DataFrame(columns | {"lower": runs.min(axis=0), "upper": runs.max(axis=0)})

@@ -1,12 +1,8 @@
-"""Answering searches' requests with as few replays as possible.
+"""The exact likelihood of candidate laws, from as few replays of the history as possible.
 
-Each role decides only its own kind of move, so one replay tries a law for every role at once. The
-rest of the chain is a frame whose bits are known, and they are taken off again.
-
-Searches that ask for replays, so that one replay can serve several of them.
-
-A search is a generator. It yields the costs that it wants worked out, is sent them, and in the end
-returns its result.
+A search for a law is a generator. It yields the costs that it needs, is sent them, and in the end
+returns its result. Each role decides only its own kind of transition, so one replay can try a law
+for every role at once. The rest of the replayed chain has known bits, which are subtracted.
 """
 
 import itertools
@@ -17,7 +13,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from nechain.engine.channel import scoring
-from nechain.inference.fitting.observations import Evidence, received_links
+from nechain.inference.fitting.observations import Observations, received_links
 from nechain.models.chain import laws
 from nechain.models.chain.definition import Definition
 from nechain.models.chain.kernel.loop import DECIDE, MAKE
@@ -29,9 +25,19 @@ from nechain.support import progress
 from nechain.support.arrays import Floats, Ints
 from nechain.support.parallel import core_count, run_each
 
+SIDES = ("attachment", "incoming")
+_NO_LINKS = laws.Attach(laws.Fixed(0))
+_EVEN = 1 / len(STEP_NAMES)
+_ANY_STEP = Schedule(
+    [_EVEN], _EVEN, add_edge=_EVEN, remove_edge=_EVEN, unbounded=True, may_empty=True
+)
+# Under this count, each link and the stop after the last cost one bit each.
+_ANY_COUNT = laws.NegativeBinomial(mean=1.0, shape=1.0)
+_LEAST_WORK_FOR_THREADS = 50_000
+
 
 class Request(NamedTuple):
-    """The bits that some moves spend on one role under one law: for each, or else their sum."""
+    """The bits of one role under one law: for each of some transitions, or else their sum."""
 
     role: str
     law: Any
@@ -66,27 +72,18 @@ def at_once[Result](result: Result) -> Search[Result]:
     return result
 
 
-SIDES = ("attachment", "incoming")
-_NO_LINKS = laws.Attach(laws.Fixed(0))
-
-_EVEN = 1 / len(STEP_NAMES)
-_ANY_STEP = Schedule(
-    [_EVEN], _EVEN, add_edge=_EVEN, remove_edge=_EVEN, unbounded=True, may_empty=True
-)
-# Under this count, each link and the stop after the last cost one bit each.
-_ANY_COUNT = laws.NegativeBinomial(mean=1.0, shape=1.0)
-_LEAST_WORK_FOR_THREADS = 50_000
-
-
-def frame(evidence: Evidence, **chosen: Any) -> Definition:
+def frame(observations: Observations, **chosen: Any) -> Definition:
     """A chain that allows every kind of step, with some laws chosen."""
-    shape: dict[str, Any] = {"directed": evidence.directed, "multigraph": evidence.multigraph}
+    shape: dict[str, Any] = {
+        "directed": observations.directed,
+        "multigraph": observations.multigraph,
+    }
     settings: dict[str, Any] = shape | {"schedule": _ANY_STEP, "attachment": _NO_LINKS} | chosen
     return Definition(**settings)
 
 
-class _Track:
-    """One history's moves. If new nodes receive links, each arrival is preceded by two probes.
+class _ProbedReplay:
+    """One history's transitions. If it is directed, two probes precede each arrival.
 
     A probe holds the links of one side and is never made, so that the sides are costed apart.
     """
@@ -113,7 +110,7 @@ class _Track:
         self.uses[self.rows] = MAKE
 
     def bits(self, chain: Definition, wanted: dict[str, Ints]) -> dict[str, Floats]:
-        """The cost of some moves for each role."""
+        """The cost of some transitions for each role."""
         uses, rows = self.uses.copy(), {}
         for role, transitions in wanted.items():
             back = self.probes - SIDES.index(role) if role in SIDES else 0
@@ -125,10 +122,8 @@ class _Track:
             runner = Runner([chain], label_of=lambda code: labels[code])
             runner.expect(self._largest, len(labels))
             runner.make(self.replay.opening)
-            moves_so_far = (
-                self.transitions if stop == len(uses) else self.transitions.between(0, stop)
-            )
-            runner.observe(scoring(), moves_so_far, uses=uses, bits=bits)
+            prefix = self.transitions if stop == len(uses) else self.transitions.between(0, stop)
+            runner.observe(scoring(), prefix, uses=uses, bits=bits)
         return {role: bits[each] for role, each in rows.items()}
 
 
@@ -160,12 +155,12 @@ class _Client[Result]:
 
 
 class Replayer:
-    """Runs searches on some evidence."""
+    """Runs searches on some observations."""
 
-    def __init__(self, evidence: Evidence) -> None:
-        self.evidence = evidence
-        self._tracks = [_Track(replay) for replay in evidence.replays]
-        self._threads = core_count() if evidence.work[-1] >= _LEAST_WORK_FOR_THREADS else 1
+    def __init__(self, observations: Observations) -> None:
+        self.observations = observations
+        self._probed = [_ProbedReplay(replay) for replay in observations.replays]
+        self._threads = core_count() if observations.work[-1] >= _LEAST_WORK_FOR_THREADS else 1
 
     def run[Result](self, searches: Sequence[Search[Result]]) -> list[Result]:
         """Answer searches until all have ended. None waits for another, so replays stay full."""
@@ -198,26 +193,28 @@ class Replayer:
         return [answers[place] for place in range(len(requests))]
 
     def _replay(self, batch: list[Request]) -> list[Floats]:
-        chain = frame(self.evidence, **{request.role: _in_full(request) for request in batch})
+        chain = frame(self.observations, **{request.role: _in_full(request) for request in batch})
         pieces, start = [], 0
-        for track in self._tracks:
+        for probed in self._probed:
             wanted = {
                 role: transitions[
-                    slice(*np.searchsorted(transitions, [start, start + track.length]))
+                    slice(*np.searchsorted(transitions, [start, start + probed.length]))
                 ]
                 - start
                 for role, _, transitions, _ in batch
             }
-            pieces.append(track.bits(chain, wanted))
-            start += track.length
+            pieces.append(probed.bits(chain, wanted))
+            start += probed.length
         has_both_sides = sum(request.role in SIDES for request in batch) > 1
         answers = []
         for request in batch:
             bits = np.concatenate([piece[request.role] for piece in pieces]) + math.log2(_EVEN)
             if request.role in SIDES and not _is_whole(request):
-                sides = (self.evidence.sent, self.evidence.received)
+                sides = (self.observations.sent, self.observations.received)
                 links = sides[SIDES.index(request.role)][request.transitions]
-                bits -= links + (links < self.evidence.sizes[request.transitions]) + has_both_sides
+                bits -= (
+                    links + (links < self.observations.sizes[request.transitions]) + has_both_sides
+                )
             answers.append(bits.sum(keepdims=True) if request.summed else bits)
         return answers
 

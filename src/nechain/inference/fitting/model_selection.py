@@ -1,4 +1,7 @@
-"""One chain for some moves: the best law for each role, put together."""
+"""Model selection by minimum description length (MDL): the best law for each role, as one chain.
+
+The likelihood is a product over roles, so each role is ranked on its own.
+"""
 
 from dataclasses import dataclass
 from typing import Any
@@ -8,9 +11,9 @@ import numpy as np
 from nechain.inference.fitting import edge_laws, node_laws, schedules
 from nechain.inference.fitting.candidates import Candidate
 from nechain.inference.fitting.likelihood import SIDES, Replayer, Request, Search, frame
-from nechain.inference.fitting.options import Plan
-from nechain.inference.fitting.stationarity import SizeLimits
-from nechain.inference.fitting.task import ENDS, Rankings, Task
+from nechain.inference.fitting.problem import ENDS, Problem, Rankings
+from nechain.inference.fitting.size_limits import SizeLimits
+from nechain.inference.fitting.specification import Specification
 from nechain.models.chain import laws
 from nechain.models.chain.definition import Definition
 from nechain.models.chain.transitions import ADD_EDGE, REMOVE_EDGE, REMOVE_NODE
@@ -54,14 +57,14 @@ class Selection:
 
     @property
     def length(self) -> float:
-        """The description length of the moves in their order. Both ends hold an edge's bits."""
+        """The description length, given the order. Source and target each hold an edge's bits."""
         repeated = (*node_laws.COUNT_ROLES.values(), "source")
         bits = sum(best.bits for role, best in self.winners.items() if role not in repeated)
         return bits + self.model_bits
 
     @property
     def saved_bits(self) -> float:
-        """How much shorter the description is than under independent links and uniform picks."""
+        """How much shorter the description is than under independent links and uniform choices."""
         winners = self.winners
         saved = sum(
             length - winners[role].length
@@ -71,17 +74,19 @@ class Selection:
         return saved - (winners["source"].model_bits if "source" in winners else 0.0)
 
 
-def select(replayer: Replayer, counted: Flags, plan: Plan, limits: SizeLimits) -> Selection:
-    """Rank each role's laws on the counted moves."""
-    task = Task(replayer.evidence, counted, plan)
-    sides = SIDES[: 1 + task.evidence.directed]
+def select(
+    replayer: Replayer, counted: Flags, spec: Specification, limits: SizeLimits
+) -> Selection:
+    """Rank each role's laws on the counted transitions."""
+    problem = Problem(replayer.observations, counted, spec)
+    sides = SIDES[: 1 + problem.observations.directed]
     searches = [
-        _rank_steps(task, limits),
-        *(node_laws.rank_attachments(task, side) for side in sides),
-        node_laws.rank_removals(task, "removal"),
-        node_laws.rank_returns(task),
-        edge_laws.rank_new_edges(task),
-        node_laws.rank_removals(task, "edge_removal"),
+        _rank_steps(problem, limits),
+        *(node_laws.rank_attachments(problem, side) for side in sides),
+        node_laws.rank_removals(problem, "removal"),
+        node_laws.rank_returns(problem),
+        edge_laws.rank_new_edges(problem),
+        node_laws.rank_removals(problem, "edge_removal"),
     ]
     found = {role: each for part in replayer.run(searches) for role, each in part.items()}
     rankings = {role: found[role] for role in ROLES if role in found}
@@ -89,28 +94,28 @@ def select(replayer: Replayer, counted: Flags, plan: Plan, limits: SizeLimits) -
         if not np.isfinite(best.bits):
             raise ModelError(f"the history is impossible under every law tried for {role}")
     compared = [role for role in (*SIDES, "removal", "target", "edge_removal") if role in rankings]
-    lengths = replayer.run([_baseline(task, role, rankings) for role in compared])
+    lengths = replayer.run([_baseline(problem, role, rankings) for role in compared])
     baselines = dict(zip(compared, lengths, strict=True))
-    return Selection(counted, rankings, baselines, _chain(task, rankings))
+    return Selection(counted, rankings, baselines, _chain(problem, rankings))
 
 
-def _rank_steps(task: Task, limits: SizeLimits) -> Search[Rankings]:
-    rankings = yield from node_laws.rank_loops(task)
+def _rank_steps(problem: Problem, limits: SizeLimits) -> Search[Rankings]:
+    rankings = yield from node_laws.rank_loops(problem)
     loops = rankings["loops"][0].law if rankings else 0.0
-    return rankings | (yield from schedules.rank_schedules(task, limits, loops))
+    return rankings | (yield from schedules.rank_schedules(problem, limits, loops))
 
 
-def _baseline(task: Task, role: str, rankings: Rankings) -> Search[float]:
+def _baseline(problem: Problem, role: str, rankings: Rankings) -> Search[float]:
     name = "independent" if role in SIDES else "uniform"
     for candidate in rankings[role]:
         if candidate.name == name and role != "target":
             return candidate.length
     if role in SIDES:
-        return (yield from node_laws.independent_length(task, role))
+        return (yield from node_laws.independent_length(problem, role))
     kinds = {"removal": REMOVE_NODE, "target": ADD_EDGE, "edge_removal": REMOVE_EDGE}
-    transitions = task.transitions(kinds[role])
+    transitions = problem.transitions(kinds[role])
     request = Request(
-        role, laws.Uniform(), transitions[~task.evidence.is_loop[transitions]], summed=True
+        role, laws.Uniform(), transitions[~problem.observations.is_loop[transitions]], summed=True
     )
     if role == "target":
         request = request._replace(role="new_edge", law=laws.NewEdge())
@@ -118,10 +123,10 @@ def _baseline(task: Task, role: str, rankings: Rankings) -> Search[float]:
     return float(bits[0])
 
 
-def _chain(task: Task, rankings: Rankings) -> Definition:
+def _chain(problem: Problem, rankings: Rankings) -> Definition:
     chosen: dict[str, Any] = {role: ranking[0].law for role, ranking in rankings.items()}
     for role in node_laws.COUNT_ROLES.values():
         chosen.pop(role, None)
     new_edge = {part: chosen.pop(part) for part in (*ENDS, "loops") if part in chosen}
     chosen.setdefault("attachment", laws.Independent(0.5))
-    return frame(task.evidence, new_edge=laws.NewEdge(**new_edge), **chosen)
+    return frame(problem.observations, new_edge=laws.NewEdge(**new_edge), **chosen)

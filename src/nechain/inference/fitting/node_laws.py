@@ -1,8 +1,7 @@
-"""Ranking the laws for a new node's links: how many there are, and whom they go to.
+"""Ranking the laws of node steps, and two others that are ranked in the same ways.
 
-Fitting the two bare probabilities: that a node returns, and that an edge is a loop.
-
-Ranking the laws by which a node or an edge leaves.
+These are the number of a new node's links and whom they go to; the probabilities that a node
+returns and that an edge is a loop; and which node or edge leaves.
 """
 
 import math
@@ -19,13 +18,13 @@ from nechain.inference.fitting.candidates import (
     proportion,
     ranked,
 )
-from nechain.inference.fitting.choice_laws import Contest, as_family, fit_directly
+from nechain.inference.fitting.choice_laws import Comparison, as_family, fit_directly
 from nechain.inference.fitting.families import Family
 from nechain.inference.fitting.likelihood import Request, Search, together
-from nechain.inference.fitting.options import STANDARD, Option, unknown_law
-from nechain.inference.fitting.task import Rankings, Task
+from nechain.inference.fitting.problem import Problem, Rankings
+from nechain.inference.fitting.specification import STANDARD, Option, unknown_law
 from nechain.models.chain import laws
-from nechain.models.chain.compiling import stop_chances
+from nechain.models.chain.compiling import stop_probabilities
 from nechain.models.chain.transitions import ADD_EDGE, ADD_NODE, REMOVE_EDGE, REMOVE_NODE
 from nechain.support.arrays import Flags, Floats, Ints
 
@@ -38,15 +37,15 @@ _TABLE = "counts"
 class _Arrivals:
     """The new nodes that had someone to link to, with their links on one side."""
 
-    def __init__(self, task: Task, role: str) -> None:
-        evidence, transitions = task.evidence, task.transitions(ADD_NODE)
-        self.task, self.role, self.transitions = (
-            task,
+    def __init__(self, problem: Problem, role: str) -> None:
+        observations, transitions = problem.observations, problem.transitions(ADD_NODE)
+        self.problem, self.role, self.transitions = (
+            problem,
             role,
-            transitions[evidence.sizes[transitions] > 0],
+            transitions[observations.sizes[transitions] > 0],
         )
-        self.sizes: Ints = evidence.sizes[self.transitions]
-        links = evidence.sent if role == "attachment" else evidence.received
+        self.sizes: Ints = observations.sizes[self.transitions]
+        links = observations.sent if role == "attachment" else observations.received
         self.links: Ints = links[self.transitions]
         # A node that links to all the others may have wanted more.
         self.is_cut = self.links == self.sizes
@@ -57,7 +56,7 @@ class _Arrivals:
         return -nats / math.log(2)
 
     def count_bits(self, law: laws.Count) -> Floats:
-        stops = stop_chances(law).take(np.arange(self.links.max() + 1), mode="clip")
+        stops = stop_probabilities(law).take(np.arange(self.links.max() + 1), mode="clip")
         with np.errstate(divide="ignore"):
             reaching = np.append(0.0, -np.cumsum(np.log2(1.0 - stops)))
             stopping = np.where(self.is_cut, 0.0, -np.log2(stops)[self.links])
@@ -65,15 +64,15 @@ class _Arrivals:
         return bits
 
     def fit(self, role: str, family: Family, cost: Callable[..., Floats]) -> Search[Candidate]:
-        return fit_directly(role, family, cost, self.transitions, self.task.plan)
+        return fit_directly(role, family, cost, self.transitions, self.problem.spec)
 
 
-def rank_attachments(task: Task, role: str) -> Search[Rankings]:
+def rank_attachments(problem: Problem, role: str) -> Search[Rankings]:
     """The laws for the links that new nodes send ("attachment") or receive ("incoming")."""
-    arrivals, options = _Arrivals(task, role), task.plan.of(role)
+    arrivals, options = _Arrivals(problem, role), problem.spec.of(role)
     whole = tuple(option for option in options if _is_whole(option))
-    picking = tuple(option for option in options if not _is_whole(option))
-    task.menu(role).given(picking)
+    choosing = tuple(option for option in options if not _is_whole(option))
+    problem.family_set(role).given(choosing)
     if not len(arrivals.transitions) or (role == "incoming" and not arrivals.links.any()):
         return {}
     counts = yield from _rank_counts(arrivals)
@@ -81,16 +80,16 @@ def rank_attachments(task: Task, role: str) -> Search[Rankings]:
     if STANDARD in options:
         whole += _WHOLE_NAMES[: 1 + is_fixed]
     found = yield from together(
-        [_rank_wholes(arrivals, whole), _rank_picks(arrivals, picking, counts[0])]
+        [_rank_wholes(arrivals, whole), _rank_choices(arrivals, choosing, counts[0])]
     )
     ranking = ranked([*found[0], *found[1]])
     has_count = any(ranking[0] is candidate for candidate in found[1])
     return {role: ranking} | ({COUNT_ROLES[role]: counts} if has_count else {})
 
 
-def independent_length(task: Task, role: str) -> Search[float]:
+def independent_length(problem: Problem, role: str) -> Search[float]:
     """The description length of one side under Erdős-Rényi attachment."""
-    [candidate] = yield from _rank_wholes(_Arrivals(task, role), ("independent",))
+    [candidate] = yield from _rank_wholes(_Arrivals(problem, role), ("independent",))
     return candidate.length
 
 
@@ -101,7 +100,7 @@ def _is_whole(option: Option) -> bool:
 
 
 def _rank_wholes(arrivals: _Arrivals, options: tuple[Option, ...]) -> Search[list[Candidate]]:
-    task, role, candidates = arrivals.task, arrivals.role, []
+    problem, role, candidates = arrivals.problem, arrivals.role, []
     if "independent" in options:
         family = families.independent(arrivals.links.sum() / arrivals.sizes.sum())
         candidates.append((yield from arrivals.fit(role, family, arrivals.independent_bits)))
@@ -110,38 +109,38 @@ def _rank_wholes(arrivals: _Arrivals, options: tuple[Option, ...]) -> Search[lis
     if "barabasi_albert" in options:
         rivals.append(families.barabasi_albert(min(int(arrivals.links.max()), laws.MOST_LINKS)))
     if rivals:
-        contest = Contest(
-            role, task.picks(role, arrivals.transitions, arrivals.links.clip(1)), task.plan
+        comparison = Comparison(
+            role, problem.choices(role, arrivals.transitions, arrivals.links.clip(1)), problem.spec
         )
-        yield from contest.enter(rivals)
-        yield from contest.settle()
-        candidates += contest.ranking
+        yield from comparison.enter(rivals)
+        yield from comparison.settle()
+        candidates += comparison.ranking
     return candidates
 
 
-def _rank_picks(
+def _rank_choices(
     arrivals: _Arrivals, options: tuple[Option, ...], count: Candidate
 ) -> Search[list[Candidate]]:
-    """Each way to pick the links, together with the best law for their number."""
+    """Each way to choose the links, together with the best law for their number."""
     if not options:
         return []
     has_choice = (arrivals.links > 0) & ~arrivals.is_cut
     if not has_choice.any():
         has_choice[0] = True
-    task, role = arrivals.task, arrivals.role
-    picks = task.picks(role, arrivals.transitions[has_choice], arrivals.links[has_choice])
-    contest = Contest(role, picks, task.plan)
-    yield from choice_laws.enter_all(contest, task.menu(role), options)
-    yield from contest.settle()
+    problem, role = arrivals.problem, arrivals.role
+    choices = problem.choices(role, arrivals.transitions[has_choice], arrivals.links[has_choice])
+    comparison = Comparison(role, choices, problem.spec)
+    yield from choice_laws.enter_all(comparison, problem.family_set(role), options)
+    yield from comparison.settle()
     return [
         replace(
-            pick,
-            law=laws.Attach(count.law, pick.law),
-            bits=pick.bits + count.bits,
-            model_bits=pick.model_bits + count.model_bits,
-            parameter_count=pick.parameter_count + count.parameter_count,
+            choice,
+            law=laws.Attach(count.law, choice.law),
+            bits=choice.bits + count.bits,
+            model_bits=choice.model_bits + count.model_bits,
+            parameter_count=choice.parameter_count + count.parameter_count,
         )
-        for pick in contest.ranking
+        for choice in comparison.ranking
     ]
 
 
@@ -154,7 +153,7 @@ def _rank_counts(arrivals: _Arrivals) -> Search[list[Candidate]]:
         families.negative_binomial(mean, variance),
     ]
     by_name = {family.name: family for family in standard}
-    options = arrivals.task.plan.of(role)
+    options = arrivals.problem.spec.of(role)
     names = [option for option in options if isinstance(option, str) and option != STANDARD]
     for name in set(names) - {*by_name, _TABLE}:
         raise unknown_law(role, name, [*by_name, _TABLE])
@@ -192,35 +191,35 @@ def _count_table(arrivals: _Arrivals) -> Candidate:
     )
 
 
-def rank_returns(task: Task) -> Search[Rankings]:
+def rank_returns(problem: Problem) -> Search[Rankings]:
     """Whether an added node is one that left."""
-    evidence, arrivals = task.evidence, task.transitions(ADD_NODE)
-    transitions = arrivals[evidence.departed[arrivals] > 0]
-    returns = evidence.is_return[transitions]
+    observations, arrivals = problem.observations, problem.transitions(ADD_NODE)
+    transitions = arrivals[observations.departed[arrivals] > 0]
+    returns = observations.is_return[transitions]
     if not returns.any():
         return {}
-    which = np.log2(evidence.departed[transitions]) * returns
+    which = np.log2(observations.departed[transitions]) * returns
     words = "an added node is one that left with probability {returning}"
-    return (yield from _rank_chance(task, "returning", words, transitions, returns, which))
+    return (yield from _rank_probability(problem, "returning", words, transitions, returns, which))
 
 
-def rank_loops(task: Task) -> Search[Rankings]:
+def rank_loops(problem: Problem) -> Search[Rankings]:
     """Whether an added edge is a loop. Where the graph leaves no choice, nothing is learnt."""
-    added = task.transitions(ADD_EDGE)
-    is_loop = task.evidence.is_loop[added]
+    added = problem.transitions(ADD_EDGE)
+    is_loop = problem.observations.is_loop[added]
     if not is_loop.any():
         return {}
-    # A move whose cost does not depend on the chance had no choice.
+    # A transition whose cost does not depend on the probability had no choice.
     even, uneven = yield [
         Request("new_edge", laws.NewEdge(loops=each), added) for each in (0.5, 0.1)
     ]
     is_free = abs(even - uneven) > 0.1
     which, words = (even - is_free) * is_loop, "an added edge is a loop with probability {loops}"
-    return (yield from _rank_chance(task, "loops", words, added, is_loop, which, is_free))
+    return (yield from _rank_probability(problem, "loops", words, added, is_loop, which, is_free))
 
 
-def _rank_chance(
-    task: Task,
+def _rank_probability(
+    problem: Problem,
     role: str,
     words: str,
     transitions: Ints,
@@ -228,24 +227,26 @@ def _rank_chance(
     other_bits: Floats,
     is_free: Flags | bool = True,
 ) -> Search[Rankings]:
-    def cost(chance: float) -> Floats:
-        bits: Floats = other_bits - is_free * np.log2(np.where(happened, chance, 1 - chance))
+    def cost(probability: float) -> Floats:
+        bits: Floats = other_bits - is_free * np.log2(
+            np.where(happened, probability, 1 - probability)
+        )
         return bits
 
     trials = np.count_nonzero(np.broadcast_to(is_free, len(transitions)))
     start = np.count_nonzero(happened & is_free) / trials if trials else 0.5
-    family: Family = families.chance(role, start, words)
-    return {role: [(yield from fit_directly(role, family, cost, transitions, task.plan))]}
+    family: Family = families.probability(role, start, words)
+    return {role: [(yield from fit_directly(role, family, cost, transitions, problem.spec))]}
 
 
-def rank_removals(task: Task, role: str) -> Search[Rankings]:
+def rank_removals(problem: Problem, role: str) -> Search[Rankings]:
     """Who leaves ("removal"), or which edge goes ("edge_removal")."""
-    transitions = task.transitions(REMOVE_NODE if role == "removal" else REMOVE_EDGE)
-    menu, options = task.menu(role), task.plan.of(role)
-    menu.given(options)
+    transitions = problem.transitions(REMOVE_NODE if role == "removal" else REMOVE_EDGE)
+    family_set, options = problem.family_set(role), problem.spec.of(role)
+    family_set.given(options)
     if not len(transitions):
         return {}
-    contest = Contest(role, task.picks(role, transitions), task.plan)
-    yield from choice_laws.enter_all(contest, menu, options)
-    yield from contest.settle()
-    return {role: contest.ranking}
+    comparison = Comparison(role, problem.choices(role, transitions), problem.spec)
+    yield from choice_laws.enter_all(comparison, family_set, options)
+    yield from comparison.settle()
+    return {role: comparison.ranking}

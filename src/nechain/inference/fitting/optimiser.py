@@ -1,7 +1,9 @@
 """Maximum likelihood from each observation's bits, in few evaluations.
 
-The outer product of the observations' gradients gives a curvature at no extra cost. It is right
-only if the law is, so each step corrects it by the change that was seen in the gradient.
+This is the BHHH method: the Hessian is approximated by the sum of g g' over the observations'
+gradients g, which costs nothing more. That is right only if the law is, so each step also gets a
+BFGS update from the change that was seen in the gradient. It is written here, and not taken from
+SciPy, because its searches are generators that share replays.
 """
 
 import math
@@ -20,7 +22,7 @@ from nechain.support.arrays import Floats
 type Costs = Callable[[list[Any]], Search[list[Floats]]]
 
 _NATS = math.log(2)
-_SLOPE_STEP, _CURVE_STEP = 1e-6, 1e-4
+_GRADIENT_STEP, _CURVE_STEP = 1e-6, 1e-4
 _LONGEST_STEP = 2.0
 # A step that gains what it promised is taken to cut what is left to gain by this factor.
 _LAST_STEP = 10
@@ -56,17 +58,17 @@ class Optimum(NamedTuple):
 
     point: Floats
     bits: Floats
-    slopes: Floats  # by parameter and observation; perhaps from before a last, small step
+    gradients: Floats  # by parameter and observation; perhaps from before a last, small step
 
     @property
     def information(self) -> Floats:
         """The outer product of the observations' gradients, in nats."""
-        return _outer_sum(self.slopes[:, :-1]) * _NATS**2
+        return _outer_sum(self.gradients[:, :-1]) * _NATS**2
 
 
-def _outer_sum(slopes: Floats) -> Floats:
+def _outer_sum(gradients: Floats) -> Floats:
     # A matrix product would wake threads that cost far more than this work.
-    summed: Floats = np.einsum("io,jo->ij", slopes, slopes)
+    summed: Floats = np.einsum("io,jo->ij", gradients, gradients)
     return summed
 
 
@@ -76,11 +78,11 @@ def minimise(objective: Objective, tolerance: float, relative: float = 0.0) -> S
     [bits] = yield from objective.at([point])
     if not len(point) or not np.isfinite(bits.sum()):
         return Optimum(point, bits, np.zeros((len(point), len(bits))))
-    best = yield from _with_slopes(objective, point, bits)
+    best = yield from _with_gradients(objective, point, bits)
     enough, previous = max(tolerance, relative * best.bits.sum()), None
     for _ in range(_MOST_STEPS):
-        gradient = best.slopes.sum(axis=1)
-        step = _step(_working_curvature(best, previous), gradient, best.point, lower, upper)
+        gradient = best.gradients.sum(axis=1)
+        step = _step(_working_hessian(best, previous), gradient, best.point, lower, upper)
         promised = -gradient @ step / 2
         if promised < enough and (previous is not None or promised < enough / _LAST_STEP):
             break
@@ -90,47 +92,43 @@ def minimise(objective: Objective, tolerance: float, relative: float = 0.0) -> S
         # How far the step missed its promise shows what is left, the more surely in one dimension.
         missed = float(1 - (best.bits - found[1]).sum() / promised) ** 2
         if promised * max(missed, 1 / _LAST_STEP ** (3 if len(point) == 1 else 1)) < enough:
-            return Optimum(*found, best.slopes)
-        # The slope at a limit can be all but infinite, and says nothing of the curvature inside.
+            return Optimum(*found, best.gradients)
+        # The slope at a limit can be all but infinite, and says nothing of the Hessian inside.
         left_a_limit = ((best.point <= lower) & (found[0] > lower)).any()
         previous = None if left_a_limit else best
-        best = yield from _with_slopes(objective, *found)
+        best = yield from _with_gradients(objective, *found)
     return best
 
 
-def _with_slopes(objective: Objective, point: Floats, bits: Floats) -> Search[Optimum]:
-    steps = objective.steps_from(point, _SLOPE_STEP)
+def _with_gradients(objective: Objective, point: Floats, bits: Floats) -> Search[Optimum]:
+    steps = objective.steps_from(point, _GRADIENT_STEP)
     moved = yield from objective.at(list(point + steps))
-    slopes = (np.array(moved) - bits) / steps.diagonal()[:, None]
-    return Optimum(point, bits, np.nan_to_num(slopes, posinf=0.0, neginf=0.0))
+    gradients = (np.array(moved) - bits) / steps.diagonal()[:, None]
+    return Optimum(point, bits, np.nan_to_num(gradients, posinf=0.0, neginf=0.0))
 
 
-def _working_curvature(best: Optimum, previous: Optimum | None) -> Floats:
-    curvature = _outer_sum(best.slopes) * _NATS
-    curvature += np.diag(1e-8 * curvature.diagonal() + 1e-6)
+def _working_hessian(best: Optimum, previous: Optimum | None) -> Floats:
+    hessian = _outer_sum(best.gradients) * _NATS
+    hessian += np.diag(1e-8 * hessian.diagonal() + 1e-6)
     if previous is None:
-        return curvature
+        return hessian
     step = best.point - previous.point
-    change = best.slopes.sum(axis=1) - previous.slopes.sum(axis=1)
+    change = best.gradients.sum(axis=1) - previous.gradients.sum(axis=1)
     if step @ change <= 0:
-        return curvature / 4
-    curvature *= np.clip(step @ change / (step @ curvature @ step), 0.01, 100)
-    along = curvature @ step
-    curvature += np.outer(change, change) / (step @ change) - np.outer(along, along) / (
-        step @ along
-    )
-    return curvature
+        return hessian / 4
+    hessian *= np.clip(step @ change / (step @ hessian @ step), 0.01, 100)
+    along = hessian @ step
+    hessian += np.outer(change, change) / (step @ change) - np.outer(along, along) / (step @ along)
+    return hessian
 
 
-def _step(
-    curvature: Floats, gradient: Floats, point: Floats, lower: Floats, upper: Floats
-) -> Floats:
+def _step(hessian: Floats, gradient: Floats, point: Floats, lower: Floats, upper: Floats) -> Floats:
     """Newton's step, damped until it is short, with the parameters that meet a limit held there."""
     step, free, damping = np.zeros(len(point)), np.ones(len(point), np.bool_), 0.0
     free &= ~np.where(gradient > 0, point <= lower, point >= upper)
     while free.any():
-        damped = curvature[np.ix_(free, free)] + damping * np.eye(free.sum())
-        pull = gradient[free] + curvature[np.ix_(free, ~free)] @ step[~free]
+        damped = hessian[np.ix_(free, free)] + damping * np.eye(free.sum())
+        pull = gradient[free] + hessian[np.ix_(free, ~free)] @ step[~free]
         step[free] = -np.linalg.lstsq(damped, pull, rcond=1e-14)[0]
         within = (point + step).clip(lower, upper) - point
         stopped = free & (abs(within - step) > 1e-12)
@@ -152,7 +150,7 @@ def _line_search(
     for _ in range(_MOST_RETREATS):
         point = (best.point + step).clip(lower, upper)
         [bits] = yield from objective.at([point])
-        rise, slope = float((bits - best.bits).sum()), float(best.slopes.sum(axis=1) @ step)
+        rise, slope = float((bits - best.bits).sum()), float(best.gradients.sum(axis=1) @ step)
         if rise < 0.05 * slope:
             return point, bits
         if rise < least_rise:
@@ -161,12 +159,12 @@ def _line_search(
     return lowest
 
 
-def rough_errors(optimum: Optimum) -> Floats:
+def outer_product_errors(optimum: Optimum) -> Floats:
     """Standard errors from the gradients alone. They are huge where the likelihood is flat."""
     return np.sqrt(_inverse(optimum.information).diagonal())
 
 
-def curvature(objective: Objective, point: Floats, base: Floats | None) -> Search[Floats]:
+def hessian(objective: Objective, point: Floats, base: Floats | None) -> Search[Floats]:
     """The second derivatives in nats. `base` is the bits at the point, if they are known."""
     count, steps = len(point), objective.steps_from(point, _CURVE_STEP)
     pairs = list(combinations_with_replacement(range(count), 2))
@@ -181,17 +179,20 @@ def curvature(objective: Objective, point: Floats, base: Floats | None) -> Searc
     return bends
 
 
-def errors(curvature: Floats, optimum: Optimum) -> Floats:
-    """The larger of the curvature's errors and the sandwich's, which allow for a wrong law."""
-    if not np.isfinite(curvature).all():
-        return rough_errors(optimum)
-    inverse = _inverse(curvature)
+def errors(hessian: Floats, optimum: Optimum) -> Floats:
+    """The larger of the standard errors from H^-1 and from the sandwich H^-1 (sum g g') H^-1.
+
+    The sandwich estimate stays valid if the law is wrong.
+    """
+    if not np.isfinite(hessian).all():
+        return outer_product_errors(optimum)
+    inverse = _inverse(hessian)
     sandwich = inverse @ optimum.information @ inverse
     spread: Floats = np.sqrt(np.maximum(inverse.diagonal(), sandwich.diagonal()))
-    if optimum.slopes[:, -1].any() or len(optimum.bits) <= 10 * len(spread):
+    if optimum.gradients[:, -1].any() or len(optimum.bits) <= 10 * len(spread):
         return spread
     # Differences blur an exact ridge, but the gradients show it.
-    rough = rough_errors(optimum)
+    rough = outer_product_errors(optimum)
     return np.where(rough > 30 * spread, rough, spread)
 
 

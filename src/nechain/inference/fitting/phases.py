@@ -1,8 +1,9 @@
-"""Chains whose laws change with time, and where they change.
+"""Chains whose laws change with time, and change-point detection by binary segmentation.
 
-Under a law that holds throughout, the slopes of the moves' bits wander about zero. Where their
-running sum strays furthest is a first guess at a change. Each side is then fitted, the change moves
-to where the two fits divide the moves best, and it is kept if it shortens the description.
+Under a law that holds throughout, the cumulative sum of the transitions' gradients wanders about
+zero. Where it strays furthest (Rao's score test) is a first guess at a change. Each side is then
+fitted, the change is moved to where the two fits divide the data best, and it is kept if it
+shortens the description.
 """
 
 import math
@@ -12,21 +13,22 @@ from typing import NamedTuple
 
 import numpy as np
 
-from nechain.inference.fitting.candidates import NAMING_BITS, Slopes
+from nechain.inference.fitting.candidates import NAMING_BITS, Gradients
 from nechain.inference.fitting.likelihood import Replayer
 from nechain.inference.fitting.model_selection import Selection, select
-from nechain.inference.fitting.options import Plan
-from nechain.inference.fitting.stationarity import SizeLimits
+from nechain.inference.fitting.size_limits import SizeLimits
+from nechain.inference.fitting.specification import Specification
 from nechain.models.chain.schedule import STEP_NAMES, Schedule
 from nechain.support.arrays import Flags, Floats, Ints
 from nechain.support.errors import InputError
 
 MOST_CHANGES = 15
 
-_LEAST_MOVES, _LEAST_SHARE = 50, 0.01
+_LEAST_TRANSITIONS, _LEAST_SHARE = 50, 0.01
 _MOST_GUESSES = 2048
-_MOST_MOVES_OF_A_CHANGE = 3
-# One side's fit may rule out a move of the other. For placing a change, that is just very unlikely.
+_MOST_RELOCATIONS = 3
+# One side's fit may rule out a transition of the other. For placing a change, that is just very
+# unlikely.
 _MOST_BITS_APART = 40.0
 
 
@@ -39,10 +41,10 @@ class Phases(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class PhaseFitter:
-    """`clock` is each move's time, or with a period its time within that."""
+    """`clock` is each transition's time, or with a period its time within that."""
 
     replayer: Replayer
-    plan: Plan
+    spec: Specification
     limits: SizeLimits
     clock: Floats
 
@@ -57,7 +59,7 @@ class PhaseFitter:
 
     def found(self, counted: Flags) -> Phases:
         """Split for as long as that shortens the description, and then fit each stretch."""
-        quick = replace(self, plan=self.plan.quickened())
+        quick = replace(self, spec=self.spec.quickened())
         price = change_bits(int(counted.sum()))
         changes: list[float] = []
         done, waiting = [], [quick._select(counted)]
@@ -71,17 +73,17 @@ class PhaseFitter:
                 waiting += split.selections
         done.sort(key=lambda each: self.clock[each.counted].min())
         phases = quick._merged(Phases(tuple(sorted(changes)), tuple(done)), price)
-        return phases if self.plan.effort.is_quick else self.between(counted, phases.changes)
+        return phases if self.spec.budget.is_quick else self.between(counted, phases.changes)
 
     def _select(self, counted: Flags) -> Selection:
-        return select(self.replayer, counted, self.plan, self.limits)
+        return select(self.replayer, counted, self.spec, self.limits)
 
     def _in_order(self, counted: Flags) -> tuple[Ints, Ints]:
-        """The moves by time, and the places among them at which a change can be."""
+        """The transitions by time, and the places among them at which a change can be."""
         transitions = np.flatnonzero(counted)
         transitions = transitions[np.argsort(self.clock[transitions], kind="stable")]
         places = np.flatnonzero(np.diff(self.clock[transitions])) + 1
-        margin = max(_LEAST_MOVES, _LEAST_SHARE * len(transitions))
+        margin = max(_LEAST_TRANSITIONS, _LEAST_SHARE * len(transitions))
         return transitions, places[(places >= margin) & (places <= len(transitions) - margin)]
 
     def _split(self, whole: Selection, price: float) -> Phases | None:
@@ -97,11 +99,11 @@ class PhaseFitter:
         return best if _length(best) + price < whole.length else None
 
     def _placed(self, counted: Flags, sides: Phases) -> Phases:
-        """Move the change between two phases to where they divide the moves best."""
+        """Move the change between two phases to where they divide the transitions best."""
         transitions, places = self._in_order(counted)
-        for _ in range(_MOST_MOVES_OF_A_CHANGE if len(places) else 0):
+        for _ in range(_MOST_RELOCATIONS if len(places) else 0):
             before, after = (
-                self.replayer.evidence.bits(side.chain, counted)[transitions]
+                self.replayer.observations.bits(side.chain, counted)[transitions]
                 for side in sides.selections
             )
             most = np.minimum(before, after) + _MOST_BITS_APART
@@ -131,26 +133,28 @@ class PhaseFitter:
         """About how many bits a change at each place would save."""
         ranks = np.zeros(len(self.clock), np.int64)
         ranks[transitions] = np.arange(len(transitions))
-        # An attachment's count has slopes of its own, and so is a role here like any other.
-        slopes = [best.slopes for best in whole.winners.values() if best.slopes is not None]
-        gains = sum(_gain(each, ranks, places) for each in slopes if each.values.size)
-        steps = [_gain(each, ranks, places) for each in self._step_slopes(whole, transitions)]
+        # An attachment's count has gradients of its own, and so is a role here like any other.
+        gradients = [
+            best.gradients for best in whole.winners.values() if best.gradients is not None
+        ]
+        gains = sum(_gain(each, ranks, places) for each in gradients if each.values.size)
+        steps = [_gain(each, ranks, places) for each in self._step_gradients(whole, transitions)]
         total: Floats = gains + max(steps, key=np.max)
         return total
 
-    def _step_slopes(self, whole: Selection, transitions: Ints) -> list[Slopes]:
+    def _step_gradients(self, whole: Selection, transitions: Ints) -> list[Gradients]:
         """The kinds of step, less what the schedule expects and also as they are.
 
         While a network grows, a schedule by size can soak up a change in time.
         """
-        evidence, schedule = self.replayer.evidence, whole.chain.schedule
-        kinds = np.eye(len(STEP_NAMES))[evidence.kind[transitions]]
+        observations, schedule = self.replayer.observations, whole.chain.schedule
+        kinds = np.eye(len(STEP_NAMES))[observations.kind[transitions]]
         forms = [kinds]
         if isinstance(schedule, Schedule):
             forms.append(
-                kinds - schedule.table.take(evidence.sizes[transitions] - 1, 0, mode="clip")
+                kinds - schedule.table.take(observations.sizes[transitions] - 1, 0, mode="clip")
             )
-        return [Slopes(transitions, form.T) for form in forms]
+        return [Gradients(transitions, form.T) for form in forms]
 
 
 def change_bits(transitions: int) -> float:
@@ -162,10 +166,10 @@ def _length(phases: Phases) -> float:
     return sum(selection.length for selection in phases.selections)
 
 
-def _gain(slopes: Slopes, ranks: Ints, places: Ints) -> Floats:
+def _gain(gradients: Gradients, ranks: Ints, places: Ints) -> Floats:
     """Rao's score statistic for a change at each place, in bits."""
-    stretch = np.searchsorted(places, ranks[slopes.transitions], "right")
-    centred = slopes.values - slopes.values.mean(axis=1, keepdims=True)
+    stretch = np.searchsorted(places, ranks[gradients.transitions], "right")
+    centred = gradients.values - gradients.values.mean(axis=1, keepdims=True)
     sums = np.array([np.bincount(stretch, row, len(places) + 1) for row in centred]).cumsum(axis=1)
     share = np.bincount(stretch, minlength=len(places) + 1).cumsum() / len(stretch)
     squares = (sums * (np.linalg.pinv(centred @ centred.T, 1e-9) @ sums)).sum(axis=0)

@@ -1,7 +1,7 @@
 """Ranking schedules: constant, smooth in the size, or free at each size.
 
 All three interpolate between probabilities at some sizes, the knots. A step that cannot be taken
-shows as `same`, so they are fitted by expectation and maximisation.
+shows as `same`, so they are fitted by expectation-maximisation (EM).
 """
 
 from dataclasses import dataclass, replace
@@ -21,9 +21,9 @@ from nechain.inference.fitting.candidates import (
 )
 from nechain.inference.fitting.choice_laws import as_family, fit_directly
 from nechain.inference.fitting.likelihood import Search, frame
-from nechain.inference.fitting.options import STANDARD, unknown_law
-from nechain.inference.fitting.stationarity import SizeLimits
-from nechain.inference.fitting.task import Rankings, Task
+from nechain.inference.fitting.problem import Problem, Rankings
+from nechain.inference.fitting.size_limits import SizeLimits
+from nechain.inference.fitting.specification import STANDARD, unknown_law
 from nechain.models.chain import laws
 from nechain.models.chain.schedule import STEP_NAMES, Schedule
 from nechain.models.chain.transitions import ADD_EDGE, ADD_NODE, REMOVE_EDGE, REMOVE_NODE, SAME
@@ -36,12 +36,13 @@ _FEWEST_SMOOTH_SIZES = 5
 _MOST_ROUNDS, _SETTLED = 300, 1e-6
 # Knots are fitted to sizes rounded to so many levels, and then costed exactly.
 _MOST_LEVELS = 2048
-# Each sum of these chances is different, so a `same` step's cost tells which steps were barred.
-_TELLING = Schedule([0.2], 0.1, add_edge=0.2, remove_edge=0.4, unbounded=True, may_empty=True)
+# Each sum of these probabilities is different, so a `same` step's cost tells which steps were
+# barred.
+_REVEALING = Schedule([0.2], 0.1, add_edge=0.2, remove_edge=0.4, unbounded=True, may_empty=True)
 
 
 class _Cells(NamedTuple):
-    """Moves that are alike: their size, and the kinds of step that would have given them."""
+    """Transitions that are alike: their size, and the kinds of step that would have given them."""
 
     sizes: Ints
     outcomes: Ints  # a bit for each kind
@@ -86,49 +87,55 @@ class _Basis:
         return sums.reshape(-1, width)[:-1].astype(np.float64, copy=False)
 
 
-def rank_schedules(task: Task, limits: SizeLimits, loops: float) -> Search[Rankings]:
-    """The schedules. Whether an edge can be added depends on the chance of `loops`."""
-    evidence, options = task.evidence, task.plan.of("schedule")
+def rank_schedules(problem: Problem, limits: SizeLimits, loops: float) -> Search[Rankings]:
+    """The schedules. Whether an edge can be added depends on the probability of `loops`."""
+    observations, options = problem.observations, problem.spec.of("schedule")
     names = {option for option in options if isinstance(option, str)}
     for name in names - {*_NAMES, STANDARD}:
         raise unknown_law("schedule", name, _NAMES)
-    counted = task.counted & (evidence.sizes > 0)
+    counted = problem.counted & (observations.sizes > 0)
     transitions, new_edge = np.flatnonzero(counted), laws.NewEdge(loops=loops)
     candidates = []
     if names:
-        cells = _Cells.of(evidence.sizes[transitions], _outcomes(task, counted, limits, new_edge))
-        fitter = _Fitter(cells, limits, float(task.plan.priors.get("schedule", 0.0)))
+        cells = _Cells.of(
+            observations.sizes[transitions], _outcomes(problem, counted, limits, new_edge)
+        )
+        fitter = _Fitter(cells, limits, float(problem.spec.priors.get("schedule", 0.0)))
         candidates = fitter.candidates(set(_NAMES) if STANDARD in names else names)
 
     def cost(schedule: Any) -> Floats:
-        chain = frame(evidence, schedule=schedule, new_edge=new_edge)
-        return evidence.step_bits(chain, counted)[transitions]
+        chain = frame(observations, schedule=schedule, new_edge=new_edge)
+        return observations.step_bits(chain, counted)[transitions]
 
     for place, option in enumerate(each for each in options if not isinstance(each, str)):
         family = as_family(option, place)
         candidates.append(
-            (yield from fit_directly("schedule", family, cost, transitions, task.plan))
+            (yield from fit_directly("schedule", family, cost, transitions, problem.spec))
         )
     return {"schedule": ranked(candidates)}
 
 
-def _outcomes(task: Task, counted: Flags, limits: SizeLimits, new_edge: laws.NewEdge) -> Ints:
-    evidence = task.evidence
-    kind, sizes = evidence.kind[counted].astype(np.int64), evidence.sizes[counted]
+def _outcomes(problem: Problem, counted: Flags, limits: SizeLimits, new_edge: laws.NewEdge) -> Ints:
+    observations = problem.observations
+    kind, sizes = observations.kind[counted].astype(np.int64), observations.sizes[counted]
     barred = ((sizes == 1) & (not limits.may_empty)) << REMOVE_NODE
     barred |= ((sizes == limits.largest) & limits.is_bounded) << ADD_NODE
     if (kind >= ADD_EDGE).any() and (kind == SAME).any():
-        chain = frame(evidence, schedule=_TELLING, new_edge=new_edge)
-        chances = np.exp2(-evidence.bits(chain, counted & (evidence.kind == SAME))[counted])
-        edge_chance = _TELLING.entries[0, ADD_EDGE]
-        edge_bars = np.rint((chances - _TELLING.same[0]) / edge_chance).astype(np.int64)
+        chain = frame(observations, schedule=_REVEALING, new_edge=new_edge)
+        probabilities = np.exp2(
+            -observations.bits(chain, counted & (observations.kind == SAME))[counted]
+        )
+        edge_probability = _REVEALING.entries[0, ADD_EDGE]
+        edge_bars = np.rint((probabilities - _REVEALING.same[0]) / edge_probability).astype(
+            np.int64
+        )
         barred |= edge_bars << ADD_EDGE
     outcomes: Ints = 1 << kind | np.where(kind == SAME, barred, 0)
     return outcomes
 
 
 class _Fitter:
-    """`prior` made-up steps of each kind that occurs are added at every knot."""
+    """`prior` pseudocounts of each kind that occurs are added at every knot."""
 
     def __init__(self, cells: _Cells, limits: SizeLimits, prior: float) -> None:
         self._cells, self._limits, self._prior = cells, limits, prior
@@ -173,14 +180,14 @@ class _Fitter:
             )
             is_left = np.ones(len(knots), np.bool_)
         basis = _Basis.of(knots, cells.sizes)
-        chances = (basis.at(entries) * cells.allows).sum(axis=1)
+        probabilities = (basis.at(entries) * cells.allows).sum(axis=1)
         visits = basis.summed(cells.counts[:, None])[:, 0]
         free = np.full(len(knots), self._occurs.sum() - 1) * (visits > 0)
         candidate = Candidate(
             name,
             words,
             self._schedule(knots, entries),
-            float(-(cells.counts * np.log2(chances)).sum()),
+            float(-(cells.counts * np.log2(probabilities)).sum()),
             naming_bits(name) + float((free * parameter_bits(visits)).sum()),
             int(free.sum()),
         )
@@ -194,12 +201,15 @@ class _Fitter:
         has_data = basis.summed(cells.counts[:, None]) > 0
         # A trace of the pooled schedule keeps a rare step possible between distant knots.
         trace = 1e-6 if basis.along.any() else 0.0
-        made_up = np.maximum(leaning[:, None], np.where(has_data, trace, 1.0)) * self._pooled
-        made_up += self._prior * self._occurs
+        pseudocounts = np.maximum(leaning[:, None], np.where(has_data, trace, 1.0)) * self._pooled
+        pseudocounts += self._prior * self._occurs
         entries = np.tile(self._pooled, (len(knots), 1))
         for _ in range(_MOST_ROUNDS):
-            chances = (basis.at(entries) * allows).sum(axis=1)
-            steps = entries * basis.summed(allows * (cells.counts / chances)[:, None]) + made_up
+            probabilities = (basis.at(entries) * allows).sum(axis=1)
+            steps = (
+                entries * basis.summed(allows * (cells.counts / probabilities)[:, None])
+                + pseudocounts
+            )
             previous, entries = entries, steps / steps.sum(axis=1, keepdims=True)
             if abs(entries - previous).max() < _SETTLED:
                 break
@@ -253,16 +263,18 @@ class _Fitter:
 
     def _trials(self, knots: Ints, entries: Floats, visits: Floats, kind: int) -> Floats:
         """At each knot, the number of plain trials that would tell as much about one kind."""
-        cells, chance = self._cells, entries[:, kind]
+        cells, probability = self._cells, entries[:, kind]
         taken = cells.outcomes == 1 << kind
         basis = _Basis.of(knots, cells.sizes[taken])
         information = cells.counts[taken] / basis.at(entries)[:, kind] ** 2
         if not basis.along.any():
-            trials = chance * basis.summed(information[:, None])[:, 0]
+            trials = probability * basis.summed(information[:, None])[:, 0]
             return np.where(trials > 0, trials, visits)
         shares = basis.at(np.eye(len(knots)))
         matrix = shares.T * information @ shares + 1e-9 * np.eye(len(knots))
-        return np.where(chance * visits < 1, visits / 2, chance / np.linalg.inv(matrix).diagonal())
+        return np.where(
+            probability * visits < 1, visits / 2, probability / np.linalg.inv(matrix).diagonal()
+        )
 
 
 def _best_place(candidates: list[Candidate]) -> int:

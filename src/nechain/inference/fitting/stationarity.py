@@ -3,21 +3,13 @@
 A series is cut into blocks. In a stationary run that is long enough to have forgotten its start
 many times over, neighbouring blocks have nearly independent means. A trend, a change of level or a
 slow wander all make them alike.
-
-Which sizes a fitted chain allows.
 """
 
-import math
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
-
-from nechain.inference.fitting.observations import Evidence
-from nechain.models.chain.transitions import ADD_NODE, REMOVE_NODE
-from nechain.support.arrays import Flags
-from nechain.support.errors import InputError
 
 STEADY, GROWING, SHRINKING, WANDERING, TOO_SHORT = (
     "steady",
@@ -75,31 +67,3 @@ class Stationarity:
                 verb = {GROWING: "rises", SHRINKING: "falls", WANDERING: "has not settled"}[found]
                 return cls(False, False, f"the number of {name} {verb}")
         return cls(True, False, "the nodes, edges and bits per step keep to steady levels")
-
-
-_LEAST_RETURNS_TO_TOP = 3
-
-
-class SizeLimits(NamedTuple):
-    """`largest` is the largest size seen, or the one given; only if bounded is it a ceiling."""
-
-    largest: int
-    is_bounded: bool
-    may_empty: bool
-
-    @classmethod
-    def of(cls, evidence: Evidence, counted: Flags, n_max: int | None) -> SizeLimits:
-        """The largest size is a ceiling if the size has settled, or has pressed against it."""
-        kind, sizes = evidence.kind[counted], evidence.sizes[counted]
-        largest = max(int(sizes.max()), int(evidence.sizes_after[counted].max()), 1)
-        may_empty = bool(((sizes == 1) & (kind == REMOVE_NODE)).any())
-        if n_max is not None:
-            if n_max < largest:
-                raise InputError(f"n_max is {n_max:,}, but the history reaches {largest:,} nodes")
-            return cls(n_max, True, may_empty)
-        at_top, adding = sizes == largest, float(np.mean(kind == ADD_NODE))
-        surprise = -at_top.sum() * math.log2(max(1 - adding, 1e-9))
-        trend = course(evidence.sizes[counted & ~evidence.is_simultaneous])
-        comes_back = np.count_nonzero(kind[at_top] == REMOVE_NODE) >= _LEAST_RETURNS_TO_TOP
-        is_pressed = surprise > 2 * math.log2(largest) + 8 or (comes_back and trend != GROWING)
-        return cls(largest, bool(trend == STEADY or is_pressed or not adding), may_empty)

@@ -74,13 +74,13 @@ def compile_rules(
     return widened, of_nodes, of_edges
 
 
-def step_rows(chances: Floats) -> Floats:
+def step_rows(probabilities: Floats) -> Floats:
     """Rows of `Rules.steps` from rows of a schedule's table."""
-    thresholds = np.cumsum(chances, axis=1)
+    thresholds = np.cumsum(probabilities, axis=1)
     # Rounding must not leave a sliver to the kinds after the last possible one.
     thresholds[thresholds >= thresholds[:, -1:]] = 2.0
     with np.errstate(divide="ignore"):
-        return np.hstack([chances, thresholds, 0.0 - np.log2(chances)])
+        return np.hstack([probabilities, thresholds, 0.0 - np.log2(probabilities)])
 
 
 @lru_cache(maxsize=4)
@@ -100,7 +100,7 @@ def _rules(chain: Definition, of_nodes: ColumnList, of_edges: ColumnList) -> Rul
     for side, attachment in ((state.OUTWARD, chain.attachment), (state.INWARD, chain.incoming)):
         _set_attachment(roles[side], attachment, of_nodes)
         if isinstance(attachment, laws.Attach):
-            choices[side], stops[side] = attachment.to, stop_chances(attachment.links)
+            choices[side], stops[side] = attachment.to, stop_probabilities(attachment.links)
     _set_edge_removal(roles[state.LOST_EDGE], chain.edge_removal, of_nodes, of_edges)
     loops = chain.new_edge.loops
     looped = Column(laws.Uniform() if chain.multigraph else None)
@@ -120,6 +120,8 @@ def _rules(chain: Definition, of_nodes: ColumnList, of_edges: ColumnList) -> Rul
     longest = max(map(len, stops))
     padded = np.array([np.pad(table, (0, longest - len(table)), "edge") for table in stops])
     if isinstance(chain.schedule, Schedule):
+        settings.edge_exponent = chain.schedule.edge_exponent
+        settings.edge_scale = chain.schedule.edge_scale
         return Rules(settings, _steps(chain.schedule), roles, shares, padded)
     return Rules(settings, step_rows(np.array([_EMPTY_GRAPH_STEPS])), roles, shares, padded)
 
@@ -139,15 +141,15 @@ def _set_edge_removal(
     role: Record, law: laws.EdgeRemoval, of_nodes: ColumnList, of_edges: ColumnList
 ) -> None:
     if isinstance(law, laws.Ageing | laws.ByAge):
-        role.picks_by, role.column = state.BY_EDGE_WEIGHT, of_edges.index(Column(law))
+        role.chosen_by, role.column = state.BY_EDGE_WEIGHT, of_edges.index(Column(law))
     elif not isinstance(law, laws.Uniform):
-        role.picks_by = state.BY_NODE_WEIGHT
+        role.chosen_by = state.BY_NODE_WEIGHT
         role.column = of_nodes.index(Column(law, needs_an_edge=True))
 
 
 def _set_choice(role: Record, law: laws.Choice, of_nodes: ColumnList) -> list[tuple[int, float]]:
     """Fill in a role, and return the columns that it mixes with their shares."""
-    role.picks_by = state.BY_NOTHING if law == laws.Uniform() else state.BY_NODE_WEIGHT
+    role.chosen_by = state.UNIFORMLY if law == laws.Uniform() else state.BY_NODE_WEIGHT
     mixture = law if isinstance(law, laws.Mixture) else laws.Mixture((law,), (1.0,))
     parts = []
     for part, share in zip(mixture.laws, mixture.shares, strict=True):
@@ -189,10 +191,15 @@ def _tabulate_power(table: Floats, exponent: float, offset: float) -> None:
 
 
 @lru_cache(maxsize=8)
-def stop_chances(law: laws.Count) -> Floats:
-    """P(count = k | count >= k) for each k."""
+def stop_probabilities(law: laws.Count) -> Floats:
+    """The discrete hazard P(count = k | count >= k) for each k. The last holds for larger k."""
     if isinstance(law, laws.Fixed):
         return np.append(np.zeros(law.links), 1.0)
+    if isinstance(law, laws.Counts) and law.tail:
+        weights = np.array(law.weights)
+        masses = np.append(weights[:-1], weights[-1] / (1.0 - law.tail))
+        hazards: Floats = weights / np.cumsum(masses[::-1])[::-1]
+        return hazards
     if isinstance(law, laws.Counts):
         weights = np.trim_zeros(np.array(law.weights), "b")
         stops: Floats = weights / np.cumsum(weights[::-1])[::-1]

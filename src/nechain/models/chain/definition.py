@@ -1,4 +1,4 @@
-"""What a chain is: its laws, checked. Running one is `model`'s job."""
+"""The definition of a chain: its schedule and laws, checked. `model` adds the methods to run it."""
 
 from collections.abc import Iterator
 from dataclasses import KW_ONLY, dataclass, fields
@@ -30,7 +30,7 @@ class Definition:
     incoming: Attachment | None = None
     new_edge: NewEdge = _ANY_NEW_EDGE
     edge_removal: EdgeRemoval = _UNIFORM
-    # The probability that an added node is one that left, picked uniformly, if any has.
+    # The probability that an added node is one that left, chosen uniformly, if any has.
     returning: float = 0.0
     directed: bool = False
     multigraph: bool = False

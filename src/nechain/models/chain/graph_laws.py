@@ -1,4 +1,4 @@
-"""Laws that are Python functions of the whole graph, consulted before every move."""
+"""Laws that are Python functions of the whole graph, consulted before every transition."""
 
 import math
 from collections.abc import Callable, Sequence
@@ -25,7 +25,7 @@ from nechain.support.errors import ModelError
 
 
 class GraphLaws:
-    """A NetworkX twin of the running graph, and the functions that look at it."""
+    """A NetworkX copy of the running graph, and the functions that look at it."""
 
     def __init__(
         self, chains: Sequence[Definition], columns: list[Column], label_of: Callable[[int], Any]
@@ -36,36 +36,43 @@ class GraphLaws:
         self._view = self._graph.copy(as_view=True)
 
     def consult(self, phase: int, rules: Rules, network: Network) -> Rules:
-        """Set the functions' weights in the network, and return the rules for the next move."""
-        seating, schedule = network.seating, self._chains[phase].schedule
-        seats = np.flatnonzero(seating.items[: seating.totals.used] >= 0)
-        if not len(seats):
+        """Put the functions' weights in the network, and return the next transition's rules."""
+        index, schedule = network.node_index, self._chains[phase].schedule
+        leaves = np.flatnonzero(index.items[: index.totals.used] >= 0)
+        if not len(leaves):
             return rules
-        for index, column in enumerate(self._columns):
+        for row, column in enumerate(self._columns):
             if isinstance(column.law, OfGraph):
-                codes = network.nodes["code"][seating.items[seats]].tolist()
-                seating.trees[index, len(seating.items) + seats] = self._weights(column.law, codes)
-                resum(seating.trees[index])
-                seating.group_churn[index] = np.inf
+                codes = network.nodes["code"][index.items[leaves]].tolist()
+                index.trees[row, len(index.items) + leaves] = self._weights(column.law, codes)
+                resum(index.trees[row])
+                index.group_churn[row] = np.inf
+                index.fresh[:] = 0
         if not isinstance(schedule, GraphSchedule):
             return rules
-        chances = step_probabilities(schedule.function(self._view), None, np.array([len(seats)]))
-        return rules._replace(steps=step_rows(chances))
+        probabilities = step_probabilities(
+            schedule.function(self._view), None, np.array([len(leaves)])
+        )
+        return rules._replace(steps=step_rows(probabilities))
 
-    def follow(self, transitions: Transitions, move: int, link: int) -> None:
-        """Make one move in the twin. Its links begin at `link`."""
-        graph, kind, first = self._graph, transitions.kind[move], int(transitions.first[move])
+    def follow(self, transitions: Transitions, transition: int, link: int) -> None:
+        """Make one transition in the copy. Its links begin at `link`."""
+        graph, kind, first = (
+            self._graph,
+            transitions.kind[transition],
+            int(transitions.first[transition]),
+        )
         if kind == ADD_NODE:
             node = self._label_of(first)
             graph.add_node(node)
-            for code in transitions.links[link : link + transitions.second[move]].tolist():
+            for code in transitions.links[link : link + transitions.second[transition]].tolist():
                 other = self._label_of(max(code, ~code))
                 graph.add_edge(*((node, other) if code >= 0 else (other, node)))
         elif kind == REMOVE_NODE:
             graph.remove_node(self._label_of(first))
         elif kind in (ADD_EDGE, REMOVE_EDGE):
             change = graph.add_edge if kind == ADD_EDGE else graph.remove_edge
-            change(self._label_of(first), self._label_of(int(transitions.second[move])))
+            change(self._label_of(first), self._label_of(int(transitions.second[transition])))
 
     def _weights(self, law: OfGraph, codes: list[int]) -> list[float]:
         given = dict(law.function(self._view))

@@ -1,6 +1,6 @@
 """The laws that a chain is made of. They are plain values, and model files mirror them.
 
-A *choice* says how likely each node is to be picked: as a link, to leave, or as an end of a new
+A *choice* says how likely each node is to be chosen: as a link, to leave, or as an end of a new
 edge. A *count* says how many links a new node makes. An *attachment* gives a new node's whole set
 of links. Ages are in steps of the chain.
 """
@@ -22,9 +22,7 @@ _SUM_TOLERANCE = 1e-9
 _LARGEST_WEIGHT = 1e100
 
 
-class Law(
-    msgspec.Struct, frozen=True, tag_field="law", forbid_unknown_fields=True, omit_defaults=True
-):
+class Law(msgspec.Struct, frozen=True, tag_field="law", forbid_unknown_fields=True):
     """The root of all laws."""
 
     def parts(self) -> Iterator[Law]:
@@ -152,7 +150,7 @@ class Copying(Law, frozen=True, tag="copying"):
 
 
 class Mixture(Law, frozen=True, tag="mixture"):
-    """Each pick follows ``laws[i]`` with probability ``shares[i]``."""
+    """Each choice follows ``laws[i]`` with probability ``shares[i]``."""
 
     laws: tuple[Weight | Triadic | Copying, ...]
     shares: tuple[float, ...]
@@ -204,12 +202,16 @@ class NegativeBinomial(Law, frozen=True, tag="negative_binomial"):
 
 
 class Counts(Law, frozen=True, tag="counts"):
-    """k links in proportion to ``weights[k]``."""
+    """k links in proportion to ``weights[k]``. Past them, each weight is `tail` times the last."""
 
     weights: tuple[float, ...]
+    tail: float = 0.0
 
     def __post_init__(self) -> None:
         self._require_weights("weights", zero_allowed=True)
+        self._require("tail", lambda value: 0 <= value < 1, "at least 0 and below 1")
+        if self.tail and not self.weights[-1]:
+            raise ModelError("Counts with a tail must end with a positive weight")
 
 
 Count = Fixed | Poisson | NegativeBinomial | Counts
@@ -250,7 +252,7 @@ Attachment = Independent | Attach | BarabasiAlbert
 class NewEdge(Law, frozen=True, tag="new_edge"):
     """The add-edge step: a source among nodes that can take an edge, then a target that it lacks.
 
-    With probability `loops` the edge is a loop instead, on a node picked uniformly.
+    With probability `loops` the edge is a loop instead, on a node chosen uniformly.
     """
 
     source: Choice = Uniform()
@@ -263,7 +265,7 @@ class NewEdge(Law, frozen=True, tag="new_edge"):
         self._require("loops", lambda value: 0 <= value <= 1, "between 0 and 1")
 
 
-# By degree, a node that has an edge is picked by its weight, and then one of its edges uniformly.
+# By degree, a node that has an edge is chosen by its weight, and then one of its edges uniformly.
 # By age, the age is the edge's own.
 EdgeRemoval = Uniform | Preferential | ByDegree | Ageing | ByAge
 

@@ -1,8 +1,9 @@
 """Writing and reading steps under a chain.
 
-A payload is a MessagePack array: the first stamp, the gaps between stamps, the number of moves in
-each step, the start graph's number of moves and density, and the range-coded moves. Gaps and counts
-are one number if all alike, and otherwise little-endian 64-bit integers under zlib.
+A payload is a MessagePack array: the first stamp, the gaps between stamps, the number of
+transitions in each step, the start graph's number of transitions and density, and the range-coded
+transitions. Gaps and counts are one number if all alike, and otherwise little-endian 64-bit
+integers under zlib.
 """
 
 import zlib
@@ -17,7 +18,7 @@ from nechain.history import events
 from nechain.models.chain import laws
 from nechain.models.chain.definition import Definition, Timeline
 from nechain.models.chain.kernel.state import INWARD, OUTWARD
-from nechain.models.chain.replay import to_transitions
+from nechain.models.chain.replay import to_transitions, within_bounds_of
 from nechain.models.chain.runner import Runner
 from nechain.models.chain.schedule import Schedule
 from nechain.models.chain.transitions import ADD_NODE, Transitions, count_events, grouped, to_table
@@ -27,7 +28,7 @@ from nechain.support.errors import ArchiveError, ModelError
 
 # The start graph is coded as Erdős-Rényi growth, at a density in units of 2 ** -32.
 _DENSITY_UNIT = 2.0**-32
-_OTHER_START_MOVE = 2.0**-6
+_START_EDGE_PROBABILITY = 2.0**-6
 
 
 class _Payload(NamedTuple):
@@ -59,8 +60,11 @@ class ChainProcess:
         codes = max(table.source.max(initial=0), table.target.max(initial=0)) + 1
         shape = {"directed": self._timeline.directed, "multigraph": self._timeline.multigraph}
         transitions, offsets = to_transitions(table, np.arange(codes, dtype=np.int32), **shape)
+        transitions = within_bounds_of(
+            self._timeline, transitions, offsets, self._runner.size, stamps
+        )
         introduced, counts = self._introduce(transitions), np.diff(offsets)
-        start, phases = self._plan(stamps, counts)
+        start, phases = self._start_and_phases(stamps, counts)
         channel, density = channels.writing(), 0
         if start:
             opening = transitions.between(0, start)
@@ -97,7 +101,7 @@ class ChainProcess:
         rises = (stamps[1:] > stamps[:-1]).all() and 0 <= parts.density < 2**32
         if not rises or not ((counts >= 1) & (counts <= most)).all() or counts.sum() > most:
             raise ArchiveError("a chain's block is damaged: its times or sizes are impossible")
-        start, phases = self._plan(stamps, counts)
+        start, phases = self._start_and_phases(stamps, counts)
         channel, runner, pieces = channels.reading(parts.coded), self._runner, []
         if start:
             phase = self._open_at(max(parts.density, 1))
@@ -108,8 +112,8 @@ class ChainProcess:
         table = to_table(pieces, directed=self._timeline.directed)
         return Steps(stamps, grouped(table, np.cumulative_sum(counts, include_initial=True)))
 
-    def _plan(self, stamps: Ints, counts: Ints) -> tuple[int, Ints | int]:
-        """How many moves build the start graph, and the phase of each of the others."""
+    def _start_and_phases(self, stamps: Ints, counts: Ints) -> tuple[int, Ints | int]:
+        """How many transitions build the start graph, and the phase of each of the others."""
         start = 0 if self._has_started or not len(counts) else int(counts[0])
         self._has_started |= start > 0
         if not self._timeline.changes:
@@ -135,14 +139,14 @@ class ChainProcess:
         self._seen[arrivals] = True
         if np.count_nonzero(self._seen) - known == len(arrivals):
             return arrivals
-        if not self._runner.roster.totals.keeps_departed:
+        if not self._runner.node_set.totals.keeps_departed:
             raise ModelError("a node of this history returns, but the chain has returning = 0")
         return unseen[np.sort(np.unique(unseen, return_index=True)[1])]
 
 
 def _start_chain(timeline: Timeline) -> Definition:
     """Growth that can build any graph which the chain's own steps could lead to."""
-    other, half = _OTHER_START_MOVE, laws.Independent(0.5)
+    other, half = _START_EDGE_PROBABILITY, laws.Independent(0.5)
     add_edge = other if any(phase.has_edge_steps for phase in timeline.phases) else 0.0
     return Definition(
         Schedule.constant(1.0 - add_edge, add_edge=add_edge),

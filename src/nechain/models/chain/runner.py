@@ -1,4 +1,4 @@
-"""A chain part-way through a run: it feeds the kernel in short turns and keeps it in room."""
+"""A chain part-way through a run. It calls the kernel in short turns, and grows its arrays."""
 
 import time
 from collections.abc import Callable, Sequence
@@ -12,21 +12,19 @@ from nechain.models.chain import laws
 from nechain.models.chain.compiling import compile_rules
 from nechain.models.chain.definition import Definition
 from nechain.models.chain.kernel import network as networks
-from nechain.models.chain.kernel import state as rosters
-from nechain.models.chain.kernel.birth_order import with_seats
+from nechain.models.chain.kernel.birth_order import with_leaves
 from nechain.models.chain.kernel.loop import (
     CURSOR,
     DECIDE,
     MAKE,
     Job,
-    bytes_for_move,
+    bytes_for_transition,
     run_transitions,
 )
-from nechain.models.chain.kernel.state import COSTS, THRESHOLDS
+from nechain.models.chain.kernel.state import COSTS, THRESHOLDS, empty_node_set, with_node_room
 from nechain.models.chain.transitions import ADD_NODE, Transitions, blank_transitions
 from nechain.support import progress
 from nechain.support.arrays import Bytes, Codes, Floats, Ints, grown, record
-lazy from nechain.models.chain import graph_laws
 lazy from nechain.models.chain.graph_laws import GraphLaws
 
 _TURN_SECONDS = 0.1
@@ -35,7 +33,7 @@ _POOL_FOR_A_NODE = 128
 
 
 class Runner:
-    """The state of one run under some chains, any of which may decide any move."""
+    """The state of one run under some chains, any of which may decide any transition."""
 
     def __init__(
         self,
@@ -46,7 +44,7 @@ class Runner:
     ) -> None:
         self.rules, of_nodes, of_edges = compile_rules(list(chains))
         returns = any(chain.returning for chain in chains)
-        self.roster = rosters.empty_roster(keeps_departed=returns, only_scores=only_scores)
+        self.node_set = empty_node_set(keeps_departed=returns, only_scores=only_scores)
         self.network: networks.Network | None = None
         self.urn: Codes | None = None
         self._graph_laws: GraphLaws | None = None
@@ -55,37 +53,37 @@ class Runner:
             columns = of_nodes.compiled(), of_edges.compiled()
             self.network = networks.empty_network(*columns, directed=chains[0].directed)
         if any(chain.calls_python for chain in chains):
-            self._graph_laws = graph_laws.GraphLaws(chains, of_nodes.columns, label_of)
+            self._graph_laws = GraphLaws(chains, of_nodes.columns, label_of)
 
     @property
     def size(self) -> int:
         """The number of nodes present."""
-        return int(self.roster.totals.present)
+        return int(self.node_set.totals.present)
 
     def use_urn(self, ends: Codes) -> None:
         """From here on only draw, and only grow by degree. `ends` lists both ends of every edge."""
-        totals = self.roster.totals
+        totals = self.node_set.totals
         if self.network is not None:
-            self.roster.members[: self.size] = self.network.nodes["code"][: self.size]
+            self.node_set.members[: self.size] = self.network.nodes["code"][: self.size]
         self.network, self.urn, totals.urn = None, ends, len(ends)
 
     def expect(self, size: int, codes: int) -> None:
-        """Before any move, make room for so many nodes present, and so many ever seen."""
+        """Before any transition, make room for so many nodes present, and so many ever seen."""
         self._codes, self._turn = codes, 8 * _FIRST_TURN
-        roster = rosters.with_room(self.roster, self._codes)
-        members = np.arange(max(size + 2, len(roster.members)), dtype=np.int32)
-        members[: len(roster.members)] = roster.members
-        self.roster = roster._replace(members=members)
+        node_set = with_node_room(self.node_set, self._codes)
+        members = np.arange(max(size + 2, len(node_set.members)), dtype=np.int32)
+        members[: len(node_set.members)] = node_set.members
+        self.node_set = node_set._replace(members=members)
         if self.network is not None:
             # The graph asks for far more room than it writes to, so clearing that would dominate.
             neighbours, near_ends = np.empty((2, _POOL_FOR_A_NODE * (size + 1024)), np.int32)
             graph = self.network.graph._replace(neighbours=neighbours, near_ends=near_ends)
             network = self.network._replace(graph=graph)
             network = networks.with_room(network, 2 * size, len(members), self._codes)
-            self.network = network._replace(seating=with_seats(network.seating, size // 2))
+            self.network = network._replace(node_index=with_leaves(network.node_index, size // 2))
 
     def make(self, transitions: Transitions) -> None:
-        """Build a start graph: make the moves without deciding them, and without time passing."""
+        """Build a start graph: apply the transitions undecided, and without time passing."""
         self.observe(channels.scoring(), transitions, uses=np.array([MAKE], np.uint8), ages=False)
 
     def observe(
@@ -99,9 +97,9 @@ class Runner:
         parts: Floats | None = None,
         ages: bool = True,
     ) -> Channel:
-        """Score or write given moves. Returns the channel, which may have grown."""
+        """Score or write given transitions. Returns the channel, which may have grown."""
         self._codes = max(self._codes, int(transitions.first.max(initial=-1)) + 1)
-        self.roster.totals.next_code = self._codes
+        self.node_set.totals.next_code = self._codes
         job = _job(transitions, uses, ages)
         job = job._replace(bits=job.bits if bits is None else bits)
         job = job._replace(parts=job.parts if parts is None else parts)
@@ -117,7 +115,7 @@ class Runner:
         ages: bool = True,
         most_links: int | None = None,
     ) -> Transitions:
-        """Draw or read moves. Past `most_links`, or the end of its bytes, the channel fails."""
+        """Draw or read transitions. The channel fails past `most_links` or its last byte."""
         job = _job(
             blank_transitions(count, 0), None if makes else np.array([DECIDE], np.uint8), ages
         )
@@ -129,55 +127,57 @@ class Runner:
     ) -> tuple[Channel, Job]:
         cursor, count = job.cursor, len(job.transitions.kind)
         with progress.task("running the chain", count) as advance:
-            for phase, stop in _stretches(phases, count):
-                while cursor.move < stop and not _has_failed(channel, cursor.link, most_links):
-                    start = int(cursor.move)
+            for phase, stop in _phase_runs(phases, count):
+                while cursor.transition < stop and not _has_failed(
+                    channel, cursor.link, most_links
+                ):
+                    start = int(cursor.transition)
                     channel, job = self._make_room(channel, job)
                     self._take_turn(channel, job, phase, stop)
-                    advance(int(cursor.move) - start)
+                    advance(int(cursor.transition) - start)
         return channel, job
 
     def _take_turn(self, channel: Channel, job: Job, phase: int, stop: int) -> None:
         cursor, rules = job.cursor, self.rules[phase]
-        start, link, began = int(cursor.move), int(cursor.link), time.perf_counter()
+        start, link, began = int(cursor.transition), int(cursor.link), time.perf_counter()
         use = job.uses[min(start, len(job.uses) - 1)]
         cursor.stop = min(stop, start + (1 if self._graph_laws else self._turn))
         if self._graph_laws and self.network and use & DECIDE:
             rules = self._graph_laws.consult(phase, rules, self.network)
-        run_transitions(channel, rules, self.roster, self.network, self.urn, job)
-        if self._graph_laws and use & MAKE and cursor.move > start:
+        run_transitions(channel, rules, self.node_set, self.network, self.urn, job)
+        if self._graph_laws and use & MAKE and cursor.transition > start:
             self._graph_laws.follow(job.transitions, start, link)
         # Short turns let Ctrl-C and progress bars work. Their length changes no result.
         seconds = time.perf_counter() - began
-        if seconds > _TURN_SECONDS or cursor.move == start + self._turn:
-            pace = (int(cursor.move) - start) / (seconds + 1e-6)
+        if seconds > _TURN_SECONDS or cursor.transition == start + self._turn:
+            pace = (int(cursor.transition) - start) / (seconds + 1e-6)
             self._turn = int(min(max(pace * _TURN_SECONDS, 16), 8 * self._turn))
 
     def _make_room(self, channel: Channel, job: Job) -> tuple[Channel, Job]:
-        self.roster = rosters.with_room(self.roster, self._codes)
+        self.node_set = with_node_room(self.node_set, self._codes)
         size, cursor, transitions = self.size, job.cursor, job.transitions
         if self.network is not None:
-            slots = len(self.roster.members)
+            slots = len(self.node_set.members)
             self.network = networks.with_room(self.network, size, slots, self._codes)
         if channel.state.mode == channels.WRITE:
             links = (
-                int(transitions.second[cursor.move])
-                if transitions.kind[cursor.move] == ADD_NODE
+                int(transitions.second[cursor.transition])
+                if transitions.kind[cursor.transition] == ADD_NODE
                 else 0
             )
-            return channels.with_room(channel, bytes_for_move(size, links) + (1 << 16)), job
+            return channels.with_room(channel, bytes_for_transition(size, links) + (1 << 16)), job
         if channel.state.mode == channels.SCORE:
             return channel, job
-        done, used = int(cursor.move), int(cursor.link)
+        done, used = int(cursor.transition), int(cursor.link)
         if used + 2 * size + 1024 > len(transitions.links):
-            # Guess the whole need from the moves so far, so that links are seldom copied.
+            # Guess the whole need from the transitions so far, so that links are seldom copied.
             expected = used * min(len(transitions.kind) / max(done, 1), 1 + 2**26 / max(used, 1))
             room = int(1.25 * expected) + 4 * size + 4096
             job = job._replace(
                 transitions=transitions._replace(links=grown(transitions.links, room, used))
             )
         if self.urn is not None:
-            filled = int(self.roster.totals.urn)
+            filled = int(self.node_set.totals.urn)
             self.urn = grown(self.urn, filled + 2 * (len(job.transitions.links) - used), filled)
         return channel, job
 
@@ -188,12 +188,14 @@ def _looks_at_edges(chain: Definition) -> bool:
 
 def _job(transitions: Transitions, uses: Bytes | None, ages: bool) -> Job:
     uses = np.array([DECIDE | MAKE], np.uint8) if uses is None else uses
-    chances = np.zeros(COSTS - THRESHOLDS)
-    return Job(record(CURSOR, tick=ages), transitions, chances, uses, np.zeros(0), np.zeros((0, 0)))
+    probabilities = np.zeros(COSTS - THRESHOLDS)
+    return Job(
+        record(CURSOR, tick=ages), transitions, probabilities, uses, np.zeros(0), np.zeros((0, 0))
+    )
 
 
-def _stretches(phases: Ints | int, count: int) -> list[tuple[int, int]]:
-    """Each run of moves under one phase: the phase, and where the run stops."""
+def _phase_runs(phases: Ints | int, count: int) -> list[tuple[int, int]]:
+    """Each run of transitions under one phase: the phase, and where the run stops."""
     if isinstance(phases, int):
         return [(phases, count)]
     stops = np.flatnonzero(np.diff(phases, append=-1)) + 1

@@ -9,13 +9,14 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from nechain.models.chain.transitions import ADD_NODE, REMOVE_NODE, SAME
-from nechain.support.arrays import Floats, Ints
+from nechain.support.arrays import Flags, Floats, Ints
 from nechain.support.errors import ModelError, TooLargeError
 from nechain.support.seeds import settle_seed
 
-# The columns of a schedule's table, in the order of the kinds of move.
+# The columns of a schedule's table, in the order of the kinds of transition.
 STEP_NAMES = ("same", "add", "remove", "add_edge", "remove_edge")
 LARGEST_SIZE = 10_000_000
+LARGEST_EDGE_EXPONENT = 10
 _SUM_TOLERANCE = 1e-9
 
 
@@ -28,6 +29,14 @@ class Schedule:
     As in the paper, the largest size cannot add and one node cannot be removed. `unbounded` lifts
     the first rule: the last entry then holds for all larger sizes. `may_empty` lifts the second: an
     empty graph then gains a node or stays the same, at even odds.
+
+    With a positive `edge_exponent` g, the steps that keep the size depend on the number of edges m.
+    They share their total probability in proportion to
+
+        same,    add_edge * (1 - density) ** g,    remove_edge * (m / edge_scale) ** g,
+
+    and a step that the graph does not allow gets none. The density is m over the most edges that
+    the nodes can have, and 0 in a multigraph. Pairs that switch independently have g = 1.
     """
 
     def __init__(
@@ -41,6 +50,8 @@ class Schedule:
         sizes: ArrayLike | None = None,
         unbounded: bool = False,
         may_empty: bool = False,
+        edge_exponent: float = 0.0,
+        edge_scale: float = 1.0,
         seed: int | None = None,
     ) -> None:
         given = {"add": add, "remove": remove, "add_edge": add_edge, "remove_edge": remove_edge}
@@ -48,6 +59,13 @@ class Schedule:
         self.sizes = _checked_sizes(sizes, count)
         self.entries = step_probabilities(given, same, self.sizes)
         self.unbounded, self.may_empty, self.seed = unbounded, may_empty, seed
+        self.edge_exponent, self.edge_scale = float(edge_exponent), float(edge_scale)
+        if not 0 <= self.edge_exponent <= LARGEST_EDGE_EXPONENT:
+            raise ModelError(
+                f"edge_exponent must be from 0 to {LARGEST_EDGE_EXPONENT}, not {edge_exponent!r}"
+            )
+        if not 1e-6 <= self.edge_scale <= 1e12:
+            raise ModelError(f"edge_scale must be between 1e-6 and 1e12, not {edge_scale!r}")
         if self.entries[0, REMOVE_NODE] > 0 and not may_empty:
             raise ModelError("remove must be 0 at size 1, since the last node cannot leave")
         if self.entries[-1, ADD_NODE] > 0 and not unbounded:
@@ -118,23 +136,30 @@ class Schedule:
 
     @property
     def add(self) -> Floats:
-        """a, by size."""
+        """The probability of adding a node, by size: the paper's a."""
         return self.table[:, ADD_NODE]
 
     @property
     def remove(self) -> Floats:
-        """r, by size."""
+        """The probability of removing a node, by size: the paper's r."""
         return self.table[:, REMOVE_NODE]
 
     @property
     def same(self) -> Floats:
-        """s, by size. An edge step that the graph does not allow also leaves it the same."""
+        """The probability of no change, by size, before the edges have a say: the paper's s."""
         return self.table[:, SAME]
+
+    @cached_property
+    def resizes(self) -> Flags:
+        """Row n says whether n nodes can gain one, and lose one. The last holds for larger n."""
+        possible = self.table[:, [ADD_NODE, REMOVE_NODE]] > 0
+        return np.vstack([[True, False], possible, possible[-1] | [False, not self.unbounded]])
 
     def __eq__(self, other: object) -> bool:
         return (
             isinstance(other, Schedule)
             and (self.unbounded, self.may_empty) == (other.unbounded, other.may_empty)
+            and (self.edge_exponent, self.edge_scale) == (other.edge_exponent, other.edge_scale)
             and np.array_equal(self.table, other.table)
         )
 
@@ -147,6 +172,11 @@ class Schedule:
             for name, column in zip(STEP_NAMES[1:], self.entries.T[1:], strict=True)
             if column.any()
         ]
+        if self.edge_exponent:
+            shown += [
+                f"edge_exponent={self.edge_exponent:.3g}",
+                f"edge_scale={self.edge_scale:.3g}",
+            ]
         return f"Schedule({', '.join([*shown, f'n_max={self.n_max}'])})"
 
 

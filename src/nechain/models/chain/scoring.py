@@ -1,7 +1,6 @@
 """The exact cost of a history under a chain, in bits."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
@@ -9,6 +8,7 @@ import numpy as np
 import polars as pl
 
 from nechain.engine.channel import scoring
+from nechain.history.history import History
 from nechain.history.times import is_dated, to_series
 from nechain.models.chain import laws
 from nechain.models.chain.definition import Definition, Timeline
@@ -17,6 +17,8 @@ from nechain.models.chain.kernel.loop import DECIDE, MAKE, PART_NAMES
 from nechain.models.chain.replay import Replay
 from nechain.models.chain.runner import Runner
 from nechain.models.chain.transitions import Transitions
+from nechain.models.process import Surprise
+from nechain.models.score import Score, surprise_of_steps
 from nechain.support.arrays import Flags, Floats
 from nechain.support.errors import ModelError
 
@@ -33,10 +35,10 @@ def transition_bits(
     parts: Floats | None = None,
     runner: Runner | None = None,
 ) -> Floats:
-    """-log2 of each move's probability; 0 for one that is not `counted`, which is quicker.
+    """-log2 of each transition's probability; 0 for one that is not `counted`, which is quicker.
 
-    `parts`, if given, gets a row for each move with the columns PART_NAMES. A `runner`, if given,
-    goes on from the moves that it has seen.
+    `parts`, if given, gets a row for each transition with the columns PART_NAMES. A `runner`, if
+    given, goes on from the transitions that it has seen.
     """
     history, timeline = replay.history, model.timeline
     if history.directed != model.directed:
@@ -61,7 +63,7 @@ def transition_bits(
 
 
 def candidate_bits(chain: Definition, transitions: Transitions, made: Flags) -> Floats:
-    """Follow the moves that are `made`, from an empty graph, and cost each other as the next."""
+    """From an empty graph, apply the transitions that are `made`, and only cost the others."""
     bits, uses = np.empty(len(transitions.kind)), np.where(made, MAKE, DECIDE).astype(np.uint8)
     Runner([chain]).observe(scoring(), transitions, uses=uses, bits=bits)
     return bits
@@ -73,20 +75,27 @@ def _step_bits(replay: Replay, by_transition: Floats) -> Floats:
     )
 
 
-@dataclass(frozen=True, eq=False, repr=False)
-class ChainScore:
+class ChainScore(Score):
     """Bits for each step after the first, given the start graph. An impossible step costs inf.
 
     ``bits = step + node + links - order``. The parts are worked out when first asked for.
     """
 
-    model: Definition | Timeline
-    replay: Replay
-    bits: Floats
+    def __init__(
+        self,
+        model: Definition | Timeline,
+        replay: Replay,
+        bits: Floats,
+        relabelling: Floats | None = None,
+    ) -> None:
+        self.model, self.replay, self.bits = model, replay, bits
+        # For a score of relabelled graphs, the bits that were taken off those of the events.
+        self.relabelling = relabelling
 
     @classmethod
     def of(cls, model: Definition | Timeline, replay: Replay) -> ChainScore:
         """Score a replay."""
+        replay = replay.under(model.timeline)
         return cls(model, replay, _step_bits(replay, transition_bits(model, replay)))
 
     @classmethod
@@ -94,16 +103,26 @@ class ChainScore:
         cls, model: Definition | Timeline, replay: Replay, runner: Runner | None = None
     ) -> ChainScore:
         """The same, and its parts from the same pass. See `transition_bits` for `runner`."""
+        replay = replay.under(model.timeline, runner.size if runner else 0)
         parts = np.zeros((len(replay.transitions.kind), len(PART_NAMES)))
         bits = transition_bits(model, replay, parts=parts, runner=runner)
         score = cls(model, replay, _step_bits(replay, bits))
         vars(score)["_parts"] = dict(zip(PART_NAMES, map(replay.by_step, parts.T), strict=True))
         return score
 
-    @property
-    def total(self) -> float:
-        """The bits of all steps."""
-        return float(self.bits.sum())
+    @cached_property
+    def history(self) -> History:  # type: ignore[override]
+        """The history in net form."""
+        return self.replay.history.net()
+
+    @cached_property
+    def surprise(self) -> Surprise:  # type: ignore[override]
+        """The parts in the form that all models share."""
+        saved = self.order if self.relabelling is None else self.order + self.relabelling
+        who, moments = self.step + self.node, (self.expected, self.variance)
+        return surprise_of_steps(
+            self.history.table, who=who, whom=self.links, saved=saved, moments=moments
+        )
 
     @property
     def bits_per_event(self) -> float:
@@ -112,7 +131,7 @@ class ChainScore:
 
     @property
     def is_exact(self) -> bool:
-        """False if a step holds several moves, or a law's many orders of links were not summed.
+        """False if a step holds several transitions, or not all orders of links were summed.
 
         The first gives an estimate from one order, and the second an upper bound.
         """
@@ -140,7 +159,7 @@ class ChainScore:
 
     @property
     def order(self) -> Floats:
-        """The bits given back because the order of a step's moves is not information."""
+        """The bits given back because the order of a step's transitions is not information."""
         return self.replay.by_step(self.replay.order_bits)
 
     @property
@@ -153,7 +172,7 @@ class ChainScore:
         """The variance of ``bits - expected``, if the chain is right."""
         return self._parts["variance"]
 
-    @cached_property
+    @property
     def when(self) -> Floats:
         """-log2 of the density of each wait, for a chain with a rate. It is not part of `bits`."""
         chain, replay = self.model.timeline.phases[0], self.replay
@@ -167,13 +186,11 @@ class ChainScore:
     def to_frame(self) -> pl.DataFrame:
         """A row for each step after the first."""
         history = self.replay.history
-        names = ("bits", "step", "node", "links", "order", "expected")
+        names = ["bits", "step", "node", "links", "order", "expected"]
+        names += ["relabelling"] * (self.relabelling is not None)
         times = to_series(history.times[1:], history.zoned)
         return pl.DataFrame({"time": times} | {name: getattr(self, name) for name in names})
 
     @cached_property
     def _parts(self) -> dict[str, Floats]:
         return self.in_parts(self.model, self.replay)._parts
-
-    def __repr__(self) -> str:
-        return f"ChainScore({self.total:,.1f} bits over {len(self.bits):,} steps)"

@@ -1,4 +1,4 @@
-"""The content of a simulated history: compact moves, from which the rest is built on demand."""
+"""The content of a simulated history: its transitions, from which the rest is built on demand."""
 
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -44,13 +44,13 @@ class Naming:
 
 @dataclass(frozen=True, eq=False)
 class Simulated:
-    """Step 0 is the start graph, which `opening` builds; each later step is one move."""
+    """Step 0 is the start graph, which `opening` builds; each later step is one transition."""
 
     model: Definition | Timeline
     opening: Transitions
     transitions: Transitions
     naming: Naming
-    # The time of each move, in continuous time.
+    # The time of each transition, in continuous time.
     clock: Floats | None = None
     is_net: bool = True
 

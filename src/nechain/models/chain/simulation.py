@@ -46,7 +46,7 @@ class Past(NamedTuple):
 
     opening: Transitions
     transitions: Transitions
-    # The moves that build its last graph, under the same codes.
+    # The transitions that build its last graph, under the same codes.
     last_graph: Transitions
     naming: Naming
 
@@ -95,7 +95,7 @@ class Simulation:
         self._try_urn()
 
     def draw(self, steps: int) -> tuple[Transitions, Floats | None]:
-        """The next moves and, in continuous time, when each is made."""
+        """The next transitions and, in continuous time, when each is made."""
         self._check(steps)
         timeline, size, done = self._timeline, self._runner.size, self._steps
         self._steps += steps
@@ -112,7 +112,7 @@ class Simulation:
         return transitions, clock[1:]
 
     def alternatives(self, count: int) -> Transitions:
-        """Independent draws of the next move. None of them is made."""
+        """Independent draws of the next transition. None of them is made."""
         phase = int(self._timeline.phase_at(np.array([self._steps + 1]))[0])
         return self._runner.produce(self._channel, count, phase, makes=False)
 
@@ -196,7 +196,7 @@ def _check_shape(directed: bool, multigraph: bool, model: Definition | Timeline)
 
 
 def _opening(start: Any, timeline: Timeline) -> tuple[Transitions, Naming]:
-    """The moves that build a given graph, or a history's last one."""
+    """The transitions that build a given graph, or a history's last one."""
     graph = start.at(start.end) if isinstance(start, History) else start
     if not hasattr(graph, "is_directed"):
         raise InputError(f"start must be a size, a NetworkX graph or a History, not {start!r}")

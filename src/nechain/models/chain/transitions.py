@@ -1,4 +1,4 @@
-"""Moves: a chain's own, compact record of its steps."""
+"""Transitions: a chain's own, compact record of its steps."""
 
 from collections.abc import Sequence
 from typing import NamedTuple
@@ -16,7 +16,7 @@ TRANSITION_NAMES = ("same", "add_node", "remove_node", "add_edge", "remove_edge"
 
 
 class Transitions(NamedTuple):
-    """One row a move, over node codes.
+    """One row a transition, over node codes.
 
     `first` is the node, or an edge's source. `second` is an edge's target, or a new node's number
     of links. All links follow one another in `links`: for each new node, those that it sends as
@@ -29,22 +29,22 @@ class Transitions(NamedTuple):
     links: Codes
 
     def link_counts(self) -> Codes:
-        """How many links each move makes."""
+        """How many links each transition makes."""
         counts: Codes = self.second * (self.kind == ADD_NODE)
         return counts
 
     def link_offsets(self) -> Ints:
-        """Move i has the links ``offsets[i]:offsets[i + 1]``."""
+        """Transition i has the links ``offsets[i]:offsets[i + 1]``."""
         return np.concatenate([[0], np.cumsum(self.link_counts(), dtype=np.int64)])
 
     def sizes_before(self, size: int) -> Ints:
-        """The number of nodes before each move, if there were `size` before the first."""
+        """The number of nodes before each transition, if there were `size` before the first."""
         change = (self.kind == ADD_NODE).astype(np.int64) - (self.kind == REMOVE_NODE)
         sizes: Ints = size + np.cumsum(change) - change
         return sizes
 
     def between(self, start: int, stop: int) -> Transitions:
-        """The moves start to stop - 1, without copying."""
+        """The transitions start to stop - 1, without copying."""
         counts = self.second[:stop] * (self.kind[:stop] == ADD_NODE)
         links = self.links[counts[:start].sum() : counts.sum()]
         return Transitions(
@@ -52,7 +52,7 @@ class Transitions(NamedTuple):
         )
 
     def recoded(self, codes: Codes) -> Transitions:
-        """The same moves under new codes, given by old code."""
+        """The same transitions under new codes, given by old code."""
         first, second = self.first.copy(), self.second.copy()
         for ends, is_node in ((first, self.kind != SAME), (second, self.kind >= ADD_EDGE)):
             ends[is_node] = codes[ends[is_node]]
@@ -60,7 +60,7 @@ class Transitions(NamedTuple):
         return Transitions(self.kind, first, second, np.where(self.links < 0, ~others, others))
 
     def reordered(self, order: Ints) -> Transitions:
-        """The moves with these row numbers."""
+        """The transitions with these row numbers."""
         counts = self.link_counts()[order]
         shifts = self.link_offsets()[order] - (np.cumsum(counts) - counts)
         links = self.links[np.repeat(shifts, counts) + np.arange(counts.sum())]
@@ -68,18 +68,18 @@ class Transitions(NamedTuple):
 
 
 def blank_transitions(count: int, links: int) -> Transitions:
-    """Room for moves that are yet to be made."""
+    """Room for transitions that are yet to be made."""
     first, second = np.empty(count, np.int32), np.empty(count, np.int32)
     return Transitions(np.empty(count, np.uint8), first, second, np.empty(links, np.int32))
 
 
 def joined(parts: Sequence[Transitions]) -> Transitions:
-    """Moves that follow one another, as one."""
+    """Transitions that follow one another, as one."""
     return Transitions(*(np.concatenate(columns) for columns in zip(*parts, strict=True)))
 
 
 def to_table(parts: Sequence[Transitions], *, directed: bool) -> EventTable:
-    """The events of moves that follow one another, in net form, with a step for each move."""
+    """The events of consecutive transitions, in net form, with a step for each transition."""
     steps = sum(len(transitions.kind) for transitions in parts)
     rows = sum(count_events(transitions) for transitions in parts)
     source, target = np.empty(rows, np.int32), np.empty(rows, np.int32)
@@ -91,12 +91,12 @@ def to_table(parts: Sequence[Transitions], *, directed: bool) -> EventTable:
     return table
 
 
-def grouped(table: EventTable, move_offsets: Ints) -> EventTable:
-    """A table with a step for each move, regrouped into steps of several moves, in net form."""
-    if len(move_offsets) == len(table.offsets):
+def grouped(table: EventTable, transition_offsets: Ints) -> EventTable:
+    """Regroup a table with a step for each transition into longer steps, in net form."""
+    if len(transition_offsets) == len(table.offsets):
         return table
-    offsets = table.offsets[move_offsets]
-    several = np.flatnonzero(np.diff(move_offsets) > 1)
+    offsets = table.offsets[transition_offsets]
+    several = np.flatnonzero(np.diff(transition_offsets) > 1)
     if len(several):
         bounds = offsets[several[0] : several[-1] + 2]
         rows = slice(bounds[0], bounds[-1])
@@ -108,18 +108,18 @@ def grouped(table: EventTable, move_offsets: Ints) -> EventTable:
 
 
 def count_events(transitions: Transitions) -> int:
-    """How many events the moves are."""
+    """How many events the transitions are."""
     return int(np.count_nonzero(transitions.kind)) + len(transitions.links)
 
 
 @kernel
 def _expand(transitions: Transitions, table: EventTable, step: int, directed: bool) -> None:
     row, link = table.offsets[step], 0
-    for move in range(len(transitions.kind)):
+    for transition in range(len(transitions.kind)):
         kind, first, second = (
-            transitions.kind[move],
-            transitions.first[move],
-            transitions.second[move],
+            transitions.kind[transition],
+            transitions.first[transition],
+            transitions.second[transition],
         )
         if kind != SAME:
             table.event[row] = kind - ADD_NODE + events.ADD_NODE
@@ -134,7 +134,7 @@ def _expand(transitions: Transitions, table: EventTable, step: int, directed: bo
                 _set_pair(table, row, source, target, directed)
                 row += 1
                 link += 1
-        table.offsets[step + move + 1] = row
+        table.offsets[step + transition + 1] = row
 
 
 @inline

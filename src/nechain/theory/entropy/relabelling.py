@@ -4,11 +4,9 @@ Nodes are renumbered by birth after a deletion, so K different deletions may lea
 The graph then costs log2 K bits less than the event.
 """
 
-from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
-import polars as pl
 
 from nechain.engine import graph as graphs
 from nechain.engine.graph import Graph
@@ -119,22 +117,11 @@ def _shifts(
     return True
 
 
-@dataclass(frozen=True, eq=False, repr=False)
-class GraphScore(ChainScore):
-    """Its `bits` are those of the events, less `relabelling`. The other parts are the events'."""
-
-    relabelling: Floats
-
-    def to_frame(self) -> pl.DataFrame:
-        """A row for each step after the first."""
-        return super().to_frame().with_columns(relabelling=self.relabelling)
-
-
-def score_graphs(chain: Definition, history: History) -> GraphScore:
+def score_graphs(chain: Definition, history: History) -> ChainScore:
     """Score the events, and give back what only told equivalent deletions apart."""
     events = ChainScore.of(chain, Replay.of(history))
     saved = relabelling_bits(chain, events.replay)
-    return GraphScore(chain, events.replay, events.bits - saved, saved)
+    return ChainScore(chain, events.replay, events.bits - saved, saved)
 
 
 def relabelling_bits(chain: Definition, replay: Replay) -> Floats:

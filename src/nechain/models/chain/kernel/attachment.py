@@ -15,7 +15,7 @@ from nechain.models.chain.kernel.state import (
     NO_LINKS,
     SEQUENTIAL,
     UNIFORM_SET,
-    Roster,
+    NodeSet,
     Rules,
 )
 from nechain.support.arrays import Codes, Floats, Record
@@ -26,16 +26,18 @@ def choose_links(
     channel: Channel,
     rules: Rules,
     side: int,
-    roster: Roster,
+    node_set: NodeSet,
     network: Network | None,
     urn: Codes | None,
     chosen: Codes,
     count: int,
 ) -> int:
     """The members that a new node sends links to, or receives them from. Returns how many."""
-    role, size = rules.roles[side], roster.totals.present
+    role, size = rules.roles[side], node_set.totals.present
     if role.attachment == INDEPENDENT:
-        return bernoulli_subset(channel, role, roster.members, roster.places, size, chosen, count)
+        return bernoulli_subset(
+            channel, role, node_set.members, node_set.places, size, chosen, count
+        )
     if role.attachment == NO_LINKS or role.attachment == SEQUENTIAL:
         due = min(role.links, size)
         if observes(channel) and count != due:
@@ -46,12 +48,12 @@ def choose_links(
         count = _link_count(channel, rules.stops[side], size, count)
     if count == size:
         for place in range(0 if channel.state.mode == SCORE else size):
-            chosen[place] = roster.members[place]
+            chosen[place] = node_set.members[place]
     elif role.attachment == UNIFORM_SET:
-        uniform_subset(channel, roster.members, roster.places, size, chosen, count)
+        uniform_subset(channel, node_set.members, node_set.places, size, chosen, count)
     elif count > 0:
         if urn is not None:
-            _draw_from_urn(channel, urn, roster.totals.urn, chosen, count)
+            _draw_from_urn(channel, urn, node_set.totals.urn, chosen, count)
         if network is not None:
             if role.attachment == SEQUENTIAL:
                 _one_by_one(channel, network, role, chosen, count)
@@ -62,7 +64,7 @@ def choose_links(
 
 @inline
 def refuse(channel: Channel) -> None:
-    """Record that the observed move cannot happen under this chain."""
+    """Record that the observed transition cannot happen under this chain."""
     channel.state.bits = math.inf
     channel.state.failed = True
 
@@ -81,17 +83,17 @@ def _link_count(channel: Channel, stops: Floats, size: int, observed: int) -> in
 def _weighted_set(
     channel: Channel, network: Network, role: Record, shares: Floats, chosen: Codes, count: int
 ) -> None:
-    seating, picker = network.seating, network.picker
+    index, chooser = network.node_index, network.chooser
     if observes(channel):
         for link in range(count):
-            chosen[link] = seating.seat_of[chosen[link]]
+            chosen[link] = index.leaf_of[chosen[link]]
         sort_front(chosen, count)
-    choice.use_mixture(picker, seating.trees, shares, role.closure_share)
-    bound = choice.past_all(seating.trees)
+    choice.use_mixture(chooser, index.trees, shares, role.closure_share)
+    bound = choice.past_all(index.trees)
     for left in range(count, 0, -1):
         observed = chosen[left - 1]
-        bound = choice.newest_seat(channel, picker, seating.trees, bound, left, observed)
-        slot = chosen[left - 1] = seating.items[bound]
+        bound = choice.newest_leaf(channel, chooser, index.trees, bound, left, observed)
+        slot = chosen[left - 1] = index.items[bound]
         if role.closure_share > 0.0 and left > 1:
             list_neighbours(network, slot, role.closure_follows_direction, bound, -1)
 
@@ -101,37 +103,37 @@ def _one_by_one(
     channel: Channel, network: Network, role: Record, chosen: Codes, count: int
 ) -> None:
     """Draws in proportion to weight, each among the nodes not yet drawn."""
-    seating, picker, state = network.seating, network.picker, channel.state
+    index, chooser, state = network.node_index, network.chooser, channel.state
     if state.mode == SCORE and count <= choice.MOST_SUMMED_LINKS:
-        tree = seating.trees[role.column]
-        bits = cost(_chance_in_any_order(picker.subsets, tree, seating.seat_of, chosen, count))
+        tree = index.trees[role.column]
+        bits = cost(_probability_in_any_order(chooser.scratch, tree, index.leaf_of, chosen, count))
         state.bits += bits
         state.expected += bits
         return
-    choice.use_column(picker, seating.trees, role.column)
+    choice.use_column(chooser, index.trees, role.column)
     for link in range(count):
-        observed = seating.seat_of[chosen[link]] if observes(channel) else 0
-        seat = choice.one_seat(channel, picker, seating.trees, observed)
-        chosen[link] = seating.items[seat]
-        choice.hide(picker, seating.trees, seat)
-    choice.reveal(picker, seating.trees)
+        observed = index.leaf_of[chosen[link]] if observes(channel) else 0
+        leaf = choice.one_leaf(channel, chooser, index.trees, observed)
+        chosen[link] = index.items[leaf]
+        choice.hide(chooser, index.trees, leaf)
+    choice.reveal(chooser, index.trees)
 
 
 @inline
-def _chance_in_any_order(
-    subsets: Floats, tree: Floats, seat_of: Codes, chosen: Codes, count: int
+def _probability_in_any_order(
+    scratch: Floats, tree: Floats, leaf_of: Codes, chosen: Codes, count: int
 ) -> float:
-    """Sum over the orders of the draws, through the chance of each subset being drawn first."""
-    chances, weights = subsets[0], subsets[1]
-    chances[0], weights[0] = 1.0, 0.0
+    """Sum over the orders of the draws, by dynamic programming over their subsets."""
+    probabilities, weights = scratch[0], scratch[1]
+    probabilities[0], weights[0] = 1.0, 0.0
     for subset in range(1, 1 << count):
-        chances[subset] = 0.0
+        probabilities[subset] = 0.0
         for last in range(count):
             if subset >> last & 1:
-                rest, weight = subset ^ (1 << last), weight_of(tree, seat_of[chosen[last]])
+                rest, weight = subset ^ (1 << last), weight_of(tree, leaf_of[chosen[last]])
                 weights[subset] = weights[rest] + weight
-                chances[subset] += chances[rest] * weight / (tree[1] - weights[rest])
-    return float(chances[(1 << count) - 1])
+                probabilities[subset] += probabilities[rest] * weight / (tree[1] - weights[rest])
+    return float(probabilities[(1 << count) - 1])
 
 
 @inline

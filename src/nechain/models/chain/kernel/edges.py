@@ -1,16 +1,11 @@
 """The two edge steps, on slots.
 
-An edge can come about from either of its ends. Scoring sums the routes to it, and the coder names
-the likelier.
+A new edge has a source, and then a target: one weighted choice among the nodes that the source may
+still join. The plain way to make that choice hides each of the source's partners in turn. Drawing
+uses rejection sampling instead, and at a hub scoring and coding use the sums that `hubs` keeps.
 
-A new edge's target: one weighted pick among the nodes that its source may still join.
-
-The plain form hides each of the source's partners in turn. Drawing and scoring have quick forms.
-
-The weight of a hub's partners, kept up to date so that scoring its new edge needs no scan.
-
-Each of the busiest sources owns one of the seating's groups, whose members are its partners. The
-sums are adjusted, not recomputed, so they are not portable and only scoring may use them.
+An edge can be reached from either of its ends. Scoring sums both routes, and the coder names the
+likelier one.
 """
 
 import math
@@ -20,67 +15,25 @@ from nechain.engine.channel import DRAW, SCORE, Channel, observes
 from nechain.engine.decisions import cost, flag, one_of
 from nechain.engine.jit import inline, routine
 from nechain.engine.sum_tree import weight_of
-from nechain.models.chain.kernel import birth_order as seats
-from nechain.models.chain.kernel import choice, neighbours
+from nechain.models.chain.kernel import choice, hubs, neighbours
 from nechain.models.chain.kernel.attachment import refuse
 from nechain.models.chain.kernel.neighbours import list_excluded
 from nechain.models.chain.kernel.network import Network
 from nechain.models.chain.kernel.state import (
     BY_EDGE_WEIGHT,
-    BY_NOTHING,
     LOST_EDGE,
     SOURCE,
     TARGET,
+    UNIFORMLY,
     Rules,
 )
 from nechain.support.arrays import Codes, Record
 
-# With fewer partners, a scan is as quick.
-LEAST_PARTNERS = 128
-
-
-@inline
-def is_hub(settings: Record, network: Network, source: int) -> bool:
-    """Whether a source has too many partners to set them aside one by one."""
-    return not settings.multigraph and bool(network.nodes[source].partners >= LEAST_PARTNERS)
-
-
-@routine
-def group_of(settings: Record, network: Network, hub: int, most_churn: float) -> int:
-    """The group of a hub's partners, or -1 if busier hubs own them all.
-
-    It is summed afresh if its sums have changed by more than `most_churn`, in blended weight.
-    """
-    nodes, seating, owners = network.nodes, network.seating, network.group_owners
-    group = nodes[hub].group - 1
-    if group >= 0:
-        if choice.blended(network.picker.blend, seating.group_churn, group) <= most_churn:
-            return int(group)
-    elif seating.totals.groups < seats.MOST_GROUPS:
-        group = seating.totals.groups
-        seating.totals.groups += 1
-    else:
-        group = 0
-        for other in range(seats.MOST_GROUPS):
-            if nodes[owners[other]].partners < nodes[owners[group]].partners:
-                group = other
-        # The margin keeps two hubs from taking a group back and forth.
-        if 2 * nodes[owners[group]].partners > nodes[hub].partners:
-            return -1
-        nodes[owners[group]].group = 0
-        for partner in network.links[1 : list_excluded(settings, network, owners[group])]:
-            seats.regroup(seating, partner, group, -1)
-    owners[group], nodes[hub].group = hub, group + 1
-    for column in range(len(seating.trees)):
-        seating.group_weights[column, group] = seating.group_churn[column, group] = 0.0
-    for partner in network.links[1 : list_excluded(settings, network, hub)]:
-        seats.regroup(seating, partner, group, 1)
-    return int(group)
-
-
 # Subtracting the excluded weight is accurate enough while it leaves this share of the whole.
 _SAFE_REMAINDER = 1e-4
 _MOST_DRAWS = 32
+# In bits. Costs are not portable, so a tie between routes must not be left to their rounding.
+_CLEAR_SAVING = 0.01
 
 
 @inline
@@ -89,12 +42,12 @@ def choose_target(
 ) -> int:
     """The target's slot. The source must have room for one more edge."""
     state, settings, role = channel.state, rules.settings, rules.roles[TARGET]
-    seating, picker = network.seating, network.picker
-    if state.mode == SCORE and role.picks_by == BY_NOTHING:
+    index, chooser = network.node_index, network.chooser
+    if state.mode == SCORE and role.chosen_by == UNIFORMLY:
         taken = 0 if settings.multigraph else network.nodes[source].partners
         one_of(channel, size - 1 - taken, observed)
         return observed
-    choice.use_mixture(picker, seating.trees, rules.shares[TARGET], role.closure_share)
+    choice.use_mixture(chooser, index.trees, rules.shares[TARGET], role.closure_share)
     if role.closure_share > 0.0 and (state.mode != DRAW or flag(channel, role.closure_share, True)):
         target = _close_triangle(channel, settings, role, network, source)
         if target >= 0:
@@ -102,21 +55,25 @@ def choose_target(
     # Only the plain form gives moments. The two routes to an undirected edge have none, and at a
     # hub they are not worth the scan.
     gives_moments = state.with_moments and settings.directed
-    if state.mode == SCORE and (not gives_moments or is_hub(settings, network, source)):
+    if state.mode == SCORE and (not gives_moments or hubs.is_hub(settings, network, source)):
         weight = _open_weight(settings, network, source)
         if weight > 0.0:
-            bits = cost(_chance(network, seating.seat_of[observed], weight))
+            bits = cost(_probability(network, index.leaf_of[observed], weight))
             state.bits += bits
             state.expected += bits
             return observed
-    choice.hide(picker, seating.trees, seating.seat_of[source])
+    choice.hide(chooser, index.trees, index.leaf_of[source])
     target = _drawn_until_open(channel, settings, network, source) if state.mode == DRAW else -1
+    if state.mode != DRAW and state.mode != SCORE and hubs.is_hub(settings, network, source):
+        group = hubs.group_of(settings, network, source, math.inf)
+        if group >= 0 and hubs.update_masked_sums(network, group):
+            target = index.items[hubs.open_leaf(channel, network, group, index.leaf_of[observed])]
     if target < 0:
         for partner in network.links[1 : list_excluded(settings, network, source)]:
-            choice.hide(picker, seating.trees, seating.seat_of[partner])
-        seat = choice.one_seat(channel, picker, seating.trees, seating.seat_of[observed])
-        target = seating.items[seat]
-    choice.reveal(picker, seating.trees)
+            choice.hide(chooser, index.trees, index.leaf_of[partner])
+        leaf = choice.one_leaf(channel, chooser, index.trees, index.leaf_of[observed])
+        target = index.items[leaf]
+    choice.reveal(chooser, index.trees)
     return int(target)
 
 
@@ -126,7 +83,7 @@ def _close_triangle(
 ) -> int:
     """Draw a node two steps away, if there is one. Other channels just list them, and get -1."""
     draws, only_outward = channel.state.mode == DRAW, role.closure_follows_direction
-    count = neighbours.list_go_betweens(settings, network, source, only_outward)
+    count = neighbours.list_intermediaries(settings, network, source, only_outward)
     if draws:
         target = neighbours.draw_two_steps_away(
             channel.state, network, count, only_outward, _MOST_DRAWS
@@ -134,55 +91,56 @@ def _close_triangle(
         if target >= 0:
             return target
     neighbours.list_two_steps_away(network, count, only_outward)
-    picker = network.picker
-    if draws and picker.totals.near:
-        return int(network.seating.items[picker.near[one_of(channel, picker.totals.near, 0)]])
+    chooser = network.chooser
+    if draws and chooser.totals.closing:
+        return int(
+            network.node_index.items[chooser.closing[one_of(channel, chooser.totals.closing, 0)]]
+        )
     return -1
 
 
 @inline
 def _open_weight(settings: Record, network: Network, source: int) -> float:
     """The weight of the nodes that the source may join, or 0 if too little is left to tell."""
-    seating, picker, group = network.seating, network.picker, -1
-    trees, blend = seating.trees, picker.blend
-    total = choice.blended(blend, trees, 1)
-    if is_hub(settings, network, source):
+    index, chooser = network.node_index, network.chooser
+    trees, blend = index.trees, chooser.blend
+    if hubs.is_hub(settings, network, source):
         # A hub may hold nearly all the weight itself, so its own is not subtracted.
-        choice.hide(picker, trees, seating.seat_of[source])
-        others = choice.blended(blend, trees, 1)
-        choice.reveal(picker, trees)
-        group = group_of(settings, network, source, others / _SAFE_REMAINDER)
-    if group >= 0:
-        total, weight = others, others - choice.blended(blend, seating.group_weights, group)
-    else:
-        weight = total
-        for slot in network.links[: list_excluded(settings, network, source)]:
-            weight -= choice.blended(blend, trees, len(seating.items) + seating.seat_of[slot])
+        choice.hide(chooser, trees, index.leaf_of[source])
+        others, weight = choice.blended(blend, trees, 1), 0.0
+        group = hubs.group_of(settings, network, source, others / _SAFE_REMAINDER)
+        if group >= 0:
+            weight = others - choice.blended(blend, index.group_weights, group)
+            if not weight > _SAFE_REMAINDER * others:
+                is_known = hubs.update_masked_sums(network, group)
+                weight = choice.blended(blend, network.masked_sums[group], 1) if is_known else 0.0
+        choice.reveal(chooser, trees)
+        if group >= 0:
+            return weight
+    weight = total = choice.blended(blend, trees, 1)
+    for slot in network.links[: list_excluded(settings, network, source)]:
+        weight -= choice.blended(blend, trees, len(index.items) + index.leaf_of[slot])
     return weight if weight > _SAFE_REMAINDER * total else 0.0
 
 
 @inline
-def _chance(network: Network, seat: int, open_weight: float) -> float:
-    seating, picker = network.seating, network.picker
-    unit = choice.near_weight(picker, open_weight, picker.totals.near)
-    own = choice.blended(picker.blend, seating.trees, len(seating.items) + seat)
-    own += unit * (choice.near_before(picker, seat + 1) - choice.near_before(picker, seat))
-    return float(own / (open_weight + unit * picker.totals.near))
+def _probability(network: Network, leaf: int, open_weight: float) -> float:
+    index, chooser = network.node_index, network.chooser
+    unit = choice.closing_weight(chooser, open_weight, chooser.totals.closing)
+    own = choice.blended(chooser.blend, index.trees, len(index.items) + leaf)
+    own += unit * (choice.closing_before(chooser, leaf + 1) - choice.closing_before(chooser, leaf))
+    return float(own / (open_weight + unit * chooser.totals.closing))
 
 
 @inline
 def _drawn_until_open(channel: Channel, settings: Record, network: Network, source: int) -> int:
     """Draw again after each partner, a few times; or else -1."""
-    graph, seating, picker = network.graph, network.seating, network.picker
+    graph, index, chooser = network.graph, network.node_index, network.chooser
     for _ in range(_MOST_DRAWS):
-        target = seating.items[choice.one_seat(channel, picker, seating.trees, 0)]
+        target = index.items[choice.one_leaf(channel, chooser, index.trees, 0)]
         if settings.multigraph or graphs.find_edge(graph, source, target, settings.directed) < 0:
             return int(target)
     return -1
-
-
-# In bits. Costs are not portable, so a tie between routes must not be left to their rounding.
-_CLEAR_SAVING = 0.01
 
 
 @inline
@@ -205,7 +163,7 @@ def choose_new_edge(
     target: int,
 ) -> tuple[int, int]:
     """The ends of an edge to add. `open_places` must allow one."""
-    state, settings, seating = channel.state, rules.settings, network.seating
+    state, settings, index = channel.state, rules.settings, network.node_index
     pair_is_open, is_loop = open_places(settings, network, size)
     if pair_is_open and is_loop:
         is_loop = flag(channel, settings.loops, source == target)
@@ -213,9 +171,9 @@ def choose_new_edge(
         refuse(channel)
         return source, target
     if is_loop:
-        choice.use_column(network.picker, seating.trees, settings.loopless_column)
-        seat = choice.one_seat(channel, network.picker, seating.trees, seating.seat_of[source])
-        return seating.items[seat], seating.items[seat]
+        choice.use_column(network.chooser, index.trees, settings.loopless_column)
+        leaf = choice.one_leaf(channel, network.chooser, index.trees, index.leaf_of[source])
+        return index.items[leaf], index.items[leaf]
     if observes(channel) and not settings.directed:
         mode, earlier, expected, variance = state.mode, state.bits, state.expected, state.variance
         state.mode, state.bits = SCORE, 0.0
@@ -252,26 +210,29 @@ def _choose_ends(
 def _choose_source(
     channel: Channel, rules: Rules, network: Network, members: Codes, size: int, observed: int
 ) -> int:
-    seating, picker = network.seating, network.picker
-    choice.use_mixture(picker, seating.trees, rules.shares[SOURCE], 0.0)
+    index, chooser = network.node_index, network.chooser
+    choice.use_mixture(chooser, index.trees, rules.shares[SOURCE], 0.0)
     if network.totals.most_partners >= size - 1 and not rules.settings.multigraph:
-        _hide_full_nodes(network, members[size - 1], size)
-    seat = choice.one_seat(channel, picker, seating.trees, seating.seat_of[observed])
-    choice.reveal(picker, seating.trees)
-    return int(seating.items[seat])
+        one, other, degrees = members[0], members[size - 1], network.graph.nodes
+        _hide_full_nodes(
+            network, one if degrees[one].degree < degrees[other].degree else other, size
+        )
+    leaf = choice.one_leaf(channel, chooser, index.trees, index.leaf_of[observed])
+    choice.reveal(chooser, index.trees)
+    return int(index.items[leaf])
 
 
 @inline
 def _hide_full_nodes(network: Network, any_node: int, size: int) -> None:
-    """A node that has joined all the others is this one, or has an edge to it."""
-    graph, seating, entry = network.graph, network.seating, network.graph.nodes[any_node]
+    """Hide the nodes that have joined all others. Each is `any_node` or a neighbour of it."""
+    graph, index, entry = network.graph, network.node_index, network.graph.nodes[any_node]
     if network.nodes[any_node].partners == size - 1:
-        choice.hide(network.picker, seating.trees, seating.seat_of[any_node])
+        choice.hide(network.chooser, index.trees, index.leaf_of[any_node])
     for position in range(entry.start, entry.start + entry.degree):
         other = graph.neighbours[position]
         points_here = not network.totals.directed or graph.near_ends[position] & 1
         if points_here and other != any_node and network.nodes[other].partners == size - 1:
-            choice.hide(network.picker, seating.trees, seating.seat_of[other])
+            choice.hide(network.chooser, index.trees, index.leaf_of[other])
 
 
 @routine
@@ -280,27 +241,29 @@ def choose_lost_edge(
 ) -> int:
     """The number of an edge to remove. There must be one."""
     state, role, directed = channel.state, rules.roles[LOST_EDGE], rules.settings.directed
-    graph, picker = network.graph, network.picker
+    graph, chooser = network.graph, network.chooser
     edge = graphs.find_edge(graph, source, target, directed) if observes(channel) else 0
     earlier, expected = state.bits, state.expected
-    if role.picks_by == BY_NOTHING:
+    if role.chosen_by == UNIFORMLY:
         edge = one_of(channel, graph.totals.edge_count, edge)
-    elif role.picks_by == BY_EDGE_WEIGHT:
-        seating = network.edge_seating
-        choice.use_column(picker, seating.trees, role.column)
-        seat = choice.one_seat(channel, picker, seating.trees, seating.seat_of[edge])
-        edge = int(seating.items[seat])
+    elif role.chosen_by == BY_EDGE_WEIGHT:
+        index = network.edge_index
+        choice.use_column(chooser, index.trees, role.column)
+        leaf = choice.one_leaf(channel, chooser, index.trees, index.leaf_of[edge])
+        edge = int(index.items[leaf])
     elif state.mode == SCORE:
-        chance = _chance_from(network, role, 2 * edge) + _chance_from(network, role, 2 * edge + 1)
-        state.bits += cost(chance)
-        state.expected += cost(chance)
+        probability = _probability_from(network, role, 2 * edge) + _probability_from(
+            network, role, 2 * edge + 1
+        )
+        state.bits += cost(probability)
+        state.expected += cost(probability)
     else:
-        seating, end = network.seating, 2 * edge
-        end += _chance_from(network, role, end + 1) > _chance_from(network, role, end)
-        choice.use_column(picker, seating.trees, role.column)
-        observed = seating.seat_of[graph.end_nodes[end]]
-        seat = choice.one_seat(channel, picker, seating.trees, observed)
-        entry = graph.nodes[seating.items[seat]]
+        index, end = network.node_index, 2 * edge
+        end += _probability_from(network, role, end + 1) > _probability_from(network, role, end)
+        choice.use_column(chooser, index.trees, role.column)
+        observed = index.leaf_of[graph.end_nodes[end]]
+        leaf = choice.one_leaf(channel, chooser, index.trees, observed)
+        entry = graph.nodes[index.items[leaf]]
         place = one_of(channel, entry.degree, graph.end_places[end])
         edge = int(graph.near_ends[entry.start + place] >> 1)
     if state.mode == SCORE and rules.settings.multigraph:
@@ -310,10 +273,10 @@ def choose_lost_edge(
 
 
 @inline
-def _chance_from(network: Network, role: Record, end: int) -> float:
-    """The chance of picking an edge by way of the node at this end."""
-    tree, slot = network.seating.trees[role.column], network.graph.end_nodes[end]
-    weight = weight_of(tree, network.seating.seat_of[slot])
+def _probability_from(network: Network, role: Record, end: int) -> float:
+    """The probability of picking an edge by way of the node at this end."""
+    tree, slot = network.node_index.trees[role.column], network.graph.end_nodes[end]
+    weight = weight_of(tree, network.node_index.leaf_of[slot])
     return float(weight / (tree[1] * network.graph.nodes[slot].degree))
 
 

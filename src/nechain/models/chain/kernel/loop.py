@@ -1,9 +1,7 @@
-"""The chain's main loop: decide a move through the channel, then make it.
+"""The chain's main loop: decide a transition through the channel, then make it.
 
 Numba compiles it apart for each of `network` and `urn` being None, and drops the branches that need
 them. So the Erdős-Rényi chain neither compiles nor runs any code for graphs or weights.
-
-On a large graph a move mostly waits for memory. Given moves show which nodes come next.
 """
 
 from typing import NamedTuple
@@ -13,16 +11,16 @@ import numpy as np
 from nechain.engine import graph as graphs
 from nechain.engine.channel import DRAW, SCORE, WRITE, Channel, observes
 from nechain.engine.decisions import by_weight
-from nechain.engine.jit import inline, kernel
+from nechain.engine.jit import inline, kernel, routine
+from nechain.engine.portable_math import exp2, log2
 from nechain.engine.random import uniform
-from nechain.engine.simd import prefetch
-from nechain.engine.sum_tree import prefetch_above
 from nechain.models.chain.kernel import edges, nodes
 from nechain.models.chain.kernel import network as networks
 from nechain.models.chain.kernel.attachment import refuse
 from nechain.models.chain.kernel.birth_order import grow_older
 from nechain.models.chain.kernel.network import Network
-from nechain.models.chain.kernel.state import CHANCES, COSTS, THRESHOLDS, Roster, Rules
+from nechain.models.chain.kernel.prefetching import look_ahead
+from nechain.models.chain.kernel.state import COSTS, PROBABILITIES, THRESHOLDS, NodeSet, Rules
 from nechain.models.chain.transitions import (
     ADD_EDGE,
     ADD_NODE,
@@ -33,73 +31,33 @@ from nechain.models.chain.transitions import (
 )
 from nechain.support.arrays import Bytes, Codes, Floats, Record
 
-# A smaller graph stays in the processor's caches.
-_LEAST_SLOTS = 1 << 15
-# Each stage reads what the one before it fetched, so many moves or links earlier.
-_STAGES, _STAGE_LENGTH = 3, 4
-
-
-@inline
-def look_ahead(network: Network, transitions: Transitions, move: int, link: int) -> None:
-    """Start to fetch what the next few moves and links will touch."""
-    if len(network.nodes) < _LEAST_SLOTS or move + _STAGES * _STAGE_LENGTH >= len(transitions.kind):
-        return
-    for stage in range(_STAGES):
-        ahead = (_STAGES - stage) * _STAGE_LENGTH
-        if transitions.kind[move + ahead] >= REMOVE_NODE:
-            _fetch(network, transitions.first[move + ahead], stage)
-        if transitions.kind[move + ahead] >= ADD_EDGE:
-            _fetch(network, transitions.second[move + ahead], stage)
-        if link + ahead < len(transitions.links):
-            code = transitions.links[link + ahead]
-            _fetch(network, max(code, ~code), stage)
-
-
-@inline
-def _fetch(network: Network, code: int, stage: int) -> None:
-    graph, seating = network.graph, network.seating
-    if stage == 0:
-        prefetch(network.slot_of, code)
-        return
-    slot = np.uint64(network.slot_of[np.uint64(code)])
-    if stage == 1:
-        prefetch(network.nodes, slot)
-        prefetch(graph.nodes, slot)
-        prefetch(seating.seat_of, slot)
-        prefetch(seating.memberships, slot)
-        return
-    entry, seat = graph.nodes[slot], seating.seat_of[slot]
-    prefetch(graph.neighbours, entry.start + entry.degree)
-    prefetch(graph.near_ends, entry.start + entry.degree)
-    prefetch(seating.items, seat)
-    for column in range(len(seating.trees)):
-        prefetch_above(seating.trees[column], seat)
-
-
 PART_NAMES = ("step", "node", "links", "expected", "variance")
 _STEP, _NODE, _LINKS, _EXPECTED, _VARIANCE = range(5)
 
-# What to do with a move: put it to the channel, apply it to the graph, or both.
+# What to do with a transition: put it to the channel, apply it to the graph, or both.
 DECIDE, MAKE = 1, 2
 
 CURSOR = np.dtype(
     [
-        ("move", np.int64),
+        ("transition", np.int64),
         ("link", np.int64),
         ("stop", np.int64),
-        ("tick", np.int64),  # how far a move advances the clock: 0 while building a start graph
+        (
+            "tick",
+            np.int64,
+        ),  # how far a transition advances the clock: 0 while building a start graph
     ],
     align=True,
 )
 
 
 class Job(NamedTuple):
-    """Moves to observe or to fill in. `bits` and `parts` are by move, or else empty."""
+    """Transitions to observe or to fill in. `bits` and `parts` are by transition, or else empty."""
 
     cursor: Record
     transitions: Transitions
-    chances: Floats  # working space for the kinds of move
-    uses: Bytes  # by move; the last entry holds for all later ones
+    probabilities: Floats  # working space for the kinds of transition
+    uses: Bytes  # by transition; the last entry holds for all later ones
     bits: Floats
     parts: Floats
 
@@ -108,7 +66,7 @@ class Job(NamedTuple):
 def run_transitions(
     channel: Channel,
     rules: Rules,
-    roster: Roster,
+    node_set: NodeSet,
     network: Network | None,
     urn: Codes | None,
     job: Job,
@@ -120,9 +78,11 @@ def run_transitions(
         job.transitions,
         observes(channel),
     )
-    move, link = cursor.move, cursor.link
-    while move < cursor.stop and _has_room(channel, roster, network, urn, transitions, move, link):
-        row = np.uint64(move)
+    transition, link = cursor.transition, cursor.link
+    while transition < cursor.stop and _has_room(
+        channel, node_set, network, urn, transitions, transition, link
+    ):
+        row = np.uint64(transition)
         kind, first, second = SAME, 0, 0
         if given:
             kind, first, second = (
@@ -131,28 +91,28 @@ def run_transitions(
                 transitions.second[row],
             )
             if network is not None:
-                look_ahead(network, transitions, move, link)
+                look_ahead(network, transitions, transition, link)
         state.bits = 0.0
-        use = job.uses[np.uint64(min(move, len(job.uses) - 1))]
+        use = job.uses[np.uint64(min(transition, len(job.uses) - 1))]
         decides, makes = use & DECIDE > 0, use & MAKE > 0
         if decides:
-            kind = _choose_kind(channel, rules, roster, network, job.chances, kind)
+            kind = _choose_kind(channel, rules, node_set, network, job.probabilities, kind)
             decides = state.bits < np.inf
         step_bits = node_bits = state.bits
         if kind == ADD_NODE:
-            first = nodes.choose_newcomer(channel, rules, roster, decides, makes, first)
+            first = nodes.choose_newcomer(channel, rules, node_set, decides, makes, first)
             node_bits = state.bits
             links = transitions.links[link:]
             second = nodes.add_node(
-                channel, rules, roster, network, urn, decides, makes, first, links, second
+                channel, rules, node_set, network, urn, decides, makes, first, links, second
             )
             link += second
         elif kind == REMOVE_NODE:
-            first = nodes.remove_node(channel, rules, roster, network, decides, makes, first)
+            first = nodes.remove_node(channel, rules, node_set, network, decides, makes, first)
             node_bits = state.bits
         elif network is not None and kind != SAME:
             first, second = _change_edge(
-                channel, rules, roster, network, decides, makes, kind, first, second
+                channel, rules, node_set, network, decides, makes, kind, first, second
             )
         if not given:
             transitions.kind[row], transitions.first[row], transitions.second[row] = (
@@ -164,37 +124,37 @@ def run_transitions(
             job.bits[row] = state.bits
             if len(job.parts):
                 _record_parts(state, job.parts[row], step_bits, node_bits)
-        roster.totals.clock += cursor.tick * makes
+        node_set.totals.clock += cursor.tick * makes
         if network is not None:
-            grow_older(network.seating, roster.totals.clock)
-            if len(network.edge_seating.trees):
-                grow_older(network.edge_seating, roster.totals.clock)
-        move += 1
-    cursor.move, cursor.link = move, link
+            grow_older(network.node_index, node_set.totals.clock)
+            if len(network.edge_index.trees):
+                grow_older(network.edge_index, node_set.totals.clock)
+        transition += 1
+    cursor.transition, cursor.link = transition, link
 
 
 @kernel
-def bytes_for_move(size: int, links: int) -> int:
-    """More than any one move can write."""
+def bytes_for_transition(size: int, links: int) -> int:
+    """More than any one transition can write."""
     return 16 * size + 1024 * (links + 4)
 
 
 @inline
 def _has_room(
     channel: Channel,
-    roster: Roster,
+    node_set: NodeSet,
     network: Network | None,
     urn: Codes | None,
     transitions: Transitions,
-    move: int,
+    transition: int,
     link: int,
 ) -> bool:
-    state, totals = channel.state, roster.totals
-    if totals.present >= len(roster.members) or totals.departed >= len(roster.departed):
+    state, totals = channel.state, node_set.totals
+    if totals.present >= len(node_set.members) or totals.departed >= len(node_set.departed):
         return False
     if state.mode == WRITE:
-        links = transitions.second[move] if transitions.kind[move] == ADD_NODE else 0
-        if state.failed or state.position + bytes_for_move(totals.present, links) > len(
+        links = transitions.second[transition] if transitions.kind[transition] == ADD_NODE else 0
+        if state.failed or state.position + bytes_for_transition(totals.present, links) > len(
             channel.tape
         ):
             return False
@@ -211,12 +171,12 @@ def _has_room(
 def _choose_kind(
     channel: Channel,
     rules: Rules,
-    roster: Roster,
+    node_set: NodeSet,
     network: Network | None,
-    chances: Floats,
+    probabilities: Floats,
     observed: int,
 ) -> int:
-    state, size = channel.state, roster.totals.present
+    state, size = channel.state, node_set.totals.present
     steps = rules.steps[np.uint64(min(size, len(rules.steps) - 1))]
     if network is None:
         if state.mode == DRAW:
@@ -225,26 +185,56 @@ def _choose_kind(
         if state.mode == SCORE and not state.with_moments:
             state.bits = steps[COSTS + observed]
             return int(observed)
-    for kind in range(len(chances)):
-        chances[kind] = steps[CHANCES + kind]
+    for kind in range(len(probabilities)):
+        probabilities[kind] = steps[PROBABILITIES + kind]
     if network is not None:
         # An edge step that the graph does not allow leaves it the same.
         pair_is_open, loop_is_open = edges.open_places(rules.settings, network, size)
+        if rules.settings.edge_exponent > 0.0:
+            _weigh_by_edges(
+                rules.settings, network, size, pair_is_open or loop_is_open, probabilities
+            )
         if not (pair_is_open or loop_is_open):
-            chances[SAME], chances[ADD_EDGE] = chances[SAME] + chances[ADD_EDGE], 0.0
+            probabilities[SAME], probabilities[ADD_EDGE] = (
+                probabilities[SAME] + probabilities[ADD_EDGE],
+                0.0,
+            )
         if network.graph.totals.edge_count == 0:
-            chances[SAME], chances[REMOVE_EDGE] = chances[SAME] + chances[REMOVE_EDGE], 0.0
-    kind = by_weight(channel, chances, len(chances), observed)
-    if chances[kind] == 0.0:
+            probabilities[SAME], probabilities[REMOVE_EDGE] = (
+                probabilities[SAME] + probabilities[REMOVE_EDGE],
+                0.0,
+            )
+    kind = by_weight(channel, probabilities, len(probabilities), observed)
+    if probabilities[kind] == 0.0:
         refuse(channel)
     return kind
+
+
+@routine
+def _weigh_by_edges(
+    settings: Record, network: Network, size: int, can_add: bool, probabilities: Floats
+) -> None:
+    """Share out the steps that keep the size by the number of edges, as `Schedule` describes."""
+    count, exponent = network.graph.totals.edge_count, settings.edge_exponent
+    same, add, remove = probabilities[SAME], probabilities[ADD_EDGE], probabilities[REMOVE_EDGE]
+    total = same + add + remove
+    if not can_add:
+        add = 0.0
+    elif not settings.multigraph:
+        places = size * (size - 1) // (1 if settings.directed else 2) + size * (settings.loops > 0)
+        add *= exp2(exponent * log2(max(places - count, 1) / places))
+    remove *= exp2(exponent * log2(count / settings.edge_scale)) if count else 0.0
+    weight = same + add + remove
+    scale = total / weight if weight > 0.0 else 0.0
+    probabilities[SAME] = same * scale if weight > 0.0 else total
+    probabilities[ADD_EDGE], probabilities[REMOVE_EDGE] = add * scale, remove * scale
 
 
 @inline
 def _change_edge(
     channel: Channel,
     rules: Rules,
-    roster: Roster,
+    node_set: NodeSet,
     network: Network,
     decides: bool,
     makes: bool,
@@ -258,12 +248,12 @@ def _change_edge(
         source, target = network.slot_of[first], network.slot_of[second]
     if kind == ADD_EDGE:
         if decides:
-            size = roster.totals.present
+            size = node_set.totals.present
             source, target = edges.choose_new_edge(
-                channel, rules, network, roster.members, size, source, target
+                channel, rules, network, node_set.members, size, source, target
             )
         if makes:
-            networks.add_edge(network, source, target, roster.totals.clock)
+            networks.add_edge(network, source, target, node_set.totals.clock)
     else:
         if decides:
             edge = edges.choose_lost_edge(channel, rules, network, source, target)

@@ -24,22 +24,22 @@ def list_excluded(settings: Record, network: Network, source: int) -> int:
 def list_neighbours(
     network: Network, slot: int, only_outward: bool, bound: int, unless_marked: int
 ) -> None:
-    """Add a node's neighbours that sit before `bound`, and lack the mark, to the near list."""
-    graph, picker, seat_of = network.graph, network.picker, network.seating.seat_of
-    entry, listed = graph.nodes[slot], picker.totals.near
+    """Add a node's neighbours that sit before `bound`, and lack the mark, to the closing list."""
+    graph, chooser, leaf_of = network.graph, network.chooser, network.node_index.leaf_of
+    entry, listed = graph.nodes[slot], chooser.totals.closing
     for position in range(entry.start, entry.start + entry.degree):
         if only_outward and graph.near_ends[np.uint64(position)] & 1:
             continue
         neighbour = np.uint64(graph.neighbours[np.uint64(position)])
-        seat = seat_of[neighbour]
-        if seat < bound and (unless_marked < 0 or network.nodes[neighbour].mark < unless_marked):
-            picker.near[np.uint64(listed)] = seat
+        leaf = leaf_of[neighbour]
+        if leaf < bound and (unless_marked < 0 or network.nodes[neighbour].mark < unless_marked):
+            chooser.closing[np.uint64(listed)] = leaf
             listed += 1
-    picker.totals.near = listed
+    chooser.totals.closing = listed
 
 
 @routine
-def list_go_betweens(settings: Record, network: Network, source: int, only_outward: bool) -> int:
+def list_intermediaries(settings: Record, network: Network, source: int, only_outward: bool) -> int:
     """Put the source's distinct neighbours in ``network.links``, and mark whom it cannot join."""
     graph, nodes, entry = network.graph, network.nodes, network.graph.nodes[source]
     mark = network.totals.mark = network.totals.mark + _MARKS_A_WALK
@@ -57,20 +57,20 @@ def list_go_betweens(settings: Record, network: Network, source: int, only_outwa
 
 
 @inline
-def list_two_steps_away(network: Network, go_betweens: int, only_outward: bool) -> None:
-    """Add to the near list each node that the source may join, once for each shared neighbour."""
-    everyone, excluded = len(network.seating.items), network.totals.mark + _EXCLUDED
-    for via in network.links[:go_betweens]:
+def list_two_steps_away(network: Network, intermediaries: int, only_outward: bool) -> None:
+    """List each node that the source may join as closing, once for each shared neighbour."""
+    everyone, excluded = len(network.node_index.items), network.totals.mark + _EXCLUDED
+    for via in network.links[:intermediaries]:
         list_neighbours(network, via, only_outward, everyone, excluded)
 
 
 @inline
 def draw_two_steps_away(
-    state: Record, network: Network, go_betweens: int, only_outward: bool, tries: int
+    state: Record, network: Network, intermediaries: int, only_outward: bool, tries: int
 ) -> int:
     """An entry of that list, found by random walks without making it. -1 if the tries run out."""
     graph, walks = network.graph, 0
-    for via in network.links[:go_betweens]:
+    for via in network.links[:intermediaries]:
         walks += graph.nodes[via].degree
     for _ in range(tries if walks else 0):
         walk, place = int(uniform(state) * walks), 0

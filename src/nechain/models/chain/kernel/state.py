@@ -1,8 +1,6 @@
-"""A chain's laws as the arrays and records that the kernel reads.
+"""The state that every chain's kernel has: its compiled `Rules`, and the `NodeSet` that is present.
 
-Who is present, and who has left: all the state that the simplest chains need.
-
-A member is a node's code, or its slot if the chain keeps a network.
+A member of the node set is a node's code, or its slot if the chain keeps a network.
 """
 
 from typing import NamedTuple
@@ -12,15 +10,15 @@ import numpy as np
 from nechain.engine.subsets import ODDS_FIELDS
 from nechain.support.arrays import Codes, Floats, Record, Records, grown, record
 
-# The decisions that pick by weight. The first two are also the two sides of an attachment.
+# The decisions that choose by weight. The first two are also the two sides of an attachment.
 OUTWARD, INWARD, LEAVER, SOURCE, TARGET, LOST_EDGE = range(6)
 ROLE_COUNT = 6
 
 NO_LINKS, INDEPENDENT, UNIFORM_SET, WEIGHTED_SET, SEQUENTIAL = range(5)
-BY_NOTHING, BY_NODE_WEIGHT, BY_EDGE_WEIGHT = range(3)
+UNIFORMLY, BY_NODE_WEIGHT, BY_EDGE_WEIGHT = range(3)
 
-# The blocks of five in a row of `Rules.steps`, each with an entry for every kind of move.
-CHANCES, THRESHOLDS, COSTS = 0, 5, 10
+# The blocks of five in a row of `Rules.steps`, each with an entry for every kind of transition.
+PROBABILITIES, THRESHOLDS, COSTS = 0, 5, 10
 
 SETTINGS = np.dtype(
     [
@@ -29,12 +27,14 @@ SETTINGS = np.dtype(
         ("returning", np.float64),
         ("loops", np.float64),
         ("loopless_column", np.int64),
+        ("edge_exponent", np.float64),
+        ("edge_scale", np.float64),
     ],
     align=True,
 )
 ROLE = np.dtype(
     [
-        ("picks_by", np.int64),
+        ("chosen_by", np.int64),
         # The one column of a role that mixes none.
         ("column", np.int64),
         ("closure_share", np.float64),
@@ -46,18 +46,6 @@ ROLE = np.dtype(
     ],
     align=True,
 )
-
-
-class Rules(NamedTuple):
-    """One chain, compiled."""
-
-    settings: Record
-    steps: Floats  # by size, from 0; the last row holds for all larger sizes
-    roles: Records
-    shares: Floats  # by role: the share of each column of node weights
-    stops: Floats  # by side: the chance of no more links after k; the last entry repeats
-
-
 _TOTALS = np.dtype(
     [
         ("present", np.int64),
@@ -73,7 +61,17 @@ _TOTALS = np.dtype(
 )
 
 
-class Roster(NamedTuple):
+class Rules(NamedTuple):
+    """One chain, compiled."""
+
+    settings: Record
+    steps: Floats  # by size, from 0; the last row holds for all larger sizes
+    roles: Records
+    shares: Floats  # by role: the share of each column of node weights
+    stops: Floats  # by side: the probability of no more links after k; the last entry repeats
+
+
+class NodeSet(NamedTuple):
     """The members that are present come first; with a network, the rest are its free slots."""
 
     totals: Record
@@ -84,28 +82,22 @@ class Roster(NamedTuple):
     links: Codes  # working space for a new node's links
 
 
-def empty_roster(*, keeps_departed: bool, only_scores: bool) -> Roster:
-    """A roster without nodes, or room for any."""
+def empty_node_set(*, keeps_departed: bool, only_scores: bool) -> NodeSet:
+    """A node set without nodes, or room for any."""
     none = np.zeros(0, np.int32)
-    return Roster(
-        record(_TOTALS, keeps_departed=keeps_departed, only_scores=only_scores),
-        none,
-        none,
-        none,
-        none,
-        none,
-    )
+    totals = record(_TOTALS, keeps_departed=keeps_departed, only_scores=only_scores)
+    return NodeSet(totals, none, none, none, none, none)
 
 
-def with_room(roster: Roster, codes: int) -> Roster:
-    """The roster, with room for more members and for observed codes below `codes`."""
-    totals, known = roster.totals, len(roster.members)
-    members = grown(roster.members, int(totals.present) + 1024)
+def with_node_room(node_set: NodeSet, codes: int) -> NodeSet:
+    """The node set, with room for more members and for observed codes below `codes`."""
+    totals, known = node_set.totals, len(node_set.members)
+    members = grown(node_set.members, int(totals.present) + 1024)
     members[known:] = np.arange(known, len(members))
-    return roster._replace(
+    return node_set._replace(
         members=members,
-        places=grown(roster.places, max(len(members), codes)),
-        departed=grown(roster.departed, int(totals.departed) + 1024),
-        departed_places=grown(roster.departed_places, codes),
-        links=grown(roster.links, 2 * len(members), 0),
+        places=grown(node_set.places, max(len(members), codes)),
+        departed=grown(node_set.departed, int(totals.departed) + 1024),
+        departed_places=grown(node_set.departed_places, codes),
+        links=grown(node_set.links, 2 * len(members), 0),
     )

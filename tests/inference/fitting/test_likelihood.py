@@ -6,10 +6,10 @@ import pytest
 
 import nechain as nc
 from nechain import laws
-from nechain.inference.fitting import families, task
+from nechain.inference.fitting import families, problem
 from nechain.inference.fitting.approximate_likelihood import ChoiceTable
 from nechain.inference.fitting.likelihood import Replayer, Request
-from nechain.inference.fitting.observations import Evidence
+from nechain.inference.fitting.observations import Observations
 from nechain.models.chain.transitions import ADD_EDGE, ADD_NODE, REMOVE_EDGE, REMOVE_NODE
 
 SCHEDULE = nc.Schedule.constant(0.2, 0.15, add_edge=0.35, remove_edge=0.2)
@@ -40,18 +40,18 @@ def asking(requests):
     return (yield requests)
 
 
-def laws_for(lane, directed, multigraph):
+def laws_for(decision, directed, multigraph):
     by_degree = laws.Preferential(1.3, 0.5, "in" if directed else "total")
     by_age = families.age_power(1500).law(age_exponent=-0.7)
     # Sets of links are exactly uniform only under their own law, which differs a little.
-    even = laws.Preferential(0, 1) if KINDS[lane] == ADD_NODE else laws.Uniform()
+    even = laws.Preferential(0, 1) if KINDS[decision] == ADD_NODE else laws.Uniform()
     weights = [even, by_degree, laws.Preferential(-1, 2), by_age]
     weights += [laws.Ageing(200), laws.Ageing(-30)]
-    if lane == "edge_removal":
+    if decision == "edge_removal":
         return [] if multigraph else weights
-    closures = [laws.Triadic(), laws.Copying()][: 1 + directed] * (lane != "removal")
+    closures = [laws.Triadic(), laws.Copying()][: 1 + directed] * (decision != "removal")
     mixed = [laws.Mixture((by_degree, by_age, each), (0.3, 0.3, 0.4)) for each in closures]
-    if lane == "new_edge":
+    if decision == "new_edge":
         return [laws.NewEdge(laws.Preferential(0.5, 1), law) for law in weights + mixed]
     return weights + mixed
 
@@ -59,19 +59,19 @@ def laws_for(lane, directed, multigraph):
 @pytest.mark.parametrize("multigraph", [False, True])
 @pytest.mark.parametrize("directed", [False, True])
 def test_a_choice_table_agrees_with_replays(directed, multigraph):
-    evidence = Evidence([busy_history(directed, multigraph, seed) for seed in (1, 2)])
-    for lane, kind in KINDS.items():
-        if lane == "incoming" and not directed:
+    observations = Observations([busy_history(directed, multigraph, seed) for seed in (1, 2)])
+    for decision, kind in KINDS.items():
+        if decision == "incoming" and not directed:
             continue
-        transitions = np.flatnonzero((evidence.kind == kind) & ~evidence.is_loop)[::3]
-        table = ChoiceTable(evidence, lane, transitions, most_scans=10**9)
-        tried = laws_for(lane, directed, multigraph)
-        [exact] = Replayer(evidence).run(
-            [asking([Request(lane, law, transitions) for law in tried])]
+        transitions = np.flatnonzero((observations.kind == kind) & ~observations.is_loop)[::3]
+        table = ChoiceTable(observations, decision, transitions, most_scans=10**9)
+        tried = laws_for(decision, directed, multigraph)
+        [exact] = Replayer(observations).run(
+            [asking([Request(decision, law, transitions) for law in tried])]
         )
         for law, bits in zip(tried, exact, strict=True):
             assert table.serves(law)
-            assert abs(table.bits(law) - bits).max() < 0.05, (lane, law)
+            assert abs(table.bits(law) - bits).max() < 0.05, (decision, law)
 
 
 @pytest.mark.parametrize("multigraph", [False, True])
@@ -88,7 +88,7 @@ def test_a_long_history_is_ranked_from_a_sample_as_from_all_of_it(monkeypatch):
     attachment = laws.Attach(laws.Poisson(2), laws.Preferential(0.9, 1))
     history = nc.Chain(nc.Schedule.constant(), attachment).simulate(20_000, seed=4)
     whole = nc.fit(history)
-    monkeypatch.setattr(task, "LONG", 1000)
+    monkeypatch.setattr(problem, "LONG", 1000)
     sampled, named = nc.fit(history), nc.fit(history, attachment="preferential")
 
     both = sampled.ranking.filter(role="attachment").join(whole.ranking, on=["role", "law"])
@@ -96,7 +96,7 @@ def test_a_long_history_is_ranked_from_a_sample_as_from_all_of_it(monkeypatch):
     assert winner == ("preferential", True, True)
     estimated = both.filter(exact=False)
     assert len(estimated) > 0
-    # Half the picks are sampled. An idle parameter gains a chi-square's worth of bits on them.
+    # Half the choices are sampled. An idle parameter gains a chi-square's worth of bits on them.
     gaps, exact_gaps = estimated["behind_best"].to_list(), estimated["behind_best_right"].to_list()
     assert gaps == pytest.approx(exact_gaps, rel=0.2, abs=30)
     assert sampled.bits == pytest.approx(sampled.model.score(history).total)

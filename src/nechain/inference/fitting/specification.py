@@ -18,24 +18,24 @@ type Options = Option | Sequence[Option] | None
 STANDARD = "standard"
 
 
-class Effort(NamedTuple):
+class SearchBudget(NamedTuple):
     """How long a fit may take."""
 
     is_quick: bool  # whether it tries fewer laws
-    sampled_picks: int  # laws are first fitted to so many
-    refits: bool  # whether the leaders are then fitted to all the picks
+    sampled_choices: int  # laws are first fitted to so many
+    refits: bool  # whether the leaders are then fitted to all the choices
 
 
-THOROUGH, QUICK = Effort(False, 10_000, True), Effort(True, 4_000, False)
-# For the standard comparison on a history of more moves and links than LONG.
-SAMPLED, LONG = Effort(False, 20_000, False), 500_000
+THOROUGH, QUICK = SearchBudget(False, 10_000, True), SearchBudget(True, 4_000, False)
+# For the standard comparison on a history of more transitions and links than LONG.
+SAMPLED, LONG = SearchBudget(False, 20_000, False), 500_000
 
 
 @dataclass(frozen=True)
-class Plan:
+class Specification:
     """A role without options gets the standard comparison."""
 
-    effort: Effort
+    budget: SearchBudget
     options: Mapping[str, tuple[Option, ...]] = field(default_factory=dict)
     priors: Mapping[str, Any] = field(default_factory=dict)
     n_max: int | None = None
@@ -44,8 +44,8 @@ class Plan:
         """The options for a role."""
         return self.options.get(role, (STANDARD,))
 
-    def choosing(self, **given: Any) -> Plan:
-        """This plan with some roles' options replaced."""
+    def choosing(self, **given: Any) -> Specification:
+        """This specification with some roles' options replaced."""
         options = dict(self.options)
         for role, each in given.items():
             if each is not None:
@@ -54,12 +54,12 @@ class Plan:
                     raise InputError(f"{role} needs at least one law to try")
         return replace(self, options=options)
 
-    def quickened(self) -> Plan:
-        """This plan, with the effort of a quick fit."""
-        return replace(self, effort=QUICK)
+    def quickened(self) -> Specification:
+        """This specification, with the effort of a quick fit."""
+        return replace(self, budget=QUICK)
 
-    def also_trying(self, chain: Definition) -> Plan:
-        """This plan with each of a chain's laws as one more option for its role."""
+    def also_trying(self, chain: Definition) -> Specification:
+        """This specification with each of a chain's laws as one more option for its role."""
         if not isinstance(chain, Definition):
             raise InputError(f"a candidate must be a chain without phases, not {chain!r}")
         roles = ("schedule", "attachment", "incoming", "removal", "edge_removal")
