@@ -17,6 +17,7 @@ from nechain.inference.watch.scoring import LiveScorer, StreamType
 from nechain.inference.watch.state_file import Parts, nested, within
 from nechain.inference.watch.step_buffer import StepBuffer
 from nechain.models.adaptive.model import Adaptive
+from nechain.models.adaptive.version_1 import decode_adaptive
 from nechain.support.errors import InputError, ModelError
 from nechain.support.wording import counted
 
@@ -125,7 +126,9 @@ class Watch:
         """A watch that goes on exactly as the saved one would have."""
         settings, parts = state_file.read_state(path)
         try:
-            return cls._restored(msgspec.convert(settings, _Settings), parts)
+            # A setting that the file omits has the format's default, which may not be today's.
+            model = decode_adaptive(settings["model"])
+            return cls._restored(msgspec.convert(settings | {"model": model}, _Settings), parts)
         except LookupError, TypeError, ValueError, msgspec.ValidationError:
             raise state_file.damaged(path) from None
 
