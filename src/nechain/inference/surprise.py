@@ -1,7 +1,5 @@
 """How surprising a history is to a model: by event, step, window and node, and where atypical."""
 
-from typing import Any
-
 import numpy as np
 import polars as pl
 
@@ -17,7 +15,7 @@ from nechain.models.adaptive.model import Adaptive
 from nechain.models.chain.model import ChainModel, PhasedChain
 from nechain.models.chain.replay import Replay
 from nechain.models.chain.scoring import ChainScore
-from nechain.models.score import Score, surprise_of_steps
+from nechain.models.score import Score
 from nechain.support.errors import InputError, ModelError
 
 Model = Adaptive | ChainModel | PhasedChain
@@ -55,21 +53,9 @@ class SurpriseTables(Score):
     """A `Score` that can also be scanned for anomalies, which the models know nothing of."""
 
     @classmethod
-    def of(cls, score: Any) -> SurpriseTables:
+    def of(cls, score: Score) -> SurpriseTables:
         """From the result of a model's `score`."""
-        if hasattr(score, "surprise"):
-            return cls(score.history, score.surprise)
-        history = score.replay.history.net()
-        return cls(
-            history,
-            surprise_of_steps(
-                history.table,
-                who=score.step + score.node,
-                whom=score.links,
-                saved=score.order,
-                moments=(score.expected, score.variance),
-            ),
-        )
+        return cls(score.history, score.surprise)
 
     def atypical(self, *, false_alarm_rate: float = FALSE_ALARM_RATE) -> Stretches:
         """The stretches that are unlike the rest: see `find_atypical`."""

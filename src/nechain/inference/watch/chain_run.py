@@ -23,7 +23,6 @@ from nechain.history.events import (
 from nechain.history.history import History, Kind
 from nechain.history.spans import lifespans, merged, table_of
 from nechain.history.times import FOREVER, Times, parse_duration
-from nechain.inference.surprise import SurpriseTables
 from nechain.models.chain.model import ChainModel, PhasedChain
 from nechain.models.chain.replay import Replay
 from nechain.models.chain.scoring import ChainScore, scoring_runner
@@ -80,9 +79,7 @@ class ChainRun:
             opening=replay.opening.recoded(codes),
             transitions=replay.transitions.recoded(codes),
         )
-        *by_step, by_event = SurpriseTables.of(
-            ChainScore.in_parts(self._chain, replay, self._runner)
-        ).surprise
+        *by_step, by_event = ChainScore.in_parts(self._chain, replay, self._runner).surprise
         self._last_time = batch.times[-1:]
         if self.forgets:
             self._forget_departed(batch.table)
