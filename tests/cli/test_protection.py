@@ -156,7 +156,7 @@ def test_a_name_that_is_not_utf_8_can_be_written_and_reported(cli, hostile):
 
 @pytest.mark.parametrize(
     "options",
-    [["--rename", "alice=anon"], ["--rename", "@alice.csv", "--nodes", "anon,n1,n3,n4"]],
+    [["--rename", "alice=anon"], ["--rename", "@alice.csv", "--nodes", "alice,anon,n1,n3,n4"]],
 )
 def test_a_page_holds_no_hidden_label(cli, tmp_path, monkeypatch, options):
     monkeypatch.chdir(tmp_path)
@@ -165,5 +165,5 @@ def test_a_page_holds_no_hidden_label(cli, tmp_path, monkeypatch, options):
     outcome = cli("analyze", "t.csv", *options, "-o", "r.html")
     assert outcome.status == 0, outcome.err
     page = Path("r.html").read_text()
-    assert "rename=(not shown)" in page
+    assert "rename=[withheld]" in page
     assert "alice" not in page

@@ -25,8 +25,6 @@ lazy from nechain.report.analysis import without_folders
 lazy from nechain.report.example import example
 
 _NARROWEST, _USUAL_WIDTH, _WIDEST = 60, 100, 120
-# The values of these options name the very nodes and times that they hide.
-_PRIVATE_OPTIONS = ("rename", "nodes", "exclude")
 
 
 def analyze(
@@ -199,13 +197,15 @@ class _AnalysisJob:
 
 
 def _given_options(options: DataOptions) -> dict[str, object]:
-    """The options that differ from their defaults, as a page that is passed on may show them."""
+    """The options that differ from their defaults, with files by name alone.
+
+    The page withholds the values of `rename` and `nodes`, which may hold hidden labels.
+    """
     given: dict[str, object] = {}
     for field in fields(options):
         value = getattr(options, field.name)
-        if value == field.default:
-            continue
-        if field.name in _PRIVATE_OPTIONS:
-            value = "(not shown)"
-        given[field.name] = value.name if isinstance(value, Path) else value
+        if isinstance(value, Path):
+            given[field.name] = value.name
+        elif value != field.default:
+            given[field.name] = " ".join(value) if isinstance(value, tuple) else value
     return given
