@@ -77,6 +77,13 @@ def histories():
     return sources().map(lambda source: nc.read(source[0], **source[1]))
 
 
+def in_parts(frame, count):
+    """The rows cut between steps."""
+    rank = pl.col("time").rank("dense") - 1
+    numbered = frame.with_columns(part=count * rank // (rank.max() + 1))
+    return numbered.partition_by("part", include_key=False)
+
+
 def graphs(history):
     """The nodes and edges after each step, which `==` takes for granted."""
     ends = tuple if history.directed else sorted

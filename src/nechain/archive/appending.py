@@ -1,12 +1,14 @@
-"""`append`: later events or snapshots, added to an archive.
+"""`append`: add later events or snapshots to an archive.
 
 The longer archive is written beside the old one and then takes its place, so a crash loses
 nothing. Earlier blocks are copied as they are. A last block that is not full is coded again with
 the new steps, so that many small additions take no more room than one large one.
 """
 
+import fcntl
 import os
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import replace
 from itertools import chain
 from pathlib import Path
@@ -15,45 +17,54 @@ from typing import Any, NamedTuple
 import msgspec
 import polars as pl
 
+from nechain.archive import additions
 from nechain.archive.blocks.block import Block, Section
 from nechain.archive.blocks.codecs import Model, reusable_model
 from nechain.archive.blocks.sections import extended, final_state, has_state, join, no_steps
 from nechain.archive.coders.structs import unpack_part
 from nechain.archive.compression import Compressed
-from nechain.archive.decoding import Decoded, Packed, decode_blocks, decode_rows, opened
+from nechain.archive.decoding import Packed, as_segments, decode_blocks, decode_rows, opened
 from nechain.archive.decompression import refuse_same_file
 from nechain.archive.header import Header
 from nechain.archive.segments import BLOCK_EVENTS, Segment, Settings, encode_segments
-from nechain.archive.sources import kept_table, parsed, refuse_loss, reshapes
+from nechain.archive.sources import reshapes
 from nechain.archive.tables.rows import TableRows, joined_tables
 from nechain.formats import files
 from nechain.formats.options import ReadOptions
 from nechain.formats.reading import split_options
-from nechain.formats.snapshots.series import read_snapshots
 from nechain.formats.source import Source, naming
 from nechain.formats.tables.table import Table
-from nechain.history.events import ADD_NODE, EVENT_NAMES, REMOVE_NODE
+from nechain.history.events import (
+    ADD_EDGE,
+    ADD_NODE,
+    EVENT_NAMES,
+    REMOVE_EDGE,
+    REMOVE_NODE,
+    TICK_NAME,
+)
 from nechain.history.history import History
 from nechain.history.shaping import Shaping
-from nechain.history.times import is_dated
 from nechain.support.atomic import atomic_write
 from nechain.support.errors import InputError
-from nechain.support.wording import listed
 
 
 class _Tail(NamedTuple):
-    """An archive's last segment, decoded."""
+    """The end of an archive, decoded: the blocks that an append may have to code again."""
 
+    block_count: int
     section: Section
-    table: Table | None
     model: Model
+    table: Table | None = None
+    # The rows that come just before `table`, to check the reading of the longer table on.
+    earlier: tuple[Table, ...] = ()
 
 
 def append(archive: str | os.PathLike[str], source: Any, **options: Any) -> Compressed:
     """Add events or snapshots that are later than any in an archive. Options are `compress`'s.
 
     The source is read as the archive's own was, and its events apply to the graph that the
-    archive ends with. The result counts the events added, and the bytes of the whole archive.
+    archive ends with. Appends to one file wait for each other. The result counts the events
+    added, and the bytes of the whole archive.
     """
     settings, options = Settings.split(options)
     return append_source(archive, source, *split_options(**options), settings)
@@ -66,153 +77,144 @@ def append_source(
     shaping: Shaping,
     settings: Settings,
 ) -> Compressed:
-    """`append`, with its options sorted."""
+    """`append`, with its options already split into groups."""
     if reshapes(shaping) or shaping.lifetime is not None:
         raise InputError("events cannot be reshaped as they are appended; convert them first")
     if archive == files.STANDARD_STREAM:
         raise InputError("only a file can be appended to")
     refuse_same_file(source, archive)
-    version = _version(archive)
-    with opened(archive) as (header, records):
+    with _locked(Path(archive)):
+        return _append(Path(archive), source, options, settings)
+
+
+@contextmanager
+def _locked(path: Path) -> Iterator[None]:
+    """Hold an exclusive lock on a file. The system releases it if this process dies."""
+    if not path.is_file():
+        raise InputError(f"{path}: there is no such archive to append to")
+    while True:
+        # NFS grants an exclusive lock only on a file that is open for writing.
+        with path.open("r+b" if os.access(path, os.W_OK) else "rb") as stream:
+            fcntl.flock(stream, fcntl.LOCK_EX)
+            # The append that we waited for has put a new file at this path: lock that one.
+            if os.path.samestat(os.fstat(stream.fileno()), path.stat()):
+                yield
+                return
+
+
+def _append(path: Path, source: Any, options: ReadOptions, settings: Settings) -> Compressed:
+    identity = _identity(path)
+    with opened(path) as (header, records):
         blocks = list(records)
-        first = max(i for i, block in enumerate(blocks) if block.table or header.table is None)
-        tail = _decoded(header, blocks[first:], settings)
-    addition = _read_alike(header, source, options)
-    merges = tail.section.history.events < (settings.block_events or BLOCK_EVENTS)
-    segment, result = _continued(header, tail, addition, settings, merges=merges)
-    copied = (block.records() for block in (blocks[:first] if merges else blocks))
+        tail = _decode_tail(header, blocks, settings)
+    addition = additions.read_addition(header, source, options)
+    table = additions.table_to_keep(header, tail.table, addition, settings)
+    later = additions.later_history(tail.section.history, addition)
     header = msgspec.structs.replace(header, seed=None)
-    with atomic_write(archive) as stream:
+    if table is not None and tail.table is not None:
+        header = header.with_addition(table).with_stated(options)
+        additions.check_reading(header, [*tail.earlier, tail.table], table)
+
+    is_full = tail.section.history.events >= (settings.block_events or BLOCK_EVENTS)
+    merges = _is_indivisible(header) or not is_full
+    with naming(additions.name_of(addition)):
+        segment, events = _continued(header, tail, table or addition, later, merges=merges)
+    # A source's first note says how it was read.
+    notes = [*later.notes[: not isinstance(addition, History)], *segment.section.history.notes]
+    result = Compressed(events, keeps_table=table is not None, appended=True, notes=notes)
+    copied = (block.records() for block in (blocks[: -tail.block_count] if merges else blocks))
+    with atomic_write(path) as stream:
         made = encode_segments(header, [segment], settings, segment.section.history.events)
         result.write(chain([header.to_record()], *copied, made), stream)
-        if _version(archive) != version:
-            raise InputError(f"{archive}: something else changed it meanwhile; append again")
+        # The lock binds only other appends.
+        if _identity(path) != identity:
+            raise InputError(f"{path}: something else changed it meanwhile; append again")
     return result
 
 
-def _version(archive: str | os.PathLike[str]) -> tuple[int, ...]:
-    status = Path(archive).stat()
+def _identity(path: Path) -> tuple[int, ...]:
+    status = path.stat()
     return status.st_ino, status.st_size, status.st_mtime_ns
 
 
-def _decoded(header: Header, blocks: list[Packed], settings: Settings) -> _Tail:
-    section = join([block.section for block in decode_blocks(header, blocks, settings.executor)])
+def _is_indivisible(header: Header) -> bool:
+    """Whether the events that a kept row stands for depend on other rows, as when spells merge."""
+    return header.table is not None and header.kind == "spells"
+
+
+def _decode_tail(header: Header, blocks: list[Packed], settings: Settings) -> _Tail:
     model = reusable_model(unpack_part(blocks[-1].block, Block).model)
     if header.table is None:
-        return _Tail(section, None, model)
-    pages = list(decode_rows(header.table, [Decoded(section, blocks[0].table)]))
-    return _Tail(section, joined_tables(pages), model)
+        (last,) = decode_blocks(header, blocks[-1:], settings.executor)
+        return _Tail(1, last.section, model)
+    starts = [place for place, block in enumerate(blocks) if block.table is not None]
+    first = 0 if _is_indivisible(header) else _recent_start(blocks)
+    segments = list(as_segments(decode_blocks(header, blocks[first:], settings.executor)))
+    tables = [joined_tables(list(decode_rows(header.table, [each]))) for each in segments]
+    if _is_indivisible(header):
+        whole = join([segment.section for segment in segments])
+        return _Tail(len(blocks), whole, model, joined_tables(tables))
+    section = segments[-1].section
+    return _Tail(len(blocks) - starts[-1], section, model, tables[-1], tuple(tables[:-1]))
 
 
-def _read_alike(header: Header, source: Any, options: ReadOptions) -> Source | History:
-    """The source, read as the archive's was. Where no table is kept, it may have other columns."""
-    completed = header.completing(options)
-    try:
-        return _addition(header, source, completed)
-    except InputError:
-        named = header.reading and header.reading.columns
-        is_file = isinstance(source, str | os.PathLike)
-        if not named or options.columns or (is_file and source == files.STANDARD_STREAM):
-            raise
-        with suppress(InputError):
-            found = _addition(header, source, replace(completed, columns=None))
-            if not isinstance(found, Table) or not set(named.values()) <= set(found.frame.columns):
-                return found
-        raise
-
-
-def _addition(header: Header, source: Any, options: ReadOptions) -> Source | History:
-    """The source. To an archive of snapshot files, a lone file without a header is one more."""
-    is_file = isinstance(source, str | os.PathLike) and source != files.STANDARD_STREAM
-    if header.kind != "snapshots" or options.columns is not None or not is_file:
-        return parsed(source, options)
-    with suppress(InputError):
-        found = parsed(source, options)
-        if not isinstance(found, Table) or found.dialect is None or found.dialect.names:
-            return found
-    return read_snapshots(files.display_name(source), files.files_in(source), options)
+def _recent_start(blocks: list[Packed]) -> int:
+    """The first block of the last segments that hold a default block's worth of events."""
+    events = 0
+    for place in reversed(range(len(blocks))):
+        events += unpack_part(blocks[place].block, Block).piece.event_count
+        if events >= BLOCK_EVENTS and blocks[place].table is not None:
+            return place
+    return 0
 
 
 def _continued(
-    header: Header, tail: _Tail, addition: Source | History, settings: Settings, *, merges: bool
-) -> tuple[Segment, Compressed]:
-    """The segment that holds the addition, after the tail's own steps if it `merges`."""
-    table = _matching_table(tail.table, addition, settings)
-    later = addition if isinstance(addition, History) else _unjudged(addition).history()
-    old = tail.section.history
-    with naming("the history" if isinstance(addition, History) else addition.name):
-        _check_follows(old, later)
-        before = old if merges else final_state(old) if has_state(old) else no_steps(old)
-        is_judged = isinstance(addition, Table) and addition.layout.strict
-        history = extended(before, _events(old, later, addition), strict=is_judged)
-    history = history.net() if header.kind == "snapshots" else history
+    header: Header, tail: _Tail, addition: Source | History, later: History, *, merges: bool
+) -> tuple[Segment, int]:
+    """The segment of the addition, after the tail's steps if it `merges`; and its new events."""
+    old, table = tail.section.history, None
+    before = old if merges else final_state(old) if has_state(old) else no_steps(old)
+    if tail.table is not None and isinstance(addition, Table):
+        table = joined_tables([tail.table, addition] if merges else [addition])
+        table = replace(table, layout=addition.layout)
+    if table is not None and _is_indivisible(header):
+        built = table.build(table.events())
+        history = replace(old, content=built.content, notes=built.notes)
+    elif header.kind == "snapshots" and (table is None or table.layout.roles.event is None):
+        history = extended(before, _replacing_graph(old, later)).net()
+    elif isinstance(addition, Table) and header.kind != "spells":
+        history = extended(before, addition.events(), strict=addition.layout.strict)
+    else:
+        history = extended(before, _events_of(later, old))
     section = Section(history, tail.section.restates if merges else len(before.times) > 0)
-    if table is not None and tail.table is not None and merges:
-        table = replace(joined_tables([tail.table, table]), layout=table.layout)
-    # A source's first note says how it was read.
-    notes = [*(() if isinstance(addition, History) else later.notes[:1]), *history.notes]
-    result = Compressed(
-        history.events - before.events, keeps_table=table is not None, appended=True, notes=notes
+    rows = None if table is None else TableRows.of(table)
+    return Segment(section, rows, tail.model), history.events - before.events
+
+
+def _replacing_graph(old: History, later: History) -> pl.DataFrame:
+    """The events of later snapshots, after events that clear the old graph."""
+    nodes = final_state(old).to_frame().filter(event=EVENT_NAMES[ADD_NODE])
+    frame = later.to_frame()
+    cleared = nodes.with_columns(
+        time=pl.lit(frame["time"][:1]).first(), event=pl.lit(EVENT_NAMES[REMOVE_NODE])
     )
-    return Segment(section, None if table is None else TableRows.of(table), tail.model), result
+    return pl.concat([cleared, frame], how="vertical_relaxed")
 
 
-def _unjudged(source: Source) -> Source:
-    """Alone, later events may well contradict the state."""
-    if not isinstance(source, Table):
-        return source
-    return replace(source, layout=msgspec.structs.replace(source.layout, strict=False))
-
-
-def _events(old: History, later: History, addition: Source | History) -> pl.DataFrame:
-    """The rows that follow the old history. A snapshot first clears the graph."""
-    if old.kind == "snapshots":
-        nodes = final_state(old).to_frame().filter(event=EVENT_NAMES[ADD_NODE])
-        frame = later.to_frame()
-        cleared = nodes.with_columns(
-            time=pl.lit(frame["time"][:1]).first(), event=pl.lit(EVENT_NAMES[REMOVE_NODE])
-        )
-        return pl.concat([cleared, frame], how="vertical_relaxed")
-    if isinstance(addition, Table) and old.kind != "spells":
-        return addition.events()
-    return later.to_frame()
-
-
-def _check_follows(old: History, later: History) -> None:
-    if _sort(later) != _sort(old):
-        raise InputError(f"holds {_sort(later)}, but the archive holds {_sort(old)}")
-    if not len(later.times) or not len(old.times):
-        raise InputError("there must be steps both to append and in the archive")
-    if later.start <= old.end:
-        start, end = later.format_time(later.start), old.format_time(old.end)
-        raise InputError(f"begins at {start}, but must be later than the archive's end, {end}")
-    if has_state(later) and not has_state(old):
-        raise InputError("adds or removes nodes or edges, but the archive holds only contacts")
-
-
-def _sort(history: History) -> str:
-    times = "zoned dates" if history.zoned else "dates" if is_dated(history.times) else "numbers"
-    direction = "directed" if history.directed else "undirected"
-    return f"{direction} {history.kind}{' of a multigraph' * history.multigraph}, timed by {times}"
-
-
-def _matching_table(
-    old: Table | None, addition: Source | History, settings: Settings
-) -> Table | None:
-    """The table to keep, which the archive's own must be able to go on with."""
-    if old is None:
-        if not isinstance(addition, History) and not settings.topology_only:
-            refuse_loss(addition, "as the archive holds no table, ")
-        return None
-    table = None
-    if not isinstance(addition, History):
-        table = kept_table(addition, topology_only=settings.topology_only)
-    if table is None or list(table.frame.schema.items()) != list(old.frame.schema.items()):
-        raise InputError(
-            f"the archive keeps a whole table, so append one with the same columns and types "
-            f"({listed(old.frame.columns)}), without --topology-only"
-        )
-    preamble = table.dialect.preamble if table.dialect else ()
-    if preamble and preamble != (old.dialect.preamble if old.dialect else ()):
-        raise InputError(f"{table.name}: the lines above its rows would be lost; take them out")
-    return table
+def _events_of(later: History, old: History) -> pl.DataFrame:
+    """A later history's events. A spell with no end absorbs all later spells of its edge."""
+    frame = later.to_frame()
+    if old.kind != "spells" or old.multigraph:
+        return frame
+    ends = pl.col("source").cast(pl.String), pl.col("target").cast(pl.String)
+    if not old.directed:
+        ends = pl.min_horizontal(ends).alias("source"), pl.max_horizontal(ends).alias("target")
+    pair = pl.struct(ends)
+    open_edges = final_state(old).to_frame().filter(event=EVENT_NAMES[ADD_EDGE]).select(pair)
+    is_change = pl.col("event").is_in([EVENT_NAMES[ADD_EDGE], EVENT_NAMES[REMOVE_EDGE]])
+    absorbed = is_change & pair.is_in(open_edges.to_series().implode())
+    tick = pl.lit(TICK_NAME, frame.schema["event"])
+    return frame.with_columns(
+        pl.when(~absorbed).then(pl.col("source", "target")),
+        event=pl.when(absorbed).then(tick).otherwise("event"),
+    )

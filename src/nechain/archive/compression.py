@@ -148,7 +148,7 @@ def _store_whole(
 ) -> Compressed:
     source = parsed(source, options)
     history, table = kept(source, shaping, topology_only=settings.topology_only)
-    header = Header.of(history, table, Reading.of(source, options))
+    header = Header.of(history, table, Reading.of(source, options)).with_stated(options)
     del source  # Columns that are not kept need not stay in memory.
     if history.events >= 2 * (settings.block_events or BLOCK_EVENTS):
         header = header.with_interval(history)
@@ -168,7 +168,7 @@ def _store_batches(
         return _store_whole(opening, stream, options, shaping, settings)
     sample = shaping.apply(streaming.first_row(opening).history())
     table = kept_table(opening, topology_only=topology_only)
-    header = Header.of(sample, table, Reading.of(opening, options))
+    header = Header.of(sample, table, Reading.of(opening, options)).with_stated(options)
     result = Compressed(keeps_table=table is not None, notes=[sample.notes[0]])
     segments = streaming.stream_segments(
         sample, chain(iter([opening]), later), block_rows=rows, topology_only=topology_only

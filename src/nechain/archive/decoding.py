@@ -81,7 +81,7 @@ def decode_rows(
 ) -> Iterator[Table]:
     """The table's rows, a page at a time."""
     pages = chain.from_iterable(
-        pages_of(section, body or b"") for section, body in _segments(blocks)
+        pages_of(section, body or b"") for section, body in as_segments(blocks)
     )
     return run_each(partial(_decode_page, header), pages, executor, ahead=in_flight(executor))
 
@@ -132,7 +132,7 @@ def _decode(header: Header, packed: Packed) -> Decoded:
     return Decoded(decode_block(header, packed.block, packed.frames), packed.table)
 
 
-def _segments(blocks: Iterable[Decoded]) -> Iterator[Decoded]:
+def as_segments(blocks: Iterable[Decoded]) -> Iterator[Decoded]:
     """Each table record, with all the blocks that it covers as one section."""
     waiting: list[Decoded] = []
     for block in blocks:

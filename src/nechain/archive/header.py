@@ -77,6 +77,8 @@ class Header(Named, frozen=True):
     resumptions: tuple[int | float | str, ...] = ()
     table: TableHeader | None = None
     reading: Reading | None = None
+    # With a table: the reading options that the caller gave, as opposed to those that were guessed.
+    stated: tuple[str, ...] = ()
 
     @classmethod
     def of(
@@ -106,6 +108,24 @@ class Header(Named, frozen=True):
     def with_interval(self, history: History) -> Header:
         """This header with a history's sampling interval, which one block alone might not show."""
         return msgspec.structs.replace(self, sampling_interval=_written(history.sampling_interval))
+
+    def with_stated(self, options: ReadOptions) -> Header:
+        """This header, recording which of its table's reading options the caller gave."""
+        if self.table is None:
+            return self
+        stored = vars(self.completing(ReadOptions()))
+        given = {name for name, value in vars(options).items() if value is not None}
+        names = given & {name for name, value in stored.items() if value is not None} - {"strict"}
+        return msgspec.structs.replace(self, stated=tuple(sorted(names.union(self.stated))))
+
+    def with_addition(self, table: Table) -> Header:
+        """This header once more rows are appended. It stays strict only if they were checked."""
+        assert self.table is not None
+        strict = self.table.layout.strict and table.layout.strict
+        layout = msgspec.structs.replace(table.layout, strict=strict)
+        return msgspec.structs.replace(
+            self, table=msgspec.structs.replace(self.table, layout=layout)
+        )
 
     def to_record(self) -> Record:
         """An archive's first record."""

@@ -54,7 +54,7 @@ def best_on_sample(history: History, default: Model) -> Model:
 
 
 def _estimated_chain(history: History) -> Definition | None:
-    """A chain, if each step after the first adds or retransitions one node, or changes nothing."""
+    """A chain, if each step after the first adds or removes one node, or changes nothing."""
     if history.directed or history.multigraph or len(history.times) < _LEAST_STEPS:
         return None
     table = history.net().table
@@ -78,15 +78,11 @@ def _estimated_chain(history: History) -> Definition | None:
 def _schedule(before: Ints, added: Ints, removed: Ints, largest: int) -> Schedule:
     if largest > _LARGEST_TABLE:
         pooled = np.zeros_like(before)
-        add, remove = (
-            float(_probabilities(pooled, transitions, 1)[0]) for transitions in (added, removed)
-        )
+        add, remove = (float(_probabilities(pooled, made, 1)[0]) for made in (added, removed))
         return Schedule.of_size(largest, add, remove)
-    adds, retransitions = (
-        _probabilities(before - 1, transitions, largest) for transitions in (added, removed)
-    )
-    adds[-1] = retransitions[0] = 0
-    return Schedule(adds.tolist(), retransitions.tolist())
+    adds, removes = (_probabilities(before - 1, made, largest) for made in (added, removed))
+    adds[-1] = removes[0] = 0
+    return Schedule(adds.tolist(), removes.tolist())
 
 
 def _probabilities(groups: Ints, transitions: Ints, count: int) -> Floats:
