@@ -99,7 +99,7 @@ def test_delimited_text_is_told_from_the_rest(read, tmp_path, suffix):
 
 
 def test_a_stream_of_small_numbers_is_not_settled_by_its_first_row():
-    rows = [b"20 30 1200\n"] + [
+    rows = [b"28 30 45\n"] + [
         b"%d %d %d\n" % (40 + n * n, 30 + n % 3, 30 + n % 4) for n in range(20)
     ]
     table, _ = first_table("stream", iter(rows), ReadOptions())

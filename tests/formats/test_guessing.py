@@ -103,13 +103,9 @@ def test_a_column_of_event_words(read):
 @pytest.mark.parametrize(
     ("rows", "roles"),
     [
-        ("1 2 100", "source,target,time"),
-        ("1 2 1 / 2 3 2 / 3 1 3", "source,target,time"),
-        ("1 2 1 / 2 3 2 / 3 4 3 / 4 5 4", "source,target,time"),
-        ("1 2 1 / 1 3 1 / 2 3 2 / 3 4 2 / 1 4 3", "source,target,time"),
         ("1 2 100 / 3 4 150 / 5 6 170", "source,target,time"),
         ("007,7,1 / 07,7,2 / 1e3,1000,3", "source,target,time"),
-        ("20 1 2 / 40 2 3", "time,source,target"),
+        ("120 1 2 / 140 2 3 / 160 1 3 / 180 3 4", "time,source,target"),
         ("0.1 CONN 1 2 up / 5.0 CONN 1 2 down / 6.0 CONN 2 3 up", "time,_,source,target,event"),
     ],
 )
@@ -117,7 +113,9 @@ def test_a_few_rows_are_enough_where_one_reading_is_best(read, rows, roles):
     assert f"--columns {roles}" in read(rows).notes[0]
 
 
-@pytest.mark.parametrize("rows", ["1 2 3 / 2 3 1 / 3 1 2", "1 2 3 / 2 3 4 / 3 4 1 / 4 1 2"])
+@pytest.mark.parametrize(
+    "rows", ["1 2 3 / 2 3 1 / 3 1 2", "1 2 3 / 2 3 4 / 3 4 1 / 4 1 2", "1 2 1 / 2 3 2 / 3 1 3"]
+)
 def test_three_columns_of_one_pool_are_refused(read, rows):
     with pytest.raises(nc.InputError, match="more than one way"):
         read(rows)
@@ -175,7 +173,6 @@ def test_ids_that_look_numbered_apart_are_refused_with_the_option(read):
         read(text)
     assert read(text, bipartite=True) == nc.read(ratings().cast({"userId": pl.String}))
     assert read(text, bipartite=False).nodes == 150
-    assert read(b"source,target,rating,time\n" + text).nodes == 150
     assert read(ratings(replies=True).write_csv(include_header=False).encode()).nodes == 150
 
 

@@ -1,10 +1,11 @@
 """What a caller can say about a source that the source does not say itself."""
 
 import math
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection
 from dataclasses import dataclass
 from typing import Any
 
+from nechain.formats.columns.roles import GivenColumns
 from nechain.history.content import KINDS
 from nechain.history.history import Kind
 from nechain.support.errors import InputError
@@ -15,7 +16,7 @@ class ReadOptions:
     """The options of `read` that decide how a source becomes a history."""
 
     kind: Kind | None = None
-    columns: str | Sequence[str] | Mapping[str, str] | None = None
+    columns: GivenColumns | None = None
     directed: bool | None = None
     multigraph: bool | None = None
     bipartite: bool | None = None

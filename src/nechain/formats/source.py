@@ -40,7 +40,7 @@ class Built:
 
     def history(self) -> History:
         """Its history. The first note says how it was read."""
-        return described(self.built, self, self.how, self.notes)
+        return described(self.built, self.name, self.how, self.omitted, self.notes)
 
 
 @dataclass(frozen=True, eq=False)
@@ -73,18 +73,24 @@ class Rows:
         )
         return (offsets + self.first).alias("row")
 
-    def where(self, kept: pl.Series) -> Rows:
-        """The places of the rows that a filter keeps."""
-        offsets = kept.arg_true() if self.offsets is None else self.offsets.filter(kept)
+    def at(self, indices: pl.Series) -> Rows:
+        """The places of some rows, which may repeat."""
+        offsets = indices if self.offsets is None else self.offsets.gather(indices)
         return replace(self, offsets=offsets)
 
+    def where(self, kept: pl.Series) -> Rows:
+        """The places of the rows that a filter keeps."""
+        return self.at(kept.arg_true())
 
-def described(history: History, source: Source, how: str, notes: Sequence[str] = ()) -> History:
+
+def described(
+    history: History, name: str, how: str, unused: Sequence[str], notes: Sequence[str]
+) -> History:
     """The history, with notes that begin with one line on how it was read."""
     direction = "directed" if history.directed else "undirected"
-    line = f"read {source.name} as {direction} {history.kind}: {how}"
-    if source.omitted:
-        line += f"; not used: {', '.join(source.omitted)}"
+    line = f"read {name} as {direction} {history.kind}: {how}"
+    if unused:
+        line += f"; not used: {', '.join(unused)}"
     return replace(
         history, notes=(printable(line), *notes, *warnings_about(history), *history.notes)
     )

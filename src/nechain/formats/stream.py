@@ -1,6 +1,6 @@
-"""A table read a piece at a time: from a pipe as rows arrive, or from a file too big to hold.
+"""A table read a piece at a time: in batches from a pipe or a big file, or live, line by line.
 
-A live table, one row a line, in which a bad line spoils nothing but itself.
+The first rows settle the layout, and the rest are read with it.
 """
 
 import codecs
@@ -9,6 +9,8 @@ import os
 import re
 from collections.abc import Iterator
 from contextlib import suppress
+from functools import partial
+from itertools import chain
 from pathlib import Path, PurePosixPath
 from typing import cast
 
@@ -16,22 +18,27 @@ import msgspec
 import numpy as np
 import polars as pl
 
-from nechain.formats import files, limits, unpacking
+from nechain.formats import files, limits, registry, unpacking
 from nechain.formats.columns.guessing import AmbiguousColumnsError
-from nechain.formats.dgs import is_dgs
-from nechain.formats.graphml import is_graph_file
 from nechain.formats.options import ReadOptions
 from nechain.formats.source import Rows
 from nechain.formats.tables.delimited import Cells, parse_cells
 from nechain.formats.tables.dialect import Dialect, find_dialect
+from nechain.formats.tables.direction import SeenPairs, are_undirected
 from nechain.formats.tables.json_rows import is_json, json_cells
 from nechain.formats.tables.layout import Layout
 from nechain.formats.tables.parsing import table_of
 from nechain.formats.tables.table import Table, joined_events
-from nechain.formats.xml import xml_format
 from nechain.support.errors import InputError, NechainError
 
+# Rows as `Table.events` gives them, or the error about one line.
+type Parsed = pl.DataFrame | NechainError
+
 BATCH_BYTES = 4 * 2**20
+_MOST_OPENING_LINES = 200
+_MOST_BAD_FIRST_ROWS = 3
+_NUMBER = re.compile(rb"\b\d")
+_SEPARATOR = re.compile(rb"[,;|\s]+")
 _ROWS_TO_SETTLE, _ROWS_TO_SHOW_POOLS = 100, 10
 _WHOLE_ROWS = re.compile(rb'(?:(?:(?<![^\s,;|])"(?:[^"]++|"")*+"|(?<=[^\s,;|])"|[^"\n]++)*+\n)*+')
 
@@ -65,8 +72,7 @@ def is_delimited(path: str | os.PathLike[str]) -> bool:
     with files.open_bytes(path) as raw:
         head = files.opening_bytes(raw)
     file = files.File("", PurePosixPath(Path(path).name), head.removeprefix(codecs.BOM_UTF8))
-    is_other = xml_format(file) or is_dgs(file) or is_graph_file(file) or is_json(file.data)
-    return bool(head) and not is_other and files.is_text(head)
+    return bool(head) and registry.detect(file) is registry.DELIMITED and files.is_text(head)
 
 
 def read_batches(
@@ -82,7 +88,48 @@ def read_batches(
     From a pipe each table holds the rows that have arrived, unless `wait` says to fill it first.
     Times that began as whole numbers or as dates may be decimals or datetimes in a later table, and
     a later table may hold comments but no rows. With `typed`, its cells may be integers, not text.
+
+    If the contacts must show their own direction, a file is read ahead as far as that takes. A pipe
+    is judged by its first rows, and refused if later rows overturn that.
     """
+    read = partial(
+        batches_as_first_read, path, options, batch_bytes=batch_bytes, wait=wait, typed=typed
+    )
+    batches = read()
+    first = next(batches)
+    batches = chain([first], batches)
+    if not first.infers_direction:
+        yield from batches
+    elif path != files.STANDARD_STREAM and Path(path).is_file():
+        directed = not are_undirected(t.events() for t in read() if not t.frame.is_empty())
+        for table in batches:
+            yield (
+                table if table.layout.directed == directed else table.with_layout(directed=directed)
+            )
+    else:
+        yield from batches if first.layout.directed else _listed_one_way(batches)
+
+
+def _listed_one_way(batches: Iterator[Table]) -> Iterator[Table]:
+    seen = SeenPairs()
+    for table in batches:
+        if not table.frame.is_empty() and not seen.are_one_way_with(table.events()):
+            raise InputError(
+                f"{table.name}: its first rows looked undirected, but later ones list a pair both "
+                "ways; give --directed or --undirected"
+            )
+        yield table
+
+
+def batches_as_first_read(
+    path: str | os.PathLike[str],
+    options: ReadOptions,
+    *,
+    batch_bytes: int,
+    wait: bool = False,
+    typed: bool = False,
+) -> Iterator[Table]:
+    """The tables of `read_batches`, with the direction that the first one shows by itself."""
     name = files.display_name(path)
     pieces = _pieces(path, name, batch_bytes, wait)
     first, row = first_table(name, pieces, options)
@@ -169,17 +216,11 @@ def _pieces(path: str | os.PathLike[str], name: str, size: int, wait: bool) -> I
             yield rest
 
 
-# Rows as `Table.events` gives them, or the error about one line.
-type Parsed = pl.DataFrame | NechainError
-
-_MOST_OPENING_LINES = 200
-_MOST_BAD_FIRST_ROWS = 3
-_NUMBER = re.compile(rb"\b\d")
-_SEPARATOR = re.compile(rb"[,;|\s]+")
-
-
 class LineReader:
-    """Takes bytes as they come. `earlier` is used if they go on from a stream without a header."""
+    """A live table, one row a line, in which a bad line spoils nothing but itself.
+
+    It takes bytes as they come. `earlier` is the reading of a stream that they go on from.
+    """
 
     def __init__(self, name: str, options: ReadOptions, earlier: Reading | None = None) -> None:
         self._name, self._options, self._earlier = name, options, earlier
@@ -235,9 +276,20 @@ class LineReader:
         table, is_sure = first_table(self._name, iter([b"\n".join([*lines, b""])]), self._options)
         if is_sure or is_last_chance:
             self._sample = [table.events()[:1]]
+            if table.infers_direction:
+                table = table.with_layout(directed=self._direction(table))
             self.reading = Reading.of(table)
             self._row = table.rows.first if header_lines is None else header_lines + 1
             del self._lines[: self._row - 1]
+
+    def _direction(self, opening: Table) -> bool | None:
+        """That of the earlier stream, or else the one that all the lines so far show."""
+        if self._earlier is not None:
+            return self._earlier.layout.directed
+        row = opening.rows.first
+        parsed = self._parse(Reading.of(opening), self._lines[row - 1 :], row)
+        batches = [batch for batch in parsed if isinstance(batch, pl.DataFrame)]
+        return not (batches and are_undirected(batches))
 
     def _parse(self, reading: Reading, lines: list[bytes], row: int) -> Iterator[Parsed]:
         """Halve the lines until each bad one stands alone."""
@@ -268,6 +320,8 @@ class LineReader:
         ):
             raise InputError(f"{self._name}, row {row}: a quote is never closed")
         events = table.events()
+        if events.is_empty():
+            return None
         # This refuses a time that cannot be compared with the first.
         joined_events([*self._sample, events[:1]], f"{self._name}, row {row}")
         return events

@@ -1,7 +1,4 @@
-"""The options of every command that reads DATA, and the reading itself.
-
-The --model option of score and predict.
-"""
+"""The options that commands share: how to read and shape DATA, and which model to use."""
 
 from dataclasses import dataclass
 from pathlib import Path
@@ -10,13 +7,13 @@ from typing import Annotated, Literal
 from cyclopts import Group, Parameter
 
 from nechain.cli.common.output import print_notes
-from nechain.inference.surprise import Model
 from nechain.support.errors import InputError
 lazy from nechain.archive.reading import read_shaped
 lazy from nechain.formats.node_lists import read_labels, read_map, split_labels
 lazy from nechain.formats.options import ReadOptions
 lazy from nechain.history.history import History
 lazy from nechain.history.shaping import Shaping
+lazy from nechain.inference.surprise import Model
 lazy from nechain.theory.chain import load_model
 
 _READING = Group.create_ordered("Reading")
@@ -28,6 +25,13 @@ DataPath = Annotated[
         allow_leading_hyphen=True,
         help="A table, a GEXF or DGS file, a folder or archive of snapshots, a .nec archive, "
         "or - for standard input.",
+    ),
+]
+ModelFile = Annotated[
+    Path | None,
+    Parameter(
+        help="A chain's model file in TOML. By default, the adaptive model; a forecast uses a "
+        "fitted chain instead where that describes the history better."
     ),
 ]
 
@@ -61,7 +65,8 @@ class DataOptions:
         str | None,
         _reading(
             "The role of each column in order, such as time,source,target (_ skips one; also "
-            "event, start, end, weight), or role=name pairs such as time=sent."
+            "event, start, end, weight, clock, censored, increment), or role=name pairs "
+            "such as time=sent."
         ),
     ] = None
     directed: Annotated[bool, _reading("Edges have a direction.")] = False
@@ -113,7 +118,6 @@ class DataOptions:
 
     def reading(self) -> ReadOptions:
         """The options that decide how the source is read."""
-
         if self.directed and self.undirected:
             raise InputError("give --directed or --undirected, not both")
         return ReadOptions(
@@ -133,7 +137,6 @@ class DataOptions:
 
     def shaping(self) -> Shaping:
         """The options that shape the history once it is read."""
-
         return Shaping(
             start=self.start,
             end=self.end,
@@ -150,37 +153,22 @@ NO_OPTIONS = DataOptions()
 
 def load(path: str | Path, options: DataOptions = NO_OPTIONS) -> History:
     """Read and shape DATA, and say on standard error how it was read."""
-
     history = read_shaped(path, options.reading(), options.shaping())
     print_notes(history.notes)
     return history
 
 
 def _labels(given: str) -> list[str]:
-
     return read_labels(given[1:]) if given.startswith("@") else split_labels(given)
 
 
 def _renaming(given: str) -> dict[str, str] | tuple[str, str]:
-
     if given.startswith("@"):
         return read_map(given[1:])
     pattern, sign, name = given.rpartition("=")
     return (pattern, name) if sign else (given, "")
 
 
-ModelFile = Annotated[
-    Path | None,
-    Parameter(
-        help="A chain's model file in TOML. By default, the adaptive model; a forecast uses a "
-        "fitted chain instead where that describes the history better."
-    ),
-]
-
-
 def chosen_model(path: Path | None) -> Model | None:
     """The chain in a model file, if one was given."""
-    if path is None:
-        return None
-
-    return load_model(path)
+    return None if path is None else load_model(path)

@@ -29,6 +29,13 @@ _EVENT_WORDS = {
         *((name + word, f"{verb}_{noun}") for name, noun in _NOUNS.items()),
     ]
 } | {name: name for name in ("contact", TICK_NAME)}
+TRUTHS = dict.fromkeys(("true", "t", "yes", "y", "1", "1.0"), True) | dict.fromkeys(
+    ("false", "f", "no", "n", "0", "0.0"), False
+)
+# How R, pandas, SQL and spreadsheets write a missing value, in lower case.
+MISSING = ("na", "n/a", "#n/a", "<na>", "nan", "null", "none", "\\n")
+# R writes the id 100000 as 1e+05.
+_SCIENTIFIC_ID = r"^[1-9](\.[0-9]{1,4})?[eE]\+(0[5-9]|1[0-5])$"
 _FORMULA = r"^'*[=+\-@\t\r]"
 _SIGNED_NUMBER = rf"^'*{NUMBER}$"
 
@@ -71,6 +78,63 @@ def as_labels(cells: pl.Series, name: str) -> pl.Series:
             f"{name}: the column {quoted(cells.name)} holds {cells.dtype}, which cannot name nodes"
         ) from None
     return text.replace("", None) if (text == "").any() else text
+
+
+def are_integer_ids(source: pl.Series, target: pl.Series) -> bool:
+    """Whether all labels are whole numbers, but for missing values and R's scientific notation."""
+    if not all(ids.dtype == pl.String or ids.dtype.is_numeric() for ids in (source, target)):
+        return False
+    texts = [ids for ids in (source, target) if ids.dtype == pl.String]
+    others = 0
+    for labels in (*(ids.head() for ids in texts), *texts):
+        if not is_integer_notation(odd := _non_integers(labels)).all():
+            return False
+        others += len(odd)
+    if not others:
+        return True
+    # A label such as 007 is a code, and no number.
+    are_codes = any(ids.str.contains("^0[0-9]").any() for ids in texts)
+    has_integers = len(texts) < 2 or any(len(_non_integers(ids)) < ids.count() for ids in texts)
+    return has_integers and not are_codes
+
+
+def is_integer_notation(labels: pl.Series) -> pl.Series:
+    """Which labels mean something else among whole numbers than they do among words."""
+    return labels.str.contains(_SCIENTIFIC_ID) | labels.str.to_lowercase().is_in(MISSING)
+
+
+def as_integer_ids(labels: pl.Series) -> pl.Series:
+    """Text labels with null for a missing value, and with 1e+05 as 100000."""
+    others = _non_integers(labels).unique()
+    odd = others.filter(is_integer_notation(others))
+    if odd.is_empty():
+        return labels
+    plain = odd.cast(pl.Float64, strict=False).round().cast(pl.Int64, strict=False)
+    return labels.replace(odd, plain.cast(pl.String))
+
+
+def _non_integers(labels: pl.Series) -> pl.Series:
+    is_other = labels.cast(pl.Int64, strict=False).is_null()
+    return labels.filter(is_other).drop_nulls()
+
+
+def can_be_text(cells: pl.Series) -> bool:
+    """Whether a column has any values, of a type that converts to text."""
+    is_opaque = cells.dtype.is_nested() or cells.dtype in (pl.Object, pl.Binary)
+    return not is_opaque and cells.null_count() < len(cells)
+
+
+def as_flags(cells: pl.Series, rows: Rows) -> pl.Series:
+    """Booleans, with null for an empty cell or a missing value."""
+    text = cells.cast(pl.String).str.to_lowercase()
+    flags = text.replace_strict(TRUTHS, default=None, return_dtype=pl.Boolean)
+    rows.refuse(flags.is_null() & ~text.is_in(MISSING), "{} is neither true nor false", cells)
+    return flags
+
+
+def as_amounts(cells: pl.Series) -> pl.Series:
+    """Numbers, with true as 1 and false as 0, and null for anything else."""
+    return as_numbers(cells.cast(pl.String).str.to_lowercase().replace({"true": "1", "false": "0"}))
 
 
 def event_meanings(cells: pl.Series) -> dict[str, str | None]:

@@ -2,18 +2,19 @@
 
 Source and target draw on one pool of labels. A time is a date, a count of seconds since 1970, or
 a number that rises down the table. Each reading gets points for both, and loses some for an order
-of columns that is seldom used. The best must win clearly.
+of columns that is seldom used. The best must win clearly, and in a small table it must also be far
+more likely than any other.
 """
 
-import re
 from itertools import combinations, pairwise
 from math import sqrt
 from typing import NamedTuple
 
 import polars as pl
 
-from nechain.formats.columns.cells import event_meanings
-from nechain.formats.columns.roles import SKIP, may_number_rows
+from nechain.formats.columns.cells import can_be_text, event_meanings
+from nechain.formats.columns.likelihood import CLEAR_LOG_RATIO, log_likelihood
+from nechain.formats.columns.roles import TIME_ROLES, as_option, may_number_rows
 from nechain.formats.columns.statistics import (
     FAIR_SHARE,
     MANY_ROWS,
@@ -26,16 +27,14 @@ from nechain.formats.columns.statistics import (
     shows_one_pool,
     trust_in_pool,
 )
-from nechain.formats.columns.time_cells import CLOCK_LIKE
 from nechain.support.errors import InputError
 
 _SAMPLE_ROWS = 20_000
 _CONSIDERED_COLUMNS = 16
-_UNIX_TIMES_FROM = 1e8
-_YEARS = (1800, 2100)
 
 _POOL_POINTS = 2.0
 _DATE_POINTS = 3.0
+_CLOCK_POINTS = 2.0
 _UNIX_POINTS = 1.0
 _ORDER_POINTS = 1.0
 _YEAR_POINTS = 0.5
@@ -78,8 +77,7 @@ def guess_roles(
     free = [
         examined(cells)
         for cells in sample
-        if cells.name not in (*known.values(), *aside) and not cells.dtype.is_nested()
-        if cells.dtype not in (pl.Object, pl.Binary) and cells.null_count() < len(cells)
+        if cells.name not in (*known.values(), *aside) and can_be_text(cells)
     ][:_CONSIDERED_COLUMNS]
     if "source" in known:
         # Row numbers rise as times do, and would make a history of any static graph.
@@ -95,7 +93,11 @@ def guess_roles(
             "(--columns says which is which, and --time-format how times are written)"
         )
     best = readings[0].roles
-    rivals = (other.roles for other in readings[1:] if not readings[0].beats(other))
+    rivals = (
+        other.roles
+        for other in readings[1:]
+        if not (readings[0].beats(other) and _is_far_likelier(readings[0], other, free))
+    )
     spells = _as_spells(free, best) if "time" not in known else None
     if rival := spells or next(rivals, None):
         first, second = (as_option(frame.columns, known | roles) for roles in (best, rival))
@@ -114,16 +116,31 @@ def holds_events(cells: pl.Series) -> bool:
     return all(meanings.values()) and not meanings.keys() <= {"1", "-1", "-"}
 
 
-def as_option(names: list[str], roles: dict[str, str]) -> str:
-    """Roles as --columns takes them."""
-    role_of = {name: role for role, name in roles.items()}
-    return ",".join(role_of.get(name, SKIP) for name in names).rstrip(f",{SKIP}")
+def _is_far_likelier(best: _Reading, other: _Reading, free: list[Column]) -> bool:
+    """Whether a few rows rule out another reading. Many rows are left to the points."""
+    if len(free[0].text) >= MANY_ROWS:
+        return True
+    by_name = {column.name: column for column in free}
+    first, second = (
+        [by_name.get(reading.roles.get(role, "")) for role in ("source", "target", "time")]
+        for reading in (best, other)
+    )
+    # Words that follow the pair are its nodes' categories, or free text.
+    leading = [column for column in free if column is not first[2]][:2]
+    has_words = any(column is not None and not column.is_timed for column in second[:2])
+    is_usual = first[:2] == leading and leading[0].is_timed == leading[1].is_timed
+    if is_usual and has_words and first[2] is second[2]:
+        return True
+    return log_likelihood(*first) - log_likelihood(*second) >= CLEAR_LOG_RATIO
 
 
 def _readings(free: list[Column], known: dict[str, str]) -> list[_Reading]:
     times: dict[Column | None, float] = {None: 0.0}
-    if not known.keys() & {"time", "start"}:
-        times = {column: _time_points(column) for column in free if column.is_timed}
+    if not known.keys() & TIME_ROLES:
+        # Beside dates, a time of day is only a part of the time.
+        has_dates = any(column.is_dates for column in free)
+        timed = [c for c in free if c.is_timed and not (c.is_clocks and has_dates)]
+        times = {column: _time_points(column) for column in timed}
     if "source" in known:
         return [
             _Reading({"time": time.name} if time else {}, points, points)
@@ -173,7 +190,7 @@ def _pair_points(free: list[Column]) -> dict[tuple[Column, Column], float]:
 
 
 def _unfitness_for_labels(column: Column) -> float:
-    if column.is_dates or all(re.match(CLOCK_LIKE, value) for value in column.pool):
+    if column.is_dates or column.is_clocks:
         return 1.0
     if column.numbers is not None and (column.numbers % 1 != 0).any():
         return 1.0
@@ -182,12 +199,11 @@ def _unfitness_for_labels(column: Column) -> float:
 
 def _time_points(column: Column) -> float:
     if column.numbers is None:
-        return _DATE_POINTS
-    values = column.numbers.drop_nulls()
-    points = _UNIX_POINTS * (values >= _UNIX_TIMES_FROM).all()
+        return _DATE_POINTS if column.is_dates else _CLOCK_POINTS
+    points = _UNIX_POINTS * column.is_unix
     if len(column.pool) == 1:
-        return points - _UNFIT_PENALTY * (len(values) > 1 and not points)
-    points += _YEAR_POINTS * values.is_between(*_YEARS).all()
+        return points - _UNFIT_PENALTY * (column.numbers.count() > 1 and not points)
+    points += _YEAR_POINTS * column.is_years
     return points + _ORDER_POINTS * column.order / (2 if column.is_counter else 1)
 
 

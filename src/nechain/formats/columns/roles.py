@@ -11,8 +11,13 @@ from nechain.support.wording import listed, quoted
 SKIP = "_"
 
 
-class Roles(msgspec.Struct, frozen=True, omit_defaults=True):
-    """The column that plays each role. `clock` is a time of day beside a column of dates."""
+class Roles(msgspec.Struct, frozen=True, omit_defaults=True, forbid_unknown_fields=True):
+    """The column that plays each role. Archives and watch states store these fields by name.
+
+    `clock` is a time of day beside a column of dates, and `timeset` holds Gephi's time sets.
+    `increment` adds an edge with 1 and removes it with -1; `replace` removes it with 0 and
+    otherwise adds it. A spell's end is no removal where `censored` is true or `observed` is false.
+    """
 
     time: str | None = None
     source: str | None = None
@@ -22,18 +27,30 @@ class Roles(msgspec.Struct, frozen=True, omit_defaults=True):
     end: str | None = None
     weight: str | None = None
     clock: str | None = None
+    timeset: str | None = None
+    increment: str | None = None
+    replace: str | None = None
+    censored: str | None = None
+    observed: str | None = None
 
     def columns(self) -> dict[str, str]:
         """The column of each role that has one."""
         return {role: name for role, name in msgspec.structs.asdict(self).items() if name}
 
 
+# What a caller may say of the columns. Roles, like a role for each column in order, leave out the
+# other columns; pairs of a role and a name leave the other roles to be found.
+type GivenColumns = str | Sequence[str] | Mapping[str, str] | Roles
+
 ROLE_NAMES: tuple[str, ...] = Roles.__struct_fields__
+TIME_ROLES = frozenset({"time", "clock", "start", "end", "timeset"})
+EVENT_ROLES = frozenset({"event", "increment", "replace"})
 
 # Usual names, the surest first.
 _ENDPOINTS = (
     ("source", "target"),
     ("src", "dst"),
+    ("srcaddr", "dstaddr"),
     ("src", "dest"),
     ("src", "tgt"),
     ("src", "trg"),
@@ -55,6 +72,8 @@ _ENDPOINTS = (
     ("u", "i"),
     ("from", "to"),
 )
+# These names of a source are also usual for contacts that have no direction.
+_NEUTRAL_SOURCES = {"source", "u", "i", "ego"}
 _ACTORS = ("user", "customer", "reviewer", "author", "student", "actor", "member")
 _THINGS = (
     *("item", "movie", "film", "product", "book", "song", "track", "artist", "page", "article"),
@@ -83,14 +102,27 @@ _TIMES = ("time", "timestamp", "datetime", "t", "ts", "unixts", "unixtime", "dat
 _NOT_OF_NODES = {"time", "timestamp", "datetime", "date", "valid", "port"}
 _OF_NODES = {"id", "node", "vertex", "station"}
 _OF_ROWS = {"id", "index", "idx", "no", "row", "key"}
-_PERIODS = ("snapshot", "year", "month", "week", "day", "hour", "minute", "step", "period", "epoch")
+_PERIODS = (
+    *("snapshot", "year", "quarter", "month", "week", "day", "hour", "minute"),
+    *("step", "period", "epoch"),
+)
 _STARTS = ("start", "onset", "begin")
 SURE_EVENTS = ("event", "op", "operation")
 EVENTS = (*SURE_EVENTS, "eventtype", "action", "change", "type", "status", "state")
 _SINGLES = {
     "event": EVENTS,
     "weight": ("weight", "w", "weights", "strength", "count", "rating", "value"),
+    "increment": ("increment",),
+    "replace": ("replace",),
 }
+_CENSORING = (
+    "terminuscensored",
+    "endcensored",
+    "rightcensored",
+    "censored",
+    "iscensored",
+    "ongoing",
+)
 SURE_NODES = ("node", "vertex", "nodeid", "vertexid")
 _NODES = (*SURE_NODES, "id", "name", "label")
 
@@ -127,7 +159,8 @@ def roles_by_name(names: Sequence[str]) -> dict[str, str]:
 def time_roles(names: Sequence[str]) -> dict[str, str]:
     """The columns that say when: a start and an end, or one time."""
     if bounds := _paired(names, _BOUNDS):
-        return dict(zip(("start", "end"), bounds, strict=True))
+        flags = dict(zip(["censored"], called(names, _CENSORING), strict=False))
+        return dict(zip(("start", "end"), bounds, strict=True)) | flags
     if exact := called(names, _TIMES):
         return {"time": exact[0]}
     for usual in (_PERIODS, _STARTS, (*_TIMES, "at"), _PERIODS):
@@ -145,6 +178,17 @@ def rival_times(names: Sequence[str]) -> list[str]:
 def may_number_rows(name: str) -> bool:
     """Whether a column is called Id or the like, or is first and nameless, as an index is."""
     return name == "column_1" or bool(set(words(name)) & _OF_ROWS)
+
+
+def is_unnamed(name: str) -> bool:
+    """Whether this is the name that a column gets if its table gives it none."""
+    return re.fullmatch(r"column_\d+", name) is not None
+
+
+def implies_direction(source: str) -> bool:
+    """Whether the name of a column of sources is one such as sender, from_id or client."""
+    directed = {"start", *(first for first, _ in _ENDPOINTS)} - _NEUTRAL_SOURCES
+    return not directed.isdisjoint(words(source))
 
 
 def node_column(names: Sequence[str]) -> str | None:
@@ -165,10 +209,15 @@ def _actor_and_thing(names: Sequence[str]) -> tuple[str, str] | None:
     return (actors[0], things[0]) if len(actors) == len(things) == 1 else None
 
 
-def roles_as_given(
-    columns: str | Sequence[str] | Mapping[str, str], names: Sequence[str]
-) -> dict[str, str]:
+def as_option(names: Sequence[str], roles: Mapping[str, str]) -> str:
+    """Roles as --columns takes them."""
+    role_of = {name: role for role, name in roles.items()}
+    return ",".join(role_of.get(name, SKIP) for name in names).rstrip(f",{SKIP}")
+
+
+def roles_as_given(columns: GivenColumns, names: Sequence[str]) -> dict[str, str]:
     """Roles from the caller: one for each column in order, or role=name for some of them."""
+    columns = columns.columns() if isinstance(columns, Roles) else columns
     if isinstance(columns, Mapping):
         items = [f"{role}={name}" for role, name in columns.items()]
     else:
@@ -186,8 +235,10 @@ def roles_as_given(
     return roles
 
 
-def is_by_position(columns: str | Sequence[str] | Mapping[str, str]) -> bool:
+def is_by_position(columns: GivenColumns) -> bool:
     """Whether the caller's roles describe the whole table."""
+    if isinstance(columns, Roles):
+        return True
     return not isinstance(columns, Mapping) and "=" not in "".join(columns)
 
 
@@ -198,10 +249,9 @@ def _role(word: str) -> str:
         "time": [*_TIMES, *_PERIODS],
         "start": list(_STARTS),
         "end": [pair[1] for pair in _BOUNDS],
-        "clock": ["clock"],
     }
-    for role, usual in {**synonyms, **_SINGLES}.items():
-        if word.strip().lower() in usual:
+    for role in ROLE_NAMES:
+        if word.strip().lower() in (role, *synonyms.get(role, ()), *_SINGLES.get(role, ())):
             return role
     raise InputError(
         f"--columns: {quoted(word)} is not a role; list one of {', '.join(ROLE_NAMES)} or {SKIP} "
@@ -211,6 +261,8 @@ def _role(word: str) -> str:
 
 def _find(wanted: str, names: Sequence[str]) -> str:
     alike = [name for name in names if name.strip().lower() == wanted.strip().lower()]
+    if is_unnamed(wanted) and not alike:
+        alike = list(names[int(wanted.removeprefix("column_")) - 1 :][:1])
     if wanted in names or alike:
         return wanted if wanted in names else alike[0]
     raise InputError(f"has no column {quoted(wanted)}; its columns are {listed(names)}")

@@ -1,9 +1,4 @@
-"""What the values of a column, or of two, show of their roles.
-
-Whether source and target are numbered apart, as users and items often are.
-
-If they are, user 1 and item 1 are two nodes, and to read them as one would be wrong.
-"""
+"""What the values of a column, or of two, show of their roles."""
 
 from dataclasses import dataclass
 from functools import cached_property
@@ -12,9 +7,8 @@ from math import log10
 import polars as pl
 
 from nechain.formats.columns.cells import as_numbers
-from nechain.formats.columns.roles import are_two_sorts
-from nechain.formats.columns.time_cells import DATE_LIKE, TIME_LIKE
-from nechain.support.errors import InputError
+from nechain.formats.columns.clocks import CLOCK_ONLY, clock_text
+from nechain.formats.columns.time_cells import DATE_LIKE, TIME_LIKE, UNIX_TIMES_FROM
 
 _NEARLY_ALL = 0.99
 _MOSTLY = 0.5
@@ -24,6 +18,7 @@ _ROWS_TO_TRUST_KEY = 10
 MANY_ROWS = 50
 _VALUES_TO_TRUST_POOL = 6
 _MOST_RATINGS = 21
+_YEARS = (1800, 2100)
 
 
 @dataclass(frozen=True, eq=False)
@@ -35,12 +30,23 @@ class Column:
     pool: frozenset[str]
     numbers: pl.Series | None
     is_dates: bool
+    is_clocks: bool
     is_key: bool
 
     @property
     def is_timed(self) -> bool:
         """Whether its values could be times."""
-        return self.is_dates or self.numbers is not None
+        return self.is_dates or self.is_clocks or self.numbers is not None
+
+    @property
+    def is_unix(self) -> bool:
+        """Whether its numbers are as large as Unix times."""
+        return self.numbers is not None and (self.numbers >= UNIX_TIMES_FROM).all()
+
+    @property
+    def is_years(self) -> bool:
+        """Whether its numbers could be years."""
+        return self.numbers is not None and self.numbers.is_between(*_YEARS).all()
 
     @cached_property
     def order(self) -> float:
@@ -72,16 +78,17 @@ class Column:
 
 def examined(cells: pl.Series) -> Column:
     """What some cells show."""
-    text = cells.cast(pl.String)
+    text = clock_text(cells)
     filled = text.drop_nulls()
     is_dates = filled.str.contains(DATE_LIKE).sum() > _MOSTLY * len(filled)
+    is_clocks = filled.str.contains(CLOCK_ONLY).sum() > _MOSTLY * len(filled)
     is_timed = filled.str.contains(TIME_LIKE).sum() >= _MOSTLY * len(filled)
     numbers = as_numbers(text) if is_timed and not is_dates else None
     if numbers is not None and numbers.null_count() == len(numbers):
         numbers = None
     pool = frozenset(filled.unique())
     is_key = len(pool) >= max(_ROWS_TO_TRUST_KEY, _NEARLY_ALL * len(cells))
-    return Column(cells.name, text, pool, numbers, is_dates, is_key)
+    return Column(cells.name, text, pool, numbers, is_dates, is_clocks, is_key)
 
 
 def _shared(first: Column, second: Column) -> int:
@@ -132,53 +139,3 @@ def is_interval(start: Column, end: Column) -> bool:
     spans_alike = starts.max() - starts.min() >= FAIR_SHARE * (ends.max() - starts.min())
     overlap = len(starts) == 1 or ends.min() <= starts.max()
     return bool((end.numbers >= start.numbers).all() and spans_alike and overlap)
-
-
-_LEAST_IDS = 30
-_NEARLY_ALL_IDS = 0.95
-_UNEQUAL_SIZES = 1.25
-# In one pool of nodes, pairs occur both ways round more often than this multiple of chance.
-_BEYOND_CHANCE = 2
-
-
-def are_numbered_apart(source: pl.Series, target: pl.Series, *, are_guessed: bool) -> bool:
-    """Whether the names of two columns of ids say so. If only their values do, that is an error."""
-    is_named = are_two_sorts(source.name, target.name)
-    pairs = _as_ids(source, target) if is_named or are_guessed else None
-    if pairs is None:
-        return False
-    if is_named:
-        return pairs["source"].is_in(pairs["target"].implode()).any()
-    if _look_numbered_apart(pairs):
-        ranges = " and ".join(f"{ids.min()!s} to {ids.max()!s}" for ids in pairs)
-        raise InputError(
-            f"its source and target hold the ids {ranges}, as if each numbered its own nodes, like "
-            "users and items; give --bipartite if so, or --no-bipartite if equal ids are one node"
-        )
-    return False
-
-
-def _as_ids(source: pl.Series, target: pl.Series) -> pl.DataFrame | None:
-    pairs = pl.DataFrame({"source": source, "target": target}).drop_nulls()
-    if not all(ids.dtype == pl.String or ids.dtype.is_numeric() for ids in pairs):
-        return None
-    pairs = pairs.cast(pl.Int64, strict=False)
-    return None if pairs.is_empty() or any(ids.has_nulls() for ids in pairs) else pairs
-
-
-def _look_numbered_apart(pairs: pl.DataFrame) -> bool:
-    """Both count up from 0 or 1 with hardly a gap, one much further, and replies are by chance."""
-    fewer, more = sorted(int(ids.to_numpy().max()) for ids in pairs)
-    if fewer < _LEAST_IDS or more < _UNEQUAL_SIZES * fewer:
-        return False
-    for ids in pairs:
-        if ids.min() not in (0, 1) or ids.n_unique() < _NEARLY_ALL_IDS * ids.to_numpy().max():
-            return False
-    source, target = pl.col("source"), pl.col("target")
-    # Citations and trees have no replies either, but always point the same way.
-    if pairs.select((source >= target).all() | (source <= target).all()).item():
-        return False
-    common = pairs.filter(source <= fewer, target <= fewer, source != target).unique()
-    replies = len(common.join(common.select(source=target, target=source), on=common.columns))
-    by_chance = (len(common) / fewer) ** 2
-    return replies <= _BEYOND_CHANCE * by_chance + _LEAST_IDS

@@ -1,4 +1,4 @@
-"""Columns of times: whole numbers, decimals or dates. Dates with zones become UTC."""
+"""Columns of times: whole numbers, decimals, dates or times of day. Dates with zones become UTC."""
 
 import re
 from collections.abc import Sequence
@@ -7,28 +7,31 @@ from typing import Literal
 import numpy as np
 import polars as pl
 
-from nechain.formats.columns.cells import NUMBER, as_numbers, refuse_grouped_digits
+from nechain.formats.columns.cells import MISSING, NUMBER, as_numbers, refuse_grouped_digits
+from nechain.formats.columns.clocks import CLOCK, CLOCK_ONLY, SAME_DAY, as_seconds, clock_text
 from nechain.formats.source import Rows
 from nechain.support.errors import InputError
 from nechain.support.wording import first_line, quoted
 
+type _Unit = Literal["ns", "us"]
+
 NUMBERS, ISO = "number", "iso"
+UNIX_TIMES_FROM = 1e8
 _UNIX_UNITS: dict[str, int] = {"unix": 10**6, "unix_ms": 10**3, "unix_us": 1, "unix_ns": 1}
 _ISO_START = r"[0-9]{4}-[0-9]{2}(-[0-9]{2}|$)"
 _MONTH_NAME = r"(?i:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*"
 _DATE_START = (
     rf"{_ISO_START}|[0-9]{{1,2}}[-/.][0-9]{{1,2}}[-/.][0-9]{{2}}([0-9]{{2}})?([ T,]|$)"
-    r"|[0-9]{8}T[0-9]{4}"
+    r"|[0-9]{8}(T[0-9]{4}| [0-9]{1,2}:)"
     rf"|[0-9]{{4}}[-/.][0-9]{{1,2}}[-/.][0-9]{{1,2}}([ T]|$)"
     rf"|[0-9]{{1,2}}[ -]{_MONTH_NAME}[ -][0-9]{{2}}|{_MONTH_NAME} [0-9]{{1,2}},? [0-9]{{4}}"
 )
 DATE_LIKE = rf"^\s*({_DATE_START})"
-TIME_LIKE = rf"{DATE_LIKE}|^\s*({NUMBER}|-?[0-9]+,[0-9]+)\s*$"
-CLOCK_LIKE = r"^\s*[0-9]{1,2}:[0-9]{2}"
+TIME_LIKE = rf"{DATE_LIKE}|{CLOCK_ONLY}|^\s*({NUMBER}|-?[0-9]+,[0-9]+)\s*$"
 _ZONE = r"[T ].*(Z|[+-][0-9]{2}(:?[0-9]{2})?)$"
 _DATES = (
     *("%Y/%m/%d", "%Y.%m.%d", "%Y-%m-%d", "%d.%m.%Y", "%d/%m/%Y", "%m/%d/%Y", "%d-%m-%Y"),
-    *("%m-%d-%Y", "%d %B %Y", "%d-%B-%Y", "%B %d, %Y", "%B %d %Y"),
+    *("%m-%d-%Y", "%d %B %Y", "%d-%B-%Y", "%B %d, %Y", "%B %d %Y", "%Y%m%d"),
 )
 _CLOCKS = ("", " %H:%M:%S%.f", " %H:%M", " %I:%M:%S %p", " %I:%M %p")
 _ISO_FORMATS = tuple(
@@ -36,7 +39,11 @@ _ISO_FORMATS = tuple(
 )
 _COMPACT_FORMATS = ("%Y%m%dT%H%M%S%.f%#z", "%Y%m%dT%H%M%S%.f")
 _FLOAT_DIGITS = 15
-_MISSING = ("na", "nan", "null", "none", "\\n")
+# Databases write the last date that they can hold for a spell that has not ended.
+_YEAR_9999 = r"^\s*(9999[-/.][0-9]+[-/.]|99991231|([0-9]{1,2}[-/.]){2}9999)"
+# The whole years that 64 bits of nanoseconds can hold.
+_NANOSECOND_YEARS = (1678, 2261)
+_NANOSECONDS = r"\.[0-9]{6}[0-9]*[1-9]"
 _OPEN_BOUNDS = {"start": ("-inf", "-infinity"), "end": ("inf", "+inf", "infinity")}
 
 
@@ -46,8 +53,10 @@ def settle_format(cells: pl.Series, rows: Rows) -> str | None:
         return None
     index = cells.is_not_null().arg_max() or 0
     first = cells[index].strip()
-    if re.match(_ISO_START, first):
+    if re.match(_ISO_START, first) and not first.upper().endswith("M"):
         return ISO
+    if re.match(CLOCK_ONLY, first):
+        return CLOCK
     if not re.match(DATE_LIKE, first):
         return NUMBERS
     # The parser would take "24" for the year 24.
@@ -73,6 +82,8 @@ def as_times(cells: pl.Series, time_format: str | None, rows: Rows) -> pl.Series
     """Int64, Float64, Date or Datetime values, with null for an empty cell."""
     if isinstance(cells.dtype, pl.Categorical | pl.Enum):
         cells = cells.cast(pl.String)
+    if cells.dtype == pl.Time:
+        return as_seconds(cells, time_format, rows)
     if cells.dtype.is_temporal() or cells.dtype == pl.Null:
         return _native(cells, rows)
     if cells.dtype != pl.String and not cells.dtype.is_numeric():
@@ -84,10 +95,10 @@ def as_times(cells: pl.Series, time_format: str | None, rows: Rows) -> pl.Series
         times = _numbers(cells, rows)
     elif time_format in _UNIX_UNITS:
         times = _since_epoch(_numbers(cells, rows), time_format)
-    elif time_format == ISO:
-        times = _iso(cells.cast(pl.String), rows)
+    elif time_format in (CLOCK, SAME_DAY):
+        times = as_seconds(cells, time_format, rows)
     else:
-        times = _by_pattern(cells.cast(pl.String), time_format)
+        times = _dates(cells.cast(pl.String), time_format, rows)
     if times.null_count() > cells.null_count():
         rows.refuse(times.is_null() & cells.is_not_null(), _unreadable(time_format), cells)
     return times
@@ -106,13 +117,22 @@ def alike(columns: Sequence[pl.Series], name: str) -> list[pl.Series]:
         if len({dtype.time_zone for dtype in clocks}) > 1:
             raise InputError(f"{name}: some times have a zone and others have none")
         finest = min(clocks, key=lambda dtype: ("ns", "us", "ms").index(dtype.time_unit))
+        coarser = [column for column in filled if column.dtype != finest]
+        if finest.time_unit == "ns" and any(_is_far(column).any() for column in coarser):
+            raise InputError(f"{name}: {_too_far('a time')}")
     return [column.cast(finest) for column in columns]
 
 
-def without_open_bounds(bounds: pl.Series, role: str) -> pl.Series:
-    """Starts or ends, with null where R, SQL or a float says that there is none."""
+def without_open_bounds(bounds: pl.Series, role: str, *, far_dates: bool = False) -> pl.Series:
+    """Starts or ends, with null where R, SQL or a float says that there is none.
+
+    With `far_dates`, an end in the year 9999 says so too.
+    """
+    if far_dates and role == "end" and not bounds.dtype.is_nested():
+        is_far = clock_text(bounds).str.contains(_YEAR_9999)
+        bounds = pl.select(pl.when(~is_far).then(bounds).alias(bounds.name)).to_series()
     if bounds.dtype == pl.String:
-        is_open = bounds.str.to_lowercase().is_in((*_MISSING, *_OPEN_BOUNDS[role]))
+        is_open = bounds.str.to_lowercase().is_in((*MISSING, *_OPEN_BOUNDS[role]))
     elif bounds.dtype.is_float():
         is_open = bounds == float(_OPEN_BOUNDS[role][0])
     else:
@@ -185,7 +205,7 @@ def _refuse_rounding(cells: pl.Series, numbers: pl.Series, rows: Rows) -> None:
 
 
 def _since_epoch(numbers: pl.Series, time_format: str) -> pl.Series:
-    unit: Literal["ns", "us"] = "ns" if time_format == "unix_ns" else "us"
+    unit: _Unit = "ns" if time_format == "unix_ns" else "us"
     factor = _UNIX_UNITS[time_format]
     scaled = (
         (numbers * factor).round()
@@ -195,13 +215,39 @@ def _since_epoch(numbers: pl.Series, time_format: str) -> pl.Series:
     return scaled.cast(pl.Int64, strict=False).cast(pl.Datetime(unit, "UTC"))
 
 
-def _unit(cells: pl.Series) -> Literal["ns", "us"]:
-    return "ns" if cells.str.contains(r"\.[0-9]{7}").any() else "us"
+def _dates(cells: pl.Series, time_format: str, rows: Rows) -> pl.Series:
+    """In microseconds, or in nanoseconds if the cells have such digits and their years allow it."""
+
+    def parsed(unit: _Unit) -> pl.Series:
+        is_iso = time_format == ISO
+        return _iso(cells, unit, rows) if is_iso else _by_pattern(cells, time_format, unit)
+
+    times = parsed("us")
+    if not cells.str.contains(r"\.[0-9]{7}").any():
+        return times
+    # The parser lets a year that nanoseconds cannot hold wrap round.
+    if not (is_far := _is_far(times)).any():
+        return parsed("ns")
+    if cells.str.contains(_NANOSECONDS).any():
+        rows.refuse(is_far, _too_far("the time {}"), cells)
+    return times
 
 
-def _by_pattern(cells: pl.Series, pattern: str) -> pl.Series:
+def _is_far(times: pl.Series) -> pl.Series:
+    return ~times.dt.year().is_between(*_NANOSECOND_YEARS)
+
+
+def _too_far(subject: str) -> str:
+    first, last = _NANOSECOND_YEARS
+    return (
+        f"{subject} lies outside the years {first} to {last}, which is all that times finer than "
+        "a microsecond can span; mend it, or round the times to microseconds"
+    )
+
+
+def _by_pattern(cells: pl.Series, pattern: str, unit: _Unit = "us") -> pl.Series:
     if "%" not in pattern:
-        names = ", ".join((NUMBERS, ISO, *_UNIX_UNITS))
+        names = ", ".join((NUMBERS, ISO, CLOCK, SAME_DAY, *_UNIX_UNITS))
         raise InputError(f"--time-format must be a pattern such as '%d/%m/%Y', or one of {names}")
     text = cells.str.strip_chars()
     # Python's strptime spells a fraction of a second differently.
@@ -217,24 +263,25 @@ def _by_pattern(cells: pl.Series, pattern: str) -> pl.Series:
     try:
         if not re.search(r"%-?[HIkTRXsc+]", pattern):
             return text.str.to_date(pattern, strict=False)
-        times = text.str.to_datetime(pattern, time_unit=_unit(text), strict=False)
+        times = text.str.to_datetime(pattern, time_unit=unit, strict=False)
     except pl.exceptions.PolarsError as error:
         raise InputError(f"--time-format cannot be used: {first_line(error)}") from None
     return times
 
 
-def _iso(cells: pl.Series, rows: Rows) -> pl.Series:
+def _iso(cells: pl.Series, unit: _Unit, rows: Rows) -> pl.Series:
     text = cells.str.strip_chars()
     if not text.str.contains(":", literal=True).any():
         return text.str.replace(r"^(\d{4}-\d\d)$", "${1}-01").str.to_date("%F", strict=False)
-    if text.str.contains(r" (UTC|GMT|[+-])").any():
+    if text.str.contains(r" (UTC|GMT|[+-])|\]").any():
+        # Java and Neo4j put the name of a zone after its offset.
+        text = text.str.replace(r"(Z|[+-][0-9:]{4,5})\[[^\]]*\]$", "$1")
         text = text.str.replace(r" (UTC|GMT)$", "Z").str.replace(r" ([+-])", "$1")
     zoned = text.str.contains(_ZONE)
     if zoned.any():
         cause = "the time {} has no zone, though others have; give all a zone or none"
         rows.refuse(~zoned & text.str.contains(f"^{_ISO_START}"), cause, cells)
     patterns = [f"{p}%#z" for p in _ISO_FORMATS] if zoned.any() else [*_ISO_FORMATS, "%F"]
-    unit = _unit(text)
 
     def parsed(values: pl.Series, pattern: str) -> pl.Series:
         zone = "UTC" if "z" in pattern else None

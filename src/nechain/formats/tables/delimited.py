@@ -10,7 +10,10 @@ import numpy as np
 import polars as pl
 
 from nechain.formats.source import Rows
-from nechain.formats.tables.dialect import SPACES, Dialect, is_comment
+from nechain.formats.tables.dialect import SPACES, Dialect, has_cells_of_row, is_comment
+from nechain.formats.tables.known_layouts import OPEN_ENDED_NAME
+from nechain.formats.tables.originals import Original
+from nechain.formats.tables.quotes import without_stray_quotes
 from nechain.support.arrays import Ints
 from nechain.support.wording import first_line, quoted
 
@@ -33,6 +36,7 @@ class Cells(NamedTuple):
     padded: pl.DataFrame | None = None
     comments: Comments = ()
     next_row: int = 0
+    original: Original = Original()
 
 
 def column_names(header: Sequence[str] | None, width: int) -> list[str]:
@@ -55,7 +59,10 @@ def parse_cells(
     """
     if typed and (numbers := _whole_number_cells(text, dialect, rows)):
         return numbers
-    text, comments = _without_comments(text, dialect)
+    text = without_stray_quotes(text, dialect.separator, dialect.width)
+    text, comments = _without_comments(text, dialect, None if ragged else rows)
+    if dialect.names and dialect.names[-1].strip() == OPEN_ENDED_NAME:
+        text = _with_last_cells_joined(text, dialect)
     trimmed = _trimmed(text, dialect.separator)
     frame = _parse(trimmed, dialect, rows, ragged=ragged)
     padded = None
@@ -105,11 +112,27 @@ def without_blank_rows(cells: Cells) -> Cells:
         pl.Series([row for row, _ in cells.comments], dtype=pl.UInt32)
     )
     comments = tuple(zip(places, (line for _, line in cells.comments), strict=True))
-    return Cells(cells.frame.filter(kept), cells.rows.where(kept), padded, comments, cells.next_row)
+    return cells._replace(
+        frame=cells.frame.filter(kept),
+        rows=cells.rows.where(kept),
+        padded=padded,
+        comments=comments,
+    )
 
 
-def _without_comments(text: bytes, dialect: Dialect) -> tuple[bytes, Comments]:
-    """Blank the comments, so that the rows keep their numbers."""
+def _with_last_cells_joined(text: bytes, dialect: Dialect) -> bytes:
+    """The text with quotes round all that stands in the last column or after it."""
+    mark = re.escape(dialect.separator)
+    pattern = rf'(?m)^((?:[^\n{mark}]*{mark}){{{dialect.width - 1}}})([^"\r\n]+)(\r?)$'
+    return str(pl.Series([text.decode()]).str.replace_all(pattern, '$1"$2"$3').item()).encode()
+
+
+def _without_comments(text: bytes, dialect: Dialect, rows: Rows | None) -> tuple[bytes, Comments]:
+    """Blank the comments, so that the rows keep their numbers.
+
+    A comment with the cells of a row is a row below a header. Without a header it could be either,
+    and is refused, unless mere spaces divide the cells. Without `rows` it stays a comment.
+    """
     marks = [mark for mark in (b"#", b"%") if mark in text]
     if not any(text.startswith(mark) or b"\n" + mark in text for mark in marks):
         return text, ()
@@ -120,10 +143,17 @@ def _without_comments(text: bytes, dialect: Dialect) -> tuple[bytes, Comments]:
         nonlocal row, counted_to
         row += text.count(b"\n", counted_to, found.start())
         counted_to = found.end()
-        if found[1] and is_comment(line := found[1].decode(), dialect.separator, dialect.width):
-            comments.append((row, line.rstrip("\r")))
-            return b""
-        return found[0]
+        line = (found[1] or b"").decode()
+        if not is_comment(line, dialect.separator, dialect.width):
+            return found[0]
+        if rows is not None and has_cells_of_row(line, dialect):
+            if dialect.names is not None:
+                return found[0]
+            if dialect.separator != SPACES:
+                cause = "may be a comment or a row; delete it, or put quotes round its first cell"
+                raise rows.error(row, f"{quoted(line)} {cause}")
+        comments.append((row, line.rstrip("\r")))
+        return b""
 
     # A quoted cell is matched too, so that a line inside one is left alone.
     quoted_cell = rb'(?<![^\n %b])"(?:[^"]++|"")*+"' % re.escape(dialect.separator).encode()

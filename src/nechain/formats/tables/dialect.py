@@ -3,7 +3,7 @@
 import csv
 import re
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
 import msgspec
@@ -11,6 +11,8 @@ import msgspec
 from nechain.formats import limits
 from nechain.formats.columns.roles import node_column, roles_by_name, time_roles
 from nechain.formats.columns.time_cells import TIME_LIKE
+from nechain.formats.tables.known_layouts import ZEEK_FIELDS, ZEEK_OPENING
+from nechain.formats.tables.quotes import without_stray_quotes
 from nechain.support.errors import InputError, TooLargeError
 
 SPACES = " "
@@ -20,11 +22,12 @@ _SAMPLE_LINE_CHARACTERS = 100_000
 _TITLE_ROWS = 30
 _AGREEMENT = 0.6
 _PLAIN_COMMENTS = re.compile(rb"(?:[ \t\r]*+(?:[#%](?![^\s#%])[^\n]*+)?+\n)*+")
+_ZEEK_COMMENTS = re.compile(rb"(?:#[^\n]*+\n)*+")
 _SAMPLE = re.compile(rb"(?:[^\n]*+\n?){%d}" % _SAMPLE_LINES)
 _TIME_LIKE = re.compile(TIME_LIKE)
 
 
-class Dialect(msgspec.Struct, frozen=True):
+class Dialect(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     """`names` is the header as typed, and `preamble` holds the lines above the table."""
 
     separator: str
@@ -33,7 +36,10 @@ class Dialect(msgspec.Struct, frozen=True):
     preamble: tuple[str, ...] = ()
 
     def commented_names(self) -> list[str]:
-        """The names in a last comment such as "# source target time", if it has any."""
+        """The names in a last comment such as "# source target time", or in Zeek's."""
+        for line in self.preamble:
+            if line.startswith(ZEEK_FIELDS) and len(names := line.split()[1:]) == self.width:
+                return names
         comment = self.preamble[-1].lstrip("#% \t") if self.preamble else ""
         for names in (comment.split(self.separator), comment.split()):
             if len(names) == self.width and "source" in roles_by_name(names):
@@ -57,14 +63,15 @@ class _Record(NamedTuple):
 
 def find_dialect(name: str, text: bytes, *, least_width: int = 3) -> Start:
     """Work out the dialect from the first lines."""
-    skipped = _matched(_PLAIN_COMMENTS, text, 0)
+    is_zeek = text.startswith(ZEEK_OPENING)
+    skipped = _matched(_ZEEK_COMMENTS if is_zeek else _PLAIN_COMMENTS, text, 0)
     lines = _matched(_SAMPLE, text, len(skipped)).decode().split("\n")
     if any("\0" in line for line in lines[:1]):
         raise InputError(f"{name}: is not UTF-8 text, nor another format that nechain reads")
     separator, records = _best_split(lines, least_width)
-    width = _usual_width(records)
+    width = _usual_width(_plain(records))
     records = [r for r in records if not is_comment(lines[r.first_line], separator, width)]
-    header = header_row([record.cells for record in records])
+    header = None if is_zeek else header_row([record.cells for record in records])
     names = None
     if header is not None:
         first, after = records[header].first_line, records[header].next_line
@@ -102,6 +109,14 @@ def is_comment(line: str, separator: str, width: int) -> bool:
     cells = next(iter(_records([line], separator))).cells
     struck_out = separator == SPACES and _TIME_LIKE.match(cells[0][1:])
     return len(cells) != width or bool(struck_out)
+
+
+def has_cells_of_row(line: str, dialect: Dialect) -> bool:
+    """Whether a line has as many cells as the table, and a time where a row would have one."""
+    cells = next(iter(_records([line], dialect.separator))).cells
+    names = dialect.names or ()
+    timed = [names.index(name) for name in time_roles(names).values()][:1]
+    return len(cells) == dialect.width and _has_time([cells[i] for i in timed] or cells[1:])
 
 
 def header_row(rows: Sequence[Sequence[str]]) -> int | None:
@@ -174,7 +189,7 @@ def _best_split(lines: list[str], least_width: int) -> tuple[str, list[_Record]]
         if separator != SPACES and not any(separator in line for line in lines):
             continue
         records = _records(lines, separator)
-        plain = [r for r in records if not r.cells[0].startswith(("#", "%"))] or records
+        plain = _plain(records)
         width = _usual_width(plain)
         agreeing = sum(len(record.cells) == width for record in plain)
         named = any(_is_named(r.cells) for r in plain[:_TITLE_ROWS] if len(r.cells) >= width > 1)
@@ -191,13 +206,22 @@ def _best_split(lines: list[str], least_width: int) -> tuple[str, list[_Record]]
     return best[1], best[2]
 
 
+def _plain(records: list[_Record]) -> list[_Record]:
+    """The rows that cannot be comments, if there are any."""
+    return [record for record in records if not record.cells[0].startswith(("#", "%"))] or records
+
+
 def _mixes_spaces(separator: str, records: list[_Record]) -> bool:
     """Whether a tab-separated row begins with two numbers that only a space divides."""
     return separator == "\t" and all(re.fullmatch(r"\d+ \d+", r.cells[0]) for r in records)
 
 
 def _usual_width(records: list[_Record]) -> int:
-    counts = Counter(len(record.cells) for record in records)
+    return _commonest(len(record.cells) for record in records)
+
+
+def _commonest(widths: Iterable[int]) -> int:
+    counts = Counter(widths)
     return max(counts, key=lambda width: (counts[width], width), default=0)
 
 
@@ -208,6 +232,10 @@ def _records(lines: list[str], separator: str) -> list[_Record]:
         clipped = [line.replace("\t", " ").strip(" ") for line in clipped]
     # A quote in a comment opens nothing.
     clipped = [line.replace('"', "") if line.startswith(("# ", "% ")) else line for line in clipped]
+    width = _commonest(line.count(separator) + 1 for line in clipped if line)
+    clipped = (
+        without_stray_quotes("\n".join(clipped).encode(), separator, width).decode().split("\n")
+    )
     reader = csv.reader(
         (f"{line}\n" for line in clipped), delimiter=separator, skipinitialspace=True
     )

@@ -1,9 +1,7 @@
-"""The history of a large text table, built without ever holding all of its cells.
-
-The labels of a large table as categories: 4 bytes a row, where text takes 16 or more.
-"""
+"""The history of a large text table, built without ever holding all of its cells."""
 
 import os
+from collections import Counter
 from dataclasses import replace
 from pathlib import Path
 from typing import cast
@@ -13,20 +11,28 @@ import polars as pl
 from numpy.typing import NDArray
 
 from nechain.formats import files
+from nechain.formats.columns.bipartite import are_numbered_apart
+from nechain.formats.columns.cells import is_integer_notation
 from nechain.formats.options import ReadOptions
-from nechain.formats.stream import is_delimited, read_batches
+from nechain.formats.stream import batches_as_first_read, is_delimited
+from nechain.formats.tables.direction import are_undirected
 from nechain.formats.tables.metadata import marked_facts
 from nechain.formats.tables.table import Table, joined_events
 from nechain.history.history import History
 from nechain.support import progress
 from nechain.support.errors import NechainError
 
+LARGE_BYTES = 8 * 2**20
+BATCH_BYTES = 2 * 2**20
+_SAMPLE_ROWS = 100_000
 _LEAST_SLOTS = 1 << 20
 _SLOTS_PER_LABEL = 4
 
 
 class LabelPool:
     """Turns one column of labels after another into categories of one type.
+
+    A category takes 4 bytes a row, where text takes 16 or more.
 
     Polars looks up one label at a time, and waits for each cache miss. So it gets only the labels
     that are not found in an array: by their value if they are small numbers, or else by their hash.
@@ -69,10 +75,6 @@ class LabelPool:
         return codes
 
 
-LARGE_BYTES = 8 * 2**20
-BATCH_BYTES = 2 * 2**20
-
-
 def read_if_large(path: str | os.PathLike[str], options: ReadOptions) -> History | None:
     """The history of a large, plain, delimited file; or None if it must be parsed whole.
 
@@ -85,42 +87,76 @@ def read_if_large(path: str | os.PathLike[str], options: ReadOptions) -> History
         return None
     try:
         with progress.task(f"Reading {files.display_name(path)}") as advance:
-            gathered = _gathered(path, options, advance)
+            return _history(path, options, advance)
     except NechainError:
         return None
-    return None if gathered is None else gathered[0].history_of(gathered[1])
 
 
-def _gathered(
+def _history(
     path: str | os.PathLike[str], options: ReadOptions, advance: progress.Advance
-) -> tuple[Table, pl.DataFrame] | None:
-    """A few rows that stand for the table in its notes, and the events of all its rows."""
+) -> History | None:
     parts: list[pl.DataFrame] = []
+    # A row for each batch, which stands for it in the notes.
     samples: list[Table] = []
-    pool = LabelPool()
-    for table in read_batches(path, options, batch_bytes=BATCH_BYTES, typed=True):
+    dropped: Counter[str] = Counter()
+    pool, has_notation = LabelPool(), False
+    for table in batches_as_first_read(path, options, batch_bytes=BATCH_BYTES, typed=True):
         events = table.events()
         events = events.with_columns(pool.categories(events[end]) for end in ("source", "target"))
-        if samples and not _agrees(table, events, samples[0]):
+        if not _agrees(table, events, samples[0] if samples else table):
             return None
         # A value for each column that has any; copied, since a slice would keep the batch alive.
         values = table.frame.select(pl.all().drop_nulls().first()).rows()
         example = pl.DataFrame(values, table.frame.schema, orient="row")
         samples.append(replace(table, frame=example, places=None))
+        dropped += table.dropped()
+        has_notation = has_notation or _has_integer_notation(table)
         # Contacts cannot contradict anything, so no error will need their row numbers.
         is_plain = table.layout.kind == "contacts" and "event" not in events.columns
         parts.append(events.drop("row") if is_plain else events)
         advance(len(events))
     frame = pl.concat([sample.frame for sample in samples], how="vertical_relaxed")
     comments = tuple(comment for sample in samples for comment in sample.comments)
-    first = samples[0]
-    return replace(first, frame=frame, comments=comments), joined_events(parts, first.name)
+    whole = replace(samples[0], frame=frame, comments=comments)
+    events = joined_events(parts, whole.name)
+    parts.clear()
+    if whole.infers_direction:
+        whole = whole.with_layout(directed=not are_undirected([events]))
+    if options.bipartite is None and _seems_bipartite(whole, events):
+        return None
+    history = whole.history_of(events, dropped)
+    # A word among the later labels makes NA and 1e+05 words too.
+    return (
+        None
+        if has_notation and history.labels.cast(pl.Int64, strict=False).has_nulls()
+        else history
+    )
+
+
+def _has_integer_notation(table: Table) -> bool:
+    ends = table.frame.select(str(table.layout.roles.source), str(table.layout.roles.target))
+    return table.layout.integer_ids and any(
+        is_integer_notation(labels.unique()).any() for labels in ends.select(pl.col(pl.String))
+    )
+
+
+def _seems_bipartite(table: Table, events: pl.DataFrame) -> bool:
+    """Whether rows from all over the table show two numberings that the first rows did not."""
+    roles = table.layout.roles
+    if table.layout.bipartite or not table.layout.integer_ids:
+        return False
+    sample = events.select("source", "target").gather_every(len(events) // _SAMPLE_ROWS + 1)
+    source, target = sample.cast(pl.String)
+    return are_numbered_apart(source.alias(str(roles.source)), target.alias(str(roles.target)))
 
 
 def _agrees(table: Table, events: pl.DataFrame, first: Table) -> bool:
     """Whether later rows bear out what the first ones showed of the whole history."""
     if table.frame.is_empty():
         return True
+    roles = first.layout.roles
+    if roles.timeset or roles.increment:
+        return False  # What these mean depends on all the rows.
     is_only_contacts = first.layout.kind == "contacts" and "event" in events.columns
     if is_only_contacts and not events["event"].is_in(["contact", "tick"]).all():
         return False

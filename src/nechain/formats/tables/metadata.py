@@ -1,11 +1,11 @@
 """What a table says of itself, in comments and in constant columns."""
 
-import re
 from collections.abc import Sequence
 from typing import Any
 
 import polars as pl
 
+from nechain.formats.tables.known_layouts import known_facts
 from nechain.history.content import KINDS
 
 LIFETIME_COLUMN = "contact_lifetime"
@@ -17,16 +17,11 @@ _MARKERS: dict[str, tuple[str, dict[str, Any]]] = {
     "multigraph": ("multigraph", _TRUTHS),
     "type": ("directed", {"directed": True, "undirected": False}),
 }
-KONECT = re.compile(r"%\s*(sym|asym|bip)\s+(\S+)")
-_DIRECTION_COMMENT = re.compile(r"[#%]\s*(un)?directed\b", re.IGNORECASE)
 
 
 def commented_facts(preamble: Sequence[str]) -> dict[str, Any]:
     """The direction that KONECT's first line or a SNAP comment states."""
-    if preamble and (konect := KONECT.match(preamble[0])):
-        return {"directed": konect[1] == "asym", "bipartite": konect[1] == "bip"}
-    found = next(filter(None, map(_DIRECTION_COMMENT.match, preamble)), None)
-    return {"directed": not found[1]} if found else {}
+    return known_facts(preamble, ())
 
 
 def marked_facts(frame: pl.DataFrame) -> tuple[dict[str, Any], tuple[str, ...]]:

@@ -4,11 +4,11 @@ from dataclasses import replace
 
 import polars as pl
 
-from nechain.formats.columns import roles, time_cells
-from nechain.formats.columns.cells import as_labels, unguarded
+from nechain.formats.columns import roles, time_cells, timesets
+from nechain.formats.columns.cells import as_flags, as_integer_ids, as_labels, unguarded
 from nechain.formats.tables.delimited import Cells
 from nechain.formats.tables.dialect import Dialect
-from nechain.formats.tables.table import Table
+from nechain.formats.tables.table import Table, censoring
 from nechain.support.errors import InputError
 from nechain.support.wording import listed
 
@@ -28,24 +28,39 @@ def with_node_spells(table: Table, cells: Cells, dialect: Dialect | None) -> Tab
         found = roles.time_roles(frame.columns)
         found = {"start" if role == "time" else role: name for role, name in found.items()}
         found["node"] = roles.node_column(frame.columns) or frame.columns[0]
-    if "start" not in found:
+    timeset = timesets.timeset_column(frame, frame.columns)
+    if "start" not in found and timeset is None:
         raise InputError(
             f"{rows.name}: a table of nodes needs the columns node, start and end; "
             f"it has {listed(frame.columns) or 'none'}"
         )
-    labels = as_labels(frame[found.pop("node")], rows.name)
+    labels = as_labels(frame[found["node"]], rows.name)
+    if table.layout.integer_ids and labels.dtype == pl.String:
+        labels = as_integer_ids(labels)
     rows.refuse(labels.is_null(), "the node is empty")
+    labels = unguarded(labels) if dialect else labels
+    time_format = table.layout.time_format
+    if timeset is None:
+        spells = _spells(cells, found, time_format).with_columns(node=labels)
+    else:
+        spells = timesets.expanded(frame[timeset], time_format, rows, as_intervals=True)
+        spells = spells.select("start", "end", node=labels.gather(spells["index"]))
+    return replace(table, node_spells=spells)
+
+
+def _spells(cells: Cells, found: dict[str, str], time_format: str | None) -> pl.DataFrame:
+    frame, rows = cells.frame, cells.rows
     bounds = {
-        role: time_cells.as_times(
-            time_cells.without_open_bounds(frame[name], role), table.layout.time_format, rows
-        )
-        for role, name in found.items()
+        role: time_cells.without_open_bounds(frame[found[role]], role, far_dates=True)
+        for role in ("start", "end")
+        if role in found
     }
-    spells = pl.DataFrame(
-        dict(zip(bounds, time_cells.alike([*bounds.values()], rows.name), strict=True))
+    times = [time_cells.as_times(bound, time_format, rows) for bound in bounds.values()]
+    spells: dict[str, pl.Series] = dict(
+        zip(bounds, time_cells.alike(times, rows.name), strict=True)
     )
-    if "end" in bounds:
+    if "end" in spells:
         rows.refuse(spells["end"] < spells["start"], "the spell ends before it starts")
-    return replace(
-        table, node_spells=spells.with_columns(node=unguarded(labels) if dialect else labels)
-    )
+    if "censored" in found:
+        spells |= censoring(spells["end"], as_flags(frame[found["censored"]], rows))
+    return pl.DataFrame(spells)

@@ -1,23 +1,30 @@
 """A table as it was read, and the history that it describes."""
 
-from dataclasses import dataclass, replace
+from collections import Counter
+from dataclasses import dataclass, field, replace
 from functools import cached_property
+from typing import Any
 
 import msgspec
+import numpy as np
 import polars as pl
 
-from nechain.formats.columns import cells, time_cells
-from nechain.formats.columns.guessing import as_option
+from nechain.formats.columns import cells, clocks, time_cells, timesets
+from nechain.formats.columns.roles import as_option, is_unnamed
 from nechain.formats.source import Rows, described, naming
 from nechain.formats.tables.delimited import Comments
 from nechain.formats.tables.dialect import SEPARATOR_NAMES, Dialect
-from nechain.formats.tables.layout import Layout
+from nechain.formats.tables.direction import are_undirected
+from nechain.formats.tables.layout import Layout, declared_names
+from nechain.formats.tables.originals import Original
 from nechain.formats.warnings import may_be_snapshots
 from nechain.history.building.frames import EVENT_TYPE
 from nechain.history.building.snapshots import from_snapshots
 from nechain.history.building.spells import from_spells
+from nechain.history.content import Stored
 from nechain.history.events import ADD_EDGE, CONTACT, EVENT_NAMES, TICK_NAME
 from nechain.history.history import History
+from nechain.history.times import from_series
 from nechain.support.wording import counted, listed
 
 
@@ -26,7 +33,8 @@ class Table:
     """Every row and column of a table, in order, and what they mean.
 
     The cells of a text file are strings, with null for an empty one. `node_spells` has the columns
-    node, start and end, and `comments` holds the comment lines among the rows.
+    node, start and end, and `comments` holds the comment lines among the rows. With
+    `infers_direction`, nothing stated the layout's direction, so the contacts decided it.
     """
 
     name: str
@@ -36,52 +44,79 @@ class Table:
     places: Rows | None = None
     node_spells: pl.DataFrame | None = None
     comments: Comments = ()
+    infers_direction: bool = False
+    original: Original = field(default_factory=Original)
 
     @property
     def omitted(self) -> tuple[str, ...]:
-        """The columns that the history leaves out."""
-        roles = self.layout.roles.columns()
-        used = {name for role, name in roles.items() if role != "weight"} | {*self.layout.markers}
-        unused = [c.name for c in self.frame if c.name not in used and c.null_count() < len(c)]
-        short = [name.removeprefix("column_") for name in unused]
-        return (f"column{'s' * (len(unused) > 1)} {listed(short)}",) if unused else ()
+        """The columns whose values the history does not hold."""
+        return self._columns_besides(self.layout.roles.weight)
 
     @property
     def rows(self) -> Rows:
         """Where each row was in the file."""
         return self.places or Rows(self.name)
 
+    @cached_property
+    def meanings(self) -> pl.DataFrame:
+        """What each row means, in the columns of `events`. A time set gives its first entry."""
+        source, target = self._labels("source"), self._labels("target")
+        columns = {**self._times(), "source": source, "target": target}
+        needs_source = needs_target = pl.Series([True])
+        if (events := self._events(target)) is not None:
+            columns["event"] = events
+            needs_source = events != TICK_NAME
+            needs_target = events.is_in(list(EVENT_NAMES[ADD_EDGE:]))
+            spare = ~needs_target & target.is_not_null()
+            if spare.any():
+                spare &= target.cast(pl.String).ne_missing(source.cast(pl.String))
+                self.rows.refuse(spare, "a node's event takes no target, but has {}", target)
+        elif self.layout.kind == "snapshots":
+            needs_source, needs_target = target.is_not_null(), pl.Series([False])
+        elif self.layout.unset is not None:
+            needs_source, needs_target = target.is_not_null(), source.is_not_null()
+        self._refuse_empty("source", source, needs_source)
+        self._refuse_empty("target", target, needs_target)
+        return pl.DataFrame(columns).with_columns(self.rows.numbers(len(self.frame)))
+
     def timed(self) -> pl.Series:
         """The time, or the start, of each row."""
-        return self._meant["time" if "time" in self._meant.columns else "start"]
+        return self.meanings["time" if "time" in self.meanings.columns else "start"]
 
     def events(self) -> pl.DataFrame:
         """The rows as time (or start and end), event if there is one, source, target and row.
 
-        Rows below the weight threshold are left out; in snapshots they keep only their time.
+        Rows that `dropped` counts are left out; in snapshots they keep only their time. Spells may
+        also have `censored`: the time at which one without an end was last seen.
         """
-        frame, threshold = self._meant, self.layout.min_weight
-        if threshold is None:
+        frame = self.meanings
+        if self.layout.is_row_for_row:
             return frame
-        column = self.frame[str(self.layout.roles.weight)]
-        weights = cells.as_weights(column, self.rows)
-        weighed = frame["target"].is_not_null()
-        if "event" in frame.columns:
-            weighed = frame["event"].is_in([EVENT_NAMES[ADD_EDGE], EVENT_NAMES[CONTACT]])
-        self.rows.refuse(weighed & weights.is_null(), "the weight is empty")
-        kept = ~weighed | (weights >= threshold)
+        kept = pl.repeat(True, len(frame), eager=True)
+        for is_dropped in self._drops.values():
+            kept &= ~is_dropped
+        if self.layout.roles.timeset is not None:
+            entries = self._timesets.filter(kept.gather(self._timesets["index"]))
+            return frame[entries["index"]].with_columns(entries.drop("index"))
         if self.layout.kind == "snapshots" and "event" not in frame.columns:
             return frame.with_columns(pl.when(kept).then(pl.col("source", "target")))
         return frame.filter(kept)
+
+    def dropped(self) -> Counter[str]:
+        """How many rows are left out for each reason."""
+        return Counter({reason: int(rows.sum()) for reason, rows in self._drops.items()})
 
     def history(self) -> History:
         """The history that the table describes. Its first note says how the table was read."""
         return self.history_of(self.events())
 
-    def history_of(self, events: pl.DataFrame) -> History:
+    def history_of(self, events: pl.DataFrame, dropped: Counter[str] | None = None) -> History:
         """The history of some events, which may be those of several tables with this layout."""
         history = self.build(events)
-        return described(history, self, self.how(), self._notes(history))
+        notes = self._notes(history, self.dropped() if dropped is None else dropped)
+        is_weighed = self.layout.min_weight is not None
+        unused = self._columns_besides(None) if is_weighed else self.omitted
+        return described(history, self.name, self.how(), unused, notes)
 
     def build(self, events: pl.DataFrame) -> History:
         """The same as `history_of`, without the notes on the reading."""
@@ -92,53 +127,104 @@ class Table:
 
     def how(self) -> str:
         """Which column was taken for what."""
-        roles = self.layout.roles.columns()
-        if self.dialect is not None and self.dialect.names is None:
+        names = declared_names(self.frame, self.dialect)
+        roles = {role: names[name] for role, name in self.layout.roles.columns().items()}
+        if self.dialect and self.dialect.names is None and all(map(is_unnamed, names.values())):
             columns = f"no header, --columns {as_option(self.frame.columns, roles)}"
         else:
             pairs = (role if role == name else f"{role}={name}" for role, name in roles.items())
             columns = f"columns {', '.join(pairs)}"
         parts = [f"{SEPARATOR_NAMES[self.dialect.separator]}-separated"] if self.dialect else []
-        dates = [f"times as {self.layout.time_format}"] * ("%" in (self.layout.time_format or ""))
-        return ", ".join([*parts, columns, *dates])
+        time_format = self.layout.time_format or ""
+        times = [f"times as {time_format}"] * ("%" in time_format)
+        times += ["times as seconds since midnight"] * (time_format == clocks.CLOCK)
+        return ", ".join([*parts, columns, *times])
+
+    def with_layout(self, **changes: Any) -> Table:
+        """This table with some fields of its layout changed."""
+        return replace(self, layout=msgspec.structs.replace(self.layout, **changes))
 
     def with_time_format(self) -> Table:
         """This table with the format of its times settled, so that later rows are read alike."""
         if self.layout.time_format is not None:
             return self
+        roles = self.layout.roles
+        if roles.time and roles.clock and (clock := clocks.digit_pattern(self.frame[roles.clock])):
+            day = time_cells.settle_format(clocks.date_text(self.frame[roles.time]), self.rows)
+            day = {time_cells.ISO: "%Y-%m-%d", time_cells.NUMBERS: "%Y%m%d"}.get(day or "", day)
+            return self.with_layout(time_format=f"{day} {clock}")
         columns = [self._time_cells(role) for role in self._time_roles()]
         texts = [column for column in columns if column.dtype == pl.String]
         rows = self.rows
         if len(texts) > 1:
-            offsets = rows.numbers(len(self.frame)) - rows.first
-            rows = Rows(rows.name, rows.first, pl.concat([offsets] * len(texts)))
+            rows = rows.at(pl.concat([pl.int_range(len(self.frame), eager=True)] * len(texts)))
         found = time_cells.settle_format(pl.concat(texts), rows) if texts else None
         if found == time_cells.NUMBERS and self.dialect and self.dialect.separator == ";":
             cells.refuse_grouping_points(pl.concat(texts), rows)
-        layout = msgspec.structs.replace(self.layout, time_format=found)
-        return replace(self, layout=layout)
+        return self.with_layout(time_format=found)
+
+    def with_direction(self) -> Table:
+        """This table with the direction of its contacts settled, if nothing has stated it."""
+        if self.layout.directed is not None or self.layout.kind != "contacts":
+            return self
+        table = replace(self.with_layout(directed=True), infers_direction=True)
+        return table.with_layout(directed=False) if are_undirected([table.events()]) else table
+
+    def _columns_besides(self, ignored: str | None) -> tuple[str, ...]:
+        """A phrase for the columns that have no role, and the `ignored` one."""
+        roles = self.layout.roles
+        used = {*roles.columns().values(), *self.layout.markers} - {ignored}
+        used -= {roles.increment} if self.layout.kind == "contacts" else set()
+        names = declared_names(self.frame, self.dialect)
+        unused = [c.name for c in self.frame if c.name not in used and c.null_count() < len(c)]
+        short = [names[name].removeprefix("column_") for name in unused]
+        return (f"column{'s' * (len(unused) > 1)} {listed(short)}",) if unused else ()
 
     @cached_property
-    def _meant(self) -> pl.DataFrame:
-        """What each row means, checked."""
-        source, target = self._labels("source"), self._labels("target")
-        columns = {**self._times(), "source": source, "target": target}
-        needs_source, needs_target = pl.Series([True]), pl.Series([True])
-        if self.layout.roles.event is not None:
-            names = self.frame[self.layout.roles.event]
+    def _drops(self) -> dict[str, pl.Series]:
+        """For each reason to leave rows out, the rows to which it applies."""
+        drops = {}
+        if self.layout.unset is not None:
+            drops["without a source and a target"] = self.meanings["source"].is_null()
+        if (threshold := self.layout.min_weight) is not None:
+            frame = self.meanings
+            weights = cells.as_weights(
+                self._without_unset(self.frame[str(self.layout.roles.weight)]), self.rows
+            )
+            weighed = frame["target"].is_not_null()
+            if "event" in frame.columns:
+                weighed = frame["event"].is_in([EVENT_NAMES[ADD_EDGE], EVENT_NAMES[CONTACT]])
+            self.rows.refuse(weighed & weights.is_null(), "the weight is empty")
+            drops[f"with a weight below {threshold:g}"] = weighed & (weights < threshold)
+        return drops
+
+    @cached_property
+    def _timesets(self) -> pl.DataFrame:
+        column, layout = self.frame[str(self.layout.roles.timeset)], self.layout
+        is_spells = layout.kind == "spells"
+        return timesets.expanded(column, layout.time_format, self.rows, as_intervals=is_spells)
+
+    def _events(self, target: pl.Series) -> pl.Series | None:
+        """The event of each row, if a column gives it."""
+        roles = self.layout.roles
+        if roles.event is not None:
+            names = self.frame[roles.event]
             self.rows.refuse(names.is_null(), "the event is empty")
-            events = columns["event"] = cells.as_events(names, target.is_not_null(), self.rows)
-            needs_source = events != TICK_NAME
-            needs_target = events.is_in(list(EVENT_NAMES[ADD_EDGE:]))
-            spare = ~needs_target & target.is_not_null()
-            if spare.any():
-                spare &= target.cast(pl.String).ne_missing(source.cast(pl.String))
-                self.rows.refuse(spare, "a node's event takes no target, but has {}", target)
-        elif self.layout.kind == "snapshots":
-            needs_source, needs_target = target.is_not_null(), pl.Series([False])
-        self._refuse_empty("source", source, needs_source)
-        self._refuse_empty("target", target, needs_target)
-        return pl.DataFrame(columns).with_columns(self.rows.numbers(len(self.frame)))
+            return cells.as_events(names, target.is_not_null(), self.rows)
+        if (name := roles.increment or roles.replace) is None:
+            return None
+        column = self.frame[name]
+        amounts = cells.as_amounts(column)
+        self.rows.refuse(amounts.is_null(), f"{{}} in {listed([name])} is not a number", column)
+        if roles.increment and self.layout.kind == "contacts":
+            cause = "the increment {} removes an edge, unlike the first rows; give --kind events"
+            self.rows.refuse(amounts < 0, cause, column)
+            return None
+        if roles.increment:
+            cause = "the increment {} is not 1 or -1; give --kind contacts to leave increments out"
+            self.rows.refuse(amounts.abs() != 1, cause, column)
+        adds = amounts > 0 if roles.increment else amounts != 0
+        return adds.replace_strict({True: "add_edge", False: "remove_edge"}).cast(EVENT_TYPE)
 
     def _refuse_empty(self, role: str, values: pl.Series, needed: pl.Series | bool = True) -> None:
         if values.has_nulls():
@@ -147,12 +233,19 @@ class Table:
             self.rows.refuse(values.is_null() & needed, f"the {role}{column} is empty")
 
     def _labels(self, role: str) -> pl.Series:
-        labels = cells.as_labels(self.frame[getattr(self.layout.roles, role)], self.name)
+        column = self._without_unset(self.frame[getattr(self.layout.roles, role)])
+        labels = cells.as_labels(column, self.name)
+        if self.layout.integer_ids and labels.dtype == pl.String:
+            labels = cells.as_integer_ids(labels)
         if self.layout.guarded and labels.dtype == pl.String:
             labels = cells.unguarded(labels)
         if self.layout.bipartite:
             labels = ("left " if role == "source" else "right ") + labels.cast(pl.String)
         return labels
+
+    def _without_unset(self, column: pl.Series) -> pl.Series:
+        unset = self.layout.unset
+        return column.replace(unset, None) if unset and column.dtype == pl.String else column
 
     def _time_roles(self) -> list[str]:
         return [role for role in ("time", "start", "end") if getattr(self.layout.roles, role)]
@@ -160,14 +253,16 @@ class Table:
     def _time_cells(self, role: str) -> pl.Series:
         column = self.frame.get_column(getattr(self.layout.roles, role))
         if role != "time":
-            return time_cells.without_open_bounds(column, role)
-        if self.layout.roles.clock is not None:
-            return (
-                column.cast(pl.String) + " " + self.frame[self.layout.roles.clock].cast(pl.String)
-            )
+            return time_cells.without_open_bounds(column, role, far_dates=self.layout.open_ends)
+        if (clock := self.layout.roles.clock) is not None:
+            return clocks.joined(column, self.frame[clock], self.layout.time_format)
         return column
 
     def _times(self) -> dict[str, pl.Series]:
+        if self.layout.roles.timeset is not None:
+            return (
+                self._timesets.filter(pl.col("index").is_first_distinct()).drop("index").to_dict()
+            )
         roles = self._time_roles()
         times = [
             time_cells.as_times(self._time_cells(role), self.layout.time_format, self.rows)
@@ -175,7 +270,11 @@ class Table:
         ]
         if roles == ["time"]:
             self._refuse_empty("time", times[0])
-        return dict(zip(roles, time_cells.alike(times, self.name), strict=True))
+        columns = dict(zip(roles, time_cells.alike(times, self.name), strict=True))
+        if flag := self.layout.roles.censored or self.layout.roles.observed:
+            flags = cells.as_flags(self.frame[flag], self.rows)
+            columns |= censoring(columns["end"], flags if self.layout.roles.censored else ~flags)
+        return columns
 
     def _of_kind(self, frame: pl.DataFrame) -> History:
         layout = self.layout
@@ -186,9 +285,10 @@ class Table:
             if layout.kind == "spells":
                 if "time" in frame.columns:
                     frame = frame.with_columns(start="time", end="time")
-                return from_spells(
+                history = from_spells(
                     frame, self.node_spells, directed=directed, multigraph=layout.multigraph
                 )
+                return _with_censored_steps(_with_censored_steps(history, frame), self.node_spells)
             if layout.kind == "events":
                 frame = frame.with_columns(event=pl.lit(EVENT_NAMES[ADD_EDGE], EVENT_TYPE))
         return History.from_frame(
@@ -199,8 +299,13 @@ class Table:
             strict=layout.strict,
         )
 
-    def _notes(self, history: History) -> list[str]:
-        notes = []
+    def _notes(self, history: History, dropped: Counter[str]) -> list[str]:
+        notes = [f"left out {counted(count, 'row')} {why}" for why, count in (+dropped).items()]
+        if self.infers_direction and not history.directed:
+            notes.append(
+                "taken as undirected, since the contacts are sampled and no pair is listed both "
+                "ways; --directed overrides that"
+            )
         preamble = self.dialect.preamble if self.dialect else ()
         if titles := sum(not line.startswith(("#", "%")) for line in preamble if line.strip()):
             notes.append(f"skipped {counted(titles, 'line')} above the header")
@@ -216,9 +321,27 @@ class Table:
         return notes
 
 
+def censoring(ends: pl.Series, is_censored: pl.Series) -> dict[str, pl.Series]:
+    """The ends of spells as two columns: `end` for the removals, and `censored` for the rest."""
+    is_censored = is_censored.fill_null(False)
+    return pl.select(
+        end=pl.when(~is_censored).then(ends), censored=pl.when(is_censored).then(ends)
+    ).to_dict()
+
+
+def _with_censored_steps(history: History, spells: pl.DataFrame | None) -> History:
+    """The history with a step at each censored end, since the graph was observed until then."""
+    if spells is None or "censored" not in spells.columns or not spells["censored"].count():
+        return history
+    times = np.union1d(history.times, from_series(spells["censored"].drop_nulls())[0])
+    steps = np.append(np.searchsorted(history.times, times), len(history.times))
+    table = history.table._replace(offsets=history.table.offsets[steps])
+    return replace(history, content=Stored(table, times, history.labels))
+
+
 def joined_events(parts: list[pl.DataFrame], name: str) -> pl.DataFrame:
     """The events of several tables with one layout, their times in the finest of their types."""
-    for role in {"time", "start", "end"} & set(parts[0].columns):
+    for role in {"time", "start", "end", "censored"} & set(parts[0].columns):
         times = time_cells.alike([part[role] for part in parts], name)
         parts = [part.with_columns(column) for part, column in zip(parts, times, strict=True)]
     return pl.concat(parts, how="vertical_relaxed")
