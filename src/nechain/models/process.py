@@ -1,4 +1,4 @@
-"""What every model offers to the archive: a run that goes on in pieces. And what steps cost."""
+"""The interface between models and the archive, and the record of what steps cost."""
 
 from typing import NamedTuple, Protocol
 
@@ -45,7 +45,7 @@ class Process(Protocol):
 
 
 class Surprise(NamedTuple):
-    """What some steps cost an adaptive model, in bits, beside what it expected beforehand."""
+    """The prequential code lengths of some steps, in bits, and their expected values."""
 
     # By step. The three parts add up to the step's whole cost.
     when: Floats
@@ -53,7 +53,7 @@ class Surprise(NamedTuple):
     whom: Floats
     expected: Floats
     variance: Floats
-    # By step: the mean counts of additions (or contacts) and of removals, foreseen before the step.
+    # By step: the mean counts of additions (or contacts) and of removals, forecast before the step.
     expected_additions: Floats
     expected_removals: Floats
     # By row of the table, in its order: the row's share of (when, who, whom).
@@ -61,7 +61,7 @@ class Surprise(NamedTuple):
 
 
 def shared_out(step_bits: Floats, who_and_whom: Floats, sizes: Ints) -> Floats:
-    """`event_bits`: the bits of each row's own decisions, and an even share of its step's rest."""
+    """`event_bits`: each row's own bits, plus an even share of the rest of its step's."""
     steps = np.repeat(np.arange(len(sizes)), sizes)
     bits = np.zeros((len(steps), 3))
     bits[:, 1:] = who_and_whom

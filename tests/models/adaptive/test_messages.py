@@ -16,7 +16,7 @@ from nechain.models.adaptive.model import Adaptive
 from nechain.models.process import Steps
 from nechain.support.errors import ArchiveError, ModelError
 
-# Lists so short that small examples reach the pool and the baskets.
+# Lists so short that small examples reach the pool and the recipient sets.
 NARROW = MessageSettings(coding=Effort(1, 1, 1), predicting=Effort(2, 2, 2), patience=2)
 SETTINGS = [MessageSettings(), FAST, NARROW]
 
@@ -174,15 +174,15 @@ def test_sizes_past_their_limits_are_refused():
         MessageSettings(node_features=("luck",) * 8)
 
 
-def step_chance(process, stamp, contacts, known):
-    """The chance of a step's contacts given its time, with the naming of new nodes taken out."""
+def step_probability(process, stamp, contacts, known):
+    """The probability of a step's contacts given its time, less the naming of new nodes."""
     surprise = process.copy().score(as_steps([contacts], [stamp]))
     new = len({node for pair in contacts for node in pair if node >= known})
     return 2 ** -(surprise.who[0] + surprise.whom[0] - np.log2(known + 1 + np.arange(new)).sum())
 
 
 @pytest.mark.parametrize("settings", SETTINGS)
-def test_the_chances_of_all_steps_sum_to_one_and_match_the_draws(settings):
+def test_the_probabilities_of_all_steps_sum_to_one_and_match_the_draws(settings):
     random, nodes, draws = np.random.default_rng(6), 4, 400
     past = [
         [(source, target) for target in random.choice(nodes, random.integers(1, 3), replace=False)]
@@ -190,20 +190,20 @@ def test_the_chances_of_all_steps_sum_to_one_and_match_the_draws(settings):
     ]
     process = MessageProcess(settings, directed=True)
     process.score(as_steps(past))
-    chances = {
-        step: step_chance(process, len(past), step, nodes)
+    probabilities = {
+        step: step_probability(process, len(past), step, nodes)
         for source in range(nodes + 1)
         for size in (1, 2)
         for step in itertools.combinations([(source, other) for other in range(nodes + 1)], size)
     }
     # The rest belongs to larger steps, and to flags that leave too few nodes to pick from.
-    assert 0.85 < sum(chances.values()) <= 1
+    assert 0.85 < sum(probabilities.values()) <= 1
     drawn = Counter(
         tuple(map(tuple, as_lists(process.copy().draw(1, seed), np.arange(99), True)[0]))
         for seed in range(draws)
     )
-    for step, chance in chances.items():
-        assert binomtest(drawn[step], draws, chance).pvalue > 1e-6
+    for step, probability in probabilities.items():
+        assert binomtest(drawn[step], draws, probability).pvalue > 1e-6
 
 
 def test_drawing_goes_on_with_the_callers_codes_and_times():

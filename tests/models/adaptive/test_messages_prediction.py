@@ -69,7 +69,7 @@ def test_other_queries_and_cuts_change_no_score():
 
 
 @pytest.mark.parametrize("directed", [True, False])
-def test_chances_sum_to_one(directed):
+def test_probabilities_sum_to_one(directed):
     rows = random_rows(4)
     queries = all_pairs(rows[-1, 0] + 9, [*range(NODES), NO_NODE])
     # No node is rare, so one unseen label takes the whole chance of a new node.

@@ -5,14 +5,14 @@ from nechain.engine.decisions import by_weight
 from nechain.engine.jit import kernel
 from nechain.models.adaptive.parts import pairs
 from nechain.models.adaptive.parts.network import (
+    Architecture,
     Learning,
-    Shape,
-    attend,
     build_networks,
+    forward_context,
     learn,
     learnt_flag,
     row_start,
-    weigh_rows,
+    softmax_rows,
 )
 from nechain.models.adaptive.parts.numbers import BUCKETS, NUMBER_HEADS, learnt_number
 
@@ -39,10 +39,10 @@ def code_examples(channel, networks, cells, latest, inputs, outcomes):
     for index in range(len(inputs)):
         for row in range(inputs.shape[1]):
             cells[row_start(chooser, row)] = cells[flagger.rows + row] = inputs[index, row]
-        attend(chooser, cells)
-        attend(flagger, cells)
+        forward_context(chooser, cells)
+        forward_context(flagger, cells)
         outcome = outcomes[index]
-        weigh_rows(chooser, cells, inputs.shape[1])
+        softmax_rows(chooser, cells, inputs.shape[1])
         outcome[0] = by_weight(channel, cells[chooser.scores :], inputs.shape[1], outcome[0])
         cells[chooser.errors + outcome[0]] -= np.float32(1)
         learn(chooser, cells, inputs.shape[1])
@@ -53,8 +53,10 @@ def code_examples(channel, networks, cells, latest, inputs, outcomes):
 
 def run(channel, inputs, outcomes):
     learning = Learning()
-    shapes = [Shape(learning, 0, 1, 5), Shape(learning, 0, 5, 1)]
-    networks, cells = build_networks([*shapes, Shape(learning, 1, heads=NUMBER_HEADS)])
+    architectures = [Architecture(learning, 0, 1, 5), Architecture(learning, 0, 5, 1)]
+    networks, cells = build_networks(
+        [*architectures, Architecture(learning, 1, heads=NUMBER_HEADS)]
+    )
     code_examples(channel, networks, cells, np.zeros(BUCKETS, np.int64), inputs, outcomes)
     return channel
 

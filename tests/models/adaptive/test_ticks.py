@@ -189,9 +189,9 @@ def test_weights_stop_learning_but_the_past_is_untouched():
     assert bits[15:].sum() != free_bits[15:].sum()
     # The wait that ends after that time is the last thing learnt.
     early.score(Steps(case.steps.stamps[:16], case.steps.table.between(0, 16)))
-    for network in frozen._world.networks:
+    for network in frozen._model.networks:
         weights = slice(network.row_weights, network.row_weights + network.weight_count)
-        assert (frozen._world.cells[weights] == early._world.cells[weights]).all()
+        assert (frozen._model.cells[weights] == early._model.cells[weights]).all()
 
 
 def test_steps_out_of_order_or_of_the_wrong_kind_are_refused():
@@ -218,9 +218,9 @@ def flickering_pairs(seed, stay, come, pairs=40, steps=1500):
     """Disjoint pairs, each a two-state Markov chain; and the true cost of the steps after 500."""
     random, up, bits = np.random.default_rng(seed), [np.ones(pairs, bool)], []
     for _ in range(steps - 1):
-        chance = np.where(up[-1], stay, come)
-        up.append(random.random(pairs) < chance)
-        bits.append(-np.log2(np.where(up[-1], chance, 1 - chance)).sum())
+        probability = np.where(up[-1], stay, come)
+        up.append(random.random(pairs) < probability)
+        bits.append(-np.log2(np.where(up[-1], probability, 1 - probability)).sum())
     return np.array(up), np.sum(bits[500:])
 
 
@@ -256,5 +256,5 @@ def test_a_tick_asks_about_its_changes_not_the_whole_graph():
     table = EventTable(offsets, event.astype(np.uint8), source, target)
     process = case.process()
     bits = step_bits(process.score(Steps(np.arange(steps + 1) * case.interval, table)))
-    assert process._world.state.watched_count.sum() < 100
+    assert process._model.state.watched_count.sum() < 100
     assert bits[200:].mean() < np.log2(leaves) + 1

@@ -1,5 +1,9 @@
-"""Models that have memory and learn as they read.
+"""Models of temporal networks that have memory and learn online, so their scores are prequential.
 
-`Adaptive` runs `messages` for contacts at irregular times, and `ticks` for sampled contacts and
-changes of state. `counting` only compresses, and does so faster. All are built from `parts`.
+`messages` (contacts at irregular times), `ticks` (sampled contacts and changes of state) and
+`counting` (fast, for compression only) are codecs, built from `parts`. They are frozen at version
+1: their arithmetic defines the bytes of archives, and `version_1` holds their stored defaults.
+
+The other modules are free to change. `model` and `settings` define `Adaptive`, `clock` turns times
+into whole numbers, and `predictor` and `continuations` go on from the end of a history.
 """

@@ -1,16 +1,11 @@
-"""The counting model's settings, and a run of it that writes or reads.
+"""The fast codec for contacts, whose probabilities are adaptive counts. Frozen at version 1.
 
-The counting model's law of a step, as decisions put to a channel that writes or reads.
+A step is coded as its gap in time; whether each contact of the step before goes on; and then its
+other contacts, as a set of sources and a set of targets for each.
 
-A step is its gap in time; whether each contact of the step before goes on; and then its other
-contacts, as a set of sources and a set of targets for each.
-
-Where the counting model keeps what it knows. Nodes are numbered from 1, and 0 means none.
-
-A set of nodes: a step's sources, or one source's targets.
-
-Its members come in a fixed order, so that nothing is spent on their order: those on a short list,
-by their places there; then those never seen before; then the others, from a pool, by weight.
+A set's members come in a fixed order, so that no bits are spent on their order: those on a short
+move-to-front list, by their places there; then those never seen before; then the others, by weight,
+from the *pool* of all known nodes. Nodes are numbered from 1, and 0 means none.
 """
 
 from typing import Annotated, Any, NamedTuple
@@ -42,11 +37,13 @@ SOURCE, TARGET = range(2)
 MOST_LISTED = 63
 RUNS = 8  # Longer runs of a contact share the last context.
 
-# Where each kind of decision has its tallies. First come the flags, with room for their contexts.
-GAP_SIGN, GOES_ON, ANY_LISTED, IS_UNSEEN, LEAP_SIGN, IS_THIS_ONE = range(0, 12 * RUNS, 2 * RUNS)
+# The first context of each kind of decision. The flags come before the numbers.
+GAP_SIGN, GOES_ON, ANY_LISTED, IS_UNSEEN, DELTA_SIGN, IS_THIS_ONE = range(0, 12 * RUNS, 2 * RUNS)
 _NUMBERS = IS_THIS_ONE + 8 * MOST_LISTED
 # Each kind of number has room for eight contexts.
-GAP, COPIES, SIZE, LEAP, TALLIES = (_NUMBERS + kind * 8 * NUMBER_CONTEXTS for kind in range(5))
+GAP, COPIES, SIZE, DELTA, CONTEXT_COUNT = (
+    _NUMBERS + kind * 8 * NUMBER_CONTEXTS for kind in range(5)
+)
 
 STATE = np.dtype(
     [
@@ -68,20 +65,33 @@ CONTACT_RECORD = np.dtype([(name, np.int32) for name in ("source", "target", "co
 # A member of a set, and what the writer has noted about it.
 MEMBER = np.dtype([("node", np.int32), ("note", np.int32)])
 
+# A node's weight in both pools when it is first seen, and its gain when it is chosen from one.
+_FIRST_WEIGHT, _GAIN = 3.0, 4.0
+# With this bound, and that on the weights, no node's share of the coder's interval rounds to zero.
+_MOST_DRAWS = 32
 
-class Memory(NamedTuple):
+TARGET_BITS = 32
+_TARGET_MASK = (1 << TARGET_BITS) - 1
+_WORK_A_CALL = 1 << 18
+
+_COUNT_BYTES = 4
+# The counts adapt, so that over any run of steps a flag costs about a bit at most.
+_BYTES_A_ROW, _BYTES_TO_LEARN = 64, 1 << 16
+
+
+class CountingModel(NamedTuple):
     """All that the model has learnt and seen."""
 
     state: Record
-    tallies: Records
+    counts: Records
     # Row 0 lists the most recently active nodes, and row n node n's partners, the latest first.
     # Each row ends with a 0.
     lists: Codes
     pools: Floats  # by role: a sum tree of weights, in which a node not yet seen has none
-    notes: Codes  # by node: the writer's note on it, while it is still to be picked
+    notes: Codes  # by node: the writer's note on it, while it is still to be chosen
 
 
-class Batch(NamedTuple):
+class CountingBatch(NamedTuple):
     """Steps that are given or to be filled in, and room to work on one."""
 
     gaps: Ints  # by step: the stamps since the step before, less one, modulo 2**64
@@ -90,103 +100,102 @@ class Batch(NamedTuple):
     copies: Codes  # for the distinct pairs of the step being written
     contacts: Records
     wanted: Records  # the set being written, in rising order
-    picks: Records  # the step's sources, then the present source's targets
-
-
-# A node's weight in both pools when it is first seen, and its gain when it is picked from one.
-_FIRST_WEIGHT, _GAIN = 3.0, 4.0
-# With this bound, and that on the weights, no node's share of the coder's interval rounds to zero.
-_MOST_DRAWS = 32
+    choices: Records  # the step's sources, then the present source's targets
 
 
 @inline
-def select(
-    channel: Channel, memory: Memory, role: int, listed: Codes, wanted: Records, picks: Records
+def _select(
+    channel: Channel,
+    model: CountingModel,
+    role: int,
+    listed: Codes,
+    wanted: Records,
+    choices: Records,
 ) -> None:
-    """Fill `picks`. A writer gives as many `wanted` members, and a reader none."""
+    """Fill `choices`. A writer gives as many `wanted` members, and a reader none."""
     for index in range(len(wanted)):
-        memory.notes[wanted[index].node] = wanted[index].note
-    count = _pick_listed(channel, memory, role, listed, len(wanted), picks)
-    if count < len(picks):
-        count = _pick_unseen(channel, memory, role, wanted, picks, count)
-        _pick_from_pool(channel, memory, role, wanted, picks, count)
+        model.notes[wanted[index].node] = wanted[index].note
+    count = _choose_listed(channel, model, role, listed, len(wanted), choices)
+    if count < len(choices):
+        count = _choose_unseen(channel, model, role, wanted, choices, count)
+        _choose_from_pool(channel, model, role, wanted, choices, count)
 
 
 @inline
-def _take(memory: Memory, picks: Records, count: int, node: int) -> int:
-    picks[count].node, picks[count].note = node, memory.notes[node]
-    memory.notes[node] = 0
+def _take(model: CountingModel, choices: Records, count: int, node: int) -> int:
+    choices[count].node, choices[count].note = node, model.notes[node]
+    model.notes[node] = 0
     return count + 1
 
 
 @inline
-def _pick_listed(
-    channel: Channel, memory: Memory, role: int, listed: Codes, given: int, picks: Records
+def _choose_listed(
+    channel: Channel, model: CountingModel, role: int, listed: Codes, given: int, choices: Records
 ) -> int:
-    notes, tallies = memory.notes, memory.tallies
+    notes, counts = model.notes, model.counts
     count = place = 0
-    while count < len(picks) and listed[place]:
+    while count < len(choices) and listed[place]:
         observed = place
         while given and listed[observed] and not notes[listed[observed]]:
             observed += 1
-        context = 4 * role + 2 * (count > 0) + (len(picks) - count > 1)
-        if not adaptive_flag(channel, tallies, ANY_LISTED + context, listed[observed] > 0):
+        context = 4 * role + 2 * (count > 0) + (len(choices) - count > 1)
+        if not adaptive_flag(channel, counts, ANY_LISTED + context, listed[observed] > 0):
             break
         first = IS_THIS_ONE + context * MOST_LISTED
         while listed[place + 1] and not adaptive_flag(
-            channel, tallies, first + place, place == observed
+            channel, counts, first + place, place == observed
         ):
             place += 1
-        count = _take(memory, picks, count, listed[place])
+        count = _take(model, choices, count, listed[place])
         place += 1
     return count
 
 
 @inline
-def _pick_unseen(
-    channel: Channel, memory: Memory, role: int, wanted: Records, picks: Records, count: int
+def _choose_unseen(
+    channel: Channel, model: CountingModel, role: int, wanted: Records, choices: Records, count: int
 ) -> int:
-    """Each is a leap from the last one in this role, since labels often count up."""
-    state, tallies, pool = memory.state, memory.tallies, memory.pools[role]
+    """Each is coded as its difference from the last one in this role: labels often count up."""
+    state, counts, pool = model.state, model.counts, model.pools[role]
     index, before = 0, count
-    while count < len(picks):
+    while count < len(choices):
         while index < len(wanted) and weight_of(pool, wanted[index].node) > 0.0:
             index += 1
         context = 2 * role + (count > before)
-        flag_context = IS_UNSEEN + 2 * context + (len(picks) - count > 1)
-        if not adaptive_flag(channel, tallies, flag_context, index < len(wanted)):
+        flag_context = IS_UNSEEN + 2 * context + (len(choices) - count > 1)
+        if not adaptive_flag(channel, counts, flag_context, index < len(wanted)):
             break
-        leap = wanted[index].node - state.last_unseen[role] - 1 if index < len(wanted) else 0
-        is_back = adaptive_flag(channel, tallies, LEAP_SIGN + context, leap < 0)
-        first = LEAP + context * NUMBER_CONTEXTS
-        leap = min(adaptive_number(channel, tallies, first, ~leap if is_back else leap), 1 << 32)
-        node = state.last_unseen[role] + 1 + (~leap if is_back else leap)
-        if not 0 < node < len(memory.notes):
+        delta = wanted[index].node - state.last_unseen[role] - 1 if index < len(wanted) else 0
+        is_back = adaptive_flag(channel, counts, DELTA_SIGN + context, delta < 0)
+        first = DELTA + context * NUMBER_CONTEXTS
+        delta = min(adaptive_number(channel, counts, first, ~delta if is_back else delta), 1 << 32)
+        node = state.last_unseen[role] + 1 + (~delta if is_back else delta)
+        if not 0 < node < len(model.notes):
             channel.state.failed, node = True, 0
         state.last_unseen[role] = node
         for side in range(2):
-            set_weight(memory.pools[side], node, _FIRST_WEIGHT)
-        count = _take(memory, picks, count, node)
+            set_weight(model.pools[side], node, _FIRST_WEIGHT)
+        count = _take(model, choices, count, node)
     return count
 
 
 @inline
-def _pick_from_pool(
-    channel: Channel, memory: Memory, role: int, wanted: Records, picks: Records, count: int
+def _choose_from_pool(
+    channel: Channel, model: CountingModel, role: int, wanted: Records, choices: Records, count: int
 ) -> None:
-    pool, index, passed = memory.pools[role], 0, 0.0
-    while count < len(picks):
-        while index < len(wanted) and not memory.notes[wanted[index].node]:
+    pool, index, passed = model.pools[role], 0, 0.0
+    while count < len(choices):
+        while index < len(wanted) and not model.notes[wanted[index].node]:
             index += 1
         node = int(wanted[index].node) if index < len(wanted) else 0
         if passed < pool[1]:
-            draws = float(min(len(picks) - count, _MOST_DRAWS))
+            draws = float(min(len(choices) - count, _MOST_DRAWS))
             node, passed = _lowest_draw(channel, pool, passed, draws, node)
             set_weight(pool, node, weight_of(pool, node) + _GAIN)
             passed += _GAIN
         else:
             channel.state.failed = True
-        count = _take(memory, picks, count, node)
+        count = _take(model, choices, count, node)
 
 
 @inline
@@ -195,7 +204,7 @@ def _lowest_draw(
 ) -> tuple[int, float]:
     """The lowest of some draws from the weight beyond `passed`; and the weight up to its end.
 
-    The chance that it lies in the first share x of that weight is taken to be
+    The probability that it lies in the first share x of that weight is taken to be
     ``draws * x / (1 + (draws - 1) * x)``. This is exact for one draw. For more it has a longer tail
     than independent draws would, which suits real sets, and a reader can invert it directly.
     """
@@ -222,8 +231,8 @@ def _lowest_draw(
 
 
 @routine
-def halve_weights(pool: Floats) -> None:
-    """Let the past count for less. Weights stay whole numbers, so that their sums are exact."""
+def _halve_weights(pool: Floats) -> None:
+    """Rescale the weights so that the past counts less. They stay whole, so sums are exact."""
     leaves = len(pool) >> 1
     for leaf in range(leaves, 2 * leaves):
         pool[leaf] = float(int(pool[leaf] + 1.0) >> 1)
@@ -231,25 +240,20 @@ def halve_weights(pool: Floats) -> None:
         pool[branch] = pool[2 * branch] + pool[2 * branch + 1]
 
 
-TARGET_BITS = 32
-_TARGET_MASK = (1 << TARGET_BITS) - 1
-_WORK_A_CALL = 1 << 18
-
-
 @kernel
-def code_steps(channel: Channel, memory: Memory, batch: Batch, step: int) -> int:
-    """Go on from a step, and return the one to go on from after letting Python in."""
-    state, is_given = memory.state, channel.state.mode == WRITE
+def _code_steps(channel: Channel, model: CountingModel, batch: CountingBatch, step: int) -> int:
+    """Code steps from this one on. It returns the next step early, so that Ctrl-C works."""
+    state, is_given = model.state, channel.state.mode == WRITE
     pause = state.events_left - step - _WORK_A_CALL
     while step < len(batch.gaps) and state.events_left - step > pause and not channel.state.failed:
         pairs = batch.pairs[batch.ends[step] : batch.ends[step + 1] if is_given else 0]
         pairs = pairs[: _count_copies(pairs, batch.copies)]
-        batch.gaps[step] = _gap(channel, memory, batch.gaps[step])
-        _ask_last_contacts(channel, memory, batch, pairs)
-        _other_contacts(channel, memory, batch, pairs)
+        batch.gaps[step] = _gap(channel, model, batch.gaps[step])
+        _ask_last_contacts(channel, model, batch, pairs)
+        _other_contacts(channel, model, batch, pairs)
         for role in range(2):
-            if memory.pools[role, 1] > state.most_weight:
-                halve_weights(memory.pools[role])
+            if model.pools[role, 1] > state.most_weight:
+                _halve_weights(model.pools[role])
         step += 1
         if not is_given:
             batch.ends[step] = state.contact_count
@@ -273,19 +277,21 @@ def _count_copies(pairs: NDArray[Any], copies: Codes) -> int:
 
 
 @inline
-def _gap(channel: Channel, memory: Memory, observed: int) -> int:
-    state, tallies = memory.state, memory.tallies
-    is_negative = adaptive_flag(channel, tallies, GAP_SIGN, observed < 0)
+def _gap(channel: Channel, model: CountingModel, observed: int) -> int:
+    state, counts = model.state, model.counts
+    is_negative = adaptive_flag(channel, counts, GAP_SIGN, observed < 0)
     first = GAP + state.gap_context * NUMBER_CONTEXTS
-    gap = adaptive_number(channel, tallies, first, ~observed if is_negative else observed)
+    gap = adaptive_number(channel, counts, first, ~observed if is_negative else observed)
     state.gap_context = int(gap > 0) + (gap > 3) + (gap > 31) + (gap > 255) + (gap > 4095)
     return ~gap if is_negative else gap
 
 
 @inline
-def _ask_last_contacts(channel: Channel, memory: Memory, batch: Batch, pairs: Ints) -> None:
-    """Sampled contacts mostly go on from step to step. Those that do are left with no copies."""
-    state = memory.state
+def _ask_last_contacts(
+    channel: Channel, model: CountingModel, batch: CountingBatch, pairs: Ints
+) -> None:
+    """Code whether each contact of the last step goes on. Those that do are then marked as done."""
+    state = model.state
     first, state.step_start = state.step_start, state.contact_count
     context = GOES_ON + RUNS * (state.gap_context > 0)
     for index in range(first, state.step_start):
@@ -295,9 +301,9 @@ def _ask_last_contacts(channel: Channel, memory: Memory, batch: Batch, pairs: In
             place = _place_of(pairs, pair)
             if pairs[place] == pair:
                 copies, batch.copies[place] = int(batch.copies[place]), 0
-        if adaptive_flag(channel, memory.tallies, context + last.run, copies > 0):
+        if adaptive_flag(channel, model.counts, context + last.run, copies > 0):
             run = min(last.run + 1, RUNS - 1)
-            _add_contact(channel, memory, batch, last.source, last.target, copies, run)
+            _add_contact(channel, model, batch, last.source, last.target, copies, run)
 
 
 @inline
@@ -312,8 +318,10 @@ def _place_of(pairs: Ints, pair: int) -> int:
 
 
 @inline
-def _other_contacts(channel: Channel, memory: Memory, batch: Batch, pairs: Ints) -> None:
-    lists, picks, wanted = memory.lists, batch.picks, batch.wanted
+def _other_contacts(
+    channel: Channel, model: CountingModel, batch: CountingBatch, pairs: Ints
+) -> None:
+    lists, choices, wanted = model.lists, batch.choices, batch.wanted
     # A source's note is one more than the place of its first pair, and a target's is its copies.
     count = 0
     for place in range(len(pairs)):
@@ -321,20 +329,20 @@ def _other_contacts(channel: Channel, memory: Memory, batch: Batch, pairs: Ints)
         if batch.copies[place] and not (count and wanted[count - 1].node == source):
             wanted[count].node, wanted[count].note = source, place + 1
             count += 1
-    sources = _node_set(channel, memory, batch, SOURCE, 0, count, 0)
+    sources = _node_set(channel, model, batch, SOURCE, 0, count, 0)
     for index in range(sources):
-        source, place, count = int(picks[index].node), picks[index].note - 1, 0
+        source, place, count = int(choices[index].node), choices[index].note - 1, 0
         while 0 <= place < len(pairs) and pairs[place] >> TARGET_BITS == source:
             wanted[count].node = pairs[place] & _TARGET_MASK
             wanted[count].note = batch.copies[place]
             count += batch.copies[place] > 0
             place += 1
-        targets = _node_set(channel, memory, batch, TARGET, source, count, sources)
-        for pick in range(sources, sources + targets):
-            target = int(picks[pick].node)
-            _add_contact(channel, memory, batch, source, target, picks[pick].note, 0)
+        targets = _node_set(channel, model, batch, TARGET, source, count, sources)
+        for choice in range(sources, sources + targets):
+            target = int(choices[choice].node)
+            _add_contact(channel, model, batch, source, target, choices[choice].note, 0)
             _put_first(lists[source], target)
-            if memory.state.directed:
+            if model.state.directed:
                 _put_first(lists[target], source)
             if targets == 1:
                 _put_first(lists[0], target)
@@ -343,31 +351,43 @@ def _other_contacts(channel: Channel, memory: Memory, batch: Batch, pairs: Ints)
 
 @routine
 def _node_set(
-    channel: Channel, memory: Memory, batch: Batch, role: int, owner: int, given: int, start: int
+    channel: Channel,
+    model: CountingModel,
+    batch: CountingBatch,
+    role: int,
+    owner: int,
+    given: int,
+    start: int,
 ) -> int:
-    """Put a set in the picks from `start`, and return its size. `owner` has the list to try."""
-    state = memory.state
+    """Put a set in the choices from `start`, and return its size. `owner` has the list to try."""
+    state = model.state
     # A step may have no other source, but a source has at least one target.
     any_goes_on = role == SOURCE and state.contact_count > state.step_start
     context = 4 * role + 2 * any_goes_on + state.was_several[role]
-    size = adaptive_number(channel, memory.tallies, SIZE + context * NUMBER_CONTEXTS, given - role)
+    size = adaptive_number(channel, model.counts, SIZE + context * NUMBER_CONTEXTS, given - role)
     if size > state.events_left - role or channel.state.failed:
         channel.state.failed = True
         return 0
     size += role
     state.was_several[role] = size > 1
-    picks = batch.picks[start : start + size]
-    select(channel, memory, role, memory.lists[owner], batch.wanted[:given], picks)
+    choices = batch.choices[start : start + size]
+    _select(channel, model, role, model.lists[owner], batch.wanted[:given], choices)
     return size
 
 
 @inline
 def _add_contact(
-    channel: Channel, memory: Memory, batch: Batch, source: int, target: int, copies: int, run: int
+    channel: Channel,
+    model: CountingModel,
+    batch: CountingBatch,
+    source: int,
+    target: int,
+    copies: int,
+    run: int,
 ) -> None:
-    state = memory.state
+    state = model.state
     first = COPIES + state.had_copies * NUMBER_CONTEXTS
-    repeats = adaptive_number(channel, memory.tallies, first, copies - 1)
+    repeats = adaptive_number(channel, model.counts, first, copies - 1)
     if repeats >= state.events_left:
         channel.state.failed = True
         return
@@ -388,13 +408,8 @@ def _put_first(listed: Codes, node: int) -> None:
             break
 
 
-_COUNT_BYTES = 4
-# Tallies learn, so that over any run of steps a flag costs about a bit at most.
-_BYTES_A_ROW, _BYTES_TO_LEARN = 64, 1 << 16
-
-
 class Counting(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
-    """Lists hold `listed` nodes. A pool is halved when its mean weight passes `mean_weight`."""
+    """Lists hold `listed` nodes. Weights are halved when their mean passes `mean_weight`."""
 
     listed: Annotated[int, msgspec.Meta(ge=1, le=MOST_LISTED)] = 7
     mean_weight: Annotated[int, msgspec.Meta(ge=8, le=128)] = 16
@@ -409,9 +424,9 @@ class CountingProcess:
 
     def __init__(self, settings: Counting, *, directed: bool) -> None:
         self._settings, self._numbering = settings, Numbering()
-        self._memory = Memory(
+        self._model = CountingModel(
             record(STATE, directed=directed),
-            uniform_counts(TALLIES),
+            uniform_counts(CONTEXT_COUNT),
             np.zeros((1, settings.listed + 1), np.int32),
             np.zeros((2, 2)),
             np.zeros(1, np.int32),
@@ -447,17 +462,17 @@ class CountingProcess:
         table = EventTable(
             np.append(0, copies.cumsum())[ends - first],
             np.full(event_count, CONTACT, np.uint8),
-            *oriented(source, target, bool(self._memory.state.directed)),
+            *oriented(source, target, bool(self._model.state.directed)),
         )
         return Steps((gaps + 1).cumsum() + earlier, table)
 
     def _run(
         self, channel: Channel, new: int, events: int, gaps: Ints, ends: Ints, pairs: Ints
-    ) -> Batch:
-        memory = self._memory = self._with_nodes(new)
-        state, last = memory.state, self._last_contacts
+    ) -> CountingBatch:
+        model = self._model = self._with_nodes(new)
+        state, last = model.state, self._last_contacts
         state.events_left, state.step_start, state.contact_count = events, 0, len(last)
-        batch = Batch(
+        batch = CountingBatch(
             gaps,
             ends,
             pairs,
@@ -469,7 +484,7 @@ class CountingProcess:
         step = 0
         with task("Modelling contacts", len(gaps)) as report:
             while step < len(gaps) and not channel.state.failed:
-                before, step = step, code_steps(channel, memory, batch, step)
+                before, step = step, _code_steps(channel, model, batch, step)
                 report(step - before)
         if channel.state.failed or state.events_left:
             raise ArchiveError("the archive is damaged: its contacts make no sense")
@@ -477,12 +492,12 @@ class CountingProcess:
         self._last_stamp = int(np.append(gaps + 1, self._last_stamp).sum())
         return batch
 
-    def _with_nodes(self, more: int) -> Memory:
-        memory = self._memory
-        rows = len(memory.notes) + more
-        memory.state.most_weight = self._settings.mean_weight * rows
-        return memory._replace(
-            lists=grown(memory.lists, rows),
-            pools=widened(memory.pools, rows),
+    def _with_nodes(self, more: int) -> CountingModel:
+        model = self._model
+        rows = len(model.notes) + more
+        model.state.most_weight = self._settings.mean_weight * rows
+        return model._replace(
+            lists=grown(model.lists, rows),
+            pools=widened(model.pools, rows),
             notes=np.zeros(rows, np.int32),
         )

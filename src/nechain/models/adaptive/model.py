@@ -4,7 +4,7 @@ from typing import Any
 
 from nechain.history.history import History
 from nechain.history.times import TimeGrid
-from nechain.models.adaptive.predictor import Outlook, Queries, meetings
+from nechain.models.adaptive.predictor import Outlook, Queries, as_contacts
 from nechain.models.adaptive.settings import AdaptiveSettings
 from nechain.models.score import Score
 from nechain.support.arrays import Floats
@@ -42,7 +42,7 @@ class Adaptive(AdaptiveSettings, frozen=True):
         model = self.settled(history, TimeGrid.of(history.times, coarsest=False))
         asked = Queries.of(queries, history, model.settled_grid)
         predictor = model.predictor(directed=history.directed)
-        return predictor.score_pairs(meetings(model.steps(history)), *asked, given_source)
+        return predictor.score_pairs(as_contacts(model.steps(history)), *asked, given_source)
 
     def outlook(self, history: History) -> Outlook:
         """What is likely to follow the end of a history."""

@@ -1,7 +1,4 @@
-"""What the adaptive model expects after the end of a history.
-
-A user's questions about pairs, in the terms that a predictor takes.
-"""
+"""Predictions from the end of a history, and the user's queries as stamps and node codes."""
 
 from functools import cached_property, partial
 from numbers import Integral
@@ -38,9 +35,16 @@ from nechain.support.seeds import settle_seed
 
 _COLUMNS = ("time", "source", "target")
 
+_ENDS = ("source", "target")
+_SCHEMA = pl.Schema(
+    {"event": pl.UInt8, "source": pl.Int32, "target": pl.Int32, "probability": pl.Float64}
+)
+# The predictor does not know which edges are up, so it is asked for more pairs than are wanted.
+_SPARE_PAIRS = 100
+
 
 class Queries(NamedTuple):
-    """Each sees the steps before its stamp."""
+    """Pairs to be scored. Each query sees only the steps before its stamp."""
 
     stamps: Ints
     sources: Codes
@@ -71,7 +75,7 @@ def codes_of(history: History, *columns: pl.Series) -> list[Codes]:
     return [codes[column] for column in asked]
 
 
-def meetings(steps: Steps) -> Steps:
+def as_contacts(steps: Steps) -> Steps:
     """The contacts of some steps, with each added edge counted as one."""
     table = steps.table
     if table.only_contacts():
@@ -98,14 +102,6 @@ def _times_like(column: pl.Series, like: Times) -> Times:
     return rounded if like.dtype.kind == "f" else rounded + (rounded < times).astype(np.int64)
 
 
-_ENDS = ("source", "target")
-_SCHEMA = pl.Schema(
-    {"event": pl.UInt8, "source": pl.Int32, "target": pl.Int32, "probability": pl.Float64}
-)
-# The predictor does not know which edges are up, so it is asked for more pairs than are wanted.
-_SPARE_PAIRS = 100
-
-
 class Outlook:
     """A settled model at the end of a history, which it reads once, when first asked."""
 
@@ -114,7 +110,7 @@ class Outlook:
 
     @property
     def score(self) -> Score:
-        """What the history cost on the way."""
+        """The code lengths of the history itself."""
         return self._reading[1]
 
     def partners(self, node: object, count: int = 10) -> pl.DataFrame:
@@ -138,9 +134,12 @@ class Outlook:
         if self.model.stream == "messages":
             return self._ranked(self._new_pairs(None, _checked(count)), count)
         # Two models answer this, and each has the whole history to read.
-        jobs: list[Any] = [partial(self._new_pairs, None, _checked(count)), lambda: self._chances]
+        jobs: list[Any] = [
+            partial(self._new_pairs, None, _checked(count)),
+            lambda: self._probabilities,
+        ]
         pairs, known = run_each(lambda job: job(), jobs)
-        # Known pairs have chances of their own. The others share the pairs that steps begin.
+        # Known pairs have their own probabilities. The others share a step's expected new pairs.
         pairs = pairs.join(known.filter(pl.col("probability") > 0), on=_ENDS, how="anti")
         assert isinstance(self._process, TickProcess)
         share = -(-pl.col("probability") * self._process.usual_new_pairs).exp() + 1
@@ -152,7 +151,7 @@ class Outlook:
         An edge's probability leaves out its going with a node. Among samples, what can go is a
         contact of the last step; among messages, nothing.
         """
-        known = self._chances
+        known = self._probabilities
         if self.model.stream == "samples":
             current = _frame(*self._last_step[1:], np.zeros(len(self._last_step.event)))
             known = known.join(current, on=_ENDS, how="semi").with_columns(
@@ -167,11 +166,11 @@ class Outlook:
         The result begins with the last graph or the last contacts, or with the `whole` history.
         """
         opening = self.history.net() if whole else last_step(self.history)
-        sequels = Continuations(self._process, self.model.settled_grid, opening)
-        return sequels.draw(_checked(steps), settle_seed(seed))
+        continuations = Continuations(self._process, self.model.settled_grid, opening)
+        return continuations.draw(_checked(steps), settle_seed(seed))
 
     def sequels(self) -> Continuations:
-        """For many simulations whose graphs go on from the last one. It holds little else."""
+        """A small source of many simulations, whose graphs go on from the history's last one."""
         return Continuations(self._process, self.model.settled_grid, lasting_part(self.history))
 
     @cached_property
@@ -187,16 +186,16 @@ class Outlook:
         return self._reading[0]
 
     @cached_property
-    def _chances(self) -> pl.DataFrame:
+    def _probabilities(self) -> pl.DataFrame:
         if self.model.stream == "messages":
             return _frame([], [], [], [])
         assert isinstance(self._process, TickProcess)
-        return _frame(*self._process.chances())
+        return _frame(*self._process.probabilities())
 
     @cached_property
     def _predictor(self) -> Predictor:
         predictor = self.model.predictor(directed=self.history.directed)
-        predictor.feed(meetings(self.model.steps(self.history)))
+        predictor.feed(as_contacts(self.model.steps(self.history)))
         return predictor
 
     def _new_pairs(self, source: int | None, count: int) -> pl.DataFrame:

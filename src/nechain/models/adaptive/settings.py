@@ -1,4 +1,4 @@
-"""The whole configuration of the adaptive model, and the processes that it describes."""
+"""The settings of the adaptive model, and the processes that they describe."""
 
 import datetime as dt
 from typing import Annotated, Any, Literal, Self
@@ -84,7 +84,10 @@ class AdaptiveSettings(msgspec.Struct, frozen=True, forbid_unknown_fields=True, 
             raise ModelError("the kind of stream is not set; call `settled` with a history first")
         if self.stream == "messages":
             return MessageProcess(
-                self.messages, directed=directed, day=self.day or 0, learn_until=self._last_lesson()
+                self.messages,
+                directed=directed,
+                day=self.day or 0,
+                learn_until=self._last_learnt_stamp(),
             )
         return TickProcess(
             self.states if self.stream == "states" else self.samples,
@@ -92,14 +95,17 @@ class AdaptiveSettings(msgspec.Struct, frozen=True, forbid_unknown_fields=True, 
             multigraph=multigraph,
             stateful=self.stream == "states",
             interval=self.interval or 1,
-            learn_until=self._last_lesson(),
+            learn_until=self._last_learnt_stamp(),
         )
 
     def predictor(self, *, directed: bool) -> Predictor:
         """A fresh run of this settled model that says which pair is likely to be next."""
         self._check()
         return Predictor(
-            self.messages, directed=directed, day=self.day or 0, learn_until=self._last_lesson()
+            self.messages,
+            directed=directed,
+            day=self.day or 0,
+            learn_until=self._last_learnt_stamp(),
         )
 
     @property
@@ -109,7 +115,7 @@ class AdaptiveSettings(msgspec.Struct, frozen=True, forbid_unknown_fields=True, 
             raise ModelError("the grid of times is not set; call `settled` with a history first")
         return self.grid
 
-    def _last_lesson(self) -> int | None:
+    def _last_learnt_stamp(self) -> int | None:
         if self.learn_until is None:
             return None
         grid = self.settled_grid

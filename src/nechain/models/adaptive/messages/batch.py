@@ -1,10 +1,4 @@
-"""What one call gives the kernel and gets back, and how given rows are sorted into selections.
-
-With many nodes the model mostly waits for memory. Given rows show what it will need next.
-
-A list of partners can only be followed one link at a time. So each coming row has a scout, which
-goes one link further down its source's list at every step.
-"""
+"""The kernel's input and output: steps and rows, grouped into selections and prefetched."""
 
 from typing import NamedTuple
 
@@ -14,7 +8,7 @@ from nechain.engine.jit import inline, routine
 from nechain.engine.simd import prefetch
 from nechain.engine.sum_tree import prefetch_above
 from nechain.models.adaptive.messages.candidates import is_later
-from nechain.models.adaptive.messages.state import NONE, SOURCE, TARGET, Memory
+from nechain.models.adaptive.messages.state import NONE, SOURCE, TARGET, MessageModel
 from nechain.support.arrays import Ints, Record, Records
 
 # How far the kernel has come. It stops between selections, when it needs more room.
@@ -34,7 +28,7 @@ STEP = np.dtype(
         ("bits", np.float64, (3,)),
         ("expected", np.float64),
         ("variance", np.float64),
-        ("foreseen", np.float64),
+        ("forecast", np.float64),
     ]
 )
 # A row that is read or drawn stands for `copies` rows. Given rows are chained, by role, to the
@@ -45,59 +39,63 @@ ROW = np.dtype(
         ("next", np.int32, (2,)),
         ("bits", np.float32, (2,)),
         ("copies", np.int64),
-        ("scout", np.int64),  # see `lookahead`
+        ("prefetched_half", np.int64),  # see `look_ahead`
     ]
 )
 # By the caller's code: the node's number plus one, and by role its chain of rows and their count.
-GUEST = np.dtype([("number", np.int32), ("first", np.int32, (2,)), ("rows", np.int32, (2,))])
-PICK = np.dtype([("number", np.int64), ("bits", np.float64)])
+CODE_ENTRY = np.dtype([("number", np.int32), ("first", np.int32, (2,)), ("rows", np.int32, (2,))])
+CHOSEN_NODE = np.dtype([("number", np.int64), ("bits", np.float64)])
 _NEW_KEYS = 1 << 32
 
+# With fewer pairs, all stay in the processor's caches and nothing is prefetched.
+_LEAST_PAIRS = 1 << 17
+_PREFETCHED_ROWS = 20
 
-class Batch(NamedTuple):
+
+class MessageBatch(NamedTuple):
     """Steps and rows, which are either given or to be filled in."""
 
     progress: Record
     steps: Records
     rows: Records
-    guests: Records
-    picks: Records  # the step's sources, then the present source's targets
-    wanted: Ints  # a heap of what is still to be picked, the first to be coded on top
+    by_code: Records
+    choices: Records  # the step's sources, then the present source's targets
+    wanted: Ints  # a heap of what is still to be chosen, the first to be coded on top
 
 
 @routine
 def want_rows(
-    batch: Batch, state: Record, nodes: Records, role: int, first_row: int, stop_row: int
+    batch: MessageBatch, state: Record, nodes: Records, role: int, first_row: int, stop_row: int
 ) -> int:
-    """Prepare the next selection from given rows, and return its size.
+    """Queue the nodes that some given rows make the next selection choose, and return their count.
 
-    For sources, these are a run of rows; for targets, a source's chain.
+    For sources, the rows are consecutive; for targets, they are one source's linked list.
     """
     batch.progress.wanted_count = 0
     index = first_row
     while index != stop_row:
         row = batch.rows[index]
         if role == SOURCE and not state.directed:
-            _orient(batch.guests, nodes, row)
+            _orient(batch.by_code, nodes, row)
         code = int(row.ends[role])
-        guest = batch.guests[code]
-        if guest.rows[role] == 0:
-            guest.first[role] = NONE
+        entry = batch.by_code[code]
+        if entry.rows[role] == 0:
+            entry.first[role] = NONE
             # New nodes come first, by rising code, then known ones by falling number.
-            _push(batch, int(guest.number) - 1 if guest.number else 2 * _NEW_KEYS - code)
-            if guest.number:
-                nodes[guest.number - 1].wanted_in = state.selection + 1
-        row.next[role], guest.first[role] = guest.first[role], index
-        guest.rows[role] += 1
+            _push(batch, int(entry.number) - 1 if entry.number else 2 * _NEW_KEYS - code)
+            if entry.number:
+                nodes[entry.number - 1].wanted_in = state.selection + 1
+        row.next[role], entry.first[role] = entry.first[role], index
+        entry.rows[role] += 1
         index = row.next[SOURCE] if role == TARGET else index + 1
     return int(batch.progress.wanted_count)
 
 
 @inline
-def _orient(guests: Records, nodes: Records, row: Record) -> None:
+def _orient(by_code: Records, nodes: Records, row: Record) -> None:
     """Make the source of an undirected contact its new, or else more recently active, end."""
     source, target = row.ends[SOURCE], row.ends[TARGET]
-    first, second = guests[source].number - 1, guests[target].number - 1
+    first, second = by_code[source].number - 1, by_code[target].number - 1
     if first == NONE or second == NONE:
         is_reversed = second == NONE and (first != NONE or target < source)
     else:
@@ -107,8 +105,8 @@ def _orient(guests: Records, nodes: Records, row: Record) -> None:
 
 
 @inline
-def wants_new(batch: Batch) -> bool:
-    """Whether a new node is still to be picked."""
+def wants_new(batch: MessageBatch) -> bool:
+    """Whether a new node is still to be chosen."""
     return bool(batch.progress.wanted_count > 0 and batch.wanted[0] >= _NEW_KEYS)
 
 
@@ -119,7 +117,7 @@ def new_code(key: int) -> int:
 
 
 @inline
-def _push(batch: Batch, key: int) -> None:
+def _push(batch: MessageBatch, key: int) -> None:
     heap, hole = batch.wanted, batch.progress.wanted_count
     batch.progress.wanted_count += 1
     while hole > 0 and heap[(hole - 1) >> 1] < key:
@@ -143,37 +141,37 @@ def pop_wanted(progress: Record, heap: Ints) -> int:
     return int(top)
 
 
-# Fewer pairs stay in the processor's caches.
-_LEAST_PAIRS = 1 << 17
-_SCOUTS = 20
-
-
 @routine
-def look_ahead(memory: Memory, batch: Batch, row: int) -> None:
-    """Start to fetch for the rows from this one on. Each stage reads what the last one fetched."""
-    rows, guests, nodes = batch.rows, batch.guests, memory.nodes
-    if memory.state.pair_count < _LEAST_PAIRS or row + _SCOUTS + 2 >= len(rows):
+def look_ahead(model: MessageModel, batch: MessageBatch, row: int) -> None:
+    """Prefetch what the coming rows will need. With many nodes, the model mostly waits for memory.
+
+    Each stage reads what the stage before it fetched. A linked list of partners can only be
+    followed one link at a time, so each coming row keeps a cursor that moves one link at every
+    step.
+    """
+    rows, by_code, nodes = batch.rows, batch.by_code, model.nodes
+    if model.state.pair_count < _LEAST_PAIRS or row + _PREFETCHED_ROWS + 2 >= len(rows):
         return
     for side in range(2):
-        prefetch(guests, rows[row + _SCOUTS + 2].ends[side])
-        prefetch(nodes, guests[rows[row + _SCOUTS + 1].ends[side]].number - 1)
-        number = guests[rows[row + _SCOUTS].ends[side]].number - 1
+        prefetch(by_code, rows[row + _PREFETCHED_ROWS + 2].ends[side])
+        prefetch(nodes, by_code[rows[row + _PREFETCHED_ROWS + 1].ends[side]].number - 1)
+        number = by_code[rows[row + _PREFETCHED_ROWS].ends[side]].number - 1
         if number != NONE:
-            prefetch(memory.pairs, nodes[number].latest_half >> 1)
+            prefetch(model.pairs, nodes[number].latest_half >> 1)
             prefetch(nodes, nodes[number].newer)
             prefetch(nodes, nodes[number].older)
-            prefetch_above(memory.pools[side], number)
+            prefetch_above(model.pools[side], number)
             if side == SOURCE:
-                rows[row + _SCOUTS].scout = nodes[number].latest_half
-    for ahead in range(row, row + _SCOUTS):
-        rows[ahead].scout = _next_half(memory, rows[ahead].scout)
+                rows[row + _PREFETCHED_ROWS].prefetched_half = nodes[number].latest_half
+    for ahead in range(row, row + _PREFETCHED_ROWS):
+        rows[ahead].prefetched_half = _next_half(model, rows[ahead].prefetched_half)
 
 
 @inline
-def _next_half(memory: Memory, half: int) -> int:
+def _next_half(model: MessageModel, half: int) -> int:
     if half < 2:
         return half
-    pair, side = memory.pairs[half >> 1], half & 1
-    prefetch(memory.nodes, pair.ends[1 - side])
-    prefetch(memory.pairs, pair.older[side] >> 1)
+    pair, side = model.pairs[half >> 1], half & 1
+    prefetch(model.nodes, pair.ends[1 - side])
+    prefetch(model.pairs, pair.older[side] >> 1)
     return int(pair.older[side])

@@ -1,9 +1,12 @@
 """The pool: the known nodes that a selection did not list.
 
-Each has a whole-number weight in a sum tree, which a network gave it when it was last looked at:
-on leaving the list of recent nodes, at a few ages after that, or when drawn as a decoy. The network
-learns to tell real picks from decoys drawn by weight (noise-contrastive estimation), which keeps
-old and new weights on one scale.
+Each has a whole-number weight in a sum tree. A network sets it when the node leaves the list of
+recent nodes, at a few ages after that, and when the node is drawn as a negative sample.
+
+The network learns by noise-contrastive estimation, which keeps old and new weights on one scale.
+With k negative samples drawn by weight, from q, among n nodes, it fits
+
+    P(a node is the real choice) = logistic(score - log2(k n q(node)))
 """
 
 import numpy as np
@@ -24,79 +27,79 @@ from nechain.engine.sum_tree import (
     weight_of,
 )
 from nechain.models.adaptive.messages.candidates import node_age, node_features
-from nechain.models.adaptive.messages.state import NONE, POOL, RING, Memory
-from nechain.models.adaptive.parts.network import attend, learn, row_start, score_rows
+from nechain.models.adaptive.messages.state import NONE, POOL, RING, MessageModel
+from nechain.models.adaptive.parts.network import forward_context, learn, row_start, score_rows
 from nechain.support.arrays import Floats, Record
 
-_AGE, _STANDING, POOL_INPUTS = range(WIDTH, WIDTH + 3)
+_AGE, _ARRIVAL_RANK, POOL_INPUTS = range(WIDTH, WIDTH + 3)
 # A node of average probability weighs 2**8. Sums of weights stay exact in a float64.
 _USUAL_EXPONENT, _LARGEST_EXPONENT = 8.0, 26.0
 
 
 @routine
-def renew_pool(memory: Memory, role: int) -> None:
+def renew_pool(model: MessageModel, role: int) -> None:
     """Weigh the nodes that have lately left the list of recent ones, or reached certain ages."""
-    state, nodes = memory.state, memory.nodes
+    state, nodes = model.state, model.nodes
     count, age, oldest = 0, RING, max(state.touches - RING, 0)
     for _ in range(state.renewals):
         age = age * 2 // 7
         for touch in range(max(state.renewed_at[role] - age, oldest), state.touches - age):
             state.weighing[count] = state.touch_ring[(touch + 1) & (RING - 1)]
             count += nodes[state.weighing[count]].touched == touch + 1
-            count = _weigh_if_full(memory, role, count)
+            count = _weigh_if_full(model, role, count)
     state.renewed_at[role] = state.touches
     number, until = state.unlisted, state.weighed_until[role]
     if number != NONE:
         state.weighed_until[role] = max(until, nodes[number].touched)
     while number != NONE and nodes[number].touched > until:
         state.weighing[count], number = number, nodes[number].older
-        count = _weigh_if_full(memory, role, count + 1)
+        count = _weigh_if_full(model, role, count + 1)
     if count:
-        _weigh(memory, role, count, False)
+        _weigh(model, role, count, False)
 
 
 @inline
-def _weigh_if_full(memory: Memory, role: int, count: int) -> int:
+def _weigh_if_full(model: MessageModel, role: int, count: int) -> int:
     if count == WIDTH:
-        _weigh(memory, role, count, False)
+        _weigh(model, role, count, False)
     return count % WIDTH
 
 
 @routine
-def learn_from_pick(memory: Memory, role: int, picked: int) -> None:
-    """Learn that a selection picked this unlisted node, and not some decoys."""
-    state, tree = memory.state, memory.pools[role]
+def learn_from_choice(model: MessageModel, role: int, chosen: int) -> None:
+    """Train on an unlisted node that a selection chose, against some negative samples."""
+    state, tree = model.state, model.pools[role]
     # One more node in turn gets a fresh weight, in case its old one is far too low.
     state.next_to_weigh = (state.next_to_weigh + 1) % (2 * state.node_count)
-    state.weighing[0], state.weighing[1] = state.next_to_weigh >> 1, picked
-    for row in range(2, 2 + state.decoys):
-        decoy, _ = leaf_at(tree, uniform(state) * tree[1])
-        state.weighing[row] = min(decoy, state.node_count - 1)
-        prefetch(memory.nodes, decoy)
-    _weigh(memory, role, 2 + state.decoys, True)
+    state.weighing[0], state.weighing[1] = state.next_to_weigh >> 1, chosen
+    for row in range(2, 2 + state.negative_samples):
+        negative, _ = leaf_at(tree, uniform(state) * tree[1])
+        state.weighing[row] = min(negative, state.node_count - 1)
+        prefetch(model.nodes, negative)
+    _weigh(model, role, 2 + state.negative_samples, True)
 
 
 @routine
-def _weigh(memory: Memory, role: int, count: int, is_lesson: bool) -> None:
-    state, cells, tree = memory.state, memory.cells, memory.pools[role]
-    network = memory.networks[POOL + role]
+def _weigh(model: MessageModel, role: int, count: int, is_training: bool) -> None:
+    state, cells, tree = model.state, model.cells, model.pools[role]
+    network = model.networks[POOL + role]
     for row in range(count):
-        prefetch(memory.nodes, state.weighing[row])
+        prefetch(model.nodes, state.weighing[row])
         prefetch_above(tree, state.weighing[row])
     for row in range(count):
-        node, start = memory.nodes[state.weighing[row]], row_start(network, row)
+        node, start = model.nodes[state.weighing[row]], row_start(network, row)
         store(cells, start, node_features(state, node))
         cells[start + _AGE] = node_age(state, node)
-        cells[start + _STANDING] = 2.0 * state.weighing[row] / state.node_count - 1.0
-    attend(network, cells)
+        cells[start + _ARRIVAL_RANK] = 2.0 * state.weighing[row] / state.node_count - 1.0
+    forward_context(network, cells)
     score_rows(network, cells, count)
-    if is_lesson:
+    if is_training:
         cells[network.errors] = 0.0
         for row in range(1, count):
             number = state.weighing[row]
-            expected = state.decoys * state.node_count * weight_of(tree, number) / tree[1]
+            expected = state.negative_samples * state.node_count * weight_of(tree, number) / tree[1]
             belief = logistic(cells[network.scores + row] - log2(expected))
-            is_listed = memory.nodes[number].listed_in == state.selection
+            is_listed = model.nodes[number].listed_in == state.selection
             cells[network.errors + row] = 0.0 if is_listed else belief - (row == 1)
         learn(network, cells, count)
     for row in range(count):
@@ -120,17 +123,17 @@ def pool_weight(state: Record, tree: Floats) -> float:
 
 
 @routine
-def pick_from_pool(channel: Channel, state: Record, tree: Floats, observed: int) -> int:
-    """The highest-numbered of the remaining picks, taking each as a draw by weight; or NONE.
+def choose_from_pool(channel: Channel, state: Record, tree: Floats, observed: int) -> int:
+    """The highest-numbered of the remaining choices, taking each as a draw by weight; or NONE.
 
-    Only nodes below the cursor and not excluded can be picked. Coding the highest, and moving the
-    cursor there, spends nothing on the order of the picks.
+    Only nodes below the cursor and not excluded can be chosen. Coding the maximum, and moving the
+    cursor there, spends no bits on the order of the choices.
     """
     whole = pool_weight(state, tree)
     if whole <= 0.0:
         return NONE
     span, branch, inside = len(tree) >> 1, 1, int(state.excluded_count)
-    # The pick is in [first, first + span). `below` and `above` are the weights before its ends.
+    # The choice is in [first, first + span). `below` and `above` are the weights before its ends.
     first, below, above = 0, 0.0, whole
     while span > 1:
         prefetch_below(tree, branch)
@@ -158,7 +161,7 @@ def pick_from_pool(channel: Channel, state: Record, tree: Floats, observed: int)
 
 @inline
 def _share_below(low: float, middle: float, high: float, draws: int) -> float:
-    """The chance that the highest of some uniform draws is below `middle`, if within the bounds."""
+    """The probability that the maximum of some uniform draws is below `middle`, within bounds."""
     if draws == 1:
         return (middle - low) / (high - low)
     least = whole_power(low / high, draws)

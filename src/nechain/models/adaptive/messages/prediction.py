@@ -1,11 +1,7 @@
-"""Who will contact whom next: the chance of given pairs, and the most likely ones.
-
-Among how many names the chance of a new node is shared.
-
-The kernel of prediction: the chance of a contact, from the contacts strictly before its time.
+"""Link prediction: the probability of a contact, from the contacts strictly before its time.
 
 It uses the same traces, lists and networks as coding, with one difference. A coder may use what it
-has already said of a step, and a prediction may not; so here the networks learn a step's sources
+has already coded of a step, and a prediction may not; so here the networks learn a step's sources
 and targets from the state before it, and only then is the step recorded.
 """
 
@@ -18,12 +14,12 @@ from nechain.engine.jit import inline, kernel, routine
 from nechain.engine.simd import WIDTH, Buffer, aligned_zeros, broadcast, load, store
 from nechain.engine.sum_tree import weight_of
 from nechain.history.events import NO_NODE, EventTable, run_starts, stable_order
-from nechain.models.adaptive.messages.allocation import limit_learning, new_memory, with_room
-from nechain.models.adaptive.messages.batch import PICK
+from nechain.models.adaptive.messages.allocation import limit_learning, new_model, with_room
+from nechain.models.adaptive.messages.batch import CHOSEN_NODE
 from nechain.models.adaptive.messages.candidates import focus_on, weigh_candidates
 from nechain.models.adaptive.messages.pool import renew_pool
 from nechain.models.adaptive.messages.recording import (
-    LONGEST_FELT_GAP,
+    LONGEST_GAP,
     find_half,
     introduce,
     note_gap,
@@ -32,15 +28,35 @@ from nechain.models.adaptive.messages.recording import (
 )
 from nechain.models.adaptive.messages.selection import learn_from_selection
 from nechain.models.adaptive.messages.settings import MessageSettings
-from nechain.models.adaptive.messages.state import CHOICE, NONE, SOURCE, TARGET, Memory
+from nechain.models.adaptive.messages.state import CHOICE, NONE, SOURCE, TARGET, MessageModel
 from nechain.models.adaptive.parts.numbering import Numbering
 from nechain.models.process import Steps
 from nechain.support.arrays import Codes, Floats, Ints, Record, Records, grown, records
 from nechain.support.errors import InputError, ModelError
 from nechain.support.progress import task
 
+# A step's contacts are distinct and sorted by source. Gaps are in stamps since the step before.
+TRAINING_STEP = np.dtype([("gap", np.int64), ("end", np.int64), ("queries_end", np.int64)])
+CONTACT = np.dtype([("ends", np.int32, (2,)), ("copies", np.int64)])
+# A number past the nodes seen so far is an unseen node.
+# All unseen nodes together are a new node, whose probability is shared among so many `names`.
+QUERY = np.dtype(
+    [
+        ("gap", np.int64),
+        ("ends", np.int64, (2,)),
+        ("names", np.float64),
+        ("probability", np.float64),
+    ]
+)
+_SLOWEST_AVERAGING = 1 / 2048
 
-class Census:
+_BOTH = [SOURCE, TARGET]
+_UNSEEN = 2**31
+_WORK_A_CALL = 1 << 13
+_MOST_SOURCES_TRIED = 256
+
+
+class UnseenNodes:
     """Counts the nodes seen at least once, twice and three times.
 
     The names are Chao's estimate of the unseen nodes, 1 + f1 (f1 - 1) / (2 f2 + 2), where fk nodes
@@ -71,56 +87,45 @@ class Census:
         return names
 
 
-# A step's contacts are distinct and sorted by source. Gaps are in stamps since the step before.
-LESSON = np.dtype([("gap", np.int64), ("end", np.int64), ("queries_end", np.int64)])
-CONTACT = np.dtype([("ends", np.int32, (2,)), ("copies", np.int64)])
-# A number past the nodes seen so far is an unseen node.
-# All unseen nodes together are a new node, whose chance is shared among so many `names`.
-QUERY = np.dtype(
-    [("gap", np.int64), ("ends", np.int64, (2,)), ("names", np.float64), ("chance", np.float64)]
-)
-_SLOWEST_AVERAGING = 1 / 2048
-
-
 @kernel
-def foresee(
-    memory: Memory,
+def predict(
+    model: MessageModel,
     averaged: Buffer,
-    lessons: Records,
+    training_steps: Records,
     contacts: Records,
     queries: Records,
-    picks: Records,
+    choices: Records,
     first_role: int,
     last_role: int,
 ) -> None:
-    """For each lesson but the first, answer the queries up to its step, then learn the step.
+    """For each step but the first, answer the queries up to it, then learn it.
 
     Queries use the `averaged` weights, and change nothing. A step with a gap of zero is not there.
     """
-    state, networks, _, nodes, pairs, pair_table, pools, log = memory
-    steady = Memory(state, networks, averaged, nodes, pairs, pair_table, pools, log)
-    for index in range(1, len(lessons)):
-        before, lesson = lessons[index - 1], lessons[index]
+    state, networks, _, nodes, pairs, pair_table, pools, log = model
+    steady = MessageModel(state, networks, averaged, nodes, pairs, pair_table, pools, log)
+    for index in range(1, len(training_steps)):
+        before, training_step = training_steps[index - 1], training_steps[index]
         first = before.queries_end
-        for last in range(first, lesson.queries_end):
-            if last + 1 == lesson.queries_end or queries[last + 1].gap != queries[first].gap:
+        for last in range(first, training_step.queries_end):
+            if last + 1 == training_step.queries_end or queries[last + 1].gap != queries[first].gap:
                 _answer(steady, queries[first : last + 1], first_role, last_role)
                 first = last + 1
-        if lesson.gap > 0:
-            note_gap(state, networks, lesson.gap)
-            pass_time(state, lesson.gap)
-            _learn_step(memory, contacts[before.end : lesson.end], picks)
-            _record_step(memory, contacts[before.end : lesson.end])
+        if training_step.gap > 0:
+            note_gap(state, networks, training_step.gap)
+            pass_time(state, training_step.gap)
+            _learn_step(model, contacts[before.end : training_step.end], choices)
+            _record_step(model, contacts[before.end : training_step.end])
             for role in range(2):
-                _renew(memory, role)
-                _average(state, networks[CHOICE + role], memory.cells, averaged)
+                _renew(model, role)
+                _average(state, networks[CHOICE + role], model.cells, averaged)
 
 
 @routine
-def _answer(memory: Memory, queries: Records, first_role: int, last_role: int) -> None:
+def _answer(model: MessageModel, queries: Records, first_role: int, last_role: int) -> None:
     """Answer queries for one time, which are sorted by source."""
-    state = memory.state
-    pulse, seconds, in_week = load(state.pulse, 0), state.seconds, state.in_week
+    state = model.state
+    stream_features, seconds, in_week = load(state.stream_features, 0), state.seconds, state.in_week
     pass_time(state, queries[0].gap)
     for role in range(first_role, last_role + 1):
         weighed_for, pooled = NONE, 0.0
@@ -128,72 +133,72 @@ def _answer(memory: Memory, queries: Records, first_role: int, last_role: int) -
             query = queries[index]
             source = min(query.ends[SOURCE], state.node_count) if role else state.last_source
             if source != weighed_for:
-                _weigh(memory, role, source)
-                weighed_for, pooled = source, memory.pools[role, 1]
+                _weigh(model, role, source)
+                weighed_for, pooled = source, model.pools[role, 1]
                 for row in range(state.listed):
-                    pooled -= weight_of(memory.pools[role], state.candidates[row])
-            query.chance *= _chance(memory, role, query.ends[role], pooled, query.names)
-    store(state.pulse, 0, pulse)
+                    pooled -= weight_of(model.pools[role], state.candidates[row])
+            query.probability *= _probability(model, role, query.ends[role], pooled, query.names)
+    store(state.stream_features, 0, stream_features)
     state.seconds, state.in_week = seconds, in_week
 
 
 @routine
-def _weigh(memory: Memory, role: int, source: int) -> int:
-    focus_on(memory.state, memory.nodes[source], memory.pairs)
-    return weigh_candidates(memory, role, source, 1)
+def _weigh(model: MessageModel, role: int, source: int) -> int:
+    focus_on(model.state, model.nodes[source], model.pairs)
+    return weigh_candidates(model, role, source, 1)
 
 
 @inline
-def _chance(memory: Memory, role: int, number: int, pooled: float, names: float) -> float:
-    state, chances = memory.state, memory.cells[memory.networks[CHOICE + role].scores :]
+def _probability(model: MessageModel, role: int, number: int, pooled: float, names: float) -> float:
+    state, probabilities = model.state, model.cells[model.networks[CHOICE + role].scores :]
     if number >= state.node_count:
-        return float(np.float64(chances[state.listed]) / names)
-    if memory.nodes[number].listed_in == state.selection:
-        return float(chances[memory.nodes[number].row])
-    share = weight_of(memory.pools[role], number) / pooled
-    return float(np.float64(chances[state.listed + 1]) * share)
+        return float(np.float64(probabilities[state.listed]) / names)
+    if model.nodes[number].listed_in == state.selection:
+        return float(probabilities[model.nodes[number].row])
+    share = weight_of(model.pools[role], number) / pooled
+    return float(np.float64(probabilities[state.listed + 1]) * share)
 
 
 @inline
-def _learn_step(memory: Memory, contacts: Records, picks: Records) -> None:
-    state = memory.state
-    before = noted = load(state.pulse, 0)
+def _learn_step(model: MessageModel, contacts: Records, choices: Records) -> None:
+    state = model.state
+    before = noted = load(state.stream_features, 0)
     for role in range(2):
         count = 0
         for index in range(len(contacts)):
             source, is_final = contacts[index].ends[SOURCE], index + 1 == len(contacts)
             ends_group = is_final or contacts[index + 1].ends[SOURCE] != source
-            picks[count].number = contacts[index].ends[role]
+            choices[count].number = contacts[index].ends[role]
             count += role == TARGET or ends_group
             if ends_group if role == TARGET else is_final:
-                store(state.pulse, 0, before)
+                store(state.stream_features, 0, before)
                 rows = _weigh(
-                    memory, role, min(source, state.node_count) if role else state.last_source
+                    model, role, min(source, state.node_count) if role else state.last_source
                 )
-                store(state.pulse, 0, noted)
-                learn_from_selection(memory, role, rows, state.node_count, picks[:count])
-                noted, count = load(state.pulse, 0), 0
+                store(state.stream_features, 0, noted)
+                learn_from_selection(model, role, rows, state.node_count, choices[:count])
+                noted, count = load(state.stream_features, 0), 0
 
 
 @inline
-def _record_step(memory: Memory, contacts: Records) -> None:
+def _record_step(model: MessageModel, contacts: Records) -> None:
     for index in range(len(contacts)):
         source, target = contacts[index].ends[SOURCE], contacts[index].ends[TARGET]
-        while memory.state.node_count <= max(source, target):
-            introduce(memory, memory.state.node_count)
-        half = find_half(memory.pair_table, source, target)
-        record_contact(memory, source, target, half, contacts[index].copies)
-    memory.state.steps += 1
+        while model.state.node_count <= max(source, target):
+            introduce(model, model.state.node_count)
+        half = find_half(model.pair_table, source, target)
+        record_contact(model, source, target, half, contacts[index].copies)
+    model.state.steps += 1
 
 
 @inline
-def _renew(memory: Memory, role: int) -> None:
+def _renew(model: MessageModel, role: int) -> None:
     """Renew the pool now, so that no query has to."""
-    state = memory.state
+    state = model.state
     state.unlisted = state.most_recent
     for _ in range(min(state.recent_listed[role], state.node_count)):
-        state.unlisted = memory.nodes[state.unlisted].older
-    renew_pool(memory, role)
+        state.unlisted = model.nodes[state.unlisted].older
+    renew_pool(model, role)
 
 
 @inline
@@ -204,12 +209,6 @@ def _average(state: Record, network: Record, cells: Buffer, averaged: Buffer) ->
         for cell in range(network.row_weights, network.row_weights + network.weight_count, WIDTH):
             mean = load(averaged, cell)
             store(averaged, cell, mean + rate * (load(cells, cell) - mean))
-
-
-_BOTH = [SOURCE, TARGET]
-_UNSEEN = 2**31
-_WORK_A_CALL = 1 << 13
-_MOST_SOURCES_TRIED = 256
 
 
 class Likely(NamedTuple):
@@ -234,11 +233,11 @@ class Predictor:
         day: int = 0,
         learn_until: int | None = None,
     ) -> None:
-        self._memory = new_memory(settings, settings.predicting, True, day)
-        self._averaged = aligned_zeros(len(self._memory.cells))
-        self._averaged[:] = self._memory.cells
+        self._model = new_model(settings, settings.predicting, True, day)
+        self._averaged = aligned_zeros(len(self._model.cells))
+        self._averaged[:] = self._model.cells
         self._directed, self._learn_until = directed, learn_until
-        self._numbering, self._census = Numbering(), Census()
+        self._numbering, self._unseen = Numbering(), UnseenNodes()
         self._last_stamp: int | None = None
 
     def feed(self, steps: Steps) -> None:
@@ -252,7 +251,7 @@ class Predictor:
         """log2 P(target | source), or log2 P(source, target), while learning from the steps.
 
         Each query sees the steps strictly before its stamp, which must be after those of earlier
-        calls. A node not seen by then, or NO_NODE, gets a share of P(new); see `Census`.
+        calls. A node not seen by then, or NO_NODE, gets a share of P(new); see `UnseenNodes`.
         """
         if not steps.table.only_contacts():
             raise ModelError("the model of messages takes only contacts")
@@ -265,9 +264,9 @@ class Predictor:
             np.vstack([ends, ends[is_turned, ::-1]]),
         )
         roles = [TARGET] if given_source else _BOTH
-        chances = self._run(steps.stamps, offsets, contacts, stamps, ends, roles)
-        chances[: len(sources)][is_turned] += chances[len(sources) :]
-        return np.log2(chances[: len(sources)])
+        probabilities = self._run(steps.stamps, offsets, contacts, stamps, ends, roles)
+        probabilities[: len(sources)][is_turned] += probabilities[len(sources) :]
+        return np.log2(probabilities[: len(sources)])
 
     def likely(
         self, source: int | None, count: int, stamp: int, among: Codes | None = None
@@ -276,41 +275,43 @@ class Predictor:
 
         Only the nodes `among` are tried, if given; and for pairs, the 256 likeliest sources.
         """
-        everyone = np.arange(self._memory.state.node_count)
+        everyone = np.arange(self._model.state.node_count)
         if among is not None:
             everyone = np.intersect1d(everyone, self._numbers(among))
         if source is not None:
             number = self._numbers(np.array([source], np.int32))
             ends = np.column_stack([np.repeat(number, len(everyone)), everyone])
-            ends, chances = _best(ends, self._chances(stamp, ends, [TARGET]), count)
+            ends, probabilities = _best(ends, self._probabilities(stamp, ends, [TARGET]), count)
             sources = np.full(len(ends), source, np.int32)
         else:
-            ends, chances = self._likely_pairs(everyone, count, stamp)
+            ends, probabilities = self._likely_pairs(everyone, count, stamp)
             sources = self._numbering.codes[ends[:, SOURCE]]
-        return Likely(sources, self._numbering.codes[ends[:, TARGET]], chances)
+        return Likely(sources, self._numbering.codes[ends[:, TARGET]], probabilities)
 
     def _likely_pairs(self, everyone: Ints, count: int, stamp: int) -> tuple[Ints, Floats]:
-        # An undirected pair's likelier way round holds at least half of its chance.
+        # An undirected pair's likelier way round holds at least half of its probability.
         ways = 1 if self._directed else 2
-        source_chances = self._chances(stamp, np.column_stack([everyone, everyone]), [SOURCE])
-        ends, chances = np.zeros((0, 2), np.int64), np.zeros(0)
-        for place in np.argsort(-source_chances, kind="stable")[:_MOST_SOURCES_TRIED]:
-            least = chances[-1] / ways if 0 < count == len(chances) else 0.0
-            if source_chances[place] <= least:
+        source_probabilities = self._probabilities(
+            stamp, np.column_stack([everyone, everyone]), [SOURCE]
+        )
+        ends, probabilities = np.zeros((0, 2), np.int64), np.zeros(0)
+        for place in np.argsort(-source_probabilities, kind="stable")[:_MOST_SOURCES_TRIED]:
+            least = probabilities[-1] / ways if 0 < count == len(probabilities) else 0.0
+            if source_probabilities[place] <= least:
                 break
             more = np.column_stack([np.full_like(everyone, everyone[place]), everyone])
-            one_way = self._chances(stamp, more, _BOTH)
+            one_way = self._probabilities(stamp, more, _BOTH)
             more, _ = _best(more[one_way > least], one_way[one_way > least], 8 * count)
             ends = np.vstack([ends, more])
             ends = ends if self._directed else np.unique(np.sort(ends), axis=0)
-            chances = self._chances(stamp, ends, _BOTH)
+            probabilities = self._probabilities(stamp, ends, _BOTH)
             if not self._directed:
-                back = self._chances(stamp, ends[:, ::-1], _BOTH)
-                chances += back * (ends[:, SOURCE] != ends[:, TARGET])
-            ends, chances = _best(ends, chances, count)
-        return ends, chances
+                back = self._probabilities(stamp, ends[:, ::-1], _BOTH)
+                probabilities += back * (ends[:, SOURCE] != ends[:, TARGET])
+            ends, probabilities = _best(ends, probabilities, count)
+        return ends, probabilities
 
-    def _chances(self, stamp: int, ends: Ints, roles: list[int]) -> Floats:
+    def _probabilities(self, stamp: int, ends: Ints, roles: list[int]) -> Floats:
         no_steps, stamps = np.zeros(0, np.int64), np.full(len(ends), stamp)
         offsets = np.zeros(1, np.int64)
         return self._run(no_steps, offsets, records(0, CONTACT), stamps, ends, roles)
@@ -351,59 +352,64 @@ class Predictor:
         ends: Ints,
         roles: list[int],
     ) -> Floats:
-        """The chance of each query's ends in these roles, while learning the steps."""
+        """The probability of each query's ends in these roles, while learning the steps."""
         if self._last_stamp is not None and (stamps <= self._last_stamp).any():
             raise InputError("a prediction must be for a time after the events already seen")
         order = np.lexsort((ends[:, SOURCE], stamps))
         stamps, queries = stamps[order], records(len(order), QUERY)
-        queries["ends"], queries["chance"] = ends[order], 1.0
+        queries["ends"], queries["probability"] = ends[order], 1.0
         queries["gap"] = self._gaps(step_stamps, stamps)
-        names = self._census.names_by_step(offsets, contacts["ends"], self._directed)
+        names = self._unseen.names_by_step(offsets, contacts["ends"], self._directed)
         queries["names"] = names[np.searchsorted(step_stamps, stamps)]
-        # The first lesson only marks the start, and the last only holds the remaining queries.
-        lessons = records(len(step_stamps) + 2, LESSON)
-        lessons["gap"][1:-1] = self._gaps(step_stamps, step_stamps)
-        lessons["end"] = np.append(offsets, offsets[-1])
-        lessons["queries_end"][1:-1] = np.searchsorted(stamps, step_stamps, side="right")
-        lessons["queries_end"][-1] = len(stamps)
+        # The first step only marks the start, and the last only holds the remaining queries.
+        training_steps = records(len(step_stamps) + 2, TRAINING_STEP)
+        training_steps["gap"][1:-1] = self._gaps(step_stamps, step_stamps)
+        training_steps["end"] = np.append(offsets, offsets[-1])
+        training_steps["queries_end"][1:-1] = np.searchsorted(stamps, step_stamps, side="right")
+        training_steps["queries_end"][-1] = len(stamps)
         if self._last_stamp is None and len(step_stamps):
-            limit_learning(self._memory, int(step_stamps[0]) - 1, self._learn_until)
+            limit_learning(self._model, int(step_stamps[0]) - 1, self._learn_until)
         with task("Predicting contacts", len(contacts) + len(queries)) as report:
-            for piece in _pieces(lessons):
+            for piece in _pieces(training_steps):
                 added = int(piece["end"][-1] - piece["end"][0])
-                self._memory, picks = with_room(self._memory, 2 * added), records(added + 1, PICK)
-                foresee(
-                    self._memory,
+                self._model, choices = (
+                    with_room(self._model, 2 * added),
+                    records(added + 1, CHOSEN_NODE),
+                )
+                predict(
+                    self._model,
                     self._averaged,
                     piece,
                     contacts,
                     queries,
-                    picks,
+                    choices,
                     roles[0],
                     roles[-1],
                 )
                 report(added + int(piece["queries_end"][-1] - piece["queries_end"][0]))
         if len(step_stamps):
             self._last_stamp = int(step_stamps[-1])
-        chances = np.empty(len(order))
-        chances[order] = queries["chance"]
-        return chances
+        probabilities = np.empty(len(order))
+        probabilities[order] = queries["probability"]
+        return probabilities
 
     def _gaps(self, step_stamps: Ints, stamps: Ints) -> Ints:
         """From the last step strictly before each stamp; 1 if there is none."""
         earlier = np.searchsorted(step_stamps, stamps)
         gaps = stamps - np.append(self._last_stamp or 0, step_stamps)[earlier]
-        gaps[(gaps < 0) | (gaps > LONGEST_FELT_GAP)] = LONGEST_FELT_GAP
+        gaps[(gaps < 0) | (gaps > LONGEST_GAP)] = LONGEST_GAP
         return gaps if self._last_stamp is not None else np.where(earlier == 0, 1, gaps)
 
 
-def _pieces(lessons: Records) -> list[Records]:
-    """Short runs of lessons, each starting with the last lesson of the run before."""
-    calls = (lessons["end"] + lessons["queries_end"] + np.arange(len(lessons))) // _WORK_A_CALL
-    cuts = [*np.flatnonzero(run_starts(calls)), len(lessons) - 1]
-    return [lessons[first : last + 1] for first, last in pairwise(cuts) if last > first]
+def _pieces(training_steps: Records) -> list[Records]:
+    """Short runs of steps, each starting with the last step of the run before."""
+    calls = (
+        training_steps["end"] + training_steps["queries_end"] + np.arange(len(training_steps))
+    ) // _WORK_A_CALL
+    cuts = [*np.flatnonzero(run_starts(calls)), len(training_steps) - 1]
+    return [training_steps[first : last + 1] for first, last in pairwise(cuts) if last > first]
 
 
-def _best(ends: Ints, chances: Floats, count: int) -> tuple[Ints, Floats]:
-    order = np.argsort(-chances, kind="stable")[:count]
-    return ends[order], chances[order]
+def _best(ends: Ints, probabilities: Floats, count: int) -> tuple[Ints, Floats]:
+    order = np.argsort(-probabilities, kind="stable")[:count]
+    return ends[order], probabilities[order]

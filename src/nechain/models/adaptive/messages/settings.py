@@ -1,10 +1,10 @@
-"""The whole configuration of the model of messages. Stored files carry it."""
+"""The settings of the model of messages. Stored files carry them all."""
 
 from typing import Annotated
 
 import msgspec
 
-from nechain.models.adaptive.messages.traces import LANES, TRACE_FEATURES
+from nechain.models.adaptive.messages.traces import FEATURES, TRACE_FEATURES
 from nechain.models.adaptive.parts.network import Learning
 from nechain.support.errors import ModelError
 
@@ -21,9 +21,9 @@ class Effort(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
 
     It lists the `sources` most recently active nodes for a source; for a target, the source's
     latest `partners`, the regular ones among the next `regulars`, and the `targets` most recently
-    active. A list grows by `growth` for each further node picked at once. Unlisted nodes are
-    weighed afresh `renewals` times as they age, and each pick among them is learnt against
-    `decoys` others.
+    active. A list grows by `growth` for each further node chosen at once. Unlisted nodes are
+    weighed afresh `renewals` times as they age, and each choice among them is learnt against
+    `decoys` negative samples.
     """
 
     sources: _Listed = 28
@@ -79,8 +79,8 @@ class MessageSettings(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
 
     def __post_init__(self) -> None:
         for name in (*self.node_features, *self.pair_features):
-            if name not in LANES:
-                raise ModelError(f"unknown feature {name!r}; choose from {', '.join(LANES)}")
+            if name not in FEATURES:
+                raise ModelError(f"unknown feature {name!r}; choose from {', '.join(FEATURES)}")
 
 
 _LINEAR = Learning(hidden=0, batch=8, negligible=1)

@@ -1,4 +1,8 @@
-"""Where the model of messages keeps what it knows: records and flat arrays, for kernels."""
+"""The state of the model of messages: records and flat arrays, for kernels.
+
+A *selection* is the choice of a step's sources, or of one source's targets. Its *role* is SOURCE or
+TARGET. Fields are saved by name, so renaming one needs a migration (see `parts.saving`).
+"""
 
 from typing import NamedTuple
 
@@ -8,10 +12,7 @@ from nechain.engine.simd import WIDTH, Buffer
 from nechain.models.adaptive.messages.settings import MOST_LISTED
 from nechain.models.adaptive.messages.traces import RULE_CELLS
 from nechain.models.adaptive.parts.numbers import BUCKETS
-from nechain.models.adaptive.parts.storage import (
-    fields,
-    in_cache_lines,
-)
+from nechain.models.adaptive.parts.storage import fields, in_cache_lines
 from nechain.support.arrays import Codes, Floats, Ints, Record, Records
 
 NONE = -1
@@ -45,7 +46,7 @@ RING = 1 << 14
 
 # `seconds` and `contacts` are the clocks when the trace was last stored.
 _TRACED = [
-    *fields(np.float32, "lanes", WIDTH),
+    *fields(np.float32, "traces", WIDTH),
     *fields(np.float64, "seconds"),
     *fields(np.int64, "contacts"),
 ]
@@ -58,36 +59,35 @@ NODE = in_cache_lines(
     *fields(np.int32, "row"),
     # The list of nodes by recent activity, and the head of its own list of partners.
     *fields(np.int32, "newer older latest_half"),
-    # The mean of the day's two waves when it sends; whether it is still to send in this step.
-    *fields(np.float32, "habit late_habit waiting"),
+    # The mean phase of the day when it sends; whether it is still to send in this step.
+    *fields(np.float32, "day_phase late_day_phase waiting"),
     *fields(np.int32, "code"),
-    # The last selection that met it in a basket, and what that one knows of it; see `baskets`.
-    *fields(np.int64, "met_in"),
+    # The last selection that gave it support, and how much; see `recipient_sets`.
+    *fields(np.int64, "supported_in"),
     *fields(np.float32, "support shared cited best_share"),
-    *fields(np.int32, "level best_basket latest_basket own_basket"),
-    # The last selections that settled it and that were to pick it; its last move to the front.
+    *fields(np.int32, "level best_set latest_set own_set"),
+    # The last selections that settled it and that were to choose it; its last move to the front.
     *fields(np.int64, "settled_in wanted_in touched"),
 )
 
-# Half 2 * pair + side is the pair as its node `ends[side]` sees it. Pair 0 stands for no pair.
+# Half-edge 2 * pair + side is the pair seen from its node `ends[side]`. Pair 0 stands for none.
 PAIR = in_cache_lines(
     *_TRACED,
     *fields(np.int32, "ends newer older copies", 2),
-    *fields(np.int32, "last_side meetings"),
+    *fields(np.int32, "last_side contact_count"),
 )
 
 STATE = in_cache_lines(
     *fields(np.float32, "node_rule pair_rule", RULE_CELLS),
     *fields(np.float32, "context", 3 * WIDTH),
-    *fields(np.float32, "pulse", WIDTH),
+    *fields(np.float32, "stream_features", WIDTH),
     *fields(np.float32, "day_profile", DAY_PARTS),
     *fields(np.int64, "latest_numbers", NUMBER_NETWORKS, BUCKETS),
     *fields(np.int64, "largest_numbers", NUMBER_NETWORKS),
     # Settings.
     *fields(np.int64, "recent_listed", 2),
-    *fields(
-        np.int64, "partners_listed baskets patience decoys renewals growth regulars directed week"
-    ),
+    *fields(np.int64, "partners_listed sets_consulted patience negative_samples renewals"),
+    *fields(np.int64, "growth regulars directed week"),
     *fields(np.float64, "seconds_per_stamp"),
     *fields(np.int64, "stops_learning stamps_to_learn"),
     # The clocks, and how much is known.
@@ -100,7 +100,7 @@ STATE = in_cache_lines(
     *fields(np.uint64, "random"),
     # The selection under way.
     *fields(np.int64, "selection listed unlisted excluded_count queue_used top_level"),
-    *fields(np.int64, "role source known pick_count remaining cursor misses step_copies"),
+    *fields(np.int64, "role source known set_size remaining cursor misses step_copies"),
     *fields(np.int32, "candidates halves", MOST_ROWS),
     *fields(np.int32, "weighing", WIDTH),
     *fields(np.int32, "excluded inside", MOST_EXCLUDED),
@@ -109,7 +109,7 @@ STATE = in_cache_lines(
 )
 
 
-class Memory(NamedTuple):
+class MessageModel(NamedTuple):
     """All that the model has learnt and seen. Nodes are numbered as they are introduced."""
 
     state: Record
@@ -119,4 +119,4 @@ class Memory(NamedTuple):
     pairs: Records
     pair_table: Ints
     pools: Floats  # by role: a sum tree of each node's weight as an escape
-    log: Codes  # the baskets
+    log: Codes  # the recipient sets

@@ -1,7 +1,7 @@
-"""Traces: what a node or a pair remembers of its contacts, in sixteen numbers.
+"""Traces: sixteen exponentially decayed counts and ages, which sum up a node's or a pair's past.
 
-The lower eight lanes follow contacts in one direction (sent, or from the pair's first node) and
-the upper eight those in the other. Every lane obeys the same rules, with its own constants:
+The lower eight SIMD lanes follow contacts in one direction (sent, or from the pair's first node)
+and the upper eight those in the other. Every lane obeys the same rules, with its own constants:
 
     as time passes:              value = (value + growth * elapsed) * 2 ** (-decay * elapsed)
     at a contact this way:       value = keep * value + what the contact adds
@@ -22,11 +22,11 @@ from nechain.support.arrays import Record
 
 TRACE_FEATURES = WIDTH // 2
 # What a contact is to its pair: the first; the first this way; an answer; or more of the same.
-OPENING, FIRST_REPLY, REPLY, SEQUEL = range(4)
+OPENING, FIRST_REPLY, REPLY, REPEAT = range(4)
 _LONG_PAUSE = 7200.0
 
 
-class Lane(NamedTuple):
+class TraceFeature(NamedTuple):
     """One lane's constants. A network sees ``(log2(value + floor) - centre) * scale``."""
 
     adds: tuple[float, float, float, float] = (0, 0, 0, 0)  # by kind of contact
@@ -44,26 +44,26 @@ class Lane(NamedTuple):
     scale: float = 0.4
 
 
-def _age(keep: float, never: float) -> Lane:
-    ageing = Lane(per_second=1, growth=1, keep=keep, initial=never, ceiling=never)
+def _age(keep: float, never: float) -> TraceFeature:
+    ageing = TraceFeature(per_second=1, growth=1, keep=keep, initial=never, ceiling=never)
     return ageing._replace(floor=1, centre=16, scale=0.2)
 
 
 _EVERY = (1, 1, 1, 1)
 # Stored files name these, so an entry never changes: a better feature gets a new name.
-LANES = {
+FEATURES = {
     "age": _age(0, 2.0**27),
     "mean_age": _age(1 / 4, 2.0**24),
-    "count": Lane(_EVERY, floor=1 / 2, centre=2),
-    "minutes": Lane(_EVERY, per_second=1, decay=2.0**-8),
-    "recent": Lane(_EVERY, per_contact=1, decay=2.0**-6),
-    "lately": Lane(_EVERY, per_contact=1, decay=2.0**-10),
-    "unanswered": Lane(_EVERY, answered=0),
-    "pending": Lane(_EVERY, per_second=1, decay=2.0**-17, answered=0),
-    "sessions": Lane(pause=1, per_second=1, decay=2.0**-20),
-    "partners": Lane((1, 1, 0, 0), per_contact=1, decay=2.0**-10, centre=0),
-    "openings": Lane((1 / 4, 0, 0, 0), keep=3 / 4, initial=1 / 2, scale=1),
-    "replies": Lane(
+    "count": TraceFeature(_EVERY, floor=1 / 2, centre=2),
+    "minutes": TraceFeature(_EVERY, per_second=1, decay=2.0**-8),
+    "recent": TraceFeature(_EVERY, per_contact=1, decay=2.0**-6),
+    "lately": TraceFeature(_EVERY, per_contact=1, decay=2.0**-10),
+    "unanswered": TraceFeature(_EVERY, answered=0),
+    "pending": TraceFeature(_EVERY, per_second=1, decay=2.0**-17, answered=0),
+    "sessions": TraceFeature(pause=1, per_second=1, decay=2.0**-20),
+    "partners": TraceFeature((1, 1, 0, 0), per_contact=1, decay=2.0**-10, centre=0),
+    "openings": TraceFeature((1 / 4, 0, 0, 0), keep=3 / 4, initial=1 / 2, scale=1),
+    "replies": TraceFeature(
         (0, 1 / 8, 1 / 8, 0), keep=7 / 8, initial=1 / 2, floor=1 / 4, centre=-0.5, scale=1.5
     ),
 }
@@ -90,7 +90,7 @@ def trace_rule(features: Sequence[str]) -> Buffer:
 
     They record a contact in the lower lanes' direction; for one the other way, swap the halves.
     """
-    lower = [LANES[name] for name in features]
+    lower = [FEATURES[name] for name in features]
     upper = [lane._replace(adds=(0, 0, 0, 0), pause=0, keep=lane.answered) for lane in lower]
     return np.array([(*lane.adds, *lane[1:]) for lane in lower + upper], np.float32).T.ravel()
 
@@ -100,14 +100,14 @@ def trace_now(rule: Buffer, holder: Record, state: Record) -> Vector:
     """A node's or a pair's trace, brought up to the present."""
     elapsed = broadcast(state.seconds - holder.seconds) * load(rule, _PER_SECOND)
     elapsed = elapsed + broadcast(state.contacts - holder.contacts) * load(rule, _PER_CONTACT)
-    grown = minimum(load(holder.lanes, 0) + elapsed * load(rule, _GROWTH), load(rule, _CEILING))
+    grown = minimum(load(holder.traces, 0) + elapsed * load(rule, _GROWTH), load(rule, _CEILING))
     # The small term keeps a count from decaying into the subnormal numbers.
     return grown * exp2_vector(broadcast(0.0) - elapsed * load(rule, _DECAY)) + broadcast(2.0**-40)
 
 
 @inline
 def as_features(rule: Buffer, trace: Vector) -> Vector:
-    """What a network sees of a trace."""
+    """A trace as inputs to a network."""
     return (log2_vector(trace + load(rule, _FLOOR)) - load(rule, _CENTRE)) * load(rule, _SCALE)
 
 

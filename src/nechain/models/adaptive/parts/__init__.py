@@ -1,1 +1,1 @@
-"""What the models of messages, of ticks and of counts are built from."""
+"""What the three codecs are built from. Its arithmetic is frozen at version 1, as theirs is."""

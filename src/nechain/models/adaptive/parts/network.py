@@ -1,17 +1,16 @@
-"""Small neural networks that learn online, in portable float32 arithmetic.
+"""Small neural networks (multilayer perceptrons) that learn online, in portable float32 arithmetic.
 
-A network has one hidden layer of rectified units. It sees a *context*, shared by a whole decision,
-and scores *rows*, one for each alternative; a score is a binary logarithm of weight or odds.
+A network has one hidden layer of rectified linear units. It sees a *context*, shared by a whole
+decision, and scores *rows*, one for each alternative. A score is a logit in base 2.
 
     hidden = max(0, bias + context @ context_weights + row @ row_weights)
     score = hidden @ output_weights + row @ direct_weights
 
-All of a model's networks live in one array of cells. A network itself is a record of offsets into
-that array, so that a call passes two things. To use one: fill the cells from `network.context`,
-call `attend`, fill the rows from `row_start`, call `score_rows`, then put the loss's derivative by
-each score in the cells from `network.errors` and call `learn`. `choices` does the last steps.
-
-Decisions whose probabilities a network gives, and from whose outcomes it learns.
+All of a model's networks live in one float32 array, `cells`. A network itself is a record of
+offsets into that array, so that a call passes only two arguments. To use one: fill the cells from
+`network.context`, call `forward_context`, fill the rows from `row_start`, call `score_rows`, then
+put the loss's derivative by each score in the cells from `network.errors` and call `learn`.
+`softmax_rows` and `learnt_flag` do the last steps for the log loss.
 """
 
 from collections.abc import Mapping, Sequence
@@ -43,10 +42,11 @@ _Share = Annotated[float, msgspec.Meta(ge=0, le=1)]
 
 
 class Learning(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
-    """A network's size and how it learns (RMSProp).
+    """A network's size, and the settings of its optimiser, RMSProp.
 
-    After n updates the rate is ``final_rate + rate / sqrt(1 + n / patience)``. An update follows
-    every `batch` lessons. A row whose error is below `negligible` teaches only now and then.
+    After n updates the learning rate is ``final_rate + rate / sqrt(1 + n / patience)``. An update
+    follows each minibatch of `batch` examples. Rows whose errors are below `negligible` are
+    subsampled, in proportion to the error.
     """
 
     hidden: Annotated[int, msgspec.Meta(ge=0, le=128, multiple_of=WIDTH)] = 32
@@ -57,8 +57,8 @@ class Learning(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     negligible: _Share = 0.03
 
 
-class Shape(NamedTuple):
-    """What a network sees. `direct` gives the first weights of some of a row's inputs."""
+class Architecture(NamedTuple):
+    """A network's inputs and outputs. `direct` gives initial values to some direct weights."""
 
     learning: Learning
     context_inputs: int = 0
@@ -70,12 +70,12 @@ class Shape(NamedTuple):
 
 # The weights lie together, from `row_weights`; their gradients and mean squares follow likewise.
 _WEIGHTS = ("row_weights", "context_weights", "bias", "output_weights", "direct_weights")
-_WORK = ("gradients", "squares", "head_weights", "context", "attended", "blame", "rows")
+_WORK = ("gradients", "squares", "head_weights", "context", "context_sums", "deltas", "rows")
 _ROW_WORK = ("activations", "scores", "errors")
 _SIZES = ("hidden", "context_inputs", "row_inputs", "row_length", "weight_count", "batch")
-_RATES = ("rate", "final_rate", "patience", "negligible", "overlooked")
+_RATES = ("rate", "final_rate", "patience", "negligible", "pooled_error")
 _NETWORK = np.dtype(
-    [(name, np.int64) for name in (*_WEIGHTS, *_WORK, *_ROW_WORK, *_SIZES, "lessons", "updates")]
+    [(name, np.int64) for name in (*_WEIGHTS, *_WORK, *_ROW_WORK, *_SIZES, "examples", "updates")]
     + [(name, np.float32) for name in _RATES]
     + [("frozen", np.bool_)],
     align=True,
@@ -85,36 +85,57 @@ _FORGETTING = 1 / 256
 _LEAST_SQUARE = 1e-6
 
 
-def build_networks(shapes: Sequence[Shape]) -> tuple[Records, Buffer]:
+def build_networks(architectures: Sequence[Architecture]) -> tuple[Records, Buffer]:
     """Untrained networks, and the cells that they share. Set `frozen` to stop one learning."""
-    networks, used = records(len(shapes), _NETWORK), 0
-    for network, shape in zip(networks, shapes, strict=True):
-        used = _lay_out(network, shape, used)
+    networks, used = records(len(architectures), _NETWORK), 0
+    for network, architecture in zip(networks, architectures, strict=True):
+        used = _lay_out(network, architecture, used)
     cells = aligned_zeros(used)
-    for network, shape in zip(networks, shapes, strict=True):
-        inputs = max(shape.context_inputs + shape.row_inputs, 1)
+    for network, architecture in zip(networks, architectures, strict=True):
+        inputs = max(architecture.context_inputs + architecture.row_inputs, 1)
         for start, end, size in [
             (network.row_weights, network.bias, 1.5 / np.sqrt(inputs)),
             (network.output_weights, network.direct_weights, 0.25),
         ]:
-            cells[start:end] = _noise(end - start) * size
-        for index, weight in shape.direct.items():
+            cells[start:end] = _initial_weights(end - start) * size
+        for index, weight in architecture.direct.items():
             cells[network.direct_weights + index] = weight
     return networks, cells
 
 
-def _lay_out(network: Record, shape: Shape, used: int) -> int:
-    for name, value in msgspec.structs.asdict(shape.learning).items():
+def _lay_out(network: Record, architecture: Architecture, used: int) -> int:
+    for name, value in msgspec.structs.asdict(architecture.learning).items():
         network[name] = value
-    hidden, row_length, rows = shape.learning.hidden, _padded(shape.row_inputs), _padded(shape.rows)
-    weights = [shape.row_inputs * hidden, shape.context_inputs * hidden, hidden, hidden, row_length]
-    count, heads = sum(weights), shape.heads * (hidden + WIDTH)
-    work = [count, count, heads, _padded(shape.context_inputs), hidden, hidden, rows * row_length]
+    hidden, row_length, rows = (
+        architecture.learning.hidden,
+        _padded(architecture.row_inputs),
+        _padded(architecture.rows),
+    )
+    weights = [
+        architecture.row_inputs * hidden,
+        architecture.context_inputs * hidden,
+        hidden,
+        hidden,
+        row_length,
+    ]
+    count, heads = sum(weights), architecture.heads * (hidden + WIDTH)
+    work = [
+        count,
+        count,
+        heads,
+        _padded(architecture.context_inputs),
+        hidden,
+        hidden,
+        rows * row_length,
+    ]
     lengths = [*weights, *work, rows * hidden, rows, rows]
     for name, length in zip((*_WEIGHTS, *_WORK, *_ROW_WORK), lengths, strict=True):
         network[name] = used
         used += length
-    network.context_inputs, network.row_inputs = shape.context_inputs, shape.row_inputs
+    network.context_inputs, network.row_inputs = (
+        architecture.context_inputs,
+        architecture.row_inputs,
+    )
     network.row_length, network.weight_count = row_length, count
     return used
 
@@ -123,7 +144,7 @@ def _padded(count: int) -> int:
     return -(-count // WIDTH) * WIDTH
 
 
-def _noise(count: int) -> Buffer:
+def _initial_weights(count: int) -> Buffer:
     """Fixed numbers spread over [-1, 1). NumPy's generators may change between releases."""
     words = np.arange(1, count + 1, dtype=np.uint64) * np.uint64(0x9E3779B97F4A7C15)
     words = (words ^ (words >> np.uint64(30))) * np.uint64(0xBF58476D1CE4E5B9)
@@ -137,12 +158,12 @@ def row_start(network: Record, row: int) -> int:
 
 
 @routine
-def attend(network: Record, cells: Buffer) -> None:
-    """Take in the context, for the rows that follow. Needed even if it has no inputs."""
+def forward_context(network: Record, cells: Buffer) -> None:
+    """Compute the context's part of the hidden sums. Needed even if it has no inputs."""
     for unit in range(0, network.hidden, WIDTH):
         weights, inputs = network.context_weights + unit, network.context_inputs
         summed = _weighted_sum(cells, network.context, inputs, weights, network.hidden)
-        store(cells, network.attended + unit, load(cells, network.bias + unit) + summed)
+        store(cells, network.context_sums + unit, load(cells, network.bias + unit) + summed)
 
 
 @inline
@@ -171,7 +192,7 @@ def _activate_one(network: Record, cells: Buffer) -> None:
     hidden, row, inputs = network.hidden, network.rows, network.row_inputs
     for unit in range(0, hidden, WIDTH):
         summed = _weighted_sum(cells, row, inputs, network.row_weights + unit, hidden)
-        summed = load(cells, network.attended + unit) + summed
+        summed = load(cells, network.context_sums + unit) + summed
         store(cells, network.activations + unit, maximum(summed, broadcast(0.0)))
 
 
@@ -181,7 +202,7 @@ def _activate_several(network: Record, cells: Buffer, count: int) -> None:
     for row in range(0, count, _TOGETHER):
         start = row_start(network, row)
         for unit in range(0, hidden, WIDTH):
-            first = second = third = fourth = load(cells, network.attended + unit)
+            first = second = third = fourth = load(cells, network.context_sums + unit)
             weight = network.row_weights + unit
             for cell in range(start, start + network.row_inputs):
                 weights = load(cells, weight)
@@ -216,23 +237,23 @@ def _sum_outputs(network: Record, cells: Buffer, count: int) -> None:
 
 @routine
 def learn(network: Record, cells: Buffer, count: int) -> None:
-    """Learn from the errors of the rows just scored."""
+    """Backpropagate the errors of the rows just scored."""
     if network.frozen:
         return
-    taught = False
+    has_gradient = False
     for row in range(count):
         error = cells[network.errors + row]
         if abs(error) < network.negligible:
-            # Small errors are pooled, and the row that fills the pool answers for all of them.
-            network.overlooked += abs(error)
-            if network.overlooked < network.negligible:
+            # Systematic sampling: small errors add up, and the row that reaches the limit is used.
+            network.pooled_error += abs(error)
+            if network.pooled_error < network.negligible:
                 continue
-            network.overlooked -= network.negligible
+            network.pooled_error -= network.negligible
             error = network.negligible if error > 0 else -network.negligible
         _learn_from_row(network, cells, row, error)
-        taught = True
-    if taught:
-        finish_lesson(network, cells)
+        has_gradient = True
+    if has_gradient:
+        finish_example(network, cells)
 
 
 @inline
@@ -244,33 +265,33 @@ def _learn_from_row(network: Record, cells: Buffer, row: int, error: np.float32)
     hidden = network.hidden
     for unit in range(0, hidden, WIDTH):
         active = load(cells, network.activations + row * hidden + unit)
-        blame = where_positive(active, errors * load(cells, network.output_weights + unit))
-        store(cells, network.blame + unit, load(cells, network.blame + unit) + blame)
+        deltas = where_positive(active, errors * load(cells, network.output_weights + unit))
+        store(cells, network.deltas + unit, load(cells, network.deltas + unit) + deltas)
         gradient = network.output_weights + to_gradient + unit
         store(cells, gradient, load(cells, gradient) + errors * active)
         gradient = network.row_weights + to_gradient + unit
         for cell in range(start, start + network.row_inputs):
-            store(cells, gradient, load(cells, gradient) + load_broadcast(cells, cell) * blame)
+            store(cells, gradient, load(cells, gradient) + load_broadcast(cells, cell) * deltas)
             gradient += hidden
 
 
 @routine
-def finish_lesson(network: Record, cells: Buffer) -> None:
-    """Pass the hidden units' blame on to the context's weights, and update if a batch is full."""
+def finish_example(network: Record, cells: Buffer) -> None:
+    """Backpropagate to the context's weights, and take an RMSProp step if the minibatch is full."""
     hidden = network.hidden
     for unit in range(0, hidden, WIDTH):
-        blame = load(cells, network.blame + unit)
-        store(cells, network.blame + unit, broadcast(0.0))
+        deltas = load(cells, network.deltas + unit)
+        store(cells, network.deltas + unit, broadcast(0.0))
         gradient = network.bias + network.weight_count + unit
-        store(cells, gradient, load(cells, gradient) + blame)
+        store(cells, gradient, load(cells, gradient) + deltas)
         gradient = network.context_weights + network.weight_count + unit
         for cell in range(network.context, network.context + network.context_inputs):
-            store(cells, gradient, load(cells, gradient) + load_broadcast(cells, cell) * blame)
+            store(cells, gradient, load(cells, gradient) + load_broadcast(cells, cell) * deltas)
             gradient += hidden
-    network.lessons += 1
-    if network.lessons < network.batch:
+    network.examples += 1
+    if network.examples < network.batch:
         return
-    network.lessons = 0
+    network.examples = 0
     network.updates += 1
     age = broadcast(1.0) + broadcast(network.updates) / broadcast(network.patience)
     rate = broadcast(network.final_rate) + broadcast(network.rate) * rsqrt(age)
@@ -284,11 +305,11 @@ def finish_lesson(network: Record, cells: Buffer) -> None:
 
 
 @routine
-def weigh_rows(network: Record, cells: Buffer, count: int) -> None:
-    """Score the rows, and turn the scores into probabilities (a softmax), none of them zero.
+def softmax_rows(network: Record, cells: Buffer, count: int) -> None:
+    """Score the rows, and turn the scores into probabilities by a softmax. None of them is zero.
 
-    The probabilities replace the scores, and are copied to the errors: take one from the error of
-    the row that came true, and the network is ready to `learn`.
+    The probabilities replace the scores, and are copied to the errors. Subtract one from the error
+    of the observed row to get the gradient of the log loss, for `learn`.
     """
     score_rows(network, cells, count)
     scores = cells[network.scores : network.scores + count]

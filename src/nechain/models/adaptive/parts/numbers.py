@@ -1,8 +1,9 @@
 """Whole numbers, such as gaps in time and counts, predicted from a network's context.
 
-A number is a few flags: is it zero; its length in bits; its leading bits; is it the same as the
-last number that began so. Each flag has a *head* of its own, a logistic regression
-on the hidden units. The remaining bits are uniform.
+A number is binarised as in an Elias gamma code, into a few flags: whether it is zero; its length in
+bits; its leading bits; and whether it equals the last number with those leading bits. Each flag has
+its own output *head*, a logistic regression on the hidden units with an AdaGrad step size. The
+remaining bits are uniform.
 """
 
 import numpy as np
@@ -21,7 +22,7 @@ from nechain.engine.simd import (
     store,
     where_positive,
 )
-from nechain.models.adaptive.parts.network import attend, finish_lesson
+from nechain.models.adaptive.parts.network import finish_example, forward_context
 from nechain.support.arrays import Ints, Record
 
 _LENGTHS = 64
@@ -48,23 +49,23 @@ def learnt_number(
     Fill the context first. The network needs NUMBER_HEADS heads, and `latest` is its own BUCKETS
     integers, zero at first, in which it remembers recent numbers.
     """
-    attend(network, cells)
+    forward_context(network, cells)
     outcome = 0
     if _head_flag(channel, network, cells, _ZERO_HEAD, observed != 0):
         shift = _leading_place(channel, network, cells, observed)
         outcome = _with_leading_place(channel, network, cells, latest, shift, observed)
-    if network.overlooked >= network.negligible and not network.frozen:
-        network.overlooked = 0
-        finish_lesson(network, cells)
+    if network.pooled_error >= network.negligible and not network.frozen:
+        network.pooled_error = 0
+        finish_example(network, cells)
     else:
         for unit in range(0, network.hidden, WIDTH):
-            store(cells, network.blame + unit, broadcast(0.0))
+            store(cells, network.deltas + unit, broadcast(0.0))
     return outcome
 
 
 @inline
-def faded(largest: int, steps: int) -> int:
-    """The longest gap seen, as it counts one step later: it fades as the history grows.
+def decayed_maximum(largest: int, steps: int) -> int:
+    """The longest gap seen, one step later. It decays as the history grows.
 
     Floats with no short decimal form count time in their bits, so their early gaps are vast.
     """
@@ -127,22 +128,22 @@ def _head_flag(channel: Channel, network: Record, cells: Buffer, head: int, obse
     weights = network.head_weights + head * (hidden + WIDTH)
     terms = broadcast(0.0)
     for unit in range(0, hidden, WIDTH):
-        active = maximum(load(cells, network.attended + unit), broadcast(0.0))
+        active = maximum(load(cells, network.context_sums + unit), broadcast(0.0))
         terms = terms + active * load(cells, weights + unit)
     probability = logistic(horizontal_sum(terms) + cells[weights + hidden + _BIAS])
     outcome = flag(channel, probability, observed)
     if network.frozen:
         return outcome
     error = np.float32(probability - outcome)
-    network.overlooked += abs(error)
+    network.pooled_error += abs(error)
     squares = min(cells[weights + hidden + _SQUARES] + error * error, np.float32(_LARGEST_SQUARES))
     cells[weights + hidden + _SQUARES] = squares
     step = error / np.sqrt(squares + np.float32(0.1))
     cells[weights + hidden + _BIAS] -= np.float32(_BIAS_RATE) * step
     for unit in range(0, hidden, WIDTH):
-        attended, old = load(cells, network.attended + unit), load(cells, weights + unit)
-        blame = where_positive(attended, broadcast(error) * old)
-        store(cells, network.blame + unit, load(cells, network.blame + unit) + blame)
-        change = broadcast(step * np.float32(_WEIGHT_RATE)) * attended
-        store(cells, weights + unit, old - where_positive(attended, change))
+        context_sums, old = load(cells, network.context_sums + unit), load(cells, weights + unit)
+        deltas = where_positive(context_sums, broadcast(error) * old)
+        store(cells, network.deltas + unit, load(cells, network.deltas + unit) + deltas)
+        change = broadcast(step * np.float32(_WEIGHT_RATE)) * context_sums
+        store(cells, weights + unit, old - where_positive(context_sums, change))
     return outcome

@@ -28,6 +28,11 @@ def with_room_for(table: Ints, pairs: int) -> Ints:
     return larger
 
 
+def can_hold(table: Ints, pairs: int) -> bool:
+    """Whether an array has a length that a table of so many pairs could have."""
+    return len(table).bit_count() == 1 and 4 * pairs <= len(table)
+
+
 @inline
 def find_pair(table: Ints, first: int, second: int) -> int:
     """The number stored for an ordered pair, or ABSENT."""

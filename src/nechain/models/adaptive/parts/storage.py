@@ -1,15 +1,15 @@
-"""Records laid out for kernels that load sixteen cells at once, which is quickest from one line."""
+"""Records aligned to cache lines, so that a SIMD load never straddles two."""
 
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from nechain.engine.simd import aligned_zeros
+from nechain.engine.simd import CACHE_LINE_BYTES, aligned_zeros
 from nechain.support.arrays import Records, records
 
 type Field = tuple[str, type, tuple[int, ...]]
-_LINE_BYTES = 64
+PADDING = "padding"
 
 
 def fields(kind: type, names: str, *shape: int) -> list[Field]:
@@ -19,18 +19,19 @@ def fields(kind: type, names: str, *shape: int) -> list[Field]:
 
 def in_cache_lines(*members: Field) -> np.dtype[np.void]:
     """A record type that fills whole cache lines."""
-    spare = -np.dtype(list(members), align=True).itemsize % _LINE_BYTES
-    return np.dtype([*members, *fields(np.uint8, "padding" if spare else "", spare)], align=True)
+    spare = -np.dtype(list(members), align=True).itemsize % CACHE_LINE_BYTES
+    return np.dtype([*members, *fields(np.uint8, PADDING if spare else "", spare)], align=True)
 
 
 def aligned_records(length: int, kind: np.dtype[np.void]) -> Records:
     """Zeroed records that start on a cache line. They take no memory until they are written."""
-    return aligned_zeros(length * kind.itemsize // 4).view(records(0, kind).dtype)
+    kind = kind if kind.type is np.record else records(0, kind).dtype
+    return aligned_zeros(length * kind.itemsize // 4).view(kind)
 
 
 def records_from(stored: NDArray[Any], kind: np.dtype[np.void], length: int = 0) -> Records:
-    """A copy of some records or of their bytes, padded with zeros to a length."""
-    made = aligned_records(max(stored.nbytes // kind.itemsize, length), kind)
+    """A copy of some records, padded with zeros to a length."""
+    made = aligned_records(max(len(stored), length), kind)
     made.view(np.uint8)[: stored.nbytes] = stored.view(np.uint8)
     return made
 

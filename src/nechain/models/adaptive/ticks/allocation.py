@@ -1,125 +1,146 @@
-"""Making a world, and making room in it.
+"""Allocating, growing, saving and restoring the model's arrays. Kernels cannot allocate."""
 
-A world as named arrays of plain numbers, and back.
-"""
-
-from collections.abc import Mapping
 from typing import Any
 
+import msgspec
 import numpy as np
 from numpy.typing import NDArray
 
-from nechain.engine.simd import WIDTH, aligned_zeros
+from nechain.engine.simd import WIDTH
 from nechain.engine.sum_tree import resum
-from nechain.models.adaptive.parts.network import Learning, Shape, build_networks
+from nechain.models.adaptive.parts import version_1_records
+from nechain.models.adaptive.parts.network import Architecture, Learning, build_networks
 from nechain.models.adaptive.parts.numbers import NUMBER_HEADS
-from nechain.models.adaptive.parts.pairs import empty_pairs, with_room_for
-from nechain.models.adaptive.parts.storage import aligned_records, grown_records, records_from
-from nechain.models.adaptive.ticks import state as layout
+from nechain.models.adaptive.parts.pairs import can_hold, empty_pairs, with_room_for
+from nechain.models.adaptive.parts.saving import Arrays, as_arrays, from_arrays, mismatch
+from nechain.models.adaptive.parts.storage import aligned_records, grown_records
 from nechain.models.adaptive.ticks.settings import FEATURE_GROUPS, TickSettings
-from nechain.models.adaptive.ticks.state import ITEM, NODE, STATE, World
+from nechain.models.adaptive.ticks.state import (
+    BEGIN,
+    CONTINUE,
+    END,
+    FIRST_ITEM,
+    ITEM,
+    LEAVE,
+    MORE,
+    NODE,
+    NUMBERS,
+    OTHER_NODE,
+    PARTNER,
+    QUESTIONS,
+    QUEUES,
+    RESTORE,
+    RESUME,
+    RETURN,
+    ROW,
+    SCANNED_PARTNER,
+    STATE,
+    TREES,
+    TickModel,
+)
 from nechain.models.adaptive.ticks.traces import AGE, CONSTANT
 from nechain.support.arrays import Floats, Record, records
-from nechain.support.errors import ModelError
 
 # The binary log odds with which each question's answer starts.
 _FIRST_ODDS = {
-    layout.LEAVE: -5.0,
-    layout.RETURN: -4.0,
-    layout.BEGIN: -4.0,
-    layout.END: -5.0,
-    layout.CONTINUE: 0.0,
-    layout.RESUME: -4.0,
-    layout.RESTORE: 1.0,
-    layout.MORE: -2.0,
-    layout.PARTNER: 1.0,
-    layout.STRANGER: -1.0,
+    LEAVE: -5.0,
+    RETURN: -4.0,
+    BEGIN: -4.0,
+    END: -5.0,
+    CONTINUE: 0.0,
+    RESUME: -4.0,
+    RESTORE: 1.0,
+    MORE: -2.0,
+    PARTNER: 1.0,
+    SCANNED_PARTNER: -1.0,
 }
+_FIELD_OF_SETTING = {"doubt": "prior_variance", "census": "scan_limit"}
 _FIRST_SPREAD = 0.05
 _LONG_AGO = 10_000.0
 
 
-def new_world(settings: TickSettings, **fixed: object) -> World:
-    """A world without nodes. `fixed` gives the other fields of its state."""
+def new_model(settings: TickSettings, **fixed: object) -> TickModel:
+    """A model without nodes. `fixed` gives the fields of its state that are not settings."""
     sizes = {
-        name: getattr(settings, name)
-        for name in settings.__struct_fields__
-        if name in layout.STATE.fields  # type: ignore[operator]
+        field: value
+        for name, value in msgspec.structs.asdict(settings).items()
+        if (field := _FIELD_OF_SETTING.get(name, name)) in (STATE.names or ())
     }
     groups = {name: name in settings.features for name in FEATURE_GROUPS}
-    state = aligned_records(1, layout.STATE)[0]
-    state.node_count, state.item_count = 1, layout.FIRST_ITEM
+    state = aligned_records(1, STATE)[0]
+    state.node_count, state.item_count = 1, FIRST_ITEM
     for name, value in (sizes | groups | fixed).items():
         state[name] = value
     inputs = WIDTH * (sum(groups.values()) + groups["ends"])
-    networks, cells = build_networks(_shapes(settings, inputs))
-    for network in networks[: layout.QUESTIONS]:
-        # Hidden units start all but silent, half of them for and half against.
+    networks, cells = build_networks(_architectures(settings, inputs))
+    for network in networks[:QUESTIONS]:
+        # Hidden units start near zero, with output weights of alternating sign.
         cells[network.row_weights : network.context_weights] *= np.float32(_FIRST_SPREAD)
         cells[network.output_weights : network.direct_weights] = np.resize(
             [0.5, -0.5], network.hidden
         )
-        doubt = settings.doubt * np.eye(inputs).reshape(inputs, -1, WIDTH).swapaxes(0, 1)
-        cells[network.head_weights :][: doubt.size] = doubt.ravel()
-    items = aligned_records(layout.FIRST_ITEM, layout.ITEM)
-    items["memory"][:, AGE] = _LONG_AGO
-    items["memory"][layout.OTHER_NODE, CONSTANT] = 60.0
-    return World(
+        inverse_hessian = settings.doubt * np.eye(inputs).reshape(inputs, -1, WIDTH).swapaxes(0, 1)
+        cells[network.head_weights :][: inverse_hessian.size] = inverse_hessian.ravel()
+    items = aligned_records(FIRST_ITEM, ITEM)
+    items["traces"][:, AGE] = _LONG_AGO
+    items["traces"][OTHER_NODE, CONSTANT] = 60.0
+    return TickModel(
         state,
-        aligned_records(1, layout.NODE),
+        aligned_records(1, NODE),
         items,
         empty_pairs(),
         np.zeros(0),
         networks,
         cells,
-        np.zeros((layout.QUEUES, 1), np.int32),
-        records(1, layout.ROW),
+        np.zeros((QUEUES, 1), np.int32),
+        records(1, ROW),
     )
 
 
-def _shapes(settings: TickSettings, inputs: int) -> list[Shape]:
+def _architectures(settings: TickSettings, inputs: int) -> list[Architecture]:
     candidates = settings.former_candidates + settings.fan * (settings.fan + 1)
     candidates += max(settings.recent_candidates, settings.sweep_candidates) + 2
-    rows = {layout.PARTNER: candidates, layout.STRANGER: settings.census + 1}
+    rows = {PARTNER: candidates, SCANNED_PARTNER: settings.census + 1}
     questions = [
-        Shape(
+        Architecture(
             Learning(hidden=settings.hidden, negligible=settings.negligible),
             row_inputs=inputs,
             rows=rows.get(question, 1),
-            heads=-(-inputs * inputs // (settings.hidden + WIDTH)),  # Their cells hold the doubt.
+            # The cells of these heads hold the inverse Hessian.
+            heads=-(-inputs * inputs // (settings.hidden + WIDTH)),
             direct={CONSTANT: odds} if "history" in settings.features else {},
         )
         for question, odds in _FIRST_ODDS.items()
     ]
-    number = Shape(settings.numbers, context_inputs=WIDTH, heads=NUMBER_HEADS)
-    return questions + [number] * layout.NUMBERS
+    number = Architecture(settings.numbers, context_inputs=WIDTH, heads=NUMBER_HEADS)
+    return questions + [number] * NUMBERS
 
 
-def with_step_room(world: World, room: int) -> World:
-    """The world, with room for a step that makes so many nodes and rows."""
-    state = world.state
+def with_step_room(model: TickModel, room: int) -> TickModel:
+    """The model, with room for a step that makes so many nodes and rows."""
+    state = model.state
     state.room = room
     nodes, items = int(state.node_count), int(state.item_count)
-    queues = world.queues
-    return world._replace(
-        nodes=grown_records(world.nodes, nodes + room + 1, layout.NODE, nodes),
-        items=grown_records(world.items, items + 2 * room + 1, layout.ITEM, items),
-        pairs=with_room_for(world.pairs, items - 2 * nodes + room),
-        trees=_with_leaves(world, nodes + room + 1, items + 2 * room + 1),
-        queues=queues if room <= queues.shape[1] else np.zeros((layout.QUEUES, room), np.int32),
+    queues = model.queues
+    return model._replace(
+        nodes=grown_records(model.nodes, nodes + room + 1, NODE, nodes),
+        items=grown_records(model.items, items + 2 * room + 1, ITEM, items),
+        pairs=with_room_for(model.pairs, items - 2 * nodes + room),
+        trees=_with_leaves(model, nodes + room + 1, items + 2 * room + 1),
+        queues=queues if room <= queues.shape[1] else np.zeros((QUEUES, room), np.int32),
     )
 
 
-def _with_leaves(world: World, nodes: int, items: int) -> Floats:
+def _with_leaves(model: TickModel, nodes: int, items: int) -> Floats:
     """The trees, with leaves for so many nodes and items. Their size changes no probability."""
-    state = world.state
+    state = model.state
     if nodes <= state.node_leaves and items <= state.item_leaves:
-        return world.trees
+        return model.trees
     state.node_leaves = max(state.node_leaves, 1 << (nodes - 1).bit_length())
     state.item_leaves = max(state.item_leaves, 1 << (items - 1).bit_length())
-    leaves = np.where(np.arange(layout.TREES) == layout.END, state.item_leaves, state.node_leaves)
+    leaves = np.where(np.arange(TREES) == END, state.item_leaves, state.node_leaves)
     trees, starts = np.zeros(2 * leaves.sum()), np.append(0, 2 * leaves.cumsum())
-    olds = np.split(world.trees, state.tree_starts[1:-1])
+    olds = np.split(model.trees, state.tree_starts[1:-1])
     for old, new in zip(olds, np.split(trees, starts[1:-1]), strict=True):
         if len(old) and old[1] > 0:
             new[len(new) // 2 :][: len(old) // 2] = old[len(old) // 2 :]
@@ -128,52 +149,23 @@ def _with_leaves(world: World, nodes: int, items: int) -> Floats:
     return trees
 
 
-def as_arrays(world: World) -> dict[str, NDArray[Any]]:
-    """Views of all that a world knows between steps."""
-    state = world.state
+def saved_arrays(model: TickModel) -> dict[str, NDArray[Any]]:
+    """Views of all that the model knows between steps."""
+    return as_arrays(model, _used_lengths)
+
+
+def restored_model(fresh: TickModel, saved: Arrays) -> TickModel:
+    """A copy of the model that `saved_arrays` gave, which had the same settings as `fresh`."""
+    model = from_arrays(fresh, saved, _used_lengths, version_1_records.TICKS)
+    if not can_hold(model.pairs, int(model.state.item_count - 2 * model.state.node_count)):
+        raise mismatch("pairs")
+    return model._replace(queues=fresh.queues[:, :1].copy(), rows=fresh.rows[:1].copy())
+
+
+def _used_lengths(state: Record) -> dict[str, int | None]:
     return {
-        "state": np.frombuffer(state.tobytes(), np.uint8),
-        "nodes": world.nodes[: state.node_count].view(np.uint8),
-        "items": world.items[: state.item_count].view(np.uint8),
-        "pairs": world.pairs,
-        "trees": world.trees,
-        "networks": world.networks.view(np.uint8),
-        "cells": world.cells,
+        "nodes": state.node_count,
+        "items": state.item_count,
+        "pairs": None,
+        "trees": state.tree_starts[-1],
     }
-
-
-def from_arrays(like: World, arrays: Mapping[str, NDArray[Any]]) -> World:
-    """A copy of the world that `as_arrays` gave, which had the same settings as `like`."""
-    fresh = as_arrays(like)
-    if any(name not in arrays or arrays[name].dtype != fresh[name].dtype for name in fresh) or any(
-        arrays[name].shape != fresh[name].shape for name in ("state", "networks", "cells")
-    ):
-        raise ModelError("the saved state is that of a model with other settings")
-    state = records_from(arrays["state"], STATE)[0]
-    if not _fit_together(state, arrays):
-        raise ModelError("the saved state is damaged: its arrays do not fit together")
-    cells = aligned_zeros(len(like.cells))
-    cells[:] = arrays["cells"]
-    # Room to grow takes no memory, and saves copying everything again.
-    return World(
-        state=state,
-        nodes=records_from(arrays["nodes"], NODE, 2 * int(state.node_count)),
-        items=records_from(arrays["items"], ITEM, 2 * int(state.item_count)),
-        pairs=arrays["pairs"].copy(),
-        trees=arrays["trees"].copy(),
-        networks=arrays["networks"].copy().view(like.networks.dtype),
-        cells=cells,
-        queues=like.queues[:, :1].copy(),
-        rows=like.rows[:1].copy(),
-    )
-
-
-def _fit_together(state: Record, arrays: Mapping[str, NDArray[Any]]) -> bool:
-    slots = len(arrays["pairs"])
-    return bool(
-        len(arrays["nodes"]) == int(state.node_count) * NODE.itemsize
-        and len(arrays["items"]) == int(state.item_count) * ITEM.itemsize
-        and len(arrays["trees"]) == state.tree_starts[-1]
-        and slots.bit_count() == 1
-        and slots >= 4 * (state.item_count - 2 * state.node_count)
-    )

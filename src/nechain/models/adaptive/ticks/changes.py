@@ -1,6 +1,6 @@
-"""What exactly happens to a node or a pair that changes, and the rows that say so.
+"""The events of a node or a pair that changes, and the counts and gaps of a tick.
 
-Small decisions, learnt by counting their outcomes in a context, and a tick's numbers.
+Minor decisions use adaptive counts, with P(yes) = (yeses + 0.1) / (flags + 0.2) in each context.
 """
 
 import numpy as np
@@ -10,18 +10,24 @@ from nechain.engine.decisions import flag, raw_bits
 from nechain.engine.jit import inline, routine
 from nechain.engine.simd import Buffer
 from nechain.history.events import ADD_EDGE, ADD_NODE, CONTACT, REMOVE_EDGE, REMOVE_NODE
-from nechain.models.adaptive.parts.numbers import faded, learnt_number
-from nechain.models.adaptive.ticks.features import describe_pulse
+from nechain.models.adaptive.parts.numbers import decayed_maximum, learnt_number
+from nechain.models.adaptive.ticks.features import describe_stream
 from nechain.models.adaptive.ticks.graph import settle_pair, toggle_presence
-from nechain.models.adaptive.ticks.state import LANES, SILENT_QUEUE, WHOLE_GAP, World
+from nechain.models.adaptive.ticks.state import EVENT_TYPES, SILENT_QUEUE, WHOLE_GAP, TickModel
 from nechain.models.adaptive.ticks.traces import HEAT
 from nechain.support.arrays import Record, Records
 
 # Where each family of contexts begins.
 LEAP, NEGATIVE, ODD, EMPTY, SILENT = range(5)
-REMOVES, LENGTH, LANE = 8, 32, 288
+REMOVES, LENGTH, EVENT_TYPE = 8, 32, 288
 _LONGEST_AMOUNT = 31
 _PRIOR, _LONGEST_MEMORY = 0.1, 65536.0
+
+_FIRST_CONTACT_TYPE = 2
+# The context of a type of event: the pair's last types and its edges; or, for a new pair, which of
+# its nodes is more often a source.
+_KNOWN_CONTEXTS, _LEANINGS = 64, 17
+_MOST_COPIES = 2**31 - 1
 
 
 @routine
@@ -40,7 +46,7 @@ def counted_flag(channel: Channel, state: Record, context: int, observed: bool) 
 
 @routine
 def counted_amount(channel: Channel, state: Record, family: int, observed: int) -> int:
-    """A number from 1 up: its length in unary, then its other bits. There are eight families."""
+    """A number from 1 up, in an Elias gamma code. Each of eight families has its own contexts."""
     place, contexts = 0, LENGTH + family * (_LONGEST_AMOUNT + 1)
     while place < _LONGEST_AMOUNT and counted_flag(
         channel, state, contexts + place, observed >> place > 1
@@ -62,14 +68,14 @@ def tick_number(
     observed: int,
 ) -> int:
     """One of a tick's numbers, such as its gap. `size` is that of the pool being counted."""
-    describe_pulse(state, cells, network.context, number, size)
+    describe_stream(state, cells, network.context, number, size)
     outcome = learnt_number(channel, network, cells, state.latest_numbers[number], observed)
     # A draw stays within what has been seen, or one wild number would lead to wilder ones.
     if channel.state.mode == DRAW:
         outcome = min(outcome, state.largest_numbers[number])
     elif state.step > 1 or (state.step == 1 and number >= WHOLE_GAP):
         largest = state.largest_numbers[number]
-        largest = faded(largest, state.step) if number >= WHOLE_GAP else largest
+        largest = decayed_maximum(largest, state.step) if number >= WHOLE_GAP else largest
         state.largest_numbers[number] = max(largest, outcome)
     if state.step == 0:
         return outcome  # The first stamp is no gap.
@@ -80,26 +86,20 @@ def tick_number(
     return outcome
 
 
-_CONTACT_LANES = 2
-# A lane's context: the pair's last lanes and its edges; or for a new pair, which way its ends lean.
-_KNOWN_CONTEXTS, _LEANINGS = 64, 17
-_MOST_COPIES = 2**31 - 1
-
-
 @routine
-def add_row(channel: Channel, world: World, event: int, source: int, target: int) -> None:
+def add_row(channel: Channel, model: TickModel, event: int, source: int, target: int) -> None:
     """Count a row, and write it down unless it was given."""
-    state = world.state
+    state = model.state
     state.counts[(event == REMOVE_NODE) + (event == REMOVE_EDGE)] += 1.0
     if not observes(channel):
-        row = world.rows[state.row_count]
+        row = model.rows[state.row_count]
         row.event, row.source, row.target = event, source, target
     state.row_count += 1
 
 
 @routine
-def credit(rows: Records, first: int, who: float, whom: float) -> None:
-    """Share some bits among a chain of rows."""
+def share_bits(rows: Records, first: int, who: float, whom: float) -> None:
+    """Share some bits evenly among a linked list of rows."""
     count, row = 0, first
     while row:
         count, row = count + 1, int(rows[row].next)
@@ -109,82 +109,88 @@ def credit(rows: Records, first: int, who: float, whom: float) -> None:
 
 
 @routine
-def change_presence(channel: Channel, world: World, index: int, is_new: bool) -> None:
+def change_presence(channel: Channel, model: TickModel, index: int, is_new: bool) -> None:
     """A node leaves or arrives. It arrives *silently*, without a row, if a contact brings it."""
-    state, item = world.state, world.items[index]
+    state, item = model.state, model.items[index]
     number = int(item.ends[0])
     state.budget -= 1
     state.changes += 1
     if not item.up and counted_flag(channel, state, SILENT + is_new, item.rows == 0):
-        world.nodes[number].silent, world.nodes[number].heard = True, False
-        world.queues[SILENT_QUEUE, state.silent_count] = number
+        model.nodes[number].silent, model.nodes[number].has_contact = True, False
+        model.queues[SILENT_QUEUE, state.silent_count] = number
         state.silent_count += 1
     else:
-        add_row(channel, world, REMOVE_NODE if item.up else ADD_NODE, number, 0)
-    toggle_presence(world, index)
+        add_row(channel, model, REMOVE_NODE if item.up else ADD_NODE, number, 0)
+    toggle_presence(model, index)
 
 
 @routine
-def change_pair(channel: Channel, world: World, index: int) -> None:
+def change_pair(channel: Channel, model: TickModel, index: int) -> None:
     """Decide how many edges come or go, and how many contacts there are, in each direction."""
-    state, item = world.state, world.items[index]
-    first, second = world.nodes[item.ends[0]], world.nodes[item.ends[1]]
-    _count_given_rows(state, world.rows, item)
+    state, item = model.state, model.items[index]
+    first, second = model.nodes[item.ends[0]], model.nodes[item.ends[1]]
+    _count_given_rows(state, model.rows, item)
     sides = 1 + (state.directed and item.ends[0] != item.ends[1])
-    context, lanes, gained = _lane_context(item, first, second, sides), 0, False
+    context, event_types, gained = _type_context(item, first, second, sides), 0, False
     # A draw makes no contacts in a history of states that has had none.
     only_edges = channel.state.mode == DRAW and state.stateful and not state.contacts
-    last_lane = (0 if only_edges else _CONTACT_LANES) + sides - 1
-    for lane in range(0 if state.stateful else _CONTACT_LANES, last_lane + 1):
-        side, observed = lane & 1, state.amounts[lane]
+    last_type = (0 if only_edges else _FIRST_CONTACT_TYPE) + sides - 1
+    for event_type in range(0 if state.stateful else _FIRST_CONTACT_TYPE, last_type + 1):
+        side, observed = event_type & 1, state.amounts[event_type]
         if side >= sides:
             continue
-        is_forced = lanes == 0 and lane == last_lane
-        flag_context = LANE + (context * LANES + lane) * 2 + (lanes > 0)
+        is_forced = event_types == 0 and event_type == last_type
+        flag_context = EVENT_TYPE + (context * EVENT_TYPES + event_type) * 2 + (event_types > 0)
         if not is_forced and not counted_flag(channel, state, flag_context, observed != 0):
             continue
-        lanes |= 1 << lane
-        amount = _amount(channel, state, item, lane, observed)
-        event = CONTACT if lane >= _CONTACT_LANES else ADD_EDGE if amount > 0 else REMOVE_EDGE
+        event_types |= 1 << event_type
+        amount = _amount(channel, state, item, event_type, observed)
+        event = (
+            CONTACT
+            if event_type >= _FIRST_CONTACT_TYPE
+            else ADD_EDGE
+            if amount > 0
+            else REMOVE_EDGE
+        )
         # An undirected pair has its earlier node first.
         sender = side if state.directed else 1
         source, target = int(item.ends[sender]), int(item.ends[1 - sender])
         for _ in range(abs(amount)):
-            add_row(channel, world, event, source, target)
-        if lane < _CONTACT_LANES:
+            add_row(channel, model, event, source, target)
+        if event_type < _FIRST_CONTACT_TYPE:
             item.copies[side] += amount
-        if item.lanes == 0:
-            world.nodes[source].sent += 1
+        if item.event_types == 0:
+            model.nodes[source].sent += 1
         gained |= amount > 0
-    is_contact = lanes >> _CONTACT_LANES > 0 and state.budget >= 0
+    is_contact = event_types >> _FIRST_CONTACT_TYPE > 0 and state.budget >= 0
     state.contacts |= is_contact
-    first.heard |= is_contact
-    second.heard |= is_contact
-    item.lanes, state.owes_contact = lanes, False
+    first.has_contact |= is_contact
+    second.has_contact |= is_contact
+    item.event_types, state.owes_contact = event_types, False
     state.changes += 1
     state.loops |= item.ends[0] == item.ends[1]
-    settle_pair(world, index, gained)
-    state.momentum += np.float64(item.memory[HEAT])
+    settle_pair(model, index, gained)
+    state.momentum += np.float64(item.traces[HEAT])
 
 
 @inline
 def _count_given_rows(state: Record, rows: Records, item: Record) -> None:
-    for lane in range(LANES):
-        state.amounts[lane] = 0
+    for event_type in range(EVENT_TYPES):
+        state.amounts[event_type] = 0
     link = int(item.rows)
     while link:
         row = rows[link]
-        lane = _CONTACT_LANES * (row.event == CONTACT) + (
+        event_type = _FIRST_CONTACT_TYPE * (row.event == CONTACT) + (
             state.directed and row.source < row.target
         )
-        state.amounts[lane] += -1 if row.event == REMOVE_EDGE else 1
+        state.amounts[event_type] += -1 if row.event == REMOVE_EDGE else 1
         link = int(row.next)
 
 
 @inline
-def _lane_context(item: Record, first: Record, second: Record, sides: int) -> int:
-    if item.lanes > 0:
-        return int(int(item.lanes) * 4 + (item.copies[0] > 0) * 2 + (item.copies[1] > 0))
+def _type_context(item: Record, first: Record, second: Record, sides: int) -> int:
+    if item.event_types > 0:
+        return int(int(item.event_types) * 4 + (item.copies[0] > 0) * 2 + (item.copies[1] > 0))
     if sides == 1:
         return 0
     # Each node's share of pairs that began with it as the source. `known` counts this one too.
@@ -193,16 +199,16 @@ def _lane_context(item: Record, first: Record, second: Record, sides: int) -> in
 
 
 @inline
-def _amount(channel: Channel, state: Record, item: Record, lane: int, observed: int) -> int:
-    """The change in one lane, which is within the step's budget."""
-    copies = int(item.copies[lane]) if lane < _CONTACT_LANES else 0
+def _amount(channel: Channel, state: Record, item: Record, event_type: int, observed: int) -> int:
+    """The signed number of events of one type, kept within the step's budget."""
+    copies = int(item.copies[event_type]) if event_type < _FIRST_CONTACT_TYPE else 0
     removes, size = copies > 0, 1
     if state.multigraph and removes:
         removes = counted_flag(channel, state, REMOVES + min(copies, 8), observed < 0)
-    if lane >= _CONTACT_LANES or (state.multigraph and not (removes and copies == 1)):
-        family = 2 if lane >= _CONTACT_LANES else int(removes)
+    if event_type >= _FIRST_CONTACT_TYPE or (state.multigraph and not (removes and copies == 1)):
+        family = 2 if event_type >= _FIRST_CONTACT_TYPE else int(removes)
         size = counted_amount(channel, state, family, abs(observed))
     size = min(size, copies if removes else _MOST_COPIES - copies, max(state.budget, 0))
-    # A lane that is cut down to nothing overdraws the budget, which ends the step.
+    # An amount that is cut down to nothing overdraws the budget, which ends the step.
     state.budget -= max(size, 1)
     return -size if removes else size

@@ -1,23 +1,23 @@
-"""A network's inputs: logarithms of what is remembered, less their means so far."""
+"""A network's inputs: the logarithms of counts and times, centred on their running means."""
 
 import numpy as np
 
 from nechain.engine.fast_math import log2_vector
 from nechain.engine.jit import inline, routine
 from nechain.engine.simd import WIDTH, Buffer, Vector, broadcast, load, store
-from nechain.models.adaptive.ticks.neighbour_sketch import SCALES, distance, set_size
+from nechain.models.adaptive.ticks.neighbour_sketch import SCALES, distance, popcount
 from nechain.models.adaptive.ticks.state import (
     CHANGED,
     COHORT_KEYS,
     COHORTS,
+    COUNTED_STEP,
     EXPECTED,
     MOST_INPUTS,
     PAIR,
     QUESTIONS,
     START,
-    TALLIED_STEP,
 )
-from nechain.models.adaptive.ticks.traces import CONSTANT, FLOORS, ITEM_LANES, NODE_LANES, recall
+from nechain.models.adaptive.ticks.traces import CONSTANT, FLOORS, ITEM_RULE, NODE_RULE, trace_at
 from nechain.support.arrays import Record
 
 _SCALE = 0.5
@@ -46,15 +46,15 @@ def describe(
     start, tick = cell, state.tick
     # These come first, since loading a vector has to wait for the scalars stored in it.
     if state.surroundings:
-        _survey(state, question, item, first, second)
+        _neighbourhood_features(state, question, item, first, second)
     if state.cohorts:
-        _survey_cohorts(state, question, item, first, second)
+        _cohort_features(state, question, item, first, second)
     if state.history:
-        store(cells, cell, recall(item, ITEM_LANES, tick) + load(ITEM_LANES, FLOORS))
+        store(cells, cell, trace_at(item, ITEM_RULE, tick) + load(ITEM_RULE, FLOORS))
         cell += WIDTH
     if state.ends:
-        store(cells, cell, recall(first, NODE_LANES, tick) + load(NODE_LANES, FLOORS))
-        store(cells, cell + WIDTH, recall(second, NODE_LANES, tick) + load(NODE_LANES, FLOORS))
+        store(cells, cell, trace_at(first, NODE_RULE, tick) + load(NODE_RULE, FLOORS))
+        store(cells, cell + WIDTH, trace_at(second, NODE_RULE, tick) + load(NODE_RULE, FLOORS))
         cell += 2 * WIDTH
     if state.surroundings:
         store(cells, cell, load(state.scratch, 0) + broadcast(_FLOOR))
@@ -66,41 +66,50 @@ def describe(
 
 
 @inline
-def _survey(state: Record, question: int, item: Record, first: Record, second: Record) -> None:
-    """The company that two nodes keep, and how the tick has gone so far."""
+def _neighbourhood_features(
+    state: Record, question: int, item: Record, first: Record, second: Record
+) -> None:
+    """Common neighbours, distances between embeddings, and the counts of this tick so far."""
     raw, tick = state.scratch, state.tick
-    now = first.company if first.met == tick else 0
-    before = first.earlier_company if first.met == tick else first.company
-    lately = first.lately | first.formerly
-    second_now = second.company if second.met == tick else 0
-    second_before = second.earlier_company if second.met == tick else second.company
+    now = first.partners_now if first.sketched_at == tick else 0
+    before = first.partners_before if first.sketched_at == tick else first.partners_now
+    recent_partners = first.recent_partners | first.older_partners
+    second_now = second.partners_now if second.sketched_at == tick else 0
+    second_before = second.partners_before if second.sketched_at == tick else second.partners_now
     if item.kind == START:
-        # A node is likely to begin a pair with those of its partner's company that it lacks.
-        now, before, lately = ~(now | before | lately), ~(now | before), ~lately
-    raw[0] = set_size(now & second_now)
-    raw[1] = set_size(before & second_before)
-    raw[2] = set_size((now | before) & (second_now | second_before))
-    raw[3] = set_size(lately & (second.lately | second.formerly))
+        # A node is likely to begin a pair with the neighbours of its partner that it lacks.
+        now, before, recent_partners = (
+            ~(now | before | recent_partners),
+            ~(now | before),
+            ~recent_partners,
+        )
+    raw[0] = popcount(now & second_now)
+    raw[1] = popcount(before & second_before)
+    raw[2] = popcount((now | before) & (second_now | second_before))
+    raw[3] = popcount(recent_partners & (second.recent_partners | second.older_partners))
     for scale in range(SCALES):
         raw[4 + scale] = distance(first, second, scale)
-    raw[7] = state.tallies[question, CHANGED]
-    raw[8] = state.tallies[question, EXPECTED]
+    raw[7] = state.outcome_counts[question, CHANGED]
+    raw[8] = state.outcome_counts[question, EXPECTED]
     raw[9] = state.changes
     raw[10] = state.elapsed
     raw[11] = 4 * (first.presence == second.presence)
     if state.stateful:
         raw[12] = abs(first.presence - second.presence)
     else:
-        raw[12] = set_size(now) + set_size(second_now)
+        raw[12] = popcount(now) + popcount(second_now)
     for hint in range(3):
         raw[13 + hint] = state.hints[hint]
 
 
 @inline
-def _survey_cohorts(
+def _cohort_features(
     state: Record, question: int, item: Record, first: Record, second: Record
 ) -> None:
-    """Items that changed in one tick tend to do so again: how have this one's fellows fared?"""
+    """The expected and observed changes, so far in this tick, of an item's cohorts.
+
+    A cohort is the items that changed together in an earlier tick. They tend to do so again.
+    """
     last, earlier, earliest = int(item.ticks[0]), int(item.ticks[1]), int(item.ticks[2])
     keys, near = state.cohort_keys, 7907 * int(first.presence)
     keys[0] = 16 * last + question
@@ -113,27 +122,29 @@ def _survey_cohorts(
     keys[7] = 67 * earliest + near
     for place in range(COHORT_KEYS):
         cohort = keys[place] = keys[place] & (COHORTS - 1)
-        is_current = np.float32(state.fates[cohort, TALLIED_STEP] == state.step & _STEP_MASK)
-        state.scratch[WIDTH + 2 * place] = state.fates[cohort, CHANGED] * is_current
-        state.scratch[WIDTH + 2 * place + 1] = state.fates[cohort, EXPECTED] * is_current
+        is_current = np.float32(
+            state.cohort_counts[cohort, COUNTED_STEP] == state.step & _STEP_MASK
+        )
+        state.scratch[WIDTH + 2 * place] = state.cohort_counts[cohort, CHANGED] * is_current
+        state.scratch[WIDTH + 2 * place + 1] = state.cohort_counts[cohort, EXPECTED] * is_current
 
 
 @inline
-def tally(state: Record, question: int, chance: float, changed: bool) -> None:
-    """Count the answer about the item last described, for those asked after it in this tick."""
-    state.tallies[question, EXPECTED] += np.float32(chance)
-    state.tallies[question, CHANGED] += np.float32(changed)
+def count_outcome(state: Record, question: int, probability: float, changed: bool) -> None:
+    """Count the outcome of the item last described, as a feature for later ones in this tick."""
+    state.outcome_counts[question, EXPECTED] += np.float32(probability)
+    state.outcome_counts[question, CHANGED] += np.float32(changed)
     for place in range(COHORT_KEYS if state.cohorts else 0):
         cohort = state.cohort_keys[place]
-        if state.fates[cohort, TALLIED_STEP] != state.step & _STEP_MASK:
-            state.fates[cohort, TALLIED_STEP] = state.step & _STEP_MASK
-            state.fates[cohort, EXPECTED] = state.fates[cohort, CHANGED] = 0
-        state.fates[cohort, EXPECTED] += np.float32(chance)
-        state.fates[cohort, CHANGED] += np.float32(changed)
+        if state.cohort_counts[cohort, COUNTED_STEP] != state.step & _STEP_MASK:
+            state.cohort_counts[cohort, COUNTED_STEP] = state.step & _STEP_MASK
+            state.cohort_counts[cohort, EXPECTED] = state.cohort_counts[cohort, CHANGED] = 0
+        state.cohort_counts[cohort, EXPECTED] += np.float32(probability)
+        state.cohort_counts[cohort, CHANGED] += np.float32(changed)
 
 
 @inline
-def describe_pulse(state: Record, cells: Buffer, cell: int, number: int, size: float) -> None:
+def describe_stream(state: Record, cells: Buffer, cell: int, number: int, size: float) -> None:
     """Put the inputs for one of a tick's numbers in the cells from `cell`."""
     raw = state.scratch
     for scale in range(3):

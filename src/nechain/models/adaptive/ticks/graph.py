@@ -1,12 +1,12 @@
-"""Nodes and pairs as they come, go and change. Nothing here is a decision."""
+"""Updating the graph as nodes and pairs come, go and change. Nothing here is coded."""
 
 import numpy as np
 
 from nechain.engine.jit import inline, routine
 from nechain.models.adaptive.parts.pairs import put_pair
-from nechain.models.adaptive.ticks.neighbour_sketch import draw_together, note_company
+from nechain.models.adaptive.ticks.neighbour_sketch import note_partner, update_embeddings
 from nechain.models.adaptive.ticks.pools import reweigh, wake, weigh
-from nechain.models.adaptive.ticks.state import PAIR, PARTNER_TREE, PRESENCE, START, World
+from nechain.models.adaptive.ticks.state import PAIR, PARTNER_TREE, PRESENCE, START, TickModel
 from nechain.models.adaptive.ticks.traces import (
     DEGREE,
     KNOWN,
@@ -18,7 +18,7 @@ from nechain.models.adaptive.ticks.traces import (
 )
 from nechain.support.arrays import Record, Records
 
-# A returning node looks so far beyond the pairs that it lost, for those that others' leaving cut.
+# A returning node checks so many more pairs than it lost, since partners may have left before it.
 _EXTRA_RESTORED = 16
 
 
@@ -30,7 +30,7 @@ def far_node(items: Records, end: int) -> int:
 
 @inline
 def after(items: Records, end: int) -> int:
-    """The next end in a node's ring."""
+    """The next half-edge in a node's ring, its circular list of pairs."""
     return int(items[np.uint64(end >> 1)].following[end & 1])
 
 
@@ -54,38 +54,38 @@ def older_end(items: Records, node: Record, end: int) -> int:
 
 
 @inline
-def _new_item(world: World, kind: int, first: int, second: int) -> int:
-    index = int(world.state.item_count)
-    world.state.item_count += 1
-    item = world.items[index]
-    item.kind, item.updated = kind, world.state.tick
+def _new_item(model: TickModel, kind: int, first: int, second: int) -> int:
+    index = int(model.state.item_count)
+    model.state.item_count += 1
+    item = model.items[index]
+    item.kind, item.updated = kind, model.state.tick
     item.ends[0], item.ends[1] = first, second
     return index
 
 
 @inline
-def new_node(world: World) -> int:
+def new_node(model: TickModel) -> int:
     """Make an absent node, and return the item of its presence."""
-    number = int(world.state.node_count)
-    world.state.node_count += 1
-    node = world.nodes[number]
-    node.presence, node.updated = _new_item(world, PRESENCE, number, number), world.state.tick
-    _new_item(world, START, number, number)
+    number = int(model.state.node_count)
+    model.state.node_count += 1
+    node = model.nodes[number]
+    node.presence, node.updated = _new_item(model, PRESENCE, number, number), model.state.tick
+    _new_item(model, START, number, number)
     return int(node.presence)
 
 
 @inline
-def new_pair(world: World, first: int, second: int) -> int:
+def new_pair(model: TickModel, first: int, second: int) -> int:
     """Make a pair that is down, and return its item. The first node is the later one."""
-    index = _new_item(world, PAIR, first, second)
-    put_pair(world.pairs, first, second, index)
+    index = _new_item(model, PAIR, first, second)
+    put_pair(model.pairs, first, second, index)
     for side in range(1 + (first != second)):
         number = second if side else first
-        node = world.nodes[number]
+        node = model.nodes[number]
         node.known += 1
-        node.memory[KNOWN] = node.known
-        weigh(world, PARTNER_TREE, number, 1.0 + node.known)
-        reweigh(world, int(node.presence) + 1)
+        node.traces[KNOWN] = node.known
+        weigh(model, PARTNER_TREE, number, 1.0 + node.known)
+        reweigh(model, int(node.presence) + 1)
     return index
 
 
@@ -109,58 +109,60 @@ def relink(items: Records, node: Record, end: int, to_front: bool) -> None:
 
 
 @routine
-def settle_pair(world: World, index: int, gained: bool) -> None:
-    """Take in a change to a pair, whose copies are up to date."""
-    state, item = world.state, world.items[index]
+def settle_pair(model: TickModel, index: int, gained: bool) -> None:
+    """Update traces, degrees and lists after a change to a pair's copies."""
+    state, item = model.state, model.items[index]
     is_up = item.copies[0] > 0 or item.copies[1] > 0
-    # To go and come back with a node says nothing of the pair itself.
+    # An edge that only goes and returns with its node does not count as changing.
     is_onset = False if item.cut else note_change(item, state.tick)
     item.cut = item.cut and not is_up and not gained
     for side in range(1 + (item.ends[0] != item.ends[1])):
-        node = world.nodes[item.ends[side]]
+        node = model.nodes[item.ends[side]]
         node.degree += int(is_up) - int(item.up)
-        relink(world.items, node, 2 * index + side, is_up)
+        relink(model.items, node, 2 * index + side, is_up)
         if gained:
             note_gain(node, is_onset, state.tick)
-            note_company(node, int(item.ends[1 - side]), state.tick)
+            note_partner(node, int(item.ends[1 - side]), state.tick)
         else:
             note_loss(node, state.tick)
-        node.memory[DEGREE] = node.degree
-        # A sampled contact that only goes on is no reason to think again about the node's others.
+        node.traces[DEGREE] = node.degree
+        # A sampled contact that only goes on leaves the node's cached probabilities valid.
         if is_onset or state.stateful:
-            node.stirred = state.tick
+            node.changed_at = state.tick
         if state.node_horizon > 0:
-            wake(world, int(node.presence) + 1)
+            wake(model, int(node.presence) + 1)
     if gained and state.surroundings:
-        draw_together(world.nodes[item.ends[0]], world.nodes[item.ends[1]], is_onset, state.tick)
+        update_embeddings(
+            model.nodes[item.ends[0]], model.nodes[item.ends[1]], is_onset, state.tick
+        )
     if item.up != is_up:
         item.up = is_up
-        reweigh(world, index)
+        reweigh(model, index)
 
 
 @routine
-def toggle_presence(world: World, index: int) -> None:
+def toggle_presence(model: TickModel, index: int) -> None:
     """A node arrives, or leaves with its edges. Its item is being watched."""
-    state, item = world.state, world.items[index]
+    state, item = model.state, model.items[index]
     number = int(item.ends[0])
-    node = world.nodes[number]
+    node = model.nodes[number]
     note_change(item, state.tick)
     node.present = item.up = not item.up
-    node.stirred = state.tick
-    weigh(world, PARTNER_TREE, number, node.present * (1.0 + node.known))
-    wake(world, index + 1)
+    node.changed_at = state.tick
+    weigh(model, PARTNER_TREE, number, node.present * (1.0 + node.known))
+    wake(model, index + 1)
     if not node.present:
         node.cut_pairs = node.degree
         while node.degree > 0:
             pair = int(node.ring) >> 1
-            world.items[pair].copies[0] = world.items[pair].copies[1] = 0
-            world.items[pair].cut = True
-            settle_pair(world, pair, False)
+            model.items[pair].copies[0] = model.items[pair].copies[1] = 0
+            model.items[pair].cut = True
+            settle_pair(model, pair, False)
         return
     refresh_node(node, state.tick)
-    node.memory[SINCE_ARRIVAL], node.standing = 0, state.tick
+    node.traces[SINCE_ARRIVAL], node.last_active = 0, state.tick
     end = int(node.ring)
     for _ in range(min(node.known, node.cut_pairs + _EXTRA_RESTORED)):
-        end = before(world.items, end)
-        if world.items[end >> 1].cut:
-            wake(world, end >> 1)
+        end = before(model.items, end)
+        if model.items[end >> 1].cut:
+            wake(model, end >> 1)

@@ -1,7 +1,11 @@
-"""Whose company a node keeps, in a few words, so that a hub costs no more than a leaf.
+"""Fixed-size summaries of a node's neighbourhood, so that a hub costs no more than a leaf.
 
-Its *sets* of recent partners count common neighbours. Its *bearings* are unit vectors that drift
-towards those of its partners, so nodes of one gathering, or one community, come to point alike.
+A *neighbour sketch* is a set of recent partners, as a one-word Bloom filter with one hash. The bits
+that two sketches share estimate the common neighbours.
+
+A *node embedding* is a unit vector that moves towards those of the node's partners, as in random
+indexing. Nodes of one gathering or community come to point the same way. There is one embedding for
+each of three time scales.
 """
 
 import numpy as np
@@ -12,34 +16,34 @@ from nechain.support.arrays import Record
 
 # Partners share a bit if their numbers differ by a multiple of this.
 _SET_BITS = 63
-_CROWDED = 6
+_MOST_RECENT_PARTNERS = 6
 
 SCALES = 3
 _LASTING = SCALES - 1
-# By scale: how far a bearing moves towards a partner's, and how much of a mark comes with it.
-_PULLS, _MARKS = np.array([0.7, 0.2, 0.05]), np.array([0.7, 0.15, 2.0])
-_MARK_COUNT = 4093
-# Signs with no pattern to speak of: whether each number is a square modulo the prime.
-_SIGNS = np.full(_MARK_COUNT, -0.25, np.float32)
-_SIGNS[np.arange(_MARK_COUNT) ** 2 % _MARK_COUNT] = 0.25
-_SIGNS = np.resize(_SIGNS, _MARK_COUNT + WIDTH)
+# By scale: how far an embedding moves towards a partner's, and the size of the noise added.
+_RATES, _NOISE_SCALES = np.array([0.7, 0.2, 0.05]), np.array([0.7, 0.15, 2.0])
+_PRIME = 4093
+# Pseudorandom signs (a Legendre sequence): whether each number is a square modulo the prime.
+_SIGNS = np.full(_PRIME, -0.25, np.float32)
+_SIGNS[np.arange(_PRIME) ** 2 % _PRIME] = 0.25
+_SIGNS = np.resize(_SIGNS, _PRIME + WIDTH)
 
 
 @inline
-def note_company(node: Record, partner: int, tick: int) -> None:
-    """Add a partner to a node's sets: of its last two busy ticks, and of its last few partners."""
-    if node.met != tick:
-        node.met, node.company, node.earlier_company = tick, 0, node.company
+def note_partner(node: Record, partner: int, tick: int) -> None:
+    """Add a partner to a node's sketches: of its last two active ticks, and of its last few."""
+    if node.sketched_at != tick:
+        node.sketched_at, node.partners_now, node.partners_before = tick, 0, node.partners_now
     member = 1 << (partner % _SET_BITS)
-    node.company |= member
-    if node.lately & member == 0:
-        if set_size(node.lately) >= _CROWDED:
-            node.lately, node.formerly = 0, node.lately
-        node.lately |= member
+    node.partners_now |= member
+    if node.recent_partners & member == 0:
+        if popcount(node.recent_partners) >= _MOST_RECENT_PARTNERS:
+            node.recent_partners, node.older_partners = 0, node.recent_partners
+        node.recent_partners |= member
 
 
 @inline
-def set_size(members: int) -> int:
+def popcount(members: int) -> int:
     """The number of bits that are set."""
     size = 0
     while members:
@@ -49,27 +53,27 @@ def set_size(members: int) -> int:
 
 
 @routine
-def draw_together(first: Record, second: Record, is_onset: bool, tick: int) -> None:
-    """Turn two nodes' bearings towards each other; the slower ones only as a run begins."""
+def update_embeddings(first: Record, second: Record, is_onset: bool, tick: int) -> None:
+    """Move two nodes' embeddings towards each other; the slower ones only as a run begins."""
     meeting = 17 * int(first.presence) + 191 * int(second.presence) + 37 * tick
     for scale in range(SCALES if is_onset else 1):
-        own, other = load(first.bearings, scale * WIDTH), load(second.bearings, scale * WIDTH)
+        own, other = load(first.embedding, scale * WIDTH), load(second.embedding, scale * WIDTH)
         for node in (first, second):
-            # The quick bearings take a mark of this meeting, and the lasting one the node's own.
-            pull, seed = _PULLS[scale], meeting
+            # The noise is seeded by this contact, or at the slowest scale by the node itself.
+            pull, seed = _RATES[scale], meeting
             if scale == _LASTING:
                 pull, seed = max(pull, 1.0 / (1 + node.known)), 17 * int(node.presence)
-            mark = broadcast(_MARKS[scale]) * load(_SIGNS, seed % _MARK_COUNT)
-            turned = own + broadcast(pull) * (other - own + mark)
+            noise = broadcast(_NOISE_SCALES[scale]) * load(_SIGNS, seed % _PRIME)
+            turned = own + broadcast(pull) * (other - own + noise)
             length = np.sqrt(horizontal_sum(turned * turned) + np.float32(1e-9))
-            store(node.bearings, scale * WIDTH, turned / broadcast(length))
+            store(node.embedding, scale * WIDTH, turned / broadcast(length))
             own, other = other, own
 
 
 @inline
 def distance(first: Record, second: Record, scale: int) -> np.float32:
-    """From 0 for the same bearing to 8 for the opposite."""
+    """4 (1 - cosine similarity): from 0 for equal embeddings to 8 for opposite ones."""
     cosine = horizontal_sum(
-        load(first.bearings, scale * WIDTH) * load(second.bearings, scale * WIDTH)
+        load(first.embedding, scale * WIDTH) * load(second.embedding, scale * WIDTH)
     )
     return np.float32(abs(np.float32(4) - np.float32(4) * cosine))

@@ -1,7 +1,7 @@
-"""Which items are asked about one by one, and how changes among the others are found.
+"""Which items get a flag in each tick, and how changes among the others are coded.
 
-An item is *watched* for a while after something happens to it. Otherwise it lies in a pool, with a
-weight, and costs nothing until it is picked.
+An item is *watched*, and gets its own flag, for a while after something happens to it. Otherwise it
+lies in a *pool*, a sum tree of weights, and costs nothing until it is chosen.
 """
 
 from nechain.engine.channel import Channel
@@ -17,11 +17,11 @@ from nechain.models.adaptive.ticks.state import (
     PRESENCE,
     RETURN,
     START,
-    World,
+    TickModel,
 )
 from nechain.support.arrays import Floats, Record
 
-_LEAST_CHANCE = 1e-6
+_LEAST_PROBABILITY = 1e-6
 
 
 @inline
@@ -33,51 +33,51 @@ def pool_of(item: Record) -> int:
 
 
 @inline
-def weigh(world: World, pool: int, leaf: int, weight: float) -> None:
+def weigh(model: TickModel, pool: int, leaf: int, weight: float) -> None:
     """Set a weight in one of the trees. Leaves are items in the pool of pairs, and else nodes."""
-    tree = world.trees[world.state.tree_starts[pool] : world.state.tree_starts[pool + 1]]
+    tree = model.trees[model.state.tree_starts[pool] : model.state.tree_starts[pool + 1]]
     if weight_of(tree, leaf) != weight:
         set_weight(tree, leaf, weight)
 
 
 @routine
-def reweigh(world: World, index: int) -> None:
+def reweigh(model: TickModel, index: int) -> None:
     """Bring an item's weight in its pool up to date."""
-    item, weight = world.items[index], 1.0
-    node = world.nodes[item.ends[0]]
+    item, weight = model.items[index], 1.0
+    node = model.nodes[item.ends[0]]
     if item.watched or (item.kind == PAIR and not item.up):
         weight = 0.0
     elif item.kind == START:
-        weight = node.present * (1.0 if world.state.stateful else 1.0 + node.known)
-    weigh(world, pool_of(item), index if item.kind == PAIR else int(item.ends[0]), weight)
+        weight = node.present * (1.0 if model.state.stateful else 1.0 + node.known)
+    weigh(model, pool_of(item), index if item.kind == PAIR else int(item.ends[0]), weight)
 
 
 @routine
-def watch(world: World, index: int) -> None:
+def watch(model: TickModel, index: int) -> None:
     """Put an item at the front of its kind's list, unless it is there."""
-    state, item = world.state, world.items[index]
+    state, item = model.state, model.items[index]
     if not item.watched:
         item.watched = True
         item.next_watched, state.watched[item.kind] = state.watched[item.kind], index
         state.watched_count[item.kind] += 1
         if item.up or item.kind != PAIR:
-            reweigh(world, index)
+            reweigh(model, index)
 
 
 @inline
-def wake(world: World, index: int) -> None:
+def wake(model: TickModel, index: int) -> None:
     """Watch an item for a whole horizon from now."""
-    item = world.items[index]
-    item.woken = world.state.tick
+    item = model.items[index]
+    item.woken = model.state.tick
     if not item.watched:
-        watch(world, index)
+        watch(model, index)
 
 
 @routine
-def pick(channel: Channel, tree: Floats, limit: int, count: int, observed: int) -> int:
+def choose_highest(channel: Channel, tree: Floats, limit: int, count: int, observed: int) -> int:
     """The highest of `count` leaves drawn by weight from those below `limit`, or 0 if none can be.
 
-    Picking again below each result gives a set, with nothing spent on its order.
+    Choosing again below each result gives a set, with no bits spent on its order.
     """
     capacity, whole = len(tree) >> 1, weight_below(tree, limit)
     if whole <= 0.0:
@@ -92,9 +92,9 @@ def pick(channel: Channel, tree: Floats, limit: int, count: int, observed: int) 
         if middle > low:
             all_lower = whole_power(middle / high, count)
             lowest = whole_power(low / high, count)
-            chance = (1.0 - all_lower) / (1.0 - lowest)
-            chance = min(max(chance, _LEAST_CHANCE), 1.0 - _LEAST_CHANCE)
-            if not flag(channel, chance, observed & span != 0):
+            probability = (1.0 - all_lower) / (1.0 - lowest)
+            probability = min(max(probability, _LEAST_PROBABILITY), 1.0 - _LEAST_PROBABILITY)
+            if not flag(channel, probability, observed & span != 0):
                 high = middle
                 continue
         node, low = node + 1, middle

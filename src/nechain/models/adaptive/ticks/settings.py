@@ -20,7 +20,7 @@ class TickSettings(msgspec.Struct, frozen=True, forbid_unknown_fields=True, kw_o
     """How much the model of ticks remembers and asks. docs/adaptive.md explains each setting."""
 
     features: Annotated[tuple[FeatureGroup, ...], msgspec.Meta(min_length=1, max_length=4)]
-    # The networks that answer questions: see `learning`.
+    # The networks that decide changes. `doubt` is the prior variance of a weight: see `learning`.
     hidden: Annotated[int, msgspec.Meta(ge=0, le=128, multiple_of=WIDTH)] = 32
     doubt: _Share = 0.008
     drift: _Share = 0.0
@@ -31,11 +31,11 @@ class TickSettings(msgspec.Struct, frozen=True, forbid_unknown_fields=True, kw_o
     settling: Annotated[int, msgspec.Meta(ge=1, le=1 << 30)] = 1000
     # The networks that predict gaps and counts.
     numbers: Learning = Learning(hidden=16, rate=0.02, final_rate=0.0005, patience=100, batch=4)
-    # An item is watched for so many ticks, while its chance is at least `least_chance`.
+    # An item is watched for so many ticks, while its probability is at least `least_chance`.
     pair_horizon: _Size = 256
     node_horizon: _Size = 128
     least_chance: _Share = 0.0003
-    # A chance below `quiet_chance` is reused for so many ticks, while the item's nodes are idle.
+    # A probability below `quiet_chance` is reused for so many ticks, while its nodes are idle.
     quiet_chance: _Share = 0.003
     quiet_ticks: _Size = 8
     # Every item is watched while there are at most so many for each change of a typical tick.

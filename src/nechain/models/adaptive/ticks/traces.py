@@ -1,6 +1,6 @@
-"""What is remembered of an item and of a node: sixteen numbers each, which fade or grow.
+"""Traces: sixteen exponentially decayed counts and ages, which sum up an item's or a node's past.
 
-They are brought up to date only when needed, so whatever does not change costs nothing.
+They are brought up to date lazily, so whatever does not change costs nothing.
 """
 
 import numpy as np
@@ -14,17 +14,17 @@ _NOW = 0.025  # A half-life so short that only this tick counts.
 _KEPT = np.inf
 
 
-def _lanes(*columns: tuple[float, float, float, float]) -> Buffer:
+def _rule(*columns: tuple[float, float, float, float]) -> Buffer:
     """From each lane's half-life, growth by the tick, gain at an event, and floor as a feature."""
     half_lives, growth, gains, floors = np.array(columns).T
     return np.concatenate([-1 / half_lives, growth, gains, floors]).astype(np.float32)
 
 
-FADING, GROWTH, GAINS, FLOORS = range(0, 4 * WIDTH, WIDTH)
+DECAY, GROWTH, GAINS, FLOORS = range(0, 4 * WIDTH, WIDTH)
 
 AGE, GAP, EARLIER_GAP, RUN, PAUSE, EARLIER_RUN, _, HEAT = range(8)
 CHANGES, RECENT_RUNS, RUNS, _, CONSTANT = range(11, 16)
-ITEM_LANES = _lanes(
+ITEM_RULE = _rule(
     (_KEPT, 1, 0, 0.25),  # Ticks since the last change.
     (_KEPT, 0, 0, 0.5),  # The gap before that change,
     (_KEPT, 0, 0, 0.5),  # and the one before.
@@ -46,7 +46,7 @@ ITEM_LANES = _lanes(
 IDLE = 0
 LOST_NOW, _, LOST_LONG, ONSETS, GAINS_EXPECTED, LOSSES_EXPECTED = range(6, 12)
 DEGREE, KNOWN, SINCE_ARRIVAL, CHOSEN = range(12, 16)
-NODE_LANES = _lanes(
+NODE_RULE = _rule(
     (_KEPT, 1, 0, 0.5),  # Ticks since it last gained an edge or had a contact.
     (_NOW, 0, 1, 0.5),  # Such gains, on five scales.
     (0.5, 0, 1, 0.05),
@@ -68,45 +68,45 @@ _NEGLIGIBLE = 1e-6  # Keeps faded numbers from becoming subnormal, which is slow
 
 
 @inline
-def recall(entry: Record, lanes: Buffer, tick: int) -> Vector:
-    """An item's or a node's memory as it stands at a tick."""
+def trace_at(entry: Record, rule: Buffer, tick: int) -> Vector:
+    """An item's or a node's trace as it stands at a tick."""
     elapsed = broadcast(tick - entry.updated)
-    faded = load(entry.memory, 0) * exp2_vector(elapsed * load(lanes, FADING))
-    return maximum(faded + elapsed * load(lanes, GROWTH), broadcast(_NEGLIGIBLE))
+    decayed = load(entry.traces, 0) * exp2_vector(elapsed * load(rule, DECAY))
+    return maximum(decayed + elapsed * load(rule, GROWTH), broadcast(_NEGLIGIBLE))
 
 
 @inline
 def refresh_node(node: Record, tick: int) -> None:
-    """Bring a node's memory up to date, so that its lanes can be changed."""
+    """Bring a node's trace up to date, so that its lanes can be changed."""
     if node.updated != tick:
-        store(node.memory, 0, recall(node, NODE_LANES, tick))
+        store(node.traces, 0, trace_at(node, NODE_RULE, tick))
         node.updated = tick
 
 
 @routine
 def note_change(item: Record, tick: int) -> bool:
     """Remember that an item changed. Returns whether that began a run."""
-    store(item.memory, 0, recall(item, ITEM_LANES, tick) + load(ITEM_LANES, GAINS))
-    memory, item.updated = item.memory, tick
-    gap = memory[AGE]
-    memory[AGE], memory[GAP], memory[EARLIER_GAP] = 0, gap, memory[GAP]
+    store(item.traces, 0, trace_at(item, ITEM_RULE, tick) + load(ITEM_RULE, GAINS))
+    trace, item.updated = item.traces, tick
+    gap = trace[AGE]
+    trace[AGE], trace[GAP], trace[EARLIER_GAP] = 0, gap, trace[GAP]
     item.ticks[0], item.ticks[1], item.ticks[2] = tick & 0xFFFF, item.ticks[0], item.ticks[1]
     if 0.5 < gap < 1.5:
-        memory[RUN] += np.float32(1)
+        trace[RUN] += np.float32(1)
         return False
-    memory[RUN], memory[EARLIER_RUN], memory[PAUSE] = 1, memory[RUN], gap
-    memory[RECENT_RUNS] += np.float32(1)
-    memory[RUNS] += np.float32(1)
+    trace[RUN], trace[EARLIER_RUN], trace[PAUSE] = 1, trace[RUN], gap
+    trace[RECENT_RUNS] += np.float32(1)
+    trace[RUNS] += np.float32(1)
     return True
 
 
 @routine
 def note_gain(node: Record, is_onset: bool, tick: int) -> None:
     """Remember that a node gained an edge or had a contact."""
-    store(node.memory, 0, recall(node, NODE_LANES, tick) + load(NODE_LANES, GAINS))
+    store(node.traces, 0, trace_at(node, NODE_RULE, tick) + load(NODE_RULE, GAINS))
     node.updated = tick
-    node.memory[IDLE] = 0
-    node.memory[ONSETS] += np.float32(is_onset)
+    node.traces[IDLE] = 0
+    node.traces[ONSETS] += np.float32(is_onset)
 
 
 @routine
@@ -114,4 +114,4 @@ def note_loss(node: Record, tick: int) -> None:
     """Remember that a node lost an edge, or that one of its contacts broke off."""
     refresh_node(node, tick)
     for lane in range(LOST_NOW, LOST_LONG + 1):
-        node.memory[lane] += np.float32(1)
+        node.traces[lane] += np.float32(1)
