@@ -105,7 +105,7 @@ def test_a_column_of_event_words(read):
     [
         ("1 2 100 / 3 4 150 / 5 6 170", "source,target,time"),
         ("007,7,1 / 07,7,2 / 1e3,1000,3", "source,target,time"),
-        ("120 1 2 / 140 2 3 / 160 1 3 / 180 3 4", "time,source,target"),
+        ("120 1 4 / 145 2 3 / 160 1 3 / 190 3 2", "time,source,target"),
         ("0.1 CONN 1 2 up / 5.0 CONN 1 2 down / 6.0 CONN 2 3 up", "time,_,source,target,event"),
     ],
 )

@@ -12,6 +12,7 @@ from nechain.support.errors import InputError
 
 _LEAST_IDS = 30
 _LEAST_ROWS = 100
+_GLANCE_ROWS = 5000
 _UNEQUAL_SIZES = 1.25
 _SHARE_OF_EXPECTED_IDS = 0.9
 # The least of some uniform ids lies this many mean gaps above 1 about once in 1,000 times.
@@ -22,10 +23,14 @@ _BEYOND_CHANCE = 2
 
 def are_numbered_apart(source: pl.Series, target: pl.Series) -> bool:
     """Whether the names of two columns of ids say so. If only their values do, that is an error."""
-    pairs = _as_ids(source, target)
+    is_named = are_two_sorts(source.name, target.name)
+    stride = len(source) // _GLANCE_ROWS + 1
+    pairs = _as_ids(source.gather_every(stride), target.gather_every(stride))
+    if pairs is not None and stride > 1:
+        pairs = _as_ids(source, target) if is_named or _have_unequal_ranges(pairs) else None
     if pairs is None:
         return False
-    if are_two_sorts(source.name, target.name):
+    if is_named:
         return pairs["source"].is_in(pairs["target"].implode()).any()
     if _look_numbered_apart(pairs):
         ranges = " and ".join(f"{ids.min()!s} to {ids.max()!s}" for ids in pairs)
@@ -42,17 +47,20 @@ def _as_ids(source: pl.Series, target: pl.Series) -> pl.DataFrame | None:
         ids.dtype == pl.String or ids.dtype.is_numeric() for ids in pairs
     ):
         return None
-    for rows in (pairs.head(), pairs):
-        numbers = rows.cast(pl.Int64, strict=False)
-        if any(ids.has_nulls() for ids in numbers):
-            return None
-    return numbers
+    pairs = pairs.cast(pl.Int64, strict=False)
+    return None if any(ids.has_nulls() for ids in pairs) else pairs
+
+
+def _have_unequal_ranges(pairs: pl.DataFrame) -> bool:
+    """Whether two columns of ids begin near each other, and one runs much further."""
+    fewer, more = sorted(pairs.max().row(0))
+    return bool(2 * max(pairs.min().row(0)) < fewer and more >= _UNEQUAL_SIZES * fewer)
 
 
 def _look_numbered_apart(pairs: pl.DataFrame) -> bool:
     """Both count up from 0 or 1, one much further, and replies are no more than by chance."""
-    fewer, more = sorted(int(ids.to_numpy().max()) for ids in pairs)
-    if fewer < _LEAST_IDS or more < _UNEQUAL_SIZES * fewer or len(pairs) < _LEAST_ROWS:
+    fewer = min(pairs.max().row(0))
+    if fewer < _LEAST_IDS or len(pairs) < _LEAST_ROWS or not _have_unequal_ranges(pairs):
         return False
     if not all(map(_counts_from_one, pairs)):
         return False
@@ -63,7 +71,7 @@ def _look_numbered_apart(pairs: pl.DataFrame) -> bool:
     common = pairs.filter(source <= fewer, target <= fewer, source != target).unique()
     replies = len(common.join(common.select(source=target, target=source), on=common.columns))
     by_chance = (len(common) / fewer) ** 2
-    return replies <= _BEYOND_CHANCE * by_chance + min(_LEAST_IDS, len(common) / 4)
+    return bool(replies <= _BEYOND_CHANCE * by_chance + min(_LEAST_IDS, len(common) / 4))
 
 
 def _counts_from_one(ids: pl.Series) -> bool:

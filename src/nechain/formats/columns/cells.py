@@ -36,6 +36,7 @@ TRUTHS = dict.fromkeys(("true", "t", "yes", "y", "1", "1.0"), True) | dict.fromk
 MISSING = ("na", "n/a", "#n/a", "<na>", "nan", "null", "none", "\\n")
 # R writes the id 100000 as 1e+05.
 _SCIENTIFIC_ID = r"^[1-9](\.[0-9]{1,4})?[eE]\+(0[5-9]|1[0-5])$"
+_LABELS_EXAMINED = 1000
 _FORMULA = r"^'*[=+\-@\t\r]"
 _SIGNED_NUMBER = rf"^'*{NUMBER}$"
 
@@ -81,21 +82,14 @@ def as_labels(cells: pl.Series, name: str) -> pl.Series:
 
 
 def are_integer_ids(source: pl.Series, target: pl.Series) -> bool:
-    """Whether all labels are whole numbers, but for missing values and R's scientific notation."""
-    if not all(ids.dtype == pl.String or ids.dtype.is_numeric() for ids in (source, target)):
+    """Whether the first labels are whole numbers, but for missing values and R's 1e+05."""
+    if not (can_be_text(source) and can_be_text(target)):
         return False
-    texts = [ids for ids in (source, target) if ids.dtype == pl.String]
-    others = 0
-    for labels in (*(ids.head() for ids in texts), *texts):
-        if not is_integer_notation(odd := _non_integers(labels)).all():
-            return False
-        others += len(odd)
-    if not others:
-        return True
+    labels = pl.concat([ids.head(_LABELS_EXAMINED).cast(pl.String) for ids in (source, target)])
+    others = _non_integers(labels)
     # A label such as 007 is a code, and no number.
-    are_codes = any(ids.str.contains("^0[0-9]").any() for ids in texts)
-    has_integers = len(texts) < 2 or any(len(_non_integers(ids)) < ids.count() for ids in texts)
-    return has_integers and not are_codes
+    are_codes = labels.str.contains("^0[0-9]").any()
+    return len(others) < labels.count() and is_integer_notation(others).all() and not are_codes
 
 
 def is_integer_notation(labels: pl.Series) -> pl.Series:
@@ -104,18 +98,17 @@ def is_integer_notation(labels: pl.Series) -> pl.Series:
 
 
 def as_integer_ids(labels: pl.Series) -> pl.Series:
-    """Text labels with null for a missing value, and with 1e+05 as 100000."""
-    others = _non_integers(labels).unique()
-    odd = others.filter(is_integer_notation(others))
-    if odd.is_empty():
+    """Text labels with null for a missing value and 100000 for 1e+05, unless some are words."""
+    odd = _non_integers(labels).unique()
+    if odd.is_empty() or not is_integer_notation(odd).all():
         return labels
     plain = odd.cast(pl.Float64, strict=False).round().cast(pl.Int64, strict=False)
     return labels.replace(odd, plain.cast(pl.String))
 
 
 def _non_integers(labels: pl.Series) -> pl.Series:
-    is_other = labels.cast(pl.Int64, strict=False).is_null()
-    return labels.filter(is_other).drop_nulls()
+    numbers = labels.cast(pl.Int64, strict=False)
+    return labels.filter(numbers.is_null()).drop_nulls() if numbers.has_nulls() else labels[:0]
 
 
 def can_be_text(cells: pl.Series) -> bool:

@@ -168,7 +168,11 @@ class Table:
         if self.layout.directed is not None or self.layout.kind != "contacts":
             return self
         table = replace(self.with_layout(directed=True), infers_direction=True)
-        return table.with_layout(directed=False) if are_undirected([table.events()]) else table
+        if not are_undirected([table.events()]):
+            return table
+        undirected = table.with_layout(directed=False)
+        vars(undirected)["meanings"] = table.meanings  # They do not depend on the direction.
+        return undirected
 
     def _columns_besides(self, ignored: str | None) -> tuple[str, ...]:
         """A phrase for the columns that have no role, and the `ignored` one."""
