@@ -116,3 +116,11 @@ def test_ctrl_c_breaks_a_wait_for_input():
         time.sleep(0.5)
         process.send_signal(signal.SIGINT)
         assert process.wait(timeout=120) == 130
+
+
+def test_reading_a_table_of_contacts_loads_no_compiler(tmp_path):
+    (path := tmp_path / "contacts.csv").write_text("time,source,target\n1,a,b\n2,b,c\n")
+    probe = "from nechain.cli.app import run; import sys; run(sys.argv[1:]); print(*sys.modules)"
+    loaded = subprocess.check_output([sys.executable, "-c", probe, "info", path], text=True).split()
+    assert "polars" in loaded
+    assert not {"numba", "scipy", "matplotlib", "networkx"} & set(loaded)

@@ -127,10 +127,10 @@ def _is_far_likelier(best: _Reading, other: _Reading, free: list[Column]) -> boo
     )
     # Words that follow the pair are its nodes' categories, or free text.
     leading = [column for column in free if column is not first[2]][:2]
-    has_words = any(column is not None and not column.is_timed for column in second[:2])
-    is_usual = first[:2] == leading and leading[0].is_timed == leading[1].is_timed
-    if is_usual and has_words and first[2] is second[2]:
-        return True
+    if first[2] is second[2] and len({column.is_timed for column in leading}) == 1:
+        for pair, rival, is_best in ((first, second, True), (second, first, False)):
+            if pair[:2] == leading and any(c is not None and not c.is_timed for c in rival[:2]):
+                return is_best
     return log_likelihood(*first) - log_likelihood(*second) >= CLEAR_LOG_RATIO
 
 

@@ -12,7 +12,7 @@ import numpy as np
 
 from nechain.formats.columns.statistics import Column
 
-CLEAR_LOG_RATIO = log(250)
+CLEAR_LOG_RATIO = log(1000)
 _LOG_ODDS_OF_CALENDAR = log(1e6)
 _LOG_ODDS_OF_YEARS = log(1e3)
 _LOG_ODDS_OF_RARITY = log(0.1)

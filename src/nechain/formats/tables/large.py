@@ -24,7 +24,7 @@ from nechain.support.errors import NechainError
 
 LARGE_BYTES = 8 * 2**20
 BATCH_BYTES = 2 * 2**20
-_SAMPLE_ROWS = 100_000
+_SAMPLE_ROWS = 10_000
 _LEAST_SLOTS = 1 << 20
 _SLOTS_PER_LABEL = 4
 
