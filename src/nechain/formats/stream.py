@@ -147,7 +147,7 @@ def first_table(name: str, pieces: Iterator[bytes], options: ReadOptions) -> tup
     for piece in pieces:
         opening += piece
         cells, dialect = _opening_cells(name, opening)
-        if _awaits_rows(cells) or _rests_on_custom(cells, dialect, options):
+        if _awaits_rows(cells) or _is_too_short_to_guess(cells, dialect, options):
             continue
         try:
             return table_of(cells, dialect, options), cells.next_row
@@ -165,7 +165,7 @@ def _awaits_rows(cells: Cells) -> bool:
     return cells.frame.width < 2 or not any(t.str.contains(r"^\W*\d").any() for t in texts)
 
 
-def _rests_on_custom(cells: Cells, dialect: Dialect | None, options: ReadOptions) -> bool:
+def _is_too_short_to_guess(cells: Cells, dialect: Dialect | None, options: ReadOptions) -> bool:
     """Whether only a few rows of small numbers have come, whose reading later rows may overturn."""
     if dialect is None or dialect.names or dialect.preamble or options.columns is not None:
         return False

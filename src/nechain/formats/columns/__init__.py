@@ -1,1 +1,6 @@
-"""What the columns of a table mean: their roles, and the labels, events and times in them."""
+"""What the columns of a table mean.
+
+`roles` finds roles from names, and `guessing` from values, with `statistics` and `likelihood`.
+`omissions` and `bipartite` check a reading. `cells`, `time_cells`, `clocks` and `timesets` parse
+the values.
+"""

@@ -1,4 +1,4 @@
-"""The meaning of cells: labels, event names and numbers."""
+"""The meaning of cells: labels, event names, flags and numbers."""
 
 from collections.abc import Sequence
 from typing import Any
@@ -160,7 +160,11 @@ def as_numbers(cells: pl.Series) -> pl.Series:
     """Floats, with null for what is not a finite number. A decimal comma is read as a point."""
     numbers = cells.cast(pl.Float64, strict=False)
     if cells.dtype == pl.String and numbers.null_count() > cells.null_count():
-        numbers = cells.str.strip_chars().str.replace(",", ".").cast(pl.Float64, strict=False)
+        numbers = (
+            cells.str.strip_chars()
+            .str.replace_many([",", "\N{MINUS SIGN}"], [".", "-"])
+            .cast(pl.Float64, strict=False)
+        )
     return numbers if numbers.is_finite().all() else numbers.set(~numbers.is_finite(), None)
 
 

@@ -1,9 +1,9 @@
 """Roles from the values, where the names of the columns do not give them.
 
-Source and target draw on one pool of labels. A time is a date, a count of seconds since 1970, or
-a number that rises down the table. Each reading gets points for both, and loses some for an order
-of columns that is seldom used. The best must win clearly, and in a small table it must also be far
-more likely than any other.
+Source and target draw on one pool of labels. A time is a date, a time of day, a Unix time, or a
+number that rises down the table. Each candidate reading gets points for both, and loses some for
+an order of columns that is seldom used. The best must win clearly, and in a small table it must
+also be far more likely than any other.
 """
 
 from itertools import combinations, pairwise
@@ -18,12 +18,12 @@ from nechain.formats.columns.roles import TIME_ROLES, as_option, may_number_rows
 from nechain.formats.columns.statistics import (
     FAIR_SHARE,
     MANY_ROWS,
-    Column,
-    examined,
+    ColumnSample,
     has_chance_loops,
     is_beyond_chance,
     is_interval,
     overlap_of,
+    sample_of,
     shows_one_pool,
     trust_in_pool,
 )
@@ -53,14 +53,14 @@ class AmbiguousColumnsError(InputError):
     """Two readings of a table are about equally good; more rows might settle it."""
 
 
-class _Reading(NamedTuple):
+class _Candidate(NamedTuple):
     roles: dict[str, str]
     points: float
     time_points: float
     opens_with_pair: bool = False
     shows_one_pool: bool = False
 
-    def beats(self, other: _Reading) -> bool:
+    def beats(self, other: _Candidate) -> bool:
         """Small numbers overlap by chance, so more lead is needed to overrule any other sign."""
         has_better_time = other.time_points > 0 >= self.time_points
         has_as_good_a_time = self.time_points <= 0 or other.roles.get("time") == self.roles["time"]
@@ -75,7 +75,7 @@ def guess_roles(
     """Add the source, the target and the time to the known roles. Columns `aside` get none."""
     sample = frame.gather_every(max(1, len(frame) // _SAMPLE_ROWS))
     free = [
-        examined(cells)
+        sample_of(cells)
         for cells in sample
         if cells.name not in (*known.values(), *aside) and can_be_text(cells)
     ][:_CONSIDERED_COLUMNS]
@@ -116,7 +116,7 @@ def holds_events(cells: pl.Series) -> bool:
     return all(meanings.values()) and not meanings.keys() <= {"1", "-1", "-"}
 
 
-def _is_far_likelier(best: _Reading, other: _Reading, free: list[Column]) -> bool:
+def _is_far_likelier(best: _Candidate, other: _Candidate, free: list[ColumnSample]) -> bool:
     """Whether a few rows rule out another reading. Many rows are left to the points."""
     if len(free[0].text) >= MANY_ROWS:
         return True
@@ -131,11 +131,13 @@ def _is_far_likelier(best: _Reading, other: _Reading, free: list[Column]) -> boo
         for pair, rival, is_best in ((first, second, True), (second, first, False)):
             if pair[:2] == leading and any(c is not None and not c.is_timed for c in rival[:2]):
                 return is_best
-    return log_likelihood(*first) - log_likelihood(*second) >= CLEAR_LOG_RATIO
+    # A time that shows no sign of being one rests on the ranges alone, which chance can mimic.
+    needed = CLEAR_LOG_RATIO * (2 if first[2] is not None and best.time_points <= 0 else 1)
+    return log_likelihood(*first) - log_likelihood(*second) >= needed
 
 
-def _readings(free: list[Column], known: dict[str, str]) -> list[_Reading]:
-    times: dict[Column | None, float] = {None: 0.0}
+def _readings(free: list[ColumnSample], known: dict[str, str]) -> list[_Candidate]:
+    times: dict[ColumnSample | None, float] = {None: 0.0}
     if not known.keys() & TIME_ROLES:
         # Beside dates, a time of day is only a part of the time.
         has_dates = any(column.is_dates for column in free)
@@ -143,11 +145,11 @@ def _readings(free: list[Column], known: dict[str, str]) -> list[_Reading]:
         times = {column: _time_points(column) for column in timed}
     if "source" in known:
         return [
-            _Reading({"time": time.name} if time else {}, points, points)
+            _Candidate({"time": time.name} if time else {}, points, points)
             for time, points in times.items()
         ]
     return [
-        _Reading(
+        _Candidate(
             {"source": source.name, "target": target.name} | ({"time": time.name} if time else {}),
             time_points + pair_points + _placing_points(free, source, target, time),
             time_points,
@@ -161,7 +163,7 @@ def _readings(free: list[Column], known: dict[str, str]) -> list[_Reading]:
 
 
 def _placing_points(
-    free: list[Column], source: Column, target: Column, time: Column | None
+    free: list[ColumnSample], source: ColumnSample, target: ColumnSample, time: ColumnSample | None
 ) -> float:
     """By custom the endpoints are side by side, with at most row ids or the time before."""
     before = [c for c in free[: free.index(source)] if c is time or not c.is_key]
@@ -176,7 +178,7 @@ def _placing_points(
     return _CUSTOM_POINTS * customary - penalty
 
 
-def _pair_points(free: list[Column]) -> dict[tuple[Column, Column], float]:
+def _pair_points(free: list[ColumnSample]) -> dict[tuple[ColumnSample, ColumnSample], float]:
     overlaps = {pair: overlap_of(*pair) for pair in combinations(free, 2)}
     largest = max(overlaps.values(), default=0.0) or 1.0
     return {
@@ -189,7 +191,7 @@ def _pair_points(free: list[Column]) -> dict[tuple[Column, Column], float]:
     }
 
 
-def _unfitness_for_labels(column: Column) -> float:
+def _unfitness_for_labels(column: ColumnSample) -> float:
     if column.is_dates or column.is_clocks:
         return 1.0
     if column.numbers is not None and (column.numbers % 1 != 0).any():
@@ -197,7 +199,7 @@ def _unfitness_for_labels(column: Column) -> float:
     return column.is_counter * min(1.0, len(column.pool) / MANY_ROWS)
 
 
-def _time_points(column: Column) -> float:
+def _time_points(column: ColumnSample) -> float:
     if column.numbers is None:
         return _DATE_POINTS if column.is_dates else _CLOCK_POINTS
     points = _UNIX_POINTS * column.is_unix
@@ -207,7 +209,7 @@ def _time_points(column: Column) -> float:
     return points + _ORDER_POINTS * column.order / (2 if column.is_counter else 1)
 
 
-def _as_spells(free: list[Column], best: dict[str, str]) -> dict[str, str] | None:
+def _as_spells(free: list[ColumnSample], best: dict[str, str]) -> dict[str, str] | None:
     """The reading as spells, if the best reading uses columns that look like a start and an end."""
     endpoints = {best.get("source"), best.get("target")}
     for start, end in pairwise(free):

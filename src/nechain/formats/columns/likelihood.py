@@ -10,9 +10,9 @@ from math import lgamma, log
 
 import numpy as np
 
-from nechain.formats.columns.statistics import Column
+from nechain.formats.columns.statistics import ColumnSample
 
-CLEAR_LOG_RATIO = log(1000)
+CLEAR_LOG_RATIO = log(250)
 _LOG_ODDS_OF_CALENDAR = log(1e6)
 _LOG_ODDS_OF_YEARS = log(1e3)
 _LOG_ODDS_OF_RARITY = log(0.1)
@@ -20,7 +20,9 @@ _LOG_ODDS_OF_RARITY = log(0.1)
 _LOG_ODDS_OF_ODD_LABELS = -5.0
 
 
-def log_likelihood(source: Column | None, target: Column | None, time: Column | None) -> float:
+def log_likelihood(
+    source: ColumnSample | None, target: ColumnSample | None, time: ColumnSample | None
+) -> float:
     """Relative to columns that are independent and in no order. None is a role that is known."""
     total = 0.0
     order = 0.0 if time is None else _log_odds_of_order(time)
@@ -35,7 +37,7 @@ def log_likelihood(source: Column | None, target: Column | None, time: Column | 
     return total + order + _LOG_ODDS_OF_YEARS * time.is_years + _LOG_ODDS_OF_RARITY * is_constant
 
 
-def _log_odds_of_order(column: Column) -> float:
+def _log_odds_of_order(column: ColumnSample) -> float:
     """Of n values with ties of sizes k, 1 in n! / (k1! k2! ...) arrangements is sorted."""
     if column.numbers is None:
         return 0.0
@@ -47,7 +49,7 @@ def _log_odds_of_order(column: Column) -> float:
     return float(np.logaddexp(0, arrangements))
 
 
-def _log_odds_of_pair(source: Column, target: Column) -> float:
+def _log_odds_of_pair(source: ColumnSample, target: ColumnSample) -> float:
     rows = len(source.text)
     loops = _LOG_ODDS_OF_RARITY * int((source.text == target.text).sum())
     if not source.is_timed and not target.is_timed:

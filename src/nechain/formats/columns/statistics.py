@@ -22,7 +22,7 @@ _YEARS = (1800, 2100)
 
 
 @dataclass(frozen=True, eq=False)
-class Column:
+class ColumnSample:
     """A sample of a column. `pool` is its distinct values, which in a key hardly ever repeat."""
 
     name: str
@@ -76,8 +76,8 @@ class Column:
         )
 
 
-def examined(cells: pl.Series) -> Column:
-    """What some cells show."""
+def sample_of(cells: pl.Series) -> ColumnSample:
+    """The statistics of some cells."""
     text = clock_text(cells)
     filled = text.drop_nulls()
     is_dates = filled.str.contains(DATE_LIKE).sum() > _MOSTLY * len(filled)
@@ -88,40 +88,43 @@ def examined(cells: pl.Series) -> Column:
         numbers = None
     pool = frozenset(filled.unique())
     is_key = len(pool) >= max(_ROWS_TO_TRUST_KEY, _NEARLY_ALL * len(cells))
-    return Column(cells.name, text, pool, numbers, is_dates, is_clocks, is_key)
+    return ColumnSample(cells.name, text, pool, numbers, is_dates, is_clocks, is_key)
 
 
-def _shared(first: Column, second: Column) -> int:
+def _shared(first: ColumnSample, second: ColumnSample) -> int:
     return len(first.pool & second.pool)
 
 
-def overlap_of(first: Column, second: Column) -> float:
-    """The count of shared values times their share.
+def overlap_of(first: ColumnSample, second: ColumnSample) -> float:
+    """The number of shared values times their Jaccard index, |A & B| / |A | B|.
 
-    The count alone favours small whole-number times, and the share alone favours categories.
+    The number alone favours small whole-number times, and the index alone favours categories.
     """
     shared = _shared(first, second)
     return shared * shared / (len(first.pool) + len(second.pool) - shared)
 
 
-def is_beyond_chance(first: Column, second: Column) -> bool:
+def is_beyond_chance(first: ColumnSample, second: ColumnSample) -> bool:
     """Whether two columns share words, or more numbers than a scale of ratings has."""
     return _shared(first, second) > (_MOST_RATINGS if first.is_timed else 0)
 
 
-def shows_one_pool(first: Column, second: Column) -> bool:
+def shows_one_pool(first: ColumnSample, second: ColumnSample) -> bool:
     """Whether two columns share words, or most of their many numbers."""
     least = _MOSTLY * max(len(first.pool), len(second.pool)) if first.is_timed else 0
     return is_beyond_chance(first, second) and _shared(first, second) > least
 
 
-def has_chance_loops(first: Column, second: Column) -> bool:
+def has_chance_loops(first: ColumnSample, second: ColumnSample) -> bool:
     """In a few rows a node seldom meets itself, whereas unrelated small numbers are often equal."""
     return len(first.text) < MANY_ROWS and (first.text == second.text).any()
 
 
-def trust_in_pool(first: Column, second: Column) -> float:
-    """From 0 to 1. The best overlap may be mere chance, as between two-sided ids and a rating."""
+def trust_in_pool(first: ColumnSample, second: ColumnSample) -> float:
+    """How sure it is, from 0 to 1, that two columns draw on one set of labels.
+
+    Even the best overlap may be mere chance, as between bipartite ids and a rating.
+    """
     if is_beyond_chance(first, second):
         return 1.0
     fewer, more = sorted((len(first.pool), len(second.pool)))
@@ -130,7 +133,7 @@ def trust_in_pool(first: Column, second: Column) -> float:
     return fairness * min(1.0, (1 + shared) / _VALUES_TO_TRUST_POOL)
 
 
-def is_interval(start: Column, end: Column) -> bool:
+def is_interval(start: ColumnSample, end: ColumnSample) -> bool:
     """Whether two columns could be the starts and the ends of spells."""
     if start.numbers is None or end.numbers is None:
         return start.is_dates and end.is_dates

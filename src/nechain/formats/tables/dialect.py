@@ -47,7 +47,7 @@ class Dialect(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
         return []
 
 
-class Start(NamedTuple):
+class TableStart(NamedTuple):
     """A table's dialect, and the byte and the row at which its data begins."""
 
     dialect: Dialect
@@ -61,7 +61,7 @@ class _Record(NamedTuple):
     next_line: int
 
 
-def find_dialect(name: str, text: bytes, *, least_width: int = 3) -> Start:
+def find_dialect(name: str, text: bytes, *, least_width: int = 3) -> TableStart:
     """Work out the dialect from the first lines."""
     is_zeek = text.startswith(ZEEK_OPENING)
     skipped = _matched(_ZEEK_COMMENTS if is_zeek else _PLAIN_COMMENTS, text, 0)
@@ -87,7 +87,7 @@ def find_dialect(name: str, text: bytes, *, least_width: int = 3) -> Start:
     above = [*skipped.decode().split("\n")[:-1], *lines[:first]]
     offset = len(skipped) + sum(len(line.encode()) + 1 for line in lines[:after])
     dialect = Dialect(separator, width, names, tuple(line.rstrip("\r") for line in above))
-    return Start(dialect, offset, len(above) + 1 + (names is not None))
+    return TableStart(dialect, offset, len(above) + 1 + (names is not None))
 
 
 def _has_row_names(records: list[_Record], lines: list[str]) -> bool:

@@ -218,6 +218,7 @@ class Table:
         if (name := roles.increment or roles.replace) is None:
             return None
         column = self.frame[name]
+        self._refuse_empty("increment" if roles.increment else "replace", column)
         amounts = cells.as_amounts(column)
         self.rows.refuse(amounts.is_null(), f"{{}} in {listed([name])} is not a number", column)
         if roles.increment and self.layout.kind == "contacts":
