@@ -12,10 +12,10 @@ from typing import Any
 import msgspec
 
 from nechain.archive.blocks.sections import has_state
-from nechain.archive.header import Header, TableHeader
+from nechain.archive.header import Header
 from nechain.archive.segments import Settings
 from nechain.archive.sources import kept_table, parsed, refuse_loss
-from nechain.archive.tables.rows import joined_tables
+from nechain.archive.tables.rows import continuing, joined_tables
 from nechain.formats import files
 from nechain.formats.options import ReadOptions
 from nechain.formats.snapshots.series import read_snapshots
@@ -83,7 +83,8 @@ def table_to_keep(
     table = None
     if not isinstance(addition, History):
         table = kept_table(addition, topology_only=settings.topology_only)
-    if table is None or _columns(table) != _columns(old):
+        table = table and continuing(old, table)
+    if table is None:
         raise InputError(
             f"the archive keeps a whole table, so append one with the same columns and types "
             f"({listed(old.frame.columns)}), without --topology-only"
@@ -165,12 +166,6 @@ def _parsed(header: Header, source: Any, options: ReadOptions) -> Source | Histo
 def _with_layout(table: Table, **changes: Any) -> Table:
     layout = msgspec.structs.replace(table.layout, **changes)
     return table if layout == table.layout else replace(table, layout=layout)
-
-
-def _columns(table: Table) -> tuple[object, ...]:
-    """What a table's header and schema say of its columns, apart from their meaning."""
-    described = msgspec.structs.asdict(TableHeader.of(table)) | {"layout": None, "dialect": None}
-    return described, table.frame.dtypes
 
 
 def _summary(history: History) -> str:

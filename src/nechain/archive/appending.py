@@ -27,7 +27,7 @@ from nechain.archive.decoding import Packed, as_segments, decode_blocks, decode_
 from nechain.archive.decompression import refuse_same_file
 from nechain.archive.header import Header
 from nechain.archive.segments import BLOCK_EVENTS, Segment, Settings, encode_segments
-from nechain.archive.sources import reshapes
+from nechain.archive.sources import reshapes, storable
 from nechain.archive.tables.rows import TableRows, joined_tables
 from nechain.formats import files
 from nechain.formats.options import ReadOptions
@@ -110,6 +110,7 @@ def _append(path: Path, source: Any, options: ReadOptions, settings: Settings) -
     addition = additions.read_addition(header, source, options)
     table = additions.table_to_keep(header, tail.table, addition, settings)
     later = additions.later_history(tail.section.history, addition)
+    later = storable(later, topology_only=settings.topology_only)
     header = msgspec.structs.replace(header, seed=None)
     if table is not None and tail.table is not None:
         header = header.with_addition(table).with_stated(options)

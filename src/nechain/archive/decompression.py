@@ -21,6 +21,7 @@ from nechain.formats.options import ReadOptions
 from nechain.formats.source import Built, Source
 from nechain.formats.source import Rows as Places
 from nechain.formats.tables.delimited import Cells
+from nechain.formats.tables.originals import joined, restored_frame
 from nechain.formats.tables.parsing import table_of
 from nechain.formats.tables.table import Table
 from nechain.history.history import History, Stored
@@ -37,13 +38,14 @@ def decompress(archive: Archive, *, executor: Executor | None = None) -> History
 def decompress_table(archive: Archive, *, executor: Executor | None = None) -> pl.DataFrame:
     """Every row, column and value of the table that an archive was made from, in order.
 
-    The cells of a text file come back as strings. If the archive holds only a history, this is
-    its `to_frame()`.
+    The cells of a text file come back as strings, and a column of mixed types as Python objects.
+    If the archive holds only a history, this is its `to_frame()`.
     """
     with opened(archive) as (header, blocks):
         if header.table is None:
             return _history(header, blocks, executor).to_frame()
-        return pl.concat(table.frame for table in _tables(header, blocks, executor))
+        tables = _tables(header, blocks, executor)
+        return restored_frame(*joined([(table.frame, table.original) for table in tables]))
 
 
 def decompress_file(
@@ -55,7 +57,8 @@ def decompress_file(
 ) -> None:
     """Write an archive's table, or else its history, in the format that `output` is named for.
 
-    A table is written a block at a time, so it need not fit in memory. "-" is standard output.
+    A table from delimited text or Parquet is written a block at a time, so it need not fit in
+    memory. "-" is standard output.
     """
     refuse_same_file(archive, output)
     with opened(archive) as (header, blocks):
@@ -63,6 +66,9 @@ def decompress_file(
             writing.write(_history(header, blocks, executor), output, overwrite=overwrite)
         elif header.table is not None:
             tables = _tables(header, blocks, executor)
+            if header.table.origin.types_each_cell:
+                # Only the whole of a column shows its type.
+                tables = iter([joined_tables(list(tables))])
             writing.write_tables(tables, output, overwrite=overwrite)
         else:
             decoded = decode_blocks(header, blocks, executor)
@@ -112,7 +118,7 @@ def _source(header: Header, blocks: Iterable[Packed], name: str, options: ReadOp
             )
         return Built(name, _history(header, blocks), "archive")
     table = joined_tables(list(_tables(header, blocks)))
-    cells = Cells(table.frame, Places(name), comments=table.comments)
+    cells = Cells(table.frame, Places(name), comments=table.comments, original=table.original)
     if _agrees(options, header):
         return table_of(cells, header.table.dialect, options, header.table.layout)
     return table_of(cells, header.table.dialect, header.completing(options))
@@ -141,7 +147,8 @@ def _tables(
     schema = None
     decoded = decode_blocks(header, blocks, executor)
     for table in decode_rows(header.table, decoded, executor):
-        if (schema := schema or table.frame.schema) != table.frame.schema:
+        schema = schema or table.frame.schema
+        if schema != table.frame.schema and not header.table.origin.types_each_cell:
             raise damaged("a column changes its type")
         yield table
 

@@ -11,29 +11,33 @@ from nechain.formats.options import ReadOptions
 from nechain.formats.source import Source
 from nechain.formats.tables.dialect import SEPARATOR_NAMES, Dialect
 from nechain.formats.tables.layout import Layout
+from nechain.formats.tables.originals import Origin
 from nechain.formats.tables.table import Table
 from nechain.history.history import History, Kind, Stored
 from nechain.history.times import Times, format_duration, format_time, parse_duration, parse_time
 from nechain.support.errors import InputError
 
 
-class TableHeader(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
+class TableHeader(Named, frozen=True):
     """A table's columns, what they mean, and how its text was laid out."""
 
     names: tuple[str, ...]
     layout: Layout
     dialect: Dialect | None
+    origin: Origin = Origin()
 
     @classmethod
     def of(cls, table: Table) -> TableHeader:
         """The header of a table."""
-        return cls(tuple(table.frame.columns), table.layout, table.dialect)
+        return cls(tuple(table.frame.columns), table.layout, table.dialect, table.original.origin)
 
     def __post_init__(self) -> None:
         if not self.names or len(set(self.names)) < len(self.names):
             raise ValueError("the columns need distinct names")
         if not set(self.layout.roles.columns().values()) <= set(self.names):
             raise ValueError("a role names no column")
+        if not set(self.origin.derived) <= set(self.names):
+            raise ValueError("a nested field names no column")
         if (dialect := self.dialect) and (
             dialect.separator not in SEPARATOR_NAMES
             or len(dialect.names or self.names) != len(self.names)

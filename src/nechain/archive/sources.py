@@ -12,6 +12,7 @@ from nechain.formats.tables.table import Table
 from nechain.history.history import History
 from nechain.history.shaping import Shaping
 from nechain.support.errors import InputError
+from nechain.support.wording import listed, quoted
 
 
 class Kept(NamedTuple):
@@ -31,9 +32,19 @@ def parsed(source: Any, options: ReadOptions) -> Source | History:
 def kept(source: Source | History, shaping: Shaping, *, topology_only: bool) -> Kept:
     """The shaped history, and the table unless the history no longer matches its rows."""
     if isinstance(source, History):
-        return Kept(shaping.apply(replace(source, notes=())))
+        return Kept(shaping.apply(storable(replace(source, notes=()), topology_only=topology_only)))
     table = kept_table(source, topology_only=topology_only, reshaped=reshapes(shaping))
-    return Kept(shaping.apply(source.history()), table)
+    return Kept(shaping.apply(storable(source.history(), topology_only=topology_only)), table)
+
+
+def storable(history: History, *, topology_only: bool) -> History:
+    """The history without its attributes, weights and types. To lose them unasked is an error."""
+    if history.data_names and not topology_only:
+        raise InputError(
+            f"the attributes {listed(history.data_names)} would be lost; give --topology-only "
+            "(topology_only=True) to keep just the history"
+        )
+    return history.topology()
 
 
 def kept_table(source: Source, *, topology_only: bool, reshaped: bool = False) -> Table | None:
@@ -43,6 +54,8 @@ def kept_table(source: Source, *, topology_only: bool, reshaped: bool = False) -
     if isinstance(source, Table) and not reshaped:
         if source.node_spells is not None:
             _refuse(source, "an archive holds one table, so the node table's own rows")
+        if source.original.lost:
+            _refuse(source, ", ".join(source.original.lost))
         return source
     refuse_loss(source, "once its history is reshaped, " * isinstance(source, Table))
     return None
@@ -50,8 +63,13 @@ def kept_table(source: Source, *, topology_only: bool, reshaped: bool = False) -
 
 def refuse_loss(source: Source, cause: str) -> None:
     """Refuse a source that holds more than its history."""
-    if source.omitted:
-        _refuse(source, cause + ", ".join(source.omitted))
+    lost = [*source.omitted]
+    if isinstance(source, Table):
+        origin = source.original.origin
+        others = [s.name for i, s in enumerate(origin.sheets) if s.cells and i != origin.corner[0]]
+        lost += [*source.original.lost, *(f"the sheet {quoted(name)}" for name in others)]
+    if lost:
+        _refuse(source, cause + ", ".join(lost))
 
 
 def reshapes(shaping: Shaping) -> bool:

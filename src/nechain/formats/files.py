@@ -30,6 +30,7 @@ from nechain.support.wording import printable
 STANDARD_STREAM = "-"
 ZIP_MAGIC = b"PK\x03\x04"
 PARQUET_MAGIC = b"PAR1"
+_JOB_MARKER = re.compile(r"_(SUCCESS|(common_|spark_)?metadata|started_|committed_|temporary|logs)")
 _TAR_MAGIC = re.compile(rb".{257}ustar(\x00|  \x00)", re.DOTALL)
 
 
@@ -61,7 +62,9 @@ def is_incidental(path: PurePosixPath) -> bool:
     """Whether a file is one that systems and publishers leave beside data."""
     hidden = any(part.startswith((".", "__MACOSX")) and part != ".." for part in path.parts)
     usual = ("readme", "license", "licence", "thumbs.db", "desktop.ini")
-    return hidden or path.name.lower().startswith(usual)
+    # What Spark and Hadoop leave in the folder of a table.
+    is_marker = any(_JOB_MARKER.match(part) for part in path.parts)
+    return hidden or is_marker or path.name.lower().startswith(usual)
 
 
 def files_in(path: str | os.PathLike[str]) -> Iterator[File]:

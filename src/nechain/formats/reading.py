@@ -1,32 +1,53 @@
 """`read`: from any source to a history."""
 
 import os
-from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import replace
-from itertools import chain, islice
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from itertools import chain
 from typing import Any
 
 import polars as pl
 
-from nechain.formats import files, registry
+from nechain.formats import downloads, files, registry
 from nechain.formats.files import File
 from nechain.formats.options import ReadOptions
 from nechain.formats.snapshots.in_memory import is_graph, read_graphs
 from nechain.formats.snapshots.series import picked, read_snapshots
-from nechain.formats.source import Built, Source
+from nechain.formats.source import Source
 from nechain.formats.tables.data_frames import frame_cells
 from nechain.formats.tables.delimited import Cells
 from nechain.formats.tables.dialect import Dialect
 from nechain.formats.tables.large import read_if_large
 from nechain.formats.tables.node_spells import with_node_spells
 from nechain.formats.tables.parsing import cells_of, table_of
-from nechain.formats.tables.table import Table, joined_events
+from nechain.formats.tables.table import Table
 from nechain.history.history import History, Kind
 from nechain.history.shaping import Shaping
 from nechain.support.errors import InputError
-from nechain.support.wording import counted
+from nechain.support.wording import listed, printable
 
 _SHAPING_OPTIONS = Shaping.__dataclass_fields__.keys()
+
+
+@dataclass(frozen=True, eq=False)
+class _WithOtherFiles:
+    """A source beside other files of its folder or archive, which `others` names."""
+
+    source: Source
+    others: str
+
+    @property
+    def name(self) -> str:
+        return self.source.name
+
+    @property
+    def omitted(self) -> tuple[str, ...]:
+        return *self.source.omitted, self.others
+
+    def history(self) -> History:
+        history = self.source.history()
+        how, *notes = history.notes
+        return replace(history, notes=(how, printable(f"did not use the {self.others}"), *notes))
 
 
 def read(
@@ -114,27 +135,35 @@ def _is_row(item: Any) -> bool:
 def _parse_path(path: str | os.PathLike[str], options: ReadOptions) -> Source:
     name = files.display_name(path)
     found = picked(files.files_in(path), options.name_pattern)
-    opening = list(islice(found, 2))
+    opening, is_series = downloads.opening_files(found)
     if not opening:
         matching = " that match --name-pattern" if options.name_pattern else ""
         raise InputError(f"{name}: holds no files{matching}")
-    if len(opening) > 1 or os.path.isdir(path) or options.name_pattern:  # noqa: PTH112
-        if options.kind in (None, "snapshots"):
-            return read_snapshots(name, chain(opening, found), options)
-        return _parse_parts(name, chain(opening, found), options)
-    return _parse_file(opening.pop(), options)
+    if len(opening) == 1 and not os.path.isdir(path) and not options.name_pattern:  # noqa: PTH112
+        return _parse_file(opening.pop(), options)
+    if options.kind != "snapshots" and not options.name_pattern:
+        if downloads.are_parts(opening, options):
+            return _parse_parts(name, [*opening, *found], options)
+        if not is_series and (table := downloads.only_table(opening, options)):
+            others = [file for file in opening if file is not table]
+            return _beside(_parse_file(table, options), others)
+    if options.kind in (None, "snapshots"):
+        return read_snapshots(name, chain(opening, found), options)
+    return _parse_parts(name, [*opening, *found], options)
 
 
-def _parse_parts(name: str, parts: Iterable[File], options: ReadOptions) -> Source:
-    """A table that is split over several files, such as one for each day."""
-    parsed = [table_of(*cells_of(part, options), options) for part in parts]
-    first = replace(parsed[0], name=name)
-    if odd := [table for table in parsed if table.layout != first.layout]:
-        raise InputError(f"{odd[0].name}: is not laid out like {parsed[0].name}")
-    events = joined_events([table.events().drop("row") for table in parsed], name)
-    omitted = tuple(dict.fromkeys(phrase for table in parsed for phrase in table.omitted))
-    how = f"{counted(len(parsed), 'file')}, {first.how()}"
-    return Built(name, first.build(events), how, omitted)
+def _parse_parts(name: str, found: Sequence[File], options: ReadOptions) -> Source:
+    parts = [file for file in found if not downloads.is_metadata(file)]
+    others = [file for file in found if downloads.is_metadata(file)]
+    return _beside(downloads.read_parts(name, parts, options), others)
+
+
+def _beside(source: Source, others: Sequence[File]) -> Source:
+    """A source that also lists, as left out, the other files of its folder or archive."""
+    if not others:
+        return source
+    phrase = f"file{'s' * (len(others) > 1)} {listed([str(file.path) for file in others])}"
+    return _WithOtherFiles(source, phrase)
 
 
 def _parse_file(file: File, options: ReadOptions) -> Source:

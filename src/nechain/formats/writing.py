@@ -57,13 +57,15 @@ def write_pieces(
     with table_writer(path, overwrite=overwrite) as writer:
         for history in pieces:
             markers = marker_columns(history) if markers is None else markers
-            step = 0
+            step = row = 0
             for table in history.table.pieces(_ROWS_PER_PIECE):
                 times = history.times[step : step + table.step_count]
                 step += table.step_count
-                writer.write(
-                    to_frame(table, times, history.labels, history.zoned).with_columns(markers)
-                )
+                data = history.edge_data
+                data = None if data is None else data.slice(row, len(table.event))
+                row += len(table.event)
+                frame = to_frame(table, times, history.labels, history.zoned, data)
+                writer.write(frame.with_columns(markers))
 
 
 def marker_columns(history: History) -> list[pl.Expr]:
@@ -98,6 +100,9 @@ def write_tables(
     with table_writer(path, overwrite=overwrite, dialect=dialect) as writer:
         for table in chain([first], pieces):
             frame = table.frame if is_delimited else _with_plain_labels(table)
+            if not table.comments:
+                writer.write(frame, table.original)
+                continue
             written = 0
             for row, comment in table.comments:
                 writer.write(frame[written:row])

@@ -28,11 +28,11 @@ _SORTINGS = (
 _SAMPLE_ROWS = 1 << 13
 
 
-class Moves(IntEnum):
-    """How far rows may be from their sorted places. With ECHOING, steps repeat an order."""
+class Displacement(IntEnum):
+    """How far rows are from their sorted places. With REPEATING, steps repeat an order."""
 
     WITHIN_STEPS = 0
-    ECHOING = 1
+    REPEATING = 1
     ANYWHERE = 2
 
 
@@ -41,14 +41,18 @@ class Order(Part, frozen=True):
 
     sorting: Annotated[str, msgspec.Meta(pattern="^[tTesrSR]{4}\\Z")] = _SORTINGS[0]
     events: bytes = bytes(ROW_ORDER)
-    moves: Moves = Moves.WITHIN_STEPS
+    displacement: Displacement = Displacement.WITHIN_STEPS
     permutation: bytes = b""
     flips: bytes = b""
 
     def __post_init__(self) -> None:
         if sorted(self.events) != sorted(ROW_ORDER):
             raise ValueError("each event must be listed once")
-        if self.permutation and self.moves != Moves.ANYWHERE and self.sorting[0] != "t":
+        if (
+            self.permutation
+            and self.displacement != Displacement.ANYWHERE
+            and self.sorting[0] != "t"
+        ):
             raise ValueError("rows that stay in their steps must be sorted by time first")
 
 
@@ -89,13 +93,13 @@ def pack_order(rows: Rows, labels: pl.Series, directed: bool) -> tuple[Rows, Ord
     sorting = _best_sorting(sample, keys)
     is_canonical = (sorting, events, flips) == (Order().sorting, Order().events, b"")
     by_rank = order if is_canonical else sort_order(keys.of(rows, sorting))
-    ranks, moves, permutation = inverse(by_rank), Moves.WITHIN_STEPS, b""
+    ranks, displacement, permutation = inverse(by_rank), Displacement.WITHIN_STEPS, b""
     if (ranks[1:] < ranks[:-1]).any():
         ranked = rows.take(by_rank)
         is_by_time = sorting[0] == "t" and np.array_equal(ranked.step, rows.step)
-        moves = _best_moves(ranked, ranks) if is_by_time else Moves.ANYWHERE
-        permutation = pack_permutation(ranks, _hints(ranked, moves))
-    return canonical, Order(sorting, events, moves, permutation, flips)
+        displacement = _best_displacement(ranked, ranks) if is_by_time else Displacement.ANYWHERE
+        permutation = pack_permutation(ranks, _hints(ranked, displacement))
+    return canonical, Order(sorting, events, displacement, permutation, flips)
 
 
 def apply_order(canonical: Rows, order: Order, labels: pl.Series) -> Rows:
@@ -104,15 +108,17 @@ def apply_order(canonical: Rows, order: Order, labels: pl.Series) -> Rows:
     rows = rows.take(sort_order(_Keys(labels, order.events).of(rows, order.sorting)))
     if not order.permutation:
         return rows
-    return rows.take(unpack_permutation(order.permutation, rows.size, _hints(rows, order.moves)))
+    return rows.take(
+        unpack_permutation(order.permutation, rows.size, _hints(rows, order.displacement))
+    )
 
 
-def _hints(ranked: Rows, moves: Moves) -> Hints:
+def _hints(ranked: Rows, displacement: Displacement) -> Hints:
     """A row's heir is the row of its pair in the next step."""
-    if moves == Moves.ANYWHERE:
+    if displacement == Displacement.ANYWHERE:
         return Hints()
     limits = np.bincount(ranked.step).cumsum()[ranked.step]
-    if moves == Moves.WITHIN_STEPS:
+    if displacement == Displacement.WITHIN_STEPS:
         return Hints(limits)
     order, is_first, _ = _by_pair(ranked.flipped(ranked.backward()))
     goes_on = ~is_first[1:] & (np.diff(ranked.step[order]) == 1)
@@ -121,13 +127,15 @@ def _hints(ranked: Rows, moves: Moves) -> Hints:
     return Hints(limits, heirs=heirs)
 
 
-def _best_moves(ranked: Rows, ranks: Ints) -> Moves:
+def _best_displacement(ranked: Rows, ranks: Ints) -> Displacement:
     """Whichever codes the first steps in fewer bytes."""
     last_step = ranked.step[min(_SAMPLE_ROWS, ranked.size - 1)]
     sample = slice(np.searchsorted(ranked.step, last_step, side="right"))
     sizes = {
-        moves: len(pack_permutation(ranks[sample], _hints(ranked.take(sample), moves)))
-        for moves in (Moves.WITHIN_STEPS, Moves.ECHOING)
+        displacement: len(
+            pack_permutation(ranks[sample], _hints(ranked.take(sample), displacement))
+        )
+        for displacement in (Displacement.WITHIN_STEPS, Displacement.REPEATING)
     }
     return min(sizes, key=sizes.__getitem__)
 

@@ -1,8 +1,7 @@
-"""A page: the rows of a table over some steps, coded from the history of those steps.
+"""A table's record, which turns a section of the history back into the rows that it came from.
 
-A table's record: what turns a section of the history back into the rows that it came from.
-
-It is a list of pages. A long table in time order has several, which bounds the working memory.
+The record is a list of pages. A page holds the rows of some steps, coded from the history of those
+steps. A long table in time order has several pages, which bounds the working memory.
 """
 
 import zlib
@@ -27,6 +26,7 @@ from nechain.archive.coders.rows import (
     unpack_difference,
 )
 from nechain.archive.coders.structs import (
+    Named,
     Part,
     pack_description,
     pack_part,
@@ -41,10 +41,12 @@ from nechain.archive.tables.columns import Basis, Column, ColumnCoder
 from nechain.archive.tables.order import Order, apply_order, pack_order
 from nechain.archive.tables.rows import TableRows
 from nechain.formats.tables.delimited import Comments
+from nechain.formats.tables.originals import Original, Tags
 from nechain.formats.tables.table import Table
 from nechain.history.history import History
 from nechain.support.errors import ArchiveError, TooLargeError
 
+PAGE_ROWS = 1 << 17
 _ROLES = {
     "time": Basis.TIME,
     "start": Basis.TIME,
@@ -53,6 +55,12 @@ _ROLES = {
     "source": Basis.SOURCE,
     "target": Basis.TARGET,
 }
+
+
+class PageFields(Named, frozen=True):
+    """`tags` gives the type of each cell, for the columns that mix types or have absent keys."""
+
+    tags: dict[str, Column] = msgspec.field(default_factory=dict)
 
 
 class Page(Part, frozen=True):
@@ -66,6 +74,7 @@ class Page(Part, frozen=True):
     order: Order = Order()
     difference: Difference = Difference()
     comments: bytes = b""
+    named: PageFields = PageFields()
 
     @property
     def needs_state(self) -> bool:
@@ -74,7 +83,7 @@ class Page(Part, frozen=True):
         return has_ends or self.listing not in (expected_rows.EVENTS, expected_rows.PAIRS)
 
 
-def encode_page(section: Section, table: TableRows, header: TableHeader) -> Page:
+def _encode_page(section: Section, table: TableRows, header: TableHeader) -> Page:
     """Code the rows of a section."""
     count = len(table.cells)
     if count > container.ROWS:
@@ -92,22 +101,28 @@ def encode_page(section: Section, table: TableRows, header: TableHeader) -> Page
     columns = [coder.pack(column, roles.get(column.name), time_format) for column in table.cells]
     difference = pack_difference(predicted, dropped, actual.take(extra))
     comments = pack_description(table.comments) if table.comments else b""
-    digest = _digest(table.cells, table.comments)
+    tags = {name: coder.pack(each, None, None) for name, each in table.original.tags.items()}
+    digest = _digest(table.cells, table.original.tags, table.comments)
     steps = len(history.times) - section.restates
-    return Page(steps, count, listing, digest, columns, order, difference, comments)
+    return Page(
+        steps, count, listing, digest, columns, order, difference, comments, PageFields(tags)
+    )
 
 
 def decode_page(section: Section, page: Page, header: TableHeader) -> Table:
     """The rows again."""
-    frame = decode_cells(section, page, header)
+    frame, tags = _decode_cells(section, page, header)
     comments = unpack_description(page.comments, Comments) if page.comments else ()
-    if _digest(frame, comments) != page.digest:
+    if _digest(frame, tags, comments) != page.digest:
         raise damaged("a table decodes to the wrong checksum")
-    return Table("the archive", frame, header.layout, header.dialect, comments=comments)
+    original = Original(header.origin, tags)
+    return Table(
+        "the archive", frame, header.layout, header.dialect, comments=comments, original=original
+    )
 
 
-def decode_cells(section: Section, page: Page, header: TableHeader) -> pl.DataFrame:
-    """The cells alone, not yet held against the page's checksum."""
+def _decode_cells(section: Section, page: Page, header: TableHeader) -> tuple[pl.DataFrame, Tags]:
+    """The cells and their tags, not yet checked against the page's checksum."""
     history = in_label_order(section.history)
     predicted = expected_rows.predicted_rows(
         history, page.listing, section.restates, page.row_count
@@ -118,7 +133,11 @@ def decode_cells(section: Section, page: Page, header: TableHeader) -> pl.DataFr
     if actual.size != page.row_count:
         raise damaged("a table has the wrong number of rows")
     coder = _column_coder(history, apply_order(actual, page.order, history.labels))
-    return pl.DataFrame(dict(zip(header.names, map(coder.unpack, page.columns), strict=True)))
+    frame = pl.DataFrame(dict(zip(header.names, map(coder.unpack, page.columns), strict=True)))
+    tags = {name: coder.unpack(column).alias(name) for name, column in page.named.tags.items()}
+    if any(name not in header.names or each.dtype != pl.String for name, each in tags.items()):
+        raise damaged("a table's tags do not fit its columns")
+    return frame, tags
 
 
 def _column_coder(history: History, rows: Rows) -> ColumnCoder:
@@ -126,10 +145,10 @@ def _column_coder(history: History, rows: Rows) -> ColumnCoder:
     return ColumnCoder(rows, history.times, history.labels, ends)
 
 
-def _digest(frame: pl.DataFrame, comments: Comments) -> int:
+def _digest(frame: pl.DataFrame, tags: Tags, comments: Comments) -> int:
     """A CRC-32 of the cells. Floats count by their bits, as libraries may spell them otherwise."""
     checksum = zlib.crc32("".join(f"{row} {line}\n" for row, line in comments).encode())
-    for column in frame:
+    for column in (*frame, *tags.values()):
         if column.dtype in cells.TYPES:
             checksum = zlib.crc32(bytes([cells.TYPES.index(column.dtype)]), checksum)
         if column.dtype == pl.Float64:
@@ -140,18 +159,16 @@ def _digest(frame: pl.DataFrame, comments: Comments) -> int:
     return checksum
 
 
-PAGE_ROWS = 1 << 17
-
-
 def encode_table(section: Section, rows: TableRows, header: TableHeader, *, verify: bool) -> bytes:
     """The body of a table's record."""
     pages = []
     for part, own_rows in _paged(section, rows):
-        pages.append(encode_page(part, own_rows, header))
+        pages.append(_encode_page(part, own_rows, header))
         if verify:
             stored = unpack_part(pack_part(pages[-1]), Page)
-            cells = decode_cells(part, stored, header)
-            if cells.schema != own_rows.cells.schema or not cells.equals(own_rows.cells):
+            frame, tags = _decode_cells(part, stored, header)
+            is_same = frame.schema == own_rows.cells.schema and frame.equals(own_rows.cells)
+            if not is_same or not all(tags[n].equals(t) for n, t in own_rows.original.tags.items()):
                 raise ArchiveError("a table comes back changed")
     return pack_part(pages)
 

@@ -1,41 +1,43 @@
-"""The rows of a table as they were given, cut and joined along with their comments."""
+"""The rows of a table as they were given, cut and joined along with their comments and tags."""
 
 from collections.abc import Sequence
 from dataclasses import replace
 from itertools import accumulate
 from typing import NamedTuple
 
-import msgspec
 import polars as pl
 
 from nechain.formats.source import Rows
+from nechain.formats.tables import originals
 from nechain.formats.tables.delimited import Comments
+from nechain.formats.tables.originals import ABSENT, Origin, Original
 from nechain.formats.tables.table import Table
 from nechain.history.times import Times, from_series
+from nechain.support.errors import InputError
+from nechain.support.wording import quoted
 
 
 class TableRows(NamedTuple):
-    """Some rows: their cells, row by row what they mean, and the comment lines among them."""
+    """Some rows: their cells, what each row means, the comment lines among them, and their tags."""
 
     cells: pl.DataFrame
     meanings: pl.DataFrame
     comments: Comments
+    original: Original
 
     @classmethod
     def of(cls, table: Table) -> TableRows:
         """All the rows, those below a weight threshold included."""
-        if table.layout.min_weight is not None:
-            table = replace(table, layout=msgspec.structs.replace(table.layout, min_weight=None))
-        return cls(
-            table.frame, table.events() if len(table.frame) else pl.DataFrame(), table.comments
-        )
+        meanings = table.meanings if len(table.frame) else pl.DataFrame()
+        return cls(table.frame, meanings, table.comments, table.original)
 
     @classmethod
     def joined(cls, parts: Sequence[TableRows]) -> TableRows:
         """Consecutive rows as one."""
-        cells, meanings, comments = zip(*parts, strict=True)
-        meant = pl.concat(meanings, how="diagonal_relaxed")
-        return cls(pl.concat(cells), meant, _joined_comments(cells, comments))
+        frames = [part.cells for part in parts]
+        cells, original = originals.joined([(part.cells, part.original) for part in parts])
+        meanings = pl.concat([part.meanings for part in parts], how="diagonal_relaxed")
+        return cls(cells, meanings, _joined_comments(frames, [p.comments for p in parts]), original)
 
     def rising_times(self) -> Times | None:
         """The rows' times, if they are in order, so that a run of steps has a run of rows."""
@@ -49,19 +51,65 @@ class TableRows(NamedTuple):
             for row, line in self.comments
             if first <= row and (stop is None or row < stop)
         )
-        return TableRows(self.cells[first:stop], self.meanings[first:stop], comments)
+        rows = slice(first, stop)
+        return TableRows(
+            self.cells[rows], self.meanings[rows], comments, self.original.of_rows(rows)
+        )
 
 
 def joined_tables(tables: Sequence[Table]) -> Table:
     """Consecutive tables of one layout as one, whose rows keep their numbers."""
-    frames = [table.frame for table in tables]
+    frame, original = originals.joined([(table.frame, table.original) for table in tables])
     numbers = pl.concat([table.rows.numbers(len(table.frame)) for table in tables])
     return replace(
         tables[0],
-        frame=pl.concat(frames),
+        frame=frame,
         places=Rows(tables[0].name, 0, numbers),
-        comments=_joined_comments(frames, [table.comments for table in tables]),
+        comments=_joined_comments([t.frame for t in tables], [t.comments for t in tables]),
+        original=original,
     )
+
+
+def continuing(old: Table, addition: Table) -> Table | None:
+    """An addition with the columns and the origin of an archive's table, or None if it cannot be.
+
+    Where each cell has its own type, the addition may order its columns otherwise, lack some, and
+    give them other types.
+    """
+    origin, own = old.original.origin, addition.original
+    _refuse_new_surroundings(origin, addition)
+    frame, tags = addition.frame, dict(own.tags)
+    if origin.types_each_cell and own.origin.format == origin.format:
+        if not set(frame.columns) <= set(old.frame.columns):
+            return None
+        for name in set(old.frame.columns) - set(frame.columns):
+            frame = frame.with_columns(pl.lit(None).alias(name))
+            if origin.format == "json":
+                tags[name] = originals.no_tags(frame[name]).fill_null(ABSENT)
+        frame = frame[old.frame.columns]
+        # As a label, 2 would turn into 2.0 in a column of decimals.
+        for name in (str(old.layout.roles.source), str(old.layout.roles.target)):
+            if (frame[name].dtype == pl.Float64) != (old.frame[name].dtype == pl.Float64):
+                return None
+    elif list(frame.schema.items()) != list(old.frame.schema.items()):
+        return None
+    return replace(addition, frame=frame, original=Original(origin, tags))
+
+
+def _refuse_new_surroundings(origin: Origin, addition: Table) -> None:
+    """An archive keeps only the titles and other sheets of its first workbook."""
+    known = {cell for sheet in origin.sheets for cell in sheet.cells}
+    own = addition.original.origin
+    place, first_row, _ = own.corner
+    for index, sheet in enumerate(own.sheets):
+        for cell in sheet.cells:
+            row, _, text, _ = cell
+            is_name = index == place and row == first_row - 1
+            if cell not in known and not (is_name and text.strip() in addition.frame.columns):
+                raise InputError(
+                    f"{addition.name}: {quoted(text)} in the sheet {quoted(sheet.name)} is no part "
+                    "of the table, and would be lost; take it out"
+                )
 
 
 def _joined_comments(frames: Sequence[pl.DataFrame], comments: Sequence[Comments]) -> Comments:

@@ -1,6 +1,8 @@
-"""The cells of JSON Lines, or of one JSON array of objects."""
+"""JSON Lines, or one JSON array of objects, to cells and back."""
 
 import re
+from collections.abc import Iterator
+from dataclasses import replace
 from typing import Any
 
 import msgspec
@@ -8,13 +10,15 @@ import polars as pl
 
 from nechain.formats.files import File, checked_text
 from nechain.formats.source import Rows
+from nechain.formats.tables import originals
 from nechain.formats.tables.delimited import Cells, without_blank_rows
+from nechain.formats.tables.originals import ABSENT, JSON, Origin, Original
 from nechain.support.errors import InputError
-from nechain.support.wording import first_line
+from nechain.support.wording import first_line, quoted
 
-JSON_LINES = (".jsonl", ".ndjson")
 _JSON_OBJECT = re.compile(rb'(\xef\xbb\xbf)?\s*\{\s*"')
 _JSON_ARRAY = re.compile(rb"(\xef\xbb\xbf)?\s*\[\s*\{")
+_MORE_DIGITS_THAN_A_FLOAT = r"[1-9][0-9.]{18}"
 
 
 def is_json(text: bytes) -> bool:
@@ -28,23 +32,56 @@ def json_file_cells(file: File) -> Cells:
 
 
 def json_cells(text: bytes, rows: Rows) -> Cells:
-    """A column for each key. One that mixes text and numbers becomes text."""
+    """A column for each key. Lists, objects and columns of mixed types become tagged text."""
+    columns, tags = {}, {}
+    has_nulls = b"null" in text
     try:
-        if _JSON_ARRAY.match(text):
-            records = msgspec.json.decode(text, type=list[dict[str, Any]])
-        else:
-            records = _json_lines(text, rows)
-        keys = dict.fromkeys(key for record in records for key in record)
-        columns = [_typed(key, [record.get(key) for record in records]) for key in keys]
+        records = _records(text, rows)
+        for key in dict.fromkeys(key for record in records for key in record):
+            column, types = originals.typed_column(key, [record.get(key) for record in records])
+            absent = column.is_null()
+            if has_nulls and column.has_nulls():
+                absent = pl.Series([key not in record for record in records])
+            columns[key] = column
+            if absent.any():
+                types = originals.no_tags(column) if types is None else types
+                types = types.set(absent, ABSENT)
+            if types is not None:
+                tags[key] = types
     except (msgspec.MsgspecError, RecursionError) as error:
         raise InputError(f"{rows.name}: is not valid JSON ({first_line(error)})") from None
-    return without_blank_rows(
-        Cells(pl.DataFrame(columns), rows, next_row=rows.first + text.count(b"\n"))
-    )
+    next_row = rows.first + text.count(b"\n")
+    cells = without_blank_rows(Cells(pl.DataFrame(columns), rows, next_row=next_row))
+    original = Original(Origin("json"), tags).of_rows(cells.rows.offsets)
+    if has_nulls and len(cells.frame) < sum(map(bool, records)):
+        original = replace(original, lost=("the rows that hold only nulls",))
+    return cells._replace(original=original)
 
 
-def _json_lines(text: bytes, rows: Rows) -> list[dict[str, Any]]:
-    decoder = msgspec.json.Decoder(dict[str, Any])
+def as_json_lines(frame: pl.DataFrame, original: Original) -> bytes:
+    """An object for each row. A tagged cell is written as the JSON value that it was."""
+    for column in frame:
+        _refuse_unwritable(column, is_restored=bool(original.origin.format))
+    if not original.tags:
+        return frame.write_ndjson().encode()
+    members = pl.DataFrame({c.name: _members(c, original.tags.get(c.name)) for c in frame})
+    lines = members.select("{" + pl.concat_str(pl.all(), separator=",", ignore_nulls=True) + "}\n")
+    return str(lines.to_series().str.join("").item()).encode()
+
+
+def json_text(column: pl.Series) -> pl.Series:
+    """Each value of a column as JSON."""
+    _refuse_unwritable(column, is_restored=True)
+    objects = column.to_frame("v").to_struct().struct.json_encode()
+    return objects.str.strip_prefix('{"v":').str.strip_suffix("}").alias(column.name)
+
+
+def _records(text: bytes, rows: Rows) -> list[dict[str, Any]]:
+    is_precise = pl.Series([text]).cast(pl.String).str.contains(_MORE_DIGITS_THAN_A_FLOAT).item()
+    hook = originals.exact_number if is_precise else None
+    if _JSON_ARRAY.match(text):
+        return msgspec.json.Decoder(list[dict[str, Any]], float_hook=hook).decode(text)
+    decoder = msgspec.json.Decoder(dict[str, Any], float_hook=hook)
     records: list[dict[str, Any]] = []
     try:
         records.extend(decoder.decode(line) if line.strip() else {} for line in text.split(b"\n"))
@@ -53,16 +90,37 @@ def _json_lines(text: bytes, rows: Rows) -> list[dict[str, Any]]:
     return records
 
 
-def _typed(name: str, values: list[Any]) -> pl.Series:
-    """A column of the values' one type, or else of their text, so that no digit is lost."""
-    types = set(map(type, values)) - {type(None)}
-    if len(types) <= 1 and not types & {dict, list}:
-        try:
-            return pl.Series(name, values, dtype=pl.Int64 if types == {int} else None)
-        except OverflowError, TypeError:
-            pass
-    text = [
-        value if value is None or isinstance(value, str) else msgspec.json.encode(value).decode()
-        for value in values
-    ]
-    return pl.Series(name, text, dtype=pl.String)
+def _members(column: pl.Series, tags: pl.Series | None) -> pl.Series:
+    """Each cell as "key":value, or null where its object lacks the key."""
+    values = json_text(column)
+    if tags is not None:
+        values = values.zip_with(tags.ne_missing(JSON), column.cast(pl.String))
+        values = values.set(tags.eq_missing(ABSENT), None)
+    return f"{msgspec.json.encode(column.name).decode()}:" + values
+
+
+def _refuse_unwritable(column: pl.Series, *, is_restored: bool) -> None:
+    """JSON has no bytes, NaN or infinity. In a table of results, the last two become null."""
+    for values in _leaves(column):
+        if values.dtype in (pl.Binary, pl.Object) or isinstance(values.dtype, pl.BaseExtension):
+            what = f"{values.dtype} values"
+        elif is_restored and values.dtype.is_float() and not values.is_finite().all():
+            what = "NaN or infinity"
+        else:
+            continue
+        raise InputError(
+            f"cannot hold the {what} of the column {quoted(column.name)}; use .parquet"
+        )
+
+
+def _leaves(column: pl.Series) -> Iterator[pl.Series]:
+    """The innermost values of a column of lists or structs."""
+    if isinstance(column.dtype, pl.Struct):
+        for field in column.struct.unnest():
+            yield from _leaves(field)
+    elif isinstance(column.dtype, pl.Map):
+        yield from _leaves(column.map.entries())
+    elif isinstance(column.dtype, pl.List | pl.Array):
+        yield from _leaves(column.explode())
+    else:
+        yield column

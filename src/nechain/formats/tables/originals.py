@@ -7,7 +7,7 @@ mixes types is therefore held as text, with a parallel column of tags that give 
 import datetime as dt
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from decimal import Decimal
 from typing import Any, Literal
 
@@ -21,6 +21,7 @@ ABSENT, JSON, DATE, CLOCK, DURATION, PADDED = "-", "j", "d", "t", "p", "s"
 type Tags = Mapping[str, pl.Series]
 
 _EXACT_INTEGERS = 2**53
+_TEMPORAL = (dt.date, dt.time, dt.timedelta)
 _ENCODER = msgspec.json.Encoder(decimal_format="number")
 _COLUMN_TYPES: dict[type, pl.DataType] = {
     str: pl.String(),
@@ -70,6 +71,18 @@ class Original:
     tags: Tags = field(default_factory=dict)
     lost: tuple[str, ...] = ()
 
+    def of_rows(self, rows: pl.Series | slice | None) -> Original:
+        """The same for some of the table's rows, or with None for all."""
+        if rows is None:
+            return self
+        tags = {name: column[rows] for name, column in self.tags.items()}
+        return replace(self, tags={n: t for n, t in tags.items() if t.null_count() < len(t)})
+
+
+def no_tags(column: pl.Series) -> pl.Series:
+    """The tags of a column whose cells need none."""
+    return pl.Series(column.name, dtype=pl.String).clear(len(column))
+
 
 def exact_number(text: str) -> float | Decimal:
     """A JSON decimal as a float, unless that would lose some of its digits."""
@@ -89,15 +102,12 @@ _PARSERS: dict[str, Callable[[str], Any]] = {
 
 def tagged_text(value: Any) -> tuple[Any, str | None]:
     """A value's text, and the tag with which `value_of` turns that back into the value."""
-    match value:
-        case None | str():
-            return value, None
-        case dt.date():
-            return value.isoformat(), DATE
-        case dt.time():
-            return value.isoformat(), CLOCK
-        case dt.timedelta():
+    if value is None or isinstance(value, str):
+        return value, None
+    if isinstance(value, _TEMPORAL):
+        if isinstance(value, dt.timedelta):
             return msgspec.to_builtins(value), DURATION
+        return value.isoformat(), DATE if isinstance(value, dt.date) else CLOCK
     try:
         return _ENCODER.encode(value).decode(), JSON
     except TypeError:
@@ -141,7 +151,7 @@ def sheet_column(name: str, values: Sequence[Any]) -> tuple[pl.Series, pl.Series
         days = moments.cast(pl.Date)
         return (days if days.cast(moments.dtype).equals(moments) else moments), None
     if float in types:
-        values = [int(value) if _is_whole(value) else value for value in values]
+        values = list(map(whole_as_int, values))
     return typed_column(name, values)
 
 
@@ -158,14 +168,14 @@ def restored_frame(frame: pl.DataFrame, original: Original) -> pl.DataFrame:
 def joined(parts: Sequence[tuple[pl.DataFrame, Original]]) -> tuple[pl.DataFrame, Original]:
     """Consecutive parts of a table as one. A column whose type differs between them is retyped."""
     first, origin = parts[0][0], parts[0][1].origin
-    if not any(original.tags or frame.schema != first.schema for frame, original in parts):
-        return pl.concat(frame for frame, _ in parts), parts[0][1]
+    is_retyped = origin.types_each_cell and any(f.schema != first.schema for f, _ in parts)
+    if not is_retyped and not any(original.tags for _, original in parts):
+        return pl.concat([frame for frame, _ in parts], how="vertical_relaxed"), parts[0][1]
     retyped = sheet_column if origin.format == "workbook" else typed_column
     columns, tags = {}, {}
     for name in first.columns:
         own = pl.concat(
-            original.tags.get(name, pl.Series(name, dtype=pl.String).clear(len(frame)))
-            for frame, original in parts
+            original.tags.get(name, no_tags(frame[name])).alias(name) for frame, original in parts
         )
         if len({frame[name].dtype for frame, _ in parts}) == 1:
             columns[name] = pl.concat(frame[name] for frame, _ in parts)
@@ -176,11 +186,13 @@ def joined(parts: Sequence[tuple[pl.DataFrame, Original]]) -> tuple[pl.DataFrame
             own = own if types is None else own.fill_null(types)
         if own.null_count() < len(own):
             tags[name] = own
-    return pl.DataFrame(columns), Original(origin, tags)
+    return pl.DataFrame(columns), replace(parts[0][1], tags=tags)
 
 
-def _is_whole(value: Any) -> bool:
-    return type(value) is float and value.is_integer() and abs(value) <= _EXACT_INTEGERS
+def whole_as_int(value: Any) -> Any:
+    """A sheet's value, with 7.0 as 7."""
+    is_whole = type(value) is float and value.is_integer() and abs(value) <= _EXACT_INTEGERS
+    return int(value) if is_whole else value
 
 
 def _native_column(name: str, values: list[Any]) -> pl.Series:

@@ -1,106 +1,137 @@
-"""Excel workbooks."""
+"""The cells of an Excel workbook's table, and what stands round it."""
 
+import datetime as dt
 import io
-import logging
+from collections.abc import Sequence
+from functools import cache
+from typing import Any
+from xml.etree.ElementTree import ParseError
 
 import polars as pl
-lazy import fastexcel
-lazy import xlsxwriter
-lazy from fastexcel import ExcelReader
+lazy from python_calamine import CalamineError, CalamineWorkbook, SheetTypeEnum, SheetVisibleEnum
 
 from nechain.formats.columns.roles import roles_by_name
-from nechain.formats.files import File
+from nechain.formats.files import ZIP_MAGIC, File
 from nechain.formats.source import Rows
+from nechain.formats.tables import originals
 from nechain.formats.tables.delimited import Cells, column_names, without_blank_rows
 from nechain.formats.tables.dialect import header_row
-from nechain.support.errors import InputError, TooLargeError
+from nechain.formats.tables.originals import PADDED, Origin, Original, Sheet
+from nechain.formats.tables.sheet_xml import SheetScanner
+from nechain.formats.unpacking import reporting_damage
+from nechain.support.errors import InputError
 from nechain.support.wording import first_line, listed, quoted
 
-SHEET_ROWS = 1_048_575
-_CELL_CHARACTERS = 32_767
-_EXACT_DIGITS = 15
+# We give a sheet this name when the spaces round its labels are part of them.
+VERBATIM_SHEET = "history (spaces count)"
 _HEADER_SAMPLE_ROWS = 60
-# We give a sheet this name when a space round one of its labels is no slip of the hand.
-_VERBATIM_SHEET = "history (spaces count)"
+# Another sheet is kept beside the table only if its XML is at most this long.
+_KEPT_SHEET_BYTES = 2**22
+
+
+class _Grid:
+    """One sheet's values, row by row from its first filled row and column."""
+
+    def __init__(self, book: CalamineWorkbook, scanner: SheetScanner | None, name: str) -> None:
+        if scanner is not None:
+            scanner.check_area(name)
+        sheet = book.get_sheet_by_name(name, load_merged_cells=False)
+        self.top, self.left = sheet.start or (0, 0)
+        self.rows: list[list[Any]] = sheet.to_python(empty_as_none=True)
+        self.lost: tuple[str, ...] = ()
+        if scanner is not None:
+            self.lost, early_dates = scanner.scan(name)
+            for row, column, date in early_dates:
+                if isinstance(self.rows[row - self.top][column - self.left], dt.time):
+                    self.rows[row - self.top][column - self.left] = date
+
+    def header(self) -> tuple[list[str] | None, int]:
+        """The header's cells, and the number of rows above the data."""
+        sample = [[_text(cell)[0] or "" for cell in row] for row in self.rows[:_HEADER_SAMPLE_ROWS]]
+        filled = [index for index, row in enumerate(sample) if any(row)]
+        found = header_row([sample[index] for index in filled])
+        return (None, 0) if found is None else (sample[filled[found]], filled[found] + 1)
+
+    def cells(self, stop: int | None) -> tuple[tuple[int, int, str, str | None], ...]:
+        """The filled cells of the first rows, as a `Sheet` keeps them."""
+        return tuple(
+            (row, column, *_text(value))
+            for row, values in enumerate(self.rows[:stop], self.top)
+            for column, value in enumerate(values, self.left)
+            if value is not None
+        )
 
 
 def read_workbook(file: File, sheet: str | None) -> Cells:
     """The cells of the named sheet, or of the only one that holds a table."""
-
-    # It would warn of each empty column.
-    logging.getLogger("fastexcel").setLevel(logging.ERROR)
     try:
-        workbook = fastexcel.read_excel(file.data)
-        chosen = _chosen_sheet(workbook, sheet, file.name)
-        header, skipped = _header(workbook, chosen)
-        text = workbook.load_sheet(chosen, header_row=None, skip_rows=skipped, dtypes="string")
-        typed = workbook.load_sheet(
-            chosen, header_row=None, skip_rows=skipped, schema_sample_rows=None
-        )
-        padded = pl.DataFrame(
-            list(map(_plainest, typed.to_polars(), text.to_polars(), strict=True))
-        )
-    except fastexcel.FastExcelError as error:
+        with reporting_damage(file.name):
+            return _read(file, sheet)
+    except (CalamineError, KeyError, ParseError) as error:
         raise InputError(f"{file.name}: is not a readable workbook ({first_line(error)})") from None
-    padded.columns = column_names(header, padded.width)
-    trimmed = padded.with_columns(pl.col(pl.String).str.strip_chars().replace("", None))
-    rows = Rows(file.name, skipped + 1)
-    return without_blank_rows(Cells(padded if chosen == _VERBATIM_SHEET else trimmed, rows, padded))
 
 
-def as_workbook(frame: pl.DataFrame, name: str) -> bytes:
-    """One sheet. Text is never a formula, and a number that a sheet would round is text too."""
-
-    content = io.BytesIO()
-    with xlsxwriter.Workbook(content, {"in_memory": True}) as workbook:
-        has_spaces = any(c.str.contains(r"^\s|\s$").any() for c in frame.select(pl.col(pl.String)))
-        sheet = workbook.add_worksheet(_VERBATIM_SHEET if has_spaces else "history")
-        for place, column in enumerate(frame):
-            text = column.cast(pl.String)
-            if (text.str.len_chars() > _CELL_CHARACTERS).any():
-                raise TooLargeError(f"{name}: a cell holds at most {_CELL_CHARACTERS:,} characters")
-            is_short = column.dtype.is_numeric() and (text.str.len_bytes() <= _EXACT_DIGITS).all()
-            is_exact = is_short and column.is_finite().all()
-            put = sheet.write_number if is_exact else sheet.write_string
-            sheet.write_string(0, place, column.name)
-            for row, value in enumerate(column if is_exact else text, 1):
-                if value is not None:
-                    put(row, place, value)
-    return content.getvalue()
-
-
-def _chosen_sheet(workbook: ExcelReader, sheet: str | None, name: str) -> str:
-    names = workbook.sheet_names
+def _read(file: File, sheet: str | None) -> Cells:
+    book = CalamineWorkbook.from_filelike(io.BytesIO(file.data))
+    # The old binary format has no XML to scan, and its sheets are small.
+    scanner = SheetScanner(file) if file.data.startswith(ZIP_MAGIC) else None
+    grid = cache(lambda name: _Grid(book, scanner, name))
+    worksheets = [each for each in book.sheets_metadata if each.typ == SheetTypeEnum.WorkSheet]
+    names = [each.name for each in worksheets]
     if sheet is not None and sheet not in names:
-        raise InputError(f"{name}: has no sheet {quoted(sheet)}, only {listed(names)}")
-    if sheet is not None or len(names) == 1:
-        return sheet or names[0]
-    filled = [each for each in names if workbook.load_sheet(each, header_row=None, n_rows=1).width]
-    named = [each for each in filled if "source" in roles_by_name(_header(workbook, each)[0] or [])]
+        raise InputError(f"{file.name}: has no sheet {quoted(sheet)}, only {listed(names)}")
+    chosen = sheet or _only_table({name: grid(name) for name in names}, file.name)
+    table = grid(chosen)
+    header, skipped = table.header()
+    sheets, lost = [], []
+    for each in worksheets:
+        if each.name != chosen and scanner and scanner.size(each.name) > _KEPT_SHEET_BYTES:
+            lost.append(f"the large sheet {quoted(each.name)}")
+            continue
+        cells = grid(each.name).cells(skipped if each.name == chosen else None)
+        sheets.append(Sheet(each.name, cells, each.visible != SheetVisibleEnum.Visible))
+        lost += grid(each.name).lost
+    corner = ([each.name for each in sheets].index(chosen), table.top + skipped, table.left)
+    origin = Origin("workbook", sheets=tuple(sheets), corner=corner)
+    columns = list(zip(*table.rows[skipped:], strict=True)) or [()] * len(header or ())
+    return _cells(
+        dict(zip(column_names(header, len(columns)), columns, strict=True)),
+        Rows(file.name, table.top + skipped + 1),
+        Original(origin, lost=tuple(dict.fromkeys(lost))),
+        trim=chosen != VERBATIM_SHEET,
+    )
+
+
+def _only_table(grids: dict[str, _Grid], name: str) -> str:
+    if len(grids) == 1:
+        return next(iter(grids))
+    filled = [each for each, grid in grids.items() if grid.rows]
+    named = [each for each in filled if "source" in roles_by_name(grids[each].header()[0] or [])]
     if len(named or filled) != 1:
         raise InputError(
-            f"{name}: has the sheets {listed(filled or names)}; choose one with --sheet"
+            f"{name}: has the sheets {listed(filled or list(grids))}; choose one with --sheet"
         )
     return (named or filled)[0]
 
 
-def _header(workbook: ExcelReader, sheet: str) -> tuple[list[str] | None, int]:
-    """The header's cells, and the number of rows above the data."""
-    opening = workbook.load_sheet(
-        sheet, header_row=None, skip_rows=0, n_rows=_HEADER_SAMPLE_ROWS, dtypes="string"
-    )
-    sample = [[cell or "" for cell in row] for row in opening.to_polars().rows()]
-    filled = [index for index, row in enumerate(sample) if any(row)]
-    found = header_row([sample[index] for index in filled])
-    return (None, 0) if found is None else (sample[filled[found]], filled[found] + 1)
+def _cells(
+    values: dict[str, Sequence[Any]], rows: Rows, original: Original, *, trim: bool
+) -> Cells:
+    padded, trimmed, tags = {}, {}, {}
+    for name, cells in values.items():
+        column, types = originals.sheet_column(name, cells)
+        padded[name] = trimmed[name] = column
+        if column.dtype == pl.String:
+            trimmed[name] = (column.str.strip_chars() if trim else column).replace("", None)
+            if (has_spaces := trimmed[name].ne_missing(column)).any():
+                types = originals.no_tags(column) if types is None else types
+                types = (PADDED + column).zip_with(has_spaces, types)
+        if types is not None:
+            tags[name] = types
+    found = without_blank_rows(Cells(pl.DataFrame(trimmed), rows, pl.DataFrame(padded)))
+    tagged = Original(original.origin, tags, original.lost)
+    return found._replace(original=tagged.of_rows(found.rows.offsets))
 
 
-def _plainest(typed: pl.Series, text: pl.Series) -> pl.Series:
-    """A sheet has only floats and datetimes, and its reader takes a label such as NA for a gap."""
-    if typed.null_count() > text.null_count():
-        return text
-    plain = {pl.Float64: pl.Int64, pl.Datetime: pl.Date}.get(type(typed.dtype))
-    if plain is None:
-        return typed
-    narrow = typed.cast(plain, strict=False)
-    return narrow if narrow.cast(typed.dtype).equals(typed) else typed
+def _text(value: Any) -> tuple[str, str | None]:
+    return originals.tagged_text(originals.whole_as_int(value))

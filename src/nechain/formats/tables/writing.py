@@ -15,10 +15,14 @@ lazy from pyarrow.parquet import ParquetWriter
 from nechain.formats import files, unpacking
 from nechain.formats.columns.cells import guarded
 from nechain.formats.columns.time_cells import as_text
-from nechain.formats.registry import JSON_LINES, PARQUET, SEPARATORS, WORKBOOK
+from nechain.formats.registry import DELIMITED, JSON_LINES, PARQUET, SEPARATORS, WORKBOOK, named_by
 from nechain.formats.registry import TABLE_SUFFIXES as TABLE_SUFFIXES
+from nechain.formats.tables import originals
+from nechain.formats.tables.arrow import to_arrow
 from nechain.formats.tables.dialect import SPACES, Dialect
-from nechain.formats.tables.workbook import SHEET_ROWS, as_workbook
+from nechain.formats.tables.json_rows import as_json_lines
+from nechain.formats.tables.originals import Original
+from nechain.formats.tables.workbook_writing import SHEET_ROWS, as_workbook
 from nechain.support.atomic import atomic_write
 from nechain.support.errors import InputError, TooLargeError
 from nechain.support.wording import first_line
@@ -32,39 +36,51 @@ class TableWriter:
 
     def __init__(self, stream: BinaryIO, name: str, suffix: str, dialect: Dialect | None) -> None:
         self._stream, self._name, self._suffix, self._dialect = stream, name, suffix, dialect
+        self._format = named_by(name) or DELIMITED
         self._is_started = False
-        self._held: list[pl.DataFrame] = []
+        self._held: list[tuple[pl.DataFrame, Original]] = []
         self._parquet: Any = None
         self.closing = ExitStack()
 
-    def write(self, frame: pl.DataFrame) -> None:
-        """Append rows. Text formats pass them on at once, so that a pipe sees them."""
-        try:
-            if self._suffix in PARQUET.suffixes:
-                self._write_parquet(frame)
-            elif self._suffix in WORKBOOK.suffixes:
-                self._hold(frame)
-            elif self._suffix in JSON_LINES.suffixes:
-                self._pass_on(_with_text_dates(frame).write_ndjson().encode())
+    def write(self, frame: pl.DataFrame, original: Original | None = None) -> None:
+        """Append rows. Text formats pass them on at once, so that a pipe sees them.
+
+        With the `original` of a table that was read, each value goes back in its own type.
+        """
+        original = original or Original()
+        with self._naming_faults():
+            if self._format is PARQUET:
+                self._write_parquet(frame, original)
+            elif self._format is WORKBOOK:
+                self._hold(frame.drop(original.origin.derived), original)
+            elif self._format is JSON_LINES:
+                own = _with_text_dates(frame.drop(original.origin.derived))
+                self._pass_on(as_json_lines(own, original))
             else:
-                self._pass_on(self._delimited(frame))
-        except pl.exceptions.PolarsError as error:
-            raise InputError(
-                f"{self._name}: cannot hold this table ({first_line(error)})"
-            ) from None
+                self._pass_on(self._delimited(frame.drop(original.origin.derived)))
         self._is_started = True
 
     def comment(self, line: str) -> None:
         """Append a comment line, if the format is delimited text."""
-        if self._suffix not in (*JSON_LINES.suffixes, *PARQUET.suffixes, *WORKBOOK.suffixes):
+        if self._format is DELIMITED:
             self._pass_on(f"{line}\n".encode())
 
     def finish(self) -> None:
         """Write what has to wait for the last row."""
         if self._held:
-            self._stream.write(
-                as_workbook(pl.concat(self._held, how="vertical_relaxed"), self._name)
-            )
+            with self._naming_faults():
+                self._stream.write(as_workbook(*originals.joined(self._held)))
+
+    @contextmanager
+    def _naming_faults(self) -> Iterator[None]:
+        try:
+            yield
+        except (InputError, TooLargeError) as error:
+            raise type(error)(f"{self._name}: {error}") from None
+        except pl.exceptions.PolarsError as error:
+            raise InputError(
+                f"{self._name}: cannot hold this table ({first_line(error)})"
+            ) from None
 
     def _pass_on(self, text: bytes) -> None:
         self._stream.write(text)
@@ -85,9 +101,8 @@ class TableWriter:
             opening += _lines(names.cast(pl.String), separator, guard=self._dialect is None)
         return opening + text
 
-    def _write_parquet(self, frame: pl.DataFrame) -> None:
-
-        rows = frame.to_arrow()
+    def _write_parquet(self, frame: pl.DataFrame, original: Original) -> None:
+        rows = to_arrow(originals.restored_frame(frame, original), original.origin.arrow_types)
         if self._parquet is None:
             writer = ParquetWriter(
                 self._stream, rows.schema, compression="zstd", write_page_checksum=True
@@ -95,12 +110,11 @@ class TableWriter:
             self._parquet = self.closing.enter_context(writer)
         self._parquet.write_table(rows)
 
-    def _hold(self, frame: pl.DataFrame) -> None:
-        self._held.append(_with_text_dates(frame))
-        if sum(map(len, self._held)) > SHEET_ROWS:
-            raise TooLargeError(
-                f"{self._name}: a sheet holds at most {SHEET_ROWS:,} rows; use .csv or .parquet"
-            )
+    def _hold(self, frame: pl.DataFrame, original: Original) -> None:
+        self._held.append((frame, original))
+        above = max(original.origin.corner[1] - 1, 0)
+        if above + sum(len(frame) for frame, _ in self._held) > SHEET_ROWS:
+            raise TooLargeError(f"a sheet holds at most {SHEET_ROWS:,} rows; use .csv or .parquet")
 
 
 @contextmanager
