@@ -16,10 +16,23 @@ from nechain.archive.coders.text import pack_bytes, unpack_bytes
 from nechain.archive.container import MAGIC, Tag
 from nechain.archive.header import Header
 from nechain.inference.watch import state_file
+from nechain.models.adaptive import version_1
+from nechain.models.adaptive.counting import Counting
+from nechain.models.adaptive.messages.settings import MessageSettings
+from nechain.models.adaptive.ticks.settings import TickSettings
 from tests.archive.golden.make import FOLDER, make
 from tests.archive.samples import archive_of, random_frame, records_of
 
 FRAME = random_frame(1, 40)
+
+
+class LaterCounting(Counting, frozen=True):
+    listed: int = 2
+
+
+class LaterAdaptive(nc.Adaptive, frozen=True, kw_only=True):
+    messages: MessageSettings = nc.Adaptive.fast().messages
+    samples: TickSettings = nc.Adaptive.fast().samples
 
 
 def codecs_of(archive):
@@ -125,6 +138,23 @@ def test_an_unknown_field_of_a_block_or_its_model_is_from_a_newer_version():
     ):
         with pytest.raises(nc.NewerVersionError, match="newer version"):
             nc.decompress(changed)
+
+
+@pytest.mark.parametrize("name", ["messages", "samples", "counting"])
+def test_changing_a_user_default_orphans_nothing(name, monkeypatch):
+    def omit_settings(description):
+        if name == "counting":
+            description["counting"].clear()
+        else:
+            del description["adaptive"][name]
+
+    model = Counting() if name == "counting" else nc.Adaptive(stream=name)
+    archive = with_model(nc.compress(FRAME, model=model), omit_settings)
+    # A struct's defaults cannot be patched, so later defaults are those of a subclass.
+    later = type(model).__name__, LaterCounting if name == "counting" else LaterAdaptive
+    monkeypatch.setattr(version_1, *later)
+    assert nc.compress(FRAME, model=later[1]()) != nc.compress(FRAME, model=type(model)())
+    assert nc.decompress(archive) == nc.read(FRAME)
 
 
 def test_what_a_header_omits_keeps_the_meaning_of_version_1():

@@ -15,6 +15,7 @@ from nechain.history.history import History
 from nechain.history.times import TimeGrid, Times
 from nechain.models.adaptive.counting import Counting, CountingProcess
 from nechain.models.adaptive.model import Adaptive
+from nechain.models.adaptive.version_1 import decode_adaptive, decode_counting
 from nechain.models.chain.definition import Definition, Timeline
 from nechain.models.chain.files import ChainFile, from_file, to_file
 from nechain.models.chain.process import ChainProcess
@@ -133,9 +134,9 @@ def _described(description: bytes) -> Model:
     found = unpack_description(description, _Description)
     with decoding("a model"):
         if found.adaptive is not None:
-            return msgspec.convert(found.adaptive, Adaptive)
+            return decode_adaptive(found.adaptive)
         if found.counting is not None:
-            return msgspec.convert(found.counting, Counting)
+            return decode_counting(found.counting)
     return from_file(found.chain or ChainFile())
 
 
