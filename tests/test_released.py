@@ -67,6 +67,13 @@ def history_of(name, lines):
     return nc.History.from_frame(rows_of(name, lines), kind=kind, directed=True)
 
 
+def nonzero_values(tree):
+    """A model file's values, less the zeros, which it need not write."""
+    if isinstance(tree, dict):
+        return {key: nonzero_values(value) for key, value in tree.items() if value != 0}
+    return list(map(nonzero_values, tree)) if isinstance(tree, list) else tree
+
+
 def test_every_released_file_is_tested(released):
     names = [*TABLES, *STATES, *MODELS, *GRAPHS, "chain.nec"]
     found = {path.relative_to(released).as_posix() for path in released.glob("*/*")}
@@ -119,7 +126,7 @@ def test_a_model_file_keeps_every_parameter_and_explains_its_data(name, release,
     chain = nc.load_model(release / name)
     chain.save(tmp_path / name)
     stored, again = (tomllib.loads((folder / name).read_text()) for folder in (release, tmp_path))
-    assert again | {"format": 1} == stored
+    assert nonzero_values(again | {"format": 1}) == nonzero_values(stored)
     source, count = MODELS[name]
     history = history_of(source, lines_of(data, source)[:count])
     assert 0 < chain.score(history).total < np.inf

@@ -13,6 +13,7 @@ from hypothesis import strategies as st
 
 import nechain as nc
 from nechain.archive import appending
+from tests.archive.golden.make import FOLDER
 from tests.archive.samples import EVENTS, in_parts, random_frame
 
 
@@ -246,6 +247,26 @@ def test_rows_are_not_read_otherwise_than_the_table_that_they_join(option, tmp_p
     nc.compress_file(first, tmp_path / "x.nec", fast=True)
     with pytest.raises(nc.InputError, match="would mean something else"):
         nc.append(tmp_path / "x.nec", second, **option)
+
+
+def test_sampled_contacts_that_turn_out_directed_need_an_option(tmp_path):
+    path, back = tmp_path / "x.nec", tmp_path / "back.csv"
+    nc.compress_file(FOLDER / "rising.csv", path, fast=True)
+    assert not nc.read(path).directed
+    last = pl.read_csv(FOLDER / "rising.csv")[-1:].with_columns(pl.col("time") + 20)
+    last.with_columns(source="target", target="source").write_csv(back)
+    with pytest.raises(nc.InputError, match=r"directed=True.*--undirected"):
+        nc.append(path, back)
+    assert nc.append(path, back, directed=False).events == 1
+
+
+def test_a_word_among_numbered_ids_may_not_change_an_earlier_label(tmp_path):
+    bodies = "1,1e+05,2 2,100000,3", "3,bob,ann"
+    first, second, both = text_files(tmp_path, "time,source,target", *bodies)
+    assert nc.read(first).nodes + 2 < nc.read(both).nodes
+    nc.compress_file(first, tmp_path / "x.nec", fast=True)
+    with pytest.raises(nc.InputError, match="changes its history; decompress"):
+        nc.append(tmp_path / "x.nec", second)
 
 
 def generated_table(kind, random, first_step):

@@ -17,6 +17,7 @@ from nechain.archive.segments import Settings
 from nechain.archive.sources import kept_table, parsed, refuse_loss
 from nechain.archive.tables.rows import continuing, joined_tables
 from nechain.formats import files
+from nechain.formats.columns.roles import Roles
 from nechain.formats.options import ReadOptions
 from nechain.formats.snapshots.series import read_snapshots
 from nechain.formats.source import Rows, Source, naming
@@ -55,9 +56,9 @@ def name_of(addition: Source | History) -> str:
 
 def later_history(old: History, addition: Source | History) -> History:
     """The addition's own history, if it can follow the old one."""
-    if isinstance(addition, Table):
+    if isinstance(addition, Table) and addition.layout.strict:
         # On their own, later events may well contradict the state.
-        addition = _with_layout(addition, strict=False)
+        addition = addition.with_layout(strict=False)
     later = addition if isinstance(addition, History) else addition.history()
     with naming(name_of(addition)):
         if _summary(later) != _summary(old):
@@ -93,7 +94,7 @@ def table_to_keep(
     if preamble and preamble != (old.dialect.preamble if old.dialect else ()):
         raise InputError(f"{table.name}: the lines above its rows would be lost; take them out")
     kept = replace(table, layout=old.layout)
-    kept = _with_layout(kept, directed=header.directed, strict=table.layout.strict)
+    kept = kept.with_layout(directed=header.directed, strict=table.layout.strict)
     if kept.layout != table.layout and not kept.events().equals(table.events()):
         raise InputError(
             f"{table.name}: its rows would mean something else in the archive's table "
@@ -114,15 +115,18 @@ def check_reading(header: Header, old: Sequence[Table], addition: Table) -> None
     stated = ReadOptions(**{name: value for name, value in stored.items() if name in header.stated})
 
     def misread(tables: Sequence[Table]) -> dict[str, Any]:
-        """The options that would be guessed otherwise, if that changes the history."""
+        """The settings that would be guessed otherwise, if that changes the history."""
         table = joined_tables(tables)
-        table = _with_layout(replace(table, layout=addition.layout), strict=False)
-        cells = Cells(table.frame, Rows(_LONGER_TABLE), comments=table.comments)
+        table = replace(table, layout=addition.layout).with_layout(strict=False)
+        cells = Cells(
+            table.frame, Rows(_LONGER_TABLE), comments=table.comments, original=table.original
+        )
         guess = table_of(cells, table.dialect, stated)
         if guess.layout == table.layout or (history := guess.history()) == table.history():
             return {}
         guessed = vars(Header.of(history, guess).completing(ReadOptions()))
-        return {name: value for name, value in guessed.items() if value != stored[name]}
+        own, other = (msgspec.structs.asdict(each.layout) for each in (table, guess))
+        return _changed(stored, guessed) or _changed(own, other)
 
     def misread_before() -> set[str] | None:
         try:
@@ -141,13 +145,15 @@ def check_reading(header: Header, old: Sequence[Table], addition: Table) -> None
     if not changes or (before := misread_before()) is None:
         return
     if names := [name for name in changes if name not in before]:
-        found = ", ".join(f"{name}={changes[name]!r}" for name in names)
-        kept = ", ".join(f"{name}={stored[name]!r}" for name in names)
-        flags = " ".join(_flag(name, stored[name]) for name in names)
+        found = ", ".join(_keyword(name, changes[name]) for name in names)
+        remedy = "decompress the archive and compress all the rows together"
+        if stored.keys() >= set(names):
+            flags = " ".join(_flag(name, stored[name]) for name in names)
+            keywords = ", ".join(_keyword(name, stored[name]) for name in names)
+            remedy = f"to keep the old reading give {flags} ({keywords}), or else {remedy}"
         raise InputError(
-            f"{addition.name}: {_LONGER_TABLE} would be read with {found}, unlike its history so "
-            f"far; to keep that reading give {flags} ({kept}), or else decompress the archive and "
-            "compress all the rows together"
+            f"{addition.name}: {_LONGER_TABLE} would be read with {found}, which changes its "
+            f"history; {remedy}"
         )
 
 
@@ -163,15 +169,18 @@ def _parsed(header: Header, source: Any, options: ReadOptions) -> Source | Histo
     return read_snapshots(files.display_name(source), files.files_in(source), options)
 
 
-def _with_layout(table: Table, **changes: Any) -> Table:
-    layout = msgspec.structs.replace(table.layout, **changes)
-    return table if layout == table.layout else replace(table, layout=layout)
-
-
 def _summary(history: History) -> str:
     times = "zoned dates" if history.zoned else "dates" if is_dated(history.times) else "numbers"
     direction = "directed" if history.directed else "undirected"
     return f"{direction} {history.kind}{' of a multigraph' * history.multigraph}, timed by {times}"
+
+
+def _changed(old: dict[str, Any], new: dict[str, Any]) -> dict[str, Any]:
+    return {name: value for name, value in new.items() if value != old[name]}
+
+
+def _keyword(name: str, value: object) -> str:
+    return f"{name}={value.columns() if isinstance(value, Roles) else value!r}"
 
 
 def _flag(name: str, value: object) -> str:

@@ -16,7 +16,7 @@ from nechain.archive.blocks.codecs import Model
 from nechain.archive.blocks.sections import own_steps
 from nechain.archive.container import Record, Tag, write_records
 from nechain.archive.decompression import refuse_same_file
-from nechain.archive.header import Header, Reading
+from nechain.archive.header import Header, StoredOptions
 from nechain.archive.segments import BLOCK_EVENTS, Segment, Settings, encode_segments
 from nechain.archive.sources import kept, kept_table, parsed, reshapes
 from nechain.archive.tables.rows import TableRows
@@ -52,11 +52,11 @@ class Compressed:
     def write(self, records: Iterable[Record], stream: BinaryIO) -> None:
         """Write an archive, counting its blocks and bytes."""
 
-        def tally(record: Record) -> Record:
+        def count_block(record: Record) -> Record:
             self.blocks += record.tag == Tag.BLOCK
             return record
 
-        self.bytes = write_records(map(tally, records), stream)
+        self.bytes = write_records(map(count_block, records), stream)
 
     def __str__(self) -> str:
         if self.appended:
@@ -85,7 +85,7 @@ def compress(
         and any other under `Adaptive()`.
     fast: use a simpler model, which is much faster and compresses less.
     verify: decode each block again before accepting it.
-    block_events: the least events in a block. Blocks are coded side by side, on `executor`.
+    block_events: the least events in a block. Blocks are coded in parallel, on `executor`.
     """
     settings = Settings(model, fast, topology_only, verify, block_events, executor)
     buffers: list[io.BytesIO] = []
@@ -148,7 +148,7 @@ def _store_whole(
 ) -> Compressed:
     source = parsed(source, options)
     history, table = kept(source, shaping, topology_only=settings.topology_only)
-    header = Header.of(history, table, Reading.of(source, options)).with_stated(options)
+    header = Header.of(history, table, StoredOptions.of(source, options)).with_stated(options)
     del source  # Columns that are not kept need not stay in memory.
     if history.events >= 2 * (settings.block_events or BLOCK_EVENTS):
         header = header.with_interval(history)
@@ -168,7 +168,7 @@ def _store_batches(
         return _store_whole(opening, stream, options, shaping, settings)
     sample = shaping.apply(streaming.first_row(opening).history())
     table = kept_table(opening, topology_only=topology_only)
-    header = Header.of(sample, table, Reading.of(opening, options)).with_stated(options)
+    header = Header.of(sample, table, StoredOptions.of(opening, options)).with_stated(options)
     result = Compressed(keeps_table=table is not None, notes=[sample.notes[0]])
     segments = streaming.stream_segments(
         sample, chain(iter([opening]), later), block_rows=rows, topology_only=topology_only

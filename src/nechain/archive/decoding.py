@@ -64,7 +64,7 @@ def opened(archive: Archive) -> Iterator[tuple[Header, Iterator[Packed]]]:
 def decode_blocks(
     header: Header, blocks: Iterable[Packed], executor: Executor | None
 ) -> Iterator[Decoded]:
-    """Decode blocks side by side, and yield them in order."""
+    """Decode blocks in parallel, and yield them in order."""
     work, previous = partial(_decode, header), None
     with progress.task("Decompressing") as advance:
         for decoded in run_each(work, blocks, executor, ahead=in_flight(executor)):

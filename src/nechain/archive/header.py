@@ -45,8 +45,8 @@ class TableHeader(Named, frozen=True):
             raise ValueError("the dialect does not fit the columns")
 
 
-class Reading(Named, frozen=True):
-    """The options that later data must be read with too, or its events would mean other things."""
+class StoredOptions(Named, frozen=True):
+    """The reading options of an archive without a table. Appended data is read with them too."""
 
     columns: dict[str, str] | None = None
     bipartite: bool | None = None
@@ -56,7 +56,7 @@ class Reading(Named, frozen=True):
     name_pattern: str | None = None
 
     @classmethod
-    def of(cls, source: Source | History, options: ReadOptions) -> Reading:
+    def of(cls, source: Source | History, options: ReadOptions) -> StoredOptions:
         """What the caller said about a source, and whether it was found to be bipartite."""
         columns, bipartite = None, options.bipartite
         if isinstance(source, Table):
@@ -69,7 +69,7 @@ class Reading(Named, frozen=True):
 
 
 class Header(Named, frozen=True):
-    """Durations and times are written as on the command line."""
+    """The first record of an archive. Durations and times are written as on the command line."""
 
     kind: Kind
     directed: bool
@@ -80,15 +80,15 @@ class Header(Named, frozen=True):
     sampling_interval: int | float | str | None = None
     resumptions: tuple[int | float | str, ...] = ()
     table: TableHeader | None = None
-    reading: Reading | None = None
+    reading: StoredOptions | None = None
     # With a table: the reading options that the caller gave, as opposed to those that were guessed.
     stated: tuple[str, ...] = ()
 
     @classmethod
     def of(
-        cls, history: History, table: Table | None = None, reading: Reading | None = None
+        cls, history: History, table: Table | None = None, reading: StoredOptions | None = None
     ) -> Header:
-        """The header of a history. A table that is kept says itself how it was read."""
+        """The header of a history. A kept table's layout makes `reading` redundant."""
         return cls(
             history.kind,
             history.directed,
@@ -99,7 +99,7 @@ class Header(Named, frozen=True):
             _written(history.known_interval),
             tuple(map(format_time, history.resumptions)),
             None if table is None else TableHeader.of(table),
-            reading if table is None and reading != Reading() else None,
+            reading if table is None and reading != StoredOptions() else None,
         )
 
     @classmethod
@@ -144,7 +144,7 @@ class Header(Named, frozen=True):
             stated |= msgspec.structs.asdict(self.reading)
         if self.table is not None:
             layout = self.table.layout
-            stated |= {"columns": layout.roles.columns(), "bipartite": layout.bipartite}
+            stated |= {"columns": layout.roles, "bipartite": layout.bipartite}
             stated |= {"time_format": layout.time_format, "min_weight": layout.min_weight}
         return replace(options, **{k: v for k, v in stated.items() if getattr(options, k) is None})
 
@@ -161,7 +161,7 @@ class Header(Named, frozen=True):
         )
 
     def with_resumptions(self, history: History) -> History:
-        """A history joined from blocks, which knows again where stretches were left out of it."""
+        """A decoded history, with the times at which it resumes after excluded periods."""
         try:
             times = [parse_time(time, history.times) for time in self.resumptions]
         except InputError:

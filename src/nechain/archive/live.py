@@ -11,7 +11,7 @@ import polars as pl
 
 from nechain.archive.blocks.block import Block, Section, in_use, open_block, start_block
 from nechain.archive.blocks.codecs import Model, grid_for
-from nechain.archive.blocks.pieces import Piece, PieceReader, PieceWriter, Stretch
+from nechain.archive.blocks.pieces import Piece, PieceReader, PieceWriter, StepsToCode
 from nechain.archive.blocks.sections import own_steps
 from nechain.archive.coders.structs import pack_part, unpack_part
 from nechain.archive.container import Record, RecordReader, RecordWriter, Tag, damaged
@@ -66,12 +66,12 @@ class Encoder:
         fits = self._writer is not None and self._fits(self._writer.grid, times)
         opening = None if fits else self._opening()
         batch = self._live.feed(events)
-        # The state has moved on, so after an error from here the stream cannot go on.
+        # The graph has already changed, so an error below must leave the encoder closed.
         self._is_open = False
         self._labels.extend(batch.new_labels)
         if self._writer is not None and fits:
-            stretch = Stretch(batch.times, batch.table, batch.net, self._labels)
-            records = [Record(Tag.FRAME, pack_part(self._writer.write(stretch)))]
+            steps = StepsToCode(batch.times, batch.table, batch.net, self._labels)
+            records = [Record(Tag.FRAME, pack_part(self._writer.write(steps)))]
         else:
             records = self._start_block(opening, batch)
         self._is_open = True
@@ -131,12 +131,12 @@ class Encoder:
         records = [] if self._writer else [self._header.to_record()]
         self._times = times if self._times is None else np.union1d(self._times, times)
         history = self._header.history(in_use(Stored(exact, times, self._labels)))
-        section, stretch = (
+        section, steps = (
             Section(history, opening is not None),
-            Stretch(times, exact, net, self._labels),
+            StepsToCode(times, exact, net, self._labels),
         )
         body, self._writer = start_block(
-            section, stretch, self._model, grid_for(self._model, self._times)
+            section, steps, self._model, grid_for(self._model, self._times)
         )
         return [*records, Record(Tag.BLOCK, body)]
 

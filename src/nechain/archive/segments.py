@@ -1,4 +1,4 @@
-"""A segment: one or more blocks, and the table's rows that go with them. Segments to records."""
+"""Coding segments as records. A segment is one or more blocks, with their rows of the table."""
 
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Executor
@@ -74,7 +74,7 @@ class _Job(NamedTuple):
 def encode_segments(
     header: Header, segments: Iterable[Segment], settings: Settings, events: int | None = None
 ) -> Iterator[Record]:
-    """The records of some segments, made side by side. `events` is their total, if known."""
+    """The records of some segments, made in parallel. `events` is their total, if known."""
     # No loop variable holds on to a segment while the next is read.
     jobs = chain.from_iterable(map(partial(_jobs, header, settings), segments))
     made = run_each(_run, jobs, settings.executor, ahead=in_flight(settings.executor))

@@ -28,7 +28,7 @@ from nechain.history.history import History
 from nechain.support.errors import InputError
 
 BATCH_BYTES = 4 << 20
-# A smaller file is read whole, which is faster and sees all its rows before judging any.
+# A smaller file is read whole, which is faster and lets the reader guess from all its rows.
 LARGE_FILE_BYTES = 256 << 20
 _USUAL_COMPRESSION = 8
 
@@ -67,7 +67,7 @@ def opening_rows(
 
 
 def first_row(table: Table) -> Table:
-    """A table's first row, whose history shows what sort the whole table's is."""
+    """A table's first row, whose history has the kind, direction and time type of the whole."""
     layout = msgspec.structs.replace(table.layout, strict=False)
     return Table(table.name, table.frame[:1], layout, table.dialect)
 
@@ -76,15 +76,15 @@ def stream_segments(
     sample: History, batches: Iterable[Table], *, block_rows: int, topology_only: bool
 ) -> Iterator[Segment]:
     """A segment for each run of whole steps, each opening with the graph that the last one left."""
-    waiting = _Waiting(no_steps(sample), topology_only)
+    pending = _PendingRows(no_steps(sample), topology_only)
     for batch in batches:
-        waiting.add(batch)
-        if waiting.fills(block_rows):
-            yield waiting.take(is_last=False)
-    yield waiting.take(is_last=True)
+        pending.add(batch)
+        if pending.fills(block_rows):
+            yield pending.take(is_last=False)
+    yield pending.take(is_last=True)
 
 
-class _Waiting:
+class _PendingRows:
     """The rows that are in no segment yet, and the graph before them."""
 
     def __init__(self, before: History, topology_only: bool) -> None:
@@ -120,7 +120,7 @@ class _Waiting:
 
 def _is_streamable(table: Table) -> bool:
     layout = table.layout
-    is_plain = layout.kind in ("contacts", "events") and layout.min_weight is None
+    is_plain = layout.kind in ("contacts", "events") and layout.is_row_for_row
     return is_plain and table.dialect is not None and table.timed().is_sorted()
 
 

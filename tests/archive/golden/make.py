@@ -25,7 +25,7 @@ CASES = {
     "samples-counting": ("samples.tsv", "counting.json", {"live": True}),
     "samples": ("samples.tsv", "full.json", {}),
     "samples-fast": ("samples.tsv", "fast.json", {"topology_only": True}),
-    "samples-rising": ("rising.csv", "fast.json", {}),
+    "samples-rising": ("rising.csv", "fast.json", {"directed": True}),
     "events": ("events.csv", "full.json", {"block_events": 20}),
     "events-live": ("events.csv", "fast.json", {"live": True}),
     "spells": ("spells.csv", "fast.json", {"multigraph": True}),

@@ -1,1 +1,5 @@
-"""A block: some steps of a history, coded under a model, that decode by themselves."""
+"""Blocks: runs of steps that each decode independently.
+
+A history is cut into `sections`, and each is stored as a `block` under one of the `codecs`. Its
+`pieces` hold the coded steps, their `labels`, and the `residual` that net form leaves out.
+"""

@@ -1,4 +1,4 @@
-"""A block: a run of steps that decodes by itself, with its own model, labels and time grid."""
+"""A block: a run of steps that decodes independently, with its own model, labels and time grid."""
 
 from collections.abc import Sequence
 from dataclasses import astuple, replace
@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from nechain.archive.blocks import codecs
 from nechain.archive.blocks.codecs import Context, Model
 from nechain.archive.blocks.labels import in_label_order, label_order
-from nechain.archive.blocks.pieces import Piece, PieceReader, PieceWriter, Stretch
+from nechain.archive.blocks.pieces import Piece, PieceReader, PieceWriter, StepsToCode
 from nechain.archive.coders.structs import Named, Part, pack_part, unpack_part
 from nechain.archive.container import Whole, damaged
 from nechain.archive.header import Header
@@ -55,9 +55,10 @@ class BlockFields(Named, frozen=True):
 
 
 class Block(Part, frozen=True):
-    """If `restates`, the first step only builds the graph that the block before left.
+    """The body of a block's record.
 
-    If `rising`, every contact goes from the lower label to the higher, so the piece is undirected.
+    restates: the first step only rebuilds the graph that the previous block left, like a key frame.
+    rising: every contact goes from the lower label to the higher, so it is coded as undirected.
     """
 
     restates: bool
@@ -69,7 +70,7 @@ class Block(Part, frozen=True):
 
 
 class Section(NamedTuple):
-    """A stretch of a history, as a history of its own that may open by restating the graph."""
+    """A run of a history's steps, as a history of its own that may open by restating the graph."""
 
     history: History
     restates: bool = False
@@ -85,13 +86,13 @@ def encode_block(section: Section, model: Model) -> bytes:
         map(np.array_equal, _arrays(exact.oriented(history.directed)), _arrays(net), strict=True)
     ):
         exact = net
-    stretch = Stretch(history.times, exact, net, history.labels)
+    steps = StepsToCode(history.times, exact, net, history.labels)
     grid = codecs.grid_for(model, history.times)
-    return start_block(Section(history, section.restates), stretch, model, grid, rising=rising)[0]
+    return start_block(Section(history, section.restates), steps, model, grid, rising=rising)[0]
 
 
 def start_block(
-    section: Section, stretch: Stretch, model: Model, grid: TimeGrid, *, rising: bool = False
+    section: Section, steps: StepsToCode, model: Model, grid: TimeGrid, *, rising: bool = False
 ) -> tuple[bytes, PieceWriter]:
     """A block's body, and the writer of any frames that follow it."""
     history = section.history
@@ -100,9 +101,9 @@ def start_block(
     codec_id, process = codecs.start_writing(description, context)
     writer = PieceWriter(process, grid, directed=history.directed, restates=section.restates)
     dtype, decimals, spacing, phase = astuple(grid)
-    first = int(grid.stamps(stretch.times[:1]).sum())
+    first = int(grid.stamps(steps.times[:1]).sum())
     stored = msgspec.convert([first, TIME_TYPES.index(dtype), spacing, phase, decimals], Grid)
-    piece = writer.write(stretch)
+    piece = writer.write(steps)
     block = Block(section.restates, description, stored, piece, rising, BlockFields(codec_id))
     return pack_part(block), writer
 
@@ -157,7 +158,7 @@ def joined_content(parts: Sequence[Stored]) -> Stored:
 
 
 def check_times(parts: Sequence[Times]) -> Times:
-    """Decoded runs of times as one, if they rise."""
+    """Decoded runs of times as one array. They must be finite and strictly increasing."""
     if len(set(map(is_dated, parts))) > 1:
         raise damaged("it mixes dates and numbers")
     times = np.concatenate(parts) if len(parts) > 1 else parts[0]
@@ -181,7 +182,7 @@ def _arrays(table: EventTable) -> list[NDArray[Any]]:
 
 
 def _check_consistent(header: Header, content: Stored) -> None:
-    """A residual, unlike a model, could claim events that cannot happen."""
+    """Check that the events are possible. A codec guarantees that, but a residual does not."""
     if not content.table.only_contacts():
         graph = LiveGraph(directed=header.directed, multigraph=header.multigraph)
         if graph.feed(content.table).verdicts.any():

@@ -21,9 +21,9 @@ _LARGEST = 2**62 - 1
 
 
 class Labels(Part, frozen=True):
-    """Numbers, as `least` and the gaps after it; or text, if `least` is None.
+    """Delta-coded numbers, as `least` and the gaps after it; or text, if `least` is None.
 
-    Numbers with a `prefix`, even an empty one, stand for strings. Text without one is integers.
+    With a `prefix`, even an empty one, the labels are strings. Without one they are integers.
     """
 
     count: Count
@@ -50,7 +50,7 @@ def in_label_order(history: History) -> History:
 
 
 def pack_labels(labels: pl.Series, classes: Callable[[], Bytes]) -> Labels:
-    """Code distinct labels in their order. Labels of one class may tend to be alike in size."""
+    """Code distinct labels in their order. `classes` gives a context for each label's rank."""
     prefix, numbers = _numbered(labels)
     order = _sorting(labels, numbers)
     in_order = (order[1:] > order[:-1]).all()
@@ -79,10 +79,10 @@ def _numbers(packed: Labels, least: int) -> pl.Series:
     if (rising[1:] <= rising[:-1]).any():
         raise damaged("its labels are out of range")
     numbers = pl.Series(rising)
-    return numbers if packed.prefix is None else _spelt(packed.prefix, numbers)
+    return numbers if packed.prefix is None else _with_prefix(packed.prefix, numbers)
 
 
-def _spelt(prefix: str, numbers: pl.Series) -> pl.Series:
+def _with_prefix(prefix: str, numbers: pl.Series) -> pl.Series:
     digits = numbers.cast(pl.String)
     return prefix + digits if prefix else digits
 
@@ -97,7 +97,7 @@ def _text_members(packed: Labels) -> pl.Series:
 
 
 def _numbered(labels: pl.Series) -> tuple[str | None, Ints | None]:
-    """The text before the number of every label, and those numbers, if they spell the labels."""
+    """The common prefix and the numbers, if each label is exactly that prefix and a number."""
     if labels.dtype.is_integer():
         prefix, numbers = None, labels.cast(pl.Int64)
     elif labels.is_empty():
@@ -107,7 +107,7 @@ def _numbered(labels: pl.Series) -> tuple[str | None, Ints | None]:
         numbers = (labels.str.strip_prefix(prefix) if prefix else labels).cast(
             pl.Int64, strict=False
         )
-        if numbers.has_nulls() or not (_spelt(prefix, numbers) == labels).all():
+        if numbers.has_nulls() or not (_with_prefix(prefix, numbers) == labels).all():
             return "", None
     values = numbers.to_numpy()
     if len(values) and values.min() >= -_LARGEST and values.max() <= _LARGEST:

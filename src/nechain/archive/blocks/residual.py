@@ -1,7 +1,8 @@
 """The residual: what turns net form back into a history's own events.
 
 Net form drops the remove_edge rows of nodes that leave, and whatever a step itself undoes. The
-former can be foreseen. A step with any other row is tangled, and keeps the order of its changes.
+former can be predicted from the graph. A step with any other extra row is *ordered*: the order of
+its changes has a meaning, and so is stored.
 """
 
 from typing import NamedTuple
@@ -32,8 +33,8 @@ class Residual(Part, frozen=True):
     order: bytes = b""
 
 
-class Scope(NamedTuple):
-    """What both sides know about some steps."""
+class ResidualContext(NamedTuple):
+    """What the encoder and the decoder both know about some steps."""
 
     node_count: int
     directed: bool
@@ -42,62 +43,64 @@ class Scope(NamedTuple):
 
 
 def pack_residual(
-    net: EventTable, exact: EventTable, scope: Scope
+    net: EventTable, exact: EventTable, context: ResidualContext
 ) -> tuple[Residual | None, Flags | None]:
-    """The residual and whether each step is tangled; or None twice, if net form says it all."""
+    """The residual and whether each step is ordered; or None twice, if net form says it all."""
     given = Rows.of(exact)
-    if not scope.directed:
+    if not context.directed:
         given = given.flipped(given.backward())
     order = given.canonical_order()
-    actual, predicted = given.take(order), _predicted(net, scope, departures=False)
+    actual, predicted = given.take(order), _predicted(net, context, departures=False)
     dropped, extra = unmatched(predicted, actual)
     if not dropped.any() and not extra.any():
         return None, None
     departures = False
-    if scope.whole and (actual.event[extra] == REMOVE_EDGE).any():
-        fuller = _predicted(net, scope, departures=True)
+    if context.whole and (actual.event[extra] == REMOVE_EDGE).any():
+        fuller = _predicted(net, context, departures=True)
         fuller_dropped, fuller_extra = unmatched(fuller, actual)
         if fuller_extra.sum() < extra.sum():
             departures, predicted, dropped, extra = True, fuller, fuller_dropped, fuller_extra
     extras = actual.take(extra)
-    tangled, places, limits = _tangled(actual, extras, net.step_count)
-    # The tangled rows fill the same places in both orders, since contacts come last in each.
+    ordered, places, limits = _ordered_steps(actual, extras, net.step_count)
+    # These rows fill the same places in both orders, since contacts come last in each.
     permutation = pack_permutation(np.searchsorted(places, inverse(order)[places]), Hints(limits))
-    return Residual(departures, pack_difference(predicted, dropped, extras), permutation), tangled
+    return Residual(departures, pack_difference(predicted, dropped, extras), permutation), ordered
 
 
-def apply_residual(net: EventTable, residual: Residual, scope: Scope) -> tuple[EventTable, Flags]:
-    """The history's own events, and whether each step is tangled."""
-    if residual.departures and not scope.whole:
+def apply_residual(
+    net: EventTable, residual: Residual, context: ResidualContext
+) -> tuple[EventTable, Flags]:
+    """The history's own events, and whether each step is ordered."""
+    if residual.departures and not context.whole:
         raise damaged("a frame refers to edges that it does not hold")
-    predicted = _predicted(net, scope, departures=residual.departures)
+    predicted = _predicted(net, context, departures=residual.departures)
     rows, extras = unpack_difference(
-        residual.difference, predicted, net.step_count, scope.node_count
+        residual.difference, predicted, net.step_count, context.node_count
     )
     is_pair = extras.event >= ADD_EDGE
     malformed = (extras.source == NO_NODE) | ((extras.target != NO_NODE) != is_pair)
     if (malformed | (extras.event == TICK)).any():
         raise damaged("an event is malformed")
-    tangled, places, limits = _tangled(rows, extras, net.step_count)
+    ordered, places, limits = _ordered_steps(rows, extras, net.step_count)
     index = np.arange(rows.size)
     index[places] = places[unpack_permutation(residual.order, len(places), Hints(limits))]
-    return rows.take(index).table(net.step_count), tangled
+    return rows.take(index).table(net.step_count), ordered
 
 
-def _predicted(net: EventTable, scope: Scope, *, departures: bool) -> Rows:
+def _predicted(net: EventTable, context: ResidualContext, *, departures: bool) -> Rows:
     rows = Rows.of(net)
     if departures:
-        edges = lifespans(net, scope.node_count, scope.directed).edges
+        edges = lifespans(net, context.node_count, context.directed).edges
         ended = edges.take(edges.end < net.step_count)
         removals = Rows.alike(ended.end, REMOVE_EDGE, ended.source, ended.target)
         rows = rows.take(rows.event != REMOVE_EDGE).followed_by(removals)
-    return rows.canonical(scope.directed)
+    return rows.canonical(context.directed)
 
 
-def _tangled(rows: Rows, extras: Rows, step_count: int) -> tuple[Flags, Ints, Ints]:
-    """The tangled steps, the places of their changes, and where each change's step ends."""
-    tangled = np.zeros(step_count, np.bool_)
-    tangled[extras.step] = True
-    places = np.flatnonzero(tangled[rows.step] & (rows.event != CONTACT))
+def _ordered_steps(rows: Rows, extras: Rows, step_count: int) -> tuple[Flags, Ints, Ints]:
+    """The ordered steps, the places of their changes, and where each change's step ends."""
+    ordered = np.zeros(step_count, np.bool_)
+    ordered[extras.step] = True
+    places = np.flatnonzero(ordered[rows.step] & (rows.event != CONTACT))
     steps = rows.step[places]
-    return tangled, places, np.searchsorted(steps, steps, side="right")
+    return ordered, places, np.searchsorted(steps, steps, side="right")

@@ -19,7 +19,7 @@ RESTATING_SHARE = 10
 
 
 def cut(section: Section, block_events: int) -> Iterator[Section]:
-    """Sections of at least so many events each. Contacts alone have no graph to restate."""
+    """Sections of at least `block_events` events each. Contacts alone have no graph to restate."""
     history = section.history
     table = history.table
     graph = LiveGraph(directed=history.directed, multigraph=history.multigraph)
@@ -76,13 +76,13 @@ def final_state(history: History) -> History:
 
 
 def no_steps(history: History) -> History:
-    """A history of the same sort, with nothing in it."""
+    """An empty history of the same kind, direction and types."""
     content = Stored(history.table.between(0, 0), history.times[:0], history.labels[:0])
     return replace(history, content=content)
 
 
 def extended(before: History, events: pl.DataFrame, *, strict: bool = False) -> History:
-    """A history, then later rows of time, event, source and target, judged against its state."""
+    """A history, then later rows of time, event, source and target, checked against its state."""
     parts = [frame for frame in (before.to_frame(), events) if len(frame)]
     event = pl.col("event").cast(EVENT_TYPE)
     implied = CONTACT if before.kind == "contacts" else ADD_EDGE
@@ -104,7 +104,7 @@ def _only(event: int) -> pl.Expr:
 
 
 def _block_end(table: EventTable, first: int, events: int) -> int:
-    """The step after a block. The last block takes in what would not fill another."""
+    """The step after a block. The last block absorbs a remainder too short to be a block."""
     offsets = table.offsets
     stop = max(int(np.searchsorted(offsets, offsets[first] + events)), first + 1)
     if stop >= table.step_count or offsets[-1] - offsets[stop] < events:

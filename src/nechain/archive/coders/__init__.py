@@ -1,1 +1,1 @@
-"""Coders for what the model does not code: numbers, permutations and text."""
+"""Coders for what the model does not code: numbers, permutations, rows, text and structs."""

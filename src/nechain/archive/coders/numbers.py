@@ -1,4 +1,4 @@
-"""Whole numbers from 0 up, each coded from the numbers that came before it in the same context."""
+"""Non-negative integers under an adaptive Elias-gamma code, whose bits are learnt by context."""
 
 from collections.abc import Callable
 
@@ -39,16 +39,16 @@ def unpack_numbers(packed: bytes, count: int, contexts: Bytes | None = None) -> 
 def _code(channel: Channel, numbers: Ints, contexts: Bytes | None) -> Channel:
     classes = np.zeros(len(numbers), np.uint8) if contexts is None else contexts.astype(np.uint8)
     # Each context is split in two, by whether the previous number was zero.
-    tallies = uniform_counts(2 * NUMBER_CONTEXTS * (int(classes.max(initial=0)) + 1))
+    counts = uniform_counts(2 * NUMBER_CONTEXTS * (int(classes.max(initial=0)) + 1))
 
     def work(channel: Channel, start: int, stop: int) -> None:
-        _code_numbers(channel, numbers, classes, start, stop, tallies)
+        _code_numbers(channel, numbers, classes, start, stop, counts)
 
     return in_batches(channel, len(numbers), work)
 
 
 def in_batches(channel: Channel, count: int, work: Callable[[Channel, int, int], None]) -> Channel:
-    """Run a kernel over so many items, making room to write, or noticing that reading ran dry."""
+    """Run a kernel in batches. Between them, grow the output or check that input remains."""
     for start in range(0, count, _BATCH):
         stop = min(start + _BATCH, count)
         channel = with_room(channel, _MOST_BYTES_EACH * (stop - start))
@@ -60,9 +60,9 @@ def in_batches(channel: Channel, count: int, work: Callable[[Channel, int, int],
 
 @kernel
 def _code_numbers(
-    channel: Channel, numbers: Ints, contexts: Bytes, start: int, stop: int, tallies: Records
+    channel: Channel, numbers: Ints, contexts: Bytes, start: int, stop: int, counts: Records
 ) -> None:
     for index in range(start, stop):
         after_zero = 1 if index > 0 and numbers[index - 1] == 0 else 0
         first = (2 * int(contexts[index]) + after_zero) * NUMBER_CONTEXTS
-        numbers[index] = adaptive_number(channel, tallies, first, int(numbers[index]))
+        numbers[index] = adaptive_number(channel, counts, first, int(numbers[index]))

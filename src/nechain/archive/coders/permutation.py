@@ -1,10 +1,16 @@
-"""A permutation, coded in few bits if its values tend to lie near recent ones.
+"""An adaptive arithmetic code for permutations whose values tend to lie near recent ones.
 
-At each position, a flag says whether the value is the expected one: the next unused one after the
-previous value or, where groups echo each other, the heir of the next value of the group before.
-If not, the value is found by halving the range. The odds of a half start from the unused values
-in it, and are multiplied by four learnt factors. They are chosen by where the previous value
-lies, by where the last run ended, by how long ago each half was used, and by the position's class.
+At each position, a flag says whether the value is the predicted one. That is the next unused value
+after the previous one; or, where each group repeats the order of the group before, the *heir* of
+that group's next value, which is the value that stands for the same item in this group.
+
+Any other value is coded by binary search. The odds of the upper half are
+
+    (unused values in the upper half / those in the lower half) * f1 * f2 * f3 * f4,
+
+a logistic model whose factors are learnt online, with AdaGrad steps. Each factor is looked up by
+one context: where the previous value lies, where the last run of predicted values ended, how long
+ago each half was used, and the position's class.
 """
 
 from typing import NamedTuple
@@ -33,11 +39,11 @@ _ECHO_REACH = 64
 
 
 class Hints(NamedTuple):
-    """What both sides know beforehand."""
+    """Side information, which the encoder and the decoder both have."""
 
     # By position, if values move only within groups of positions: the end of its group.
     limits: Ints | None = None
-    # By position: a class below CLASSES, whose values may tend to be of one size.
+    # By position: a class below CLASSES, which is a context for the size of its value.
     classes: Bytes | None = None
     # By value: its heir in the next group, or -1. Heirs tend to keep their order.
     heirs: Ints | None = None
@@ -57,8 +63,8 @@ class _State(NamedTuple):
     last_use: Codes  # by range, in heap order: 1 + the latest position with a value in it
     chosen: Ints  # the factors in use at this split
     factors: Floats
-    evidence: Floats  # by factor: its squared errors so far, which slow its learning
-    tallies: Records
+    squared_errors: Floats  # by factor: its squared errors so far, which slow its learning
+    counts: Records
 
 
 def pack_permutation(values: Ints, hints: Hints = _NO_HINTS) -> bytes:
@@ -98,8 +104,8 @@ def _fresh_state(count: int, hints: Hints) -> _State:
         last_use=np.zeros(2 * span, np.int32),
         chosen=np.zeros(_FACTORS, np.int64),
         factors=np.ones(_FACTORS * _SLOTS),
-        evidence=np.full(_FACTORS * _SLOTS, 0.5),
-        tallies=uniform_counts(4 * _RUN_PATTERNS),
+        squared_errors=np.full(_FACTORS * _SLOTS, 0.5),
+        counts=uniform_counts(4 * _RUN_PATTERNS),
     )
 
 
@@ -119,7 +125,7 @@ def _code_values(channel: Channel, values: Ints, state: _State, start: int, stop
         _change_count(unused, value, -1)
         if choices > 1:
             context = 4 * recent.run_pattern + (2 if heir >= 0 else 0) + (1 if opens else 0)
-            runs_on = adaptive_flag(channel, state.tallies, context, given == value)
+            runs_on = adaptive_flag(channel, state.counts, context, given == value)
             recent.run_pattern = (2 * recent.run_pattern + (1 if runs_on else 0)) % _RUN_PATTERNS
             if runs_on:
                 recent.run_end = value
@@ -144,7 +150,7 @@ def _open_group(state: _State, position: int, size: int) -> None:
 
 @inline
 def _next_heir(state: _State, values: Ints) -> int:
-    """The first unused heir of the last group's values, from the one that was last echoed."""
+    """The first unused heir of the last group's values, from the one whose heir was used last."""
     recent = state.recent
     for _ in range(_ECHO_REACH):
         if recent.echo >= recent.group:
@@ -223,13 +229,13 @@ def _weighted_flag(
     odds = (choices - lower) / lower
     for slot in state.chosen:
         odds *= state.factors[slot]
-    chance = odds / (1.0 + odds)
-    outcome = flag(channel, chance, observed)
-    error = (1.0 if outcome else 0.0) - chance
+    probability = odds / (1.0 + odds)
+    outcome = flag(channel, probability, observed)
+    error = (1.0 if outcome else 0.0) - probability
     for slot in state.chosen:
         # A gradient step on the factor's logarithm, with (1 + x) / (1 - x) for exp(2x).
-        state.evidence[slot] = min(state.evidence[slot] + error * error, 200.0)
-        step = _RATE * error / np.sqrt(state.evidence[slot])
+        state.squared_errors[slot] = min(state.squared_errors[slot] + error * error, 200.0)
+        step = _RATE * error / np.sqrt(state.squared_errors[slot])
         factor = state.factors[slot] * (1.0 + step) / (1.0 - step)
         state.factors[slot] = min(max(factor, 1e-4), 1e4)
     return outcome

@@ -110,7 +110,7 @@ def group_starts(keys: Sequence[NDArray[Any]], order: Ints) -> Flags:
 
 
 def unmatched(predicted: Rows, actual: Rows) -> tuple[Flags, Flags]:
-    """Of two canonical multisets, the rows that each has over the other."""
+    """Flags for the two multiset differences: predicted less actual, and actual less predicted."""
     if all(np.array_equal(predicted[field], actual[field]) for field in range(_FIELDS)):
         return np.zeros(predicted.size, np.bool_), np.zeros(actual.size, np.bool_)
     both = predicted.followed_by(actual)
@@ -160,7 +160,7 @@ def _refined(order: Ints | None, word: Ints) -> Ints:
 
 
 def _beyond(groups: Ints, other_groups: Ints, group_count: int) -> Flags:
-    """Whether each row of a rising list of groups comes after the other list's share of it."""
+    """For sorted group ids, whether each is a copy beyond the count of it in the other list."""
     rows = np.arange(len(groups))
     copy = rows - np.maximum.accumulate(np.where(run_starts(groups), rows, 0))
     beyond: Flags = copy >= np.bincount(other_groups, minlength=group_count)[groups]

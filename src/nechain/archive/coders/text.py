@@ -1,9 +1,4 @@
-"""Bytes and columns of text, through whichever of the standard compressors suits them.
-
-Deflate's preset dictionary: the usual headers, and the default models of format version 1.
-
-It only makes them short. Archives cannot be read without it, so it must never change.
-"""
+"""Bytes and columns of text, through whichever of deflate, bzip2 and LZMA suits them best."""
 
 import bz2
 import lzma
@@ -18,7 +13,9 @@ from nechain.archive import container
 from nechain.archive.container import damaged
 from nechain.support.errors import TooLargeError
 
-PRESET = (
+# Deflate's preset dictionary: the usual headers, and the default models of format version 1. It
+# only shortens them, but archives cannot be read without it, so it must never change.
+_PRESET = (
     b'{"chain":{"phases":[{"unbounded":true,"may_empty":true,"sizes":[1,2,"same":[0.0,"add_edge":['
     b'0.0,"remove_edge":[0.0,"attachment":{"law":"preferential","incoming":"removal":{"law":"unifo'
     b'rm"},"new_edge":"edge_removal":"returning":0.0,"rate":[1.0],"changes":'
@@ -103,7 +100,7 @@ class _Decompressor(Protocol):
 
 
 def _deflate(plain: bytes) -> bytes:
-    compressor = zlib.compressobj(9, zlib.DEFLATED, _RAW_DEFLATE, zdict=PRESET)
+    compressor = zlib.compressobj(9, zlib.DEFLATED, _RAW_DEFLATE, zdict=_PRESET)
     return compressor.compress(plain) + compressor.flush()
 
 
@@ -120,7 +117,7 @@ _COMPRESSORS: dict[int, Callable[[bytes], bytes]] = {
     _LZMA: _lzma,
 }
 _DECOMPRESSORS: dict[int, Callable[[], _Decompressor]] = {
-    _DEFLATE: lambda: zlib.decompressobj(_RAW_DEFLATE, zdict=PRESET),
+    _DEFLATE: lambda: zlib.decompressobj(_RAW_DEFLATE, zdict=_PRESET),
     _BZIP2: bz2.BZ2Decompressor,
     _LZMA: lambda: lzma.LZMADecompressor(
         lzma.FORMAT_RAW, filters=[{"id": lzma.FILTER_LZMA2, "dict_size": _LZMA_WINDOW}]
@@ -158,7 +155,7 @@ def unpack_bytes(packed: bytes, limit: int = container.RECORD_BYTES) -> bytes:
 
 
 def text_checksum(texts: pl.Series, checksum: int) -> int:
-    """A CRC-32, run on over a bit for each null, and the strings with a newline between them."""
+    """Continue a CRC-32 over a bitmap of the nulls, then the strings joined by newlines."""
     checksum = zlib.crc32(np.packbits(texts.is_null().to_numpy()).data, checksum)
     return zlib.crc32(texts.str.join("\n").cast(pl.Binary).item(), checksum)
 
