@@ -24,7 +24,7 @@ _DATE_NAMES = ("date", "day", "week", "month", "year")
 _HOUR_NAMES = ("hour", "hr", "hh", "hourofday")
 _DIGIT_CLOCK_NAMES = ("hhmm", "hhmmss")
 _CLOCK_NAMES = ("time", "clock", "timeofday", "tod", *_DIGIT_CLOCK_NAMES, *_HOUR_NAMES)
-_CLOCK_PARTS = ("minute", "min", "second", "sec")
+_CLOCK_PARTS = ("minute", "min", "second", "sec", "seconds", "secs")
 _DURATION_WORDS = {"duration", "dur", "length", "elapsed"}
 _TIME_WORDS = {"time", "timestamp", "ts", "t", "tv", "stamp"}
 _SUBSECOND_WORDS = {
@@ -47,7 +47,7 @@ def with_whole_time(frame: pl.DataFrame, roles: dict[str, str]) -> dict[str, str
     forms = {cells.name: _form(cells) for cells in _unused(frame, roles)}
     form = _form(frame[time])
     pair = None
-    if form == "date":
+    if form == "date" and "clock" not in roles:
         pair = _with_clock(frame, time, forms)
     elif form in ("clock", "number"):
         pair = _with_date(frame, time, form, forms)
@@ -59,6 +59,17 @@ def with_whole_time(frame: pl.DataFrame, roles: dict[str, str]) -> dict[str, str
         if _changes_time(cells, forms[cells.name], frame, roles):
             raise _split_time(roles, cells.name)
     return roles
+
+
+def compact_time_roles(frame: pl.DataFrame) -> dict[str, str]:
+    """The roles of unnamed columns such as 20240101 and 230000, which would pass for any numbers."""
+    for date, clock in pairwise(cells for cells in frame if is_unnamed(cells.name)):
+        is_compact = can_be_text(date) and _sample(date).str.contains(_COMPACT_DATE).all()
+        if is_compact and can_be_text(clock) and _may_be_digit_clock(clock):
+            if not _is_digit_clock(clock):
+                raise _possible_clock(date.name, clock.name, date.name)
+            return {"time": date.name, "clock": clock.name}
+    return {}
 
 
 def refuse_hidden_events(frame: pl.DataFrame, roles: dict[str, str]) -> None:

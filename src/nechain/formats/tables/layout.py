@@ -130,6 +130,8 @@ def _roles(
         roles |= {"event": events[0]} if events else {}
     if "source" not in roles or not roles.keys() & TIME_ROLES:
         _refuse_unguessable(free, roles, is_single=frame.width == 1 and dialect is not None)
+        if not roles.keys() & TIME_ROLES:
+            roles |= omissions.compact_time_roles(free)
         roles = guess_roles(frame, roles, markers)
     if not given.keys() & TIME_ROLES and "timeset" not in roles:
         roles = omissions.with_whole_time(frame, roles)

@@ -6,6 +6,8 @@ cell that runs on to the next quote, and swallow the rows between.
 
 import re
 
+import polars as pl
+
 from nechain.formats.columns.time_cells import TIME_LIKE
 
 _TIME_LIKE = re.compile(TIME_LIKE.encode())
@@ -14,7 +16,7 @@ _UNQUOTED_SEPARATORS = b"\t|"
 
 def without_stray_quotes(text: bytes, separator: str, width: int) -> bytes:
     """The text with each cell that begins with a stray quote properly quoted. Lines stay."""
-    if b'"' not in text:
+    if b'"' not in text or _is_tidy(text, separator):
         return text
     mark = separator.encode()
     edge = re.escape(mark)
@@ -36,6 +38,12 @@ def without_stray_quotes(text: bytes, separator: str, width: int) -> bytes:
     return b"".join([*parts, text[copied:]]) if parts else text
 
 
+def _is_tidy(text: bytes, separator: str) -> bool:
+    """Whether every quoted cell closes on its own line. Polars' engine tells that much faster."""
+    cell = rf'(?:"(?:[^"\n]|"")*"[ \r]*|[^"\n{separator}][^\n{separator}]*)?'
+    return pl.Series([text.decode()]).str.contains(rf"\A(?:{cell}[\n{separator}])*{cell}\z").all()
+
+
 def _end_of(pattern: re.Pattern[bytes], text: bytes, start: int) -> int:
     found = pattern.match(text, start)
     return found.end() if found else start
@@ -52,11 +60,11 @@ def _is_stray(text: bytes, start: int, stop: int, separator: bytes, width: int) 
     end = text.find(b"\n", stop)
     lines = text[text.rfind(b"\n", 0, start) + 1 : end if end >= 0 else None].split(b"\n")
     first, *later = (line.split(separator) for line in lines if line.strip())
-    if len(first) != width:
+    if len(first) < width or (seldom_quotes and len(first) > width):
         return False
-    timed = [place for place, cell in enumerate(first) if _TIME_LIKE.match(cell)]
+    timed = [place for place, cell in enumerate(first[:width]) if _TIME_LIKE.match(cell)]
     are_rows = [
-        len(cells) == width and any(_TIME_LIKE.match(cells[place]) for place in timed)
+        len(cells) >= width and any(_TIME_LIKE.match(cells[place]) for place in timed)
         for cells in later
     ]
     return (not later or any(are_rows)) if seldom_quotes else all(are_rows)
