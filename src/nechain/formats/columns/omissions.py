@@ -62,7 +62,7 @@ def with_whole_time(frame: pl.DataFrame, roles: dict[str, str]) -> dict[str, str
 
 
 def compact_time_roles(frame: pl.DataFrame) -> dict[str, str]:
-    """The roles of unnamed columns such as 20240101 and 230000, which would pass for any numbers."""
+    """The roles of unnamed columns such as 20240101 and 230000, which pass for any numbers."""
     for date, clock in pairwise(cells for cells in frame if is_unnamed(cells.name)):
         is_compact = can_be_text(date) and _sample(date).str.contains(_COMPACT_DATE).all()
         if is_compact and can_be_text(clock) and _may_be_digit_clock(clock):
