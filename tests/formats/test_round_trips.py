@@ -39,6 +39,7 @@ AWKWARD = [
     ),
     *("true", "source", "a;b", "http://x.test", "_x0041_", "a:b=c", "x > y"),
 ]
+IN_DGS = [label + "b" * label.endswith("\\") for label in AWKWARD]
 TIME_COLUMNS = {
     "whole": lambda step: step * 3 - 4,
     "huge": lambda step: 1700000000123456789 + step,
@@ -57,8 +58,8 @@ def history_of(rows, kind="events", directed=True, multigraph=False):
 
 
 @st.composite
-def histories(draw, with_contacts=True, times=tuple(TIME_COLUMNS)):
-    labels = draw(st.lists(st.sampled_from(AWKWARD), min_size=1, max_size=4, unique=True))
+def histories(draw, with_contacts=True, times=tuple(TIME_COLUMNS), awkward=AWKWARD):
+    labels = draw(st.lists(st.sampled_from(awkward), min_size=1, max_size=4, unique=True))
     time = TIME_COLUMNS[draw(st.sampled_from(times))]
     changes = ["add_node", "remove_node", "add_edge", "add_edge", "remove_edge", "tick"]
     choices = [changes, [*changes, "contact"], ["contact", "contact", "tick"]]
@@ -77,7 +78,7 @@ def histories(draw, with_contacts=True, times=tuple(TIME_COLUMNS)):
 @given(data=st.data())
 def test_what_is_written_reads_back_equal(suffix, data, tmp_path):
     numbers = ("whole", "huge", "decimal", "tiny")
-    history = data.draw(histories(False, numbers) if suffix == "dgs" else histories())
+    history = data.draw(histories(False, numbers, IN_DGS) if suffix == "dgs" else histories())
     path = tmp_path / f"history.{suffix}"
     nc.write(history, path)
     again = nc.read(path)
@@ -88,7 +89,7 @@ def test_what_is_written_reads_back_equal(suffix, data, tmp_path):
 
 @pytest.mark.parametrize("suffix", FORMATS)
 def test_awkward_labels_come_back_unchanged(suffix, tmp_path):
-    labels = AWKWARD + (["two\nlines", "\n#x", "a\r\nb"] if suffix != "dgs" else [])
+    labels = IN_DGS if suffix == "dgs" else [*AWKWARD, "two\nlines", "\n#x", "a\r\nb"]
     history = history_of([(1, "add_edge", label, "hub") for label in labels])
     nc.write(history, tmp_path / f"x.{suffix}")
     assert set(nc.read(tmp_path / f"x.{suffix}").labels) == {*labels, "hub"}
@@ -133,11 +134,10 @@ def test_a_workbook_holds_no_formula_and_no_link(tmp_path):
 
 @settings(max_examples=30)
 @given(history=histories(with_contacts=False, times=("whole", "decimal", "date")))
-def test_gexf_plays_the_same_graphs_without_our_attributes(history, tmp_path):
+def test_gexf_plays_the_same_graphs_without_our_instructions(history, tmp_path):
     nc.write(history.net(), tmp_path / "x.gexf")
+    # ElementTree drops the processing instructions.
     tree = ET.parse(tmp_path / "x.gexf")
-    for element in tree.iter():
-        element.attrib = {k: v for k, v in element.attrib.items() if "nechain" not in k}
     tree.write(tmp_path / "bare.gexf")
     if history.net().events:
         bare = nc.read(tmp_path / "bare.gexf", multigraph=history.multigraph)

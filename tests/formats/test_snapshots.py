@@ -141,10 +141,10 @@ def test_a_label_that_is_a_category_is_not_the_key(tmp_path):
 
 
 @pytest.mark.parametrize("write", [nx.write_graphml, nx.write_gml, nx.write_weighted_edgelist])
-def test_weights_are_left_out_or_used_as_a_threshold(tmp_path, write):
+def test_weights_are_not_lost_in_silence_and_serve_as_a_threshold(tmp_path, write):
     for time, weight in enumerate((5, 1)):
         write(nx.DiGraph([("a", "b", {"weight": weight})]), tmp_path / f"{time}.net")
-    assert parse(tmp_path, ReadOptions()).omitted
+    assert parse(tmp_path, ReadOptions()).omitted or nc.read(tmp_path).data_names == ["weight"]
     history = nc.read(tmp_path, min_weight=2)
     assert (history.directed, history.track("edges").tolist()) == (True, [1, 0])
 

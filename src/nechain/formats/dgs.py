@@ -1,11 +1,11 @@
 """GraphStream's DGS: a line for each event, in steps.
 
-A history as GraphStream's DGS.
+In GraphStream's parser, a backslash in a string escapes the string's own quote and nothing else.
 """
 
 import re
 from collections import defaultdict
-from itertools import islice
+from itertools import chain, islice
 from typing import BinaryIO
 
 import numpy as np
@@ -23,13 +23,17 @@ from nechain.support.errors import InputError
 from nechain.support.wording import listed, quoted
 
 _MAGIC = re.compile(rb"(\xef\xbb\xbf)?\s*DGS00[34]\s")
-_TOKEN = re.compile(r""""(?:[^"\\]|\\.)*+"|'(?:[^'\\]|\\.)*+'|#.*|[<>=:]|[^\s<>=:"'#]+|["']""")
+_OTHER_TOKENS = r"""|#.*|[<>=:]|[^\s<>=:"'#]+|["']"""
+_TOKEN = re.compile(r"""(?:"(?:\\"|[^"])*+"|'(?:\\'|[^'])*+')""" + _OTHER_TOKENS)
+_DOUBLING_TOKEN = re.compile(r"""(?:"(?:[^"\\]|\\.)*+")""" + _OTHER_TOKENS)
 _PUNCTUATION = re.compile(r"""["'#<>=:]""")
 # The graph attributes in which nechain's own files keep what DGS has no place for.
-OWN = "nechain."
+_OWN = "nechain."
 _ARROWS = ("<", ">")
 _IDS = {"an": 1, "dn": 1, "cn": 1, "ae": 3, "de": 1, "ce": 1, "st": 1, "cg": 0, "cl": 0}
-_HEADER_LINES = 2
+_HEADER = re.compile(r"""\s*("[^"]*"|\S+)\s+\d+\s+\d+\s*(#.*)?""")
+# The header of files from nechain's first release, which doubled each backslash.
+_DOUBLING_HEADER = "nechain 0 0"
 
 
 def is_dgs(file: File) -> bool:
@@ -49,6 +53,7 @@ class _Stream:
         self.attributes: set[str] = set()
         self.own: dict[str, str] = {}
         self.line = 0
+        self.doubles_backslashes = False
         self._edges: dict[str, tuple[str, str]] = {}
         self._ids: defaultdict[tuple[str, str], set[str]] = defaultdict(set)
         self._nodes: dict[str, set[str]] = {}
@@ -63,7 +68,7 @@ class _Stream:
         arrow = rest.pop(2) if command == "ae" and len(rest) > 2 and rest[2] in _ARROWS else None
         if command not in _IDS:
             raise InputError(f"{quoted(command)} is not a DGS event")
-        ids = [_unquoted(token) for token in rest[: _IDS[command]]]
+        ids = [self._unquoted(token) for token in rest[: _IDS[command]]]
         if len(ids) < _IDS[command] or not all(ids):
             raise InputError(f"{command} lacks an id or a value")
         self._note_attributes(command, rest[len(ids) :])
@@ -124,14 +129,21 @@ class _Stream:
             del self._ids[pair]
         return pair
 
+    def _unquoted(self, token: str) -> str:
+        if not token.startswith(('"', "'")):
+            return token
+        if self.doubles_backslashes:
+            return re.sub(r"\\(.)", r"\1", token[1:-1])
+        return token[1:-1].replace("\\" + token[0], token[0])
+
     def _note_attributes(self, command: str, tokens: list[str]) -> None:
         for place, token in enumerate(tokens):
             follows_sign = place > 0 and tokens[place - 1] in ("=", ":")
             if follows_sign or token in ("=", ":") or not re.match(r"""[+-]?["']?[^\W\d]""", token):
                 continue
-            name = _unquoted(token.lstrip("+-"))
-            if command == "cg" and name.startswith(OWN) and place + 2 < len(tokens):
-                self.own[name.removeprefix(OWN)] = _unquoted(tokens[place + 2])
+            name = self._unquoted(token.lstrip("+-"))
+            if command == "cg" and name.startswith(_OWN) and place + 2 < len(tokens):
+                self.own[name.removeprefix(_OWN)] = self._unquoted(tokens[place + 2])
             else:
                 self.attributes.add(name)
 
@@ -170,39 +182,43 @@ def _read_stream(file: File, options: ReadOptions) -> _Stream:
     stream = _Stream(options)
     lines = enumerate(checked_text(file.name, file.data).decode().split("\n"), 1)
     filled = ((number, line) for number, line in lines if line.strip())
+    magic_line, _ = next(filled)
+    number, header = next(filled, (0, ""))
+    stream.doubles_backslashes = header.strip() == _DOUBLING_HEADER
+    pattern = _DOUBLING_TOKEN if stream.doubles_backslashes else _TOKEN
+    # The second line names the graph and may hold anything, but it may also be blank or missing.
+    is_event = number > magic_line + 1 or header.lower().partition(" ")[0] in _IDS
+    first = [(number, header)] if is_event and not _HEADER.fullmatch(header) else []
     try:
-        for stream.line, line in islice(filled, _HEADER_LINES, None):
-            if tokens := _tokens(line):
+        for stream.line, line in chain(first, filled):
+            if tokens := _tokens(line, pattern):
                 stream.take(tokens)
     except InputError as error:
         raise InputError(f"{file.name}, row {stream.line}: {error}") from None
     return stream
 
 
-def _tokens(line: str) -> list[str]:
+def _tokens(line: str, pattern: re.Pattern[str]) -> list[str]:
     if not _PUNCTUATION.search(line):
         return line.split()
-    tokens = [token for token in _TOKEN.findall(line) if not token.startswith("#")]
+    tokens = [token for token in pattern.findall(line) if not token.startswith("#")]
     if '"' in tokens or "'" in tokens:
         raise InputError("a quote is never closed")
     return tokens
 
 
-def _unquoted(token: str) -> str:
-    return re.sub(r"""\\(["'\\])""", r"\1", token[1:-1]) if token.startswith(('"', "'")) else token
-
-
 def write_dgs(history: History, out: BinaryIO) -> None:
-    """Write a history of changes. Facts that DGS has no place for become graph attributes."""
+    """Write a history's topology. Facts that DGS has no place for become graph attributes."""
+    history = history.topology()
     if history.has_contacts or is_dated(history.times):
         what = "contacts" if history.has_contacts else "dates"
         raise InputError(f"DGS cannot hold {what}; write GEXF or a table instead")
     facts = {"kind": history.kind, "directed": history.directed, "multigraph": history.multigraph}
-    lines = ["DGS004", "nechain 0 0"]
-    lines += [f'cg "{OWN}{name}"="{str(value).lower()}"' for name, value in facts.items()]
+    lines = ["DGS004", "history 0 0"]
+    lines += [f'cg "{_OWN}{name}"="{str(value).lower()}"' for name, value in facts.items()]
     labels = [_quoted(label) for label in history.labels.cast(pl.String)]
     arrow = " > " if history.directed else " "
-    # The ids of the live edges of each pair. Those that went with a node are only ever shadowed.
+    # The ids of the live edges of each pair. Ids that left with a node stay, below any later ones.
     live: defaultdict[tuple[int, int], list[int]] = defaultdict(list)
     table = history.table
     events = enumerate(zip(*(column.tolist() for column in table[1:]), strict=True))
@@ -225,4 +241,6 @@ def write_dgs(history: History, out: BinaryIO) -> None:
 def _quoted(label: str) -> str:
     if "\n" in label or "\r" in label:
         raise InputError(f"DGS cannot hold the line break in the label {quoted(label)}")
-    return '"' + re.sub(r'(["\\])', r"\\\1", label) + '"'
+    if label.endswith("\\"):
+        raise InputError(f"DGS cannot hold the backslash that ends the label {quoted(label)}")
+    return '"' + label.replace('"', '\\"') + '"'

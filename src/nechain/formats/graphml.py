@@ -1,31 +1,29 @@
-"""Graph files: GraphML and GML."""
+"""Files that hold one static graph: GraphML, also as yEd writes it, and GML."""
 
 import re
-from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, NamedTuple
 
 lazy import networkx as nx
 
 from nechain.formats.files import File, checked_text
+from nechain.formats.graph_data import ID, Graph, Values, typed
 from nechain.formats.xml import Element, elements, required, xml_format
 from nechain.support.errors import InputError
 from nechain.support.wording import first_line
 
-ID = "id"
-_LABEL_KEYS = ("label", "name")
 _GML = re.compile(rb"(?m)^\s*graph\s*\[")
 _GML_OPENING_BYTES = 1000
+_LABEL = "label"
+# Where yEd's desktop and web editions keep the text that they show on a node.
+_YED_LABELS = ("NodeLabel", "Label", "Label.Text")
 
 
-@dataclass
-class Graph:
-    """A graph file's nodes and edges, with their attributes."""
+class _Key(NamedTuple):
+    """A declared attribute. yEd's hold drawings, as elements."""
 
-    format: str
-    directed: bool = False
-    nodes: dict[str, dict[str, Any]] = field(default_factory=dict)
-    edges: list[tuple[str, str, dict[str, Any]]] = field(default_factory=list)
-    own: set[str] = field(default_factory=set)
+    name: str
+    type: str = ""
+    is_drawing: bool = False
 
 
 def is_graph_file(file: File) -> bool:
@@ -44,39 +42,73 @@ def _is_gml(file: File) -> bool:
 
 def _graphml(file: File) -> Graph:
     graph = Graph("GraphML")
-    names: dict[str, str] = {}
+    keys: dict[str, _Key] = {}
+    defaults: dict[str, Values] = {"node": {}, "edge": {}}
 
-    def data(element: Element) -> dict[str, Any]:
-        entries = (child for child in element.children if child.tag == "data")
-        return {
-            names.get(key := e.attributes.get("key", ""), key): "".join(e.text).strip()
-            for e in entries
-        }
+    def key_of(entry: Element) -> _Key:
+        name = entry.attributes.get("key", "")
+        return keys.get(name) or _Key(name)
+
+    def values(element: Element) -> Values:
+        found = dict(defaults[element.tag])
+        for entry in element.children:
+            if entry.tag != "data":
+                continue
+            key = key_of(entry)
+            if not entry.children and not key.is_drawing:
+                found[key.name] = _value(entry, key)
+                continue
+            graph.other_data.add(key.name)
+            if element.tag == "node" and (label := _shown_label(entry)):
+                # yEd numbers the nodes afresh whenever it saves, so only their labels last.
+                graph.key = _LABEL
+                found.setdefault(_LABEL, label)
+        return found
 
     graphs = 0
-    for element in elements(file, whole=("node", "edge", "hyperedge")):
+    for element in elements(file, whole=("key", "node", "edge", "hyperedge")):
+        attributes = element.attributes
         nested = any(inner.tag == "graph" for inner in element.children)
         graphs += element.tag == "graph"
         if nested or graphs > 1 or element.tag == "hyperedge":
             raise InputError(f"{file.name}, line {element.line}: a snapshot must be one flat graph")
-        if element.tag == "key":
-            key = required(element, ID, file)
-            names[key] = element.attributes.get("attr.name", key)
-        elif element.tag == "graph":
-            graph.directed = element.attributes.get("edgedefault") == "directed"
-        elif element.tag == "data":
-            graph.own.add(names.get(key := element.attributes.get("key", ""), key))
-        elif element.tag == "node":
-            graph.nodes.setdefault(required(element, ID, file), {}).update(data(element))
+        if element.tag == "node":
+            graph.nodes.setdefault(required(element, ID, file), {}).update(values(element))
         elif element.tag == "edge":
             source, target = (required(element, end, file) for end in ("source", "target"))
-            graph.edges.append((source, target, data(element)))
-            graph.directed |= element.attributes.get("directed") == "true"
+            graph.edges.append((source, target, values(element)))
+            stated = attributes.get("directed", "").strip().lower()
+            graph.directions.append(stated in ("true", "1") if stated else graph.directed)
+        elif element.tag == "key":
+            name, drawing = required(element, ID, file), attributes.get("yfiles.type")
+            title = attributes.get("attr.name", drawing or name)
+            key = keys[name] = _Key(title, attributes.get("attr.type", ""), drawing is not None)
+            for default in element.children:
+                if default.tag == "default" and (value := _value(default, key)) != "":
+                    for owner, given in defaults.items():
+                        if attributes.get("for", "all") in (owner, "all"):
+                            given[title] = value
+        elif element.tag == "graph":
+            graph.directed = attributes.get("edgedefault") == "directed"
+        elif element.tag == "data":
+            graph.other_data.add(key_of(element).name)
     return graph
 
 
-def _gml(file: File) -> Graph:
+def _value(entry: Element, key: _Key) -> Any:
+    return typed("".join(entry.text).strip(), key.type)
 
+
+def _shown_label(drawing: Element) -> str | None:
+    texts = (
+        part.attributes.get("Text") or "".join(part.text).strip()
+        for part in drawing.descendants()
+        if part.tag in _YED_LABELS
+    )
+    return next(filter(None, texts), None)
+
+
+def _gml(file: File) -> Graph:
     # NetworkX refuses parallel edges that the file did not announce, and many files do not.
     text = re.sub(rb"\bmultigraph\s+[01]\b", b"", checked_text(file.name, file.data))
     text = re.sub(rb"\bgraph\s*\[", b"graph [ multigraph 1 ", text, count=1)
@@ -96,19 +128,5 @@ def _gml(file: File) -> Graph:
         parsed.is_directed(),
         {str(node): data for node, data in parsed.nodes(data=True)},
         [(str(source), str(target), data) for source, target, data in parsed.edges(data=True)],
-        set(parsed.graph),
+        other_data=set(parsed.graph),
     )
-
-
-def default_key(nodes: dict[str, dict[str, Any]]) -> str:
-    """Labels, unless they repeat while the ids are more than positions, which shift."""
-    numbers = [node.removeprefix("n") for node in nodes]
-    is_positional = all(n.isdecimal() and len(n) <= len(str(len(nodes))) for n in numbers)
-    for key in _LABEL_KEYS:
-        labels = [str(data.get(key, "")) for data in nodes.values()]
-        distinct = len(set(labels))
-        if all(labels) and (
-            distinct == len(labels) or (is_positional and 2 * distinct > len(labels))
-        ):
-            return key
-    return ID

@@ -16,7 +16,7 @@ _STARTS_AS_XML = re.compile(rb"(\xef\xbb\xbf)?\s*<(\?xml|!|(\w+:)?(gexf|graphml)
 
 
 class Element(NamedTuple):
-    """An element without its namespace. Only the kinds of element that were asked for are kept."""
+    """An element, without its namespace. It has children and text only if it was read whole."""
 
     tag: str
     attributes: dict[str, str]
@@ -70,7 +70,7 @@ def elements(file: File, whole: tuple[str, ...]) -> Iterator[Element]:
             if not collecting:
                 ready.append(element)
 
-    def worded(text: str) -> None:
+    def take_text(text: str) -> None:
         if collecting:
             collecting[-1].text.append(text)
 
@@ -82,7 +82,7 @@ def elements(file: File, whole: tuple[str, ...]) -> Iterator[Element]:
 
     parser.buffer_text = True
     parser.StartElementHandler, parser.EndElementHandler = opened, closed
-    parser.CharacterDataHandler = worded
+    parser.CharacterDataHandler = take_text
     parser.EntityDeclHandler = parser.SkippedEntityHandler = declared
     data = file.data.lstrip()
     try:

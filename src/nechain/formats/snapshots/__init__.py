@@ -1,1 +1,1 @@
-"""Runs of whole graphs, one for each time: in files, or in memory."""
+"""Series of whole graphs, one for each time: in files, or in memory."""

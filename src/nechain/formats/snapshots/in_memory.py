@@ -11,10 +11,10 @@ lazy from scipy.sparse import csr_array
 
 from nechain.formats import limits
 from nechain.formats.columns.time_cells import as_times
-from nechain.formats.graphml import ID, Graph
+from nechain.formats.graph_data import ID, Graph
 from nechain.formats.options import ReadOptions
-from nechain.formats.snapshots.series import Run
-from nechain.formats.snapshots.snapshot import Snapshot, keyed, of_matrix
+from nechain.formats.snapshots.series import SnapshotSeries
+from nechain.formats.snapshots.snapshot import Snapshot, of_graph, of_matrix
 from nechain.formats.source import Built, Rows
 from nechain.history.history import History
 from nechain.history.times import to_series
@@ -36,21 +36,23 @@ def read_graphs(source: Any, options: ReadOptions) -> Built:
     """Graphs or matrices: a sequence, a dict by time, (time, graph) pairs, or a cube."""
     if is_graph(source) or not isinstance(source, Iterable) or isinstance(source, bytes):
         raise InputError(f"cannot read {type(source).__name__} as a history; {_ACCEPTED}")
-    run = Run(_NAME, options)
+    series = SnapshotSeries(_NAME, options)
     own_times = []
     for item in source.items() if isinstance(source, Mapping) else source:
         is_pair = isinstance(item, tuple) and len(item) == 2
-        time, graph = item if is_pair else (run.count, item)
+        time, graph = item if is_pair else (series.count, item)
         if not is_graph(graph):
-            raise InputError(f"item {run.count} is {type(graph).__name__}; {_ACCEPTED}")
+            raise InputError(f"item {series.count} is {type(graph).__name__}; {_ACCEPTED}")
         own_times.append(time)
-        name = f"{_NAME}, item {run.count}"
+        name = f"{_NAME}, item {series.count}"
         is_matrix = hasattr(graph, "ndim")
-        run.add(of_matrix(graph, name, options) if is_matrix else _of_graph(graph, name, options))
+        series.add(
+            of_matrix(graph, name, options) if is_matrix else _of_networkx(graph, name, options)
+        )
     if not own_times:
         raise InputError("there are no graphs to read")
-    return run.built(
-        _times(own_times if options.times is None else options.times, run.count, options)
+    return series.built(
+        _times(own_times if options.times is None else options.times, series.count, options)
     )
 
 
@@ -59,7 +61,6 @@ def to_sparse(history: History) -> Iterator[csr_array[np.int64]]:
 
     An entry counts the edges from its row to its column, so it exceeds 1 only in a multigraph.
     """
-
     edges = history.lifespans.all_edges(history.times, history.contact_lifetime)
     shape = (history.nodes, history.nodes)
     bounds = np.arange(len(history.times) + 1)
@@ -120,18 +121,19 @@ def _times(given: Any, count: int, options: ReadOptions) -> pl.Series:
     return times
 
 
-def _of_graph(graph: Any, name: str, options: ReadOptions) -> Snapshot:
+def _of_networkx(graph: Any, name: str, options: ReadOptions) -> Snapshot:
     nodes = {str(node): data for node, data in graph.nodes(data=True)}
     if len(nodes) < len(graph):
         raise InputError(f"{name}: two nodes have the same label as text, such as 1 and '1'")
     edges = [(str(source), str(target), data) for source, target, data in graph.edges(data=True)]
-    described = Graph("NetworkX", graph.is_directed(), nodes, edges, set(graph.graph))
+    described = Graph("NetworkX", graph.is_directed(), nodes, edges, other_data=set(graph.graph))
     key = options.node_key or ID
-    snapshot = keyed(described, name, key, options.min_weight)
+    snapshot = of_graph(described, name, key, options)
     is_numbered = key == ID and all(isinstance(node, int | np.integer) for node in graph)
     changes: dict[str, Any] = {"node_key": options.node_key, "multigraph": graph.is_multigraph()}
     if is_numbered and snapshot.nodes is not None:
         numbers = snapshot.nodes.cast(pl.Int64, strict=False)
         if not numbers.has_nulls():
-            changes |= {"nodes": numbers, "edges": snapshot.edges.cast(pl.Int64)}
+            numbered = snapshot.edges.cast({"source": pl.Int64, "target": pl.Int64})
+            changes |= {"nodes": numbers, "edges": numbered}
     return replace(snapshot, **changes)

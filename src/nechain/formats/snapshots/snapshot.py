@@ -1,5 +1,6 @@
-"""One snapshot: an edge list, an adjacency matrix, or a graph in GraphML or GML."""
+"""One snapshot: an edge list, an adjacency matrix, or a graph in GraphML, GML or GEXF."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -8,14 +9,17 @@ import polars as pl
 
 from nechain.formats.columns import cells, roles
 from nechain.formats.files import File
-from nechain.formats.graphml import ID, Graph, default_key, is_graph_file, read_graph
+from nechain.formats.gexf.document import read_document
+from nechain.formats.gexf.spells import parse_times
+from nechain.formats.graph_data import Graph, Values
+from nechain.formats.graphml import is_graph_file, read_graph
 from nechain.formats.options import ReadOptions, first_given
 from nechain.formats.source import Rows, naming
 from nechain.formats.tables.metadata import commented_facts, marked_facts
 from nechain.formats.tables.parsing import cells_of
 from nechain.formats.xml import xml_format
+from nechain.history.edge_data import WEIGHT
 from nechain.support.errors import InputError
-from nechain.support.wording import quoted
 
 _EDGE_SCHEMA = {"source": pl.String, "target": pl.String}
 _LEAST_MATRIX = 3
@@ -40,17 +44,44 @@ class Snapshot:
     has_own_times: bool = False
     # Whether its labels are text, even if they are held as integers for speed.
     is_text: bool = False
+    node_values: Sequence[tuple[str, Values]] = ()
+    # How many edges --min-weight left out.
+    light_edges: int = 0
+    # The time that the file itself states, as a column of one value.
+    time: pl.Series | None = None
 
 
 def parse_snapshot(file: File, options: ReadOptions) -> Snapshot:
     """Read one file as one graph."""
-    if xml_format(file) not in (None, "graphml"):
-        raise InputError(f"{file.name}: a snapshot must be an edge list, GraphML or GML")
+    markup = xml_format(file)
+    if markup == "gexf":
+        return _gexf_slice(file, options)
+    if markup not in (None, "graphml"):
+        raise InputError(f"{file.name}: a snapshot must be an edge list, GraphML, GML or GEXF")
     if is_graph_file(file):
-        graph = read_graph(file)
-        key = options.node_key or (default_key(graph.nodes) if graph.nodes else None)
-        return keyed(graph, file.name, key, options.min_weight)
+        return _of_file(read_graph(file), file.name, options)
     return _edge_list(file, options)
+
+
+def _of_file(graph: Graph, name: str, options: ReadOptions) -> Snapshot:
+    key = options.node_key or (graph.default_key() if graph.nodes else None)
+    return of_graph(graph, name, key, options)
+
+
+def _gexf_slice(file: File, options: ReadOptions) -> Snapshot:
+    document = read_document(file)
+    if document.is_dynamic or document.weights:
+        raise InputError(
+            f"{file.name}: its nodes or edges have times, so it is a history and not a snapshot; "
+            "read it by itself"
+        )
+    snapshot = _of_file(document.graph, file.name, options)
+    if document.slice_time is None:
+        return snapshot
+    rows = Rows(file.name, noun="line")
+    return replace(
+        snapshot, time=parse_times([document.slice_time], document.settings, rows, options)
+    )
 
 
 def _edge_list(file: File, options: ReadOptions) -> Snapshot:
@@ -75,13 +106,14 @@ def _edge_list(file: File, options: ReadOptions) -> Snapshot:
     )
     if edges["source"].has_nulls():
         rows.refuse(edges["source"].is_null(), "the source is empty")
+    used, listed = {found["source"], found.get("target"), *markers}, len(edges)
     if "target" not in found:
         edges = edges.with_columns(target=None)
     elif options.min_weight is not None:
-        edges = edges.filter(
-            edges["target"].is_null() | _heavy_rows(frame, found, options.min_weight, rows)
-        )
-    used = {found["source"], found.get("target"), *markers}
+        weights = _weights(frame, found, rows).alias(WEIGHT)
+        is_kept = edges["target"].is_null() | (weights >= options.min_weight)
+        edges = edges.with_columns(weights).filter(is_kept)
+        used.add(found["weight"])
     omitted = frozenset(c.name for c in frame if c.name not in used and _holds_data(c))
     form = "edge list with a header" if dialect and dialect.names else "edge list"
     is_timed = "time" in found and frame[found["time"]].n_unique() > 1
@@ -92,6 +124,7 @@ def _edge_list(file: File, options: ReadOptions) -> Snapshot:
         omitted=omitted,
         has_own_times=is_timed,
         is_text=dialect is not None,
+        light_edges=listed - len(edges),
     )
 
 
@@ -136,39 +169,35 @@ def _edge_roles(names: list[str], options: ReadOptions) -> dict[str, str]:
     return found
 
 
-def _heavy_rows(frame: pl.DataFrame, found: dict[str, str], least: float, rows: Rows) -> pl.Series:
+def _weights(frame: pl.DataFrame, found: dict[str, str], rows: Rows) -> pl.Series:
     if "weight" not in found:
         raise InputError(f"{rows.name}: --min-weight needs a column of weights, and it has none")
     weights = cells.as_weights(frame[found["weight"]], rows)
     rows.refuse(weights.is_null() & frame[found["target"]].is_not_null(), "the weight is empty")
-    return weights >= least
+    return weights
 
 
-def keyed(graph: Graph, name: str, key: str | None, min_weight: float | None) -> Snapshot:
+def of_graph(graph: Graph, name: str, key: str | None, options: ReadOptions) -> Snapshot:
     """A graph as a snapshot whose labels are its nodes' ids, or their values of one attribute."""
-    labels = {
-        node: node if key == ID else str(data.get(key or ID, ""))
-        for node, data in graph.nodes.items()
-    }
-    ends = [end for source, target, _ in graph.edges for end in (source, target)]
-    if key in (ID, None):
-        labels |= {end: end for end in ends}
-    if unkeyed := [node for node in (*labels, *ends) if not labels.get(node)]:
-        raise InputError(
-            f"{name}: the node {quoted(unkeyed[0])} has no {key}; "
-            "--node-key says which attribute identifies a node from file to file"
-        )
-    pairs = [(labels[source], labels[target]) for source, target, _ in graph.edges]
-    edges = pl.DataFrame(pairs, schema=_EDGE_SCHEMA, orient="row")
-    if min_weight is not None:
-        weights = [data.get("weight", data.get("value")) for _, _, data in graph.edges]
-        edges = edges.filter(cells.heavy_enough(weights, min_weight, name))
-    attributes = {name for data in graph.nodes.values() for name in data} - {key}
-    attributes |= {name for _, _, data in graph.edges for name in data} | graph.own
+    labels = graph.labels(key, name)
+    directed, two_way = graph.direction(options, name)
+    edges, unused = graph.edge_frame(labels)
+    heavy = pl.repeat(True, len(edges), eager=True)
+    if options.min_weight is not None:
+        heavy = graph.heavy_edges(options.min_weight, name)
+    returns = edges[[edge for edge in two_way if heavy[edge]], :] if two_way else edges.clear()
+    edges = pl.concat([edges.filter(heavy), returns.with_columns(source="target", target="source")])
     nodes = pl.Series(list(labels.values()), dtype=pl.String)
-    merged = len(nodes) - nodes.n_unique()
     return Snapshot(
-        edges, nodes, graph.directed, graph.format, frozenset(map(str, attributes)), key, merged
+        edges,
+        nodes,
+        directed,
+        graph.format,
+        frozenset(map(str, unused | (graph.other_data - {key}))),
+        key,
+        merged=len(nodes) - nodes.n_unique(),
+        node_values=graph.node_values(labels, key),
+        light_edges=int((~heavy).sum()),
     )
 
 
@@ -197,5 +226,8 @@ def of_matrix(matrix: Any, name: str, options: ReadOptions) -> Snapshot:
     edges = pl.DataFrame(
         {"source": nodes.gather(source[kept]), "target": nodes.gather(target[kept])}
     )
-    omitted = frozenset(["weight"] if (weights[kept] != 1).any() else [])
-    return Snapshot(edges, nodes, format="matrix", omitted=omitted)
+    omitted = frozenset([WEIGHT] if (weights[kept] != 1).any() else [])
+    if omitted and options.min_weight is not None:
+        edges, omitted = edges.with_columns(pl.Series(WEIGHT, weights[kept])), frozenset()
+    light = int(np.count_nonzero(weights) - kept.sum())
+    return Snapshot(edges, nodes, format="matrix", omitted=omitted, light_edges=light)
