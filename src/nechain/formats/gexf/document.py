@@ -14,9 +14,8 @@ from nechain.support.errors import InputError
 FACT = "nechain:"
 _LABEL, _WEIGHT = "label", "weight"
 _SPELL_TAGS = ("spell", "slice")
-_TIME_ATTRIBUTES = frozenset(
-    ("start", "end", "startopen", "endopen", "timestamp", "timestamps", "intervals")
-)
+_RARER_TIMES = frozenset(("startopen", "endopen", "timestamp", "timestamps", "intervals"))
+_TIME_ATTRIBUTES = _RARER_TIMES | {"start", "end"}
 _STRUCTURE = _TIME_ATTRIBUTES | {ID, "source", "target", "type"}
 _CONTAINERS = ("spells", "slices", "attvalues", "nodes", "edges", "node", "edge", *_SPELL_TAGS)
 _INTERVAL = re.compile(r"([\[(])\s*([^,\[\]()]*?)\s*,\s*([^,\[\]()]*?)\s*([\])])")
@@ -184,6 +183,10 @@ class _Parser:
 
 def _spells(element: Element, node: str | None, edge: int | None) -> Iterator[Spell]:
     attributes, line = element.attributes, element.line
+    if _RARER_TIMES.isdisjoint(attributes):
+        start, end = attributes.get("start") or None, attributes.get("end") or None
+        yield Spell(node, edge, start, end, False, False, False, line, attributes)
+        return
     moments = _TIMESTAMP.findall(attributes["timestamps"]) if "timestamps" in attributes else []
     moments += filter(None, [attributes.get("timestamp")])
     intervals = _INTERVAL.findall(attributes["intervals"]) if "intervals" in attributes else []

@@ -27,6 +27,7 @@ _CHECKSUM = b"<?nechain-checksum "
 _COLUMNS = dict.fromkeys(("time", "event", "source", "target"), pl.String)
 _ROWS_PER_INSTRUCTION = 1000
 _IMPLIED = "implied"
+_ADDED, _REMOVED, _UNTIL, _EVENT = (FACT + name for name in ("added", "removed", "until", "event"))
 
 
 def instructions(history: History) -> Iterator[str]:
@@ -66,17 +67,17 @@ def recorded_events(file: File) -> pl.DataFrame | None:
 
 def numbered_events(document: Document) -> pl.DataFrame | None:
     """The events that a file's spells number, with times as text. None unless they all do."""
-    if not all(FACT + "added" in spell.attributes for spell in document.spells):
+    if not all(_ADDED in spell.attributes for spell in document.spells):
         return None
     rows: list[tuple[str | None, ...]] = []
     for spell in document.spells:
         ends = (spell.node, None) if spell.edge is None else document.graph.edges[spell.edge][:2]
         noun, own = "node" if spell.edge is None else "edge", spell.attributes
-        opening = "contact" if own.get(FACT + "event") == "contact" else f"add_{noun}"
-        if own[FACT + "added"] != _IMPLIED:
-            rows.append((spell.start, opening, *ends, own[FACT + "added"]))
-        if FACT + "removed" in own:
-            rows.append((own.get(FACT + "until"), f"remove_{noun}", *ends, own[FACT + "removed"]))
+        opening = "contact" if own.get(_EVENT) == "contact" else f"add_{noun}"
+        if own[_ADDED] != _IMPLIED:
+            rows.append((spell.start, opening, *ends, own[_ADDED]))
+        if _REMOVED in own:
+            rows.append((own.get(_UNTIL), f"remove_{noun}", *ends, own[_REMOVED]))
     rows += [(time, "tick", None, None, "") for time in document.facts.get("ticks", "").split()]
     frame = pl.DataFrame(rows, _COLUMNS | {"place": pl.String}, orient="row")
     return frame.sort(pl.col("place").cast(pl.Int64, strict=False)).drop("place")
@@ -88,22 +89,29 @@ def agrees_with_spells(history: History, events: pl.DataFrame, document: Documen
         return False
     times = to_series(history.times, history.zoned)
     texts = as_text(times).to_list()
-    before = dict(zip(texts, as_text(next_after(times, -1)), strict=True))
-    departures = {
+    # The text does not tell in which unit the times were held, so each is tried.
+    units: list[pl.Series] = [times]
+    if isinstance(times.dtype, pl.Datetime):
+        units += [times.dt.cast_time_unit("ms"), times.dt.cast_time_unit("ns")]
+    node_ends = {
         (spell.node, end)
         for spell in document.spells
-        if spell.node is not None and (until := spell.attributes.get(FACT + "until"))
-        for end in (until, before.get(until))
+        if spell.node is not None and _UNTIL in spell.attributes
+        for end in (spell.end, spell.attributes[_UNTIL])
     }
+    removals = []
     for spell in document.spells:
-        until = spell.attributes.get(FACT + "until")
-        if FACT + "event" in spell.attributes:
+        if _EVENT in spell.attributes:
             agrees = spell.end == spell.start
-        elif until is not None:
-            agrees = spell.end == (until if spell.start == until else before.get(until))
+        elif (until := spell.attributes.get(_UNTIL)) is not None:
+            agrees = spell.start != until or spell.end == until
+            removals += [(spell.end, until)] * (spell.start != until)
         else:
             ends = () if spell.edge is None else document.graph.edges[spell.edge][:2]
-            agrees = spell.end == texts[-1] or any((node, spell.end) in departures for node in ends)
+            agrees = spell.end == texts[-1] or any((node, spell.end) in node_ends for node in ends)
         if not agrees:
             return False
-    return True
+    return not removals or any(
+        set(zip(as_text(next_after(held, -1)), texts, strict=True)).issuperset(removals)
+        for held in units
+    )
