@@ -57,6 +57,8 @@ def parse_snapshot(file: File, options: ReadOptions) -> Snapshot:
     if markup == "gexf":
         return _gexf_slice(file, options)
     if markup not in (None, "graphml"):
+        if not file.data:
+            raise InputError(f"{file.name}: is empty")
         raise InputError(f"{file.name}: a snapshot must be an edge list, GraphML, GML or GEXF")
     if is_graph_file(file):
         return _of_file(read_graph(file), file.name, options)
