@@ -15,6 +15,8 @@ lazy from nechain.history.history import History
 lazy from nechain.history.shaping import Shaping
 lazy from nechain.inference.anomalies.bursts import score_bursts
 lazy from nechain.inference.ensembles import ensemble, sweep
+lazy from nechain.inference.explanation.explain import explain
+lazy from nechain.inference.explanation.result import Explanation, load_explanation
 lazy from nechain.inference.fitting.families import Family, Parameter
 lazy from nechain.inference.fitting.fit import fit
 lazy from nechain.inference.fitting.result import Fit
@@ -54,6 +56,7 @@ __all__ = [
     "Encoder",
     "ErdosRenyiChain",
     "Estimate",
+    "Explanation",
     "Family",
     "Fit",
     "GraphSchedule",
@@ -79,12 +82,14 @@ __all__ = [
     "design_schedule",
     "ensemble",
     "example",
+    "explain",
     "find_atypical",
     "fit",
     "forecast",
     "from_snapshots",
     "from_spells",
     "laws",
+    "load_explanation",
     "load_model",
     "plot_churn",
     "plot_convergence",

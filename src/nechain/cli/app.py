@@ -24,6 +24,7 @@ _COMPILING = "Compiling for this machine. This happens once, and takes under a m
 # Each command is the function of its name in the module of its name.
 _COMMANDS = {
     "analyze": "Say how a network changes, how predictable it is, and when it was not.",
+    "explain": "Say which mechanisms drive a history, and how many bits each is worth.",
     "info": "Say how a file is read and what it holds.",
     "convert": "Rewrite a history in another format.",
     "track": "Follow properties of the graph over time.",

@@ -1,0 +1,122 @@
+"""One plain sentence for each mechanism.
+
+Each contrast of a mechanism is fitted on top of the model without that mechanism. The one that
+explains most is put into words, with its odds ratio when the other mechanisms are held equal.
+"""
+
+import math
+from collections.abc import Collection, Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from nechain.inference.explanation.attribution import Attribution, controls_for
+from nechain.inference.explanation.contrasts import (
+    RATIO,
+    Contrast,
+    choice_contrasts,
+    hazard_contrasts,
+    user_contrast,
+)
+from nechain.inference.explanation.logit import choice_bits, fit_logit
+from nechain.inference.explanation.observations import Observations
+from nechain.inference.explanation.rhythm import RHYTHM, Seasonality
+from nechain.models.relational.covariates import GROUPS, Covariate
+from nechain.models.relational.design import Coefficients, Design, single_term
+from nechain.models.relational.dissolution import PERSISTENCE
+from nechain.models.relational.statistics import Effect
+from nechain.support.wording import sentence
+
+_SAMPLED_CHOICES, _SAMPLED_PERIODS = 2000, 30_000
+_CONTRAST = Effect("contrast", "")
+_SUBJECTS = {
+    "activity": "how much or how lately a node has acted",
+    "popularity": "how much or how lately a node was chosen",
+    "repetition": "a pair's own past",
+    "reciprocity": "what went the other way",
+    "closure": "having partners in common",
+    GROUPS: "dividing the nodes into groups",
+    PERSISTENCE: "a tie's age",
+}
+
+
+def present_sentences(
+    observed: Observations,
+    covariates: Sequence[Covariate],
+    attribution: Attribution,
+    present: Collection[str],
+    seed: int,
+) -> dict[str, str]:
+    """A sentence for each mechanism that is present, from the submodel where it matters most."""
+    best = {
+        name: (-math.inf, sentence(f"{_subject(name)} helps to predict events")) for name in present
+    }
+    for part, whole in enumerate(observed.designs(covariates)):
+        if observed.periods and part == len(observed.choices):
+            design, rows = whole.sample(_SAMPLED_PERIODS, seed)
+            contrasts = list(hazard_contrasts(observed.periods, rows, covariates))
+            events = int(observed.periods.ended[rows[::2] // 2].sum())
+        else:
+            design, rows = whole.sample(_SAMPLED_CHOICES, seed)
+            choices, events = observed.choices[part], len(design)
+            contrasts = list(choice_contrasts(choices, rows, observed.scales, covariates))
+            own = (term for term in design.terms if term.mechanism in observed.statistics)
+            contrasts += [user_contrast(term.mechanism, term.values) for term in own]
+        for name in design.mechanisms.intersection(present):
+            controls = controls_for(name, present) - {name}
+            usable = [each for each in contrasts if each.mechanism == name and each.values.any()]
+            if usable:
+                coefficients = attribution.coefficients(part, controls)
+                bits, words = _best_contrast(usable, design.restricted(controls), coefficients)
+                best[name] = max(best[name], (bits / max(events, 1), words))
+    return {name: words for name, (_, words) in best.items()}
+
+
+def absent_sentence(mechanism: str, has_controls: bool) -> str:
+    """What can be said of a mechanism that was not found."""
+    if mechanism == RHYTHM:
+        return "No daily or weekly rhythm shows in the later events."
+    beyond = ", given the other mechanisms" if has_controls else ""
+    return sentence(f"{_subject(mechanism)} does not clearly help to predict events{beyond}")
+
+
+def rhythm_sentence(rhythms: Sequence[Seasonality], zone: str) -> str:
+    """The busiest and the quietest slot of each cycle."""
+    clauses = []
+    for rhythm in rhythms:
+        names, factors = rhythm.cycle.slot_names, rhythm.factors
+        busiest, quietest = int(np.nanargmax(factors)), int(np.nanargmin(factors))
+        at, suffix = ("at", zone) if rhythm.cycle.name == "daily" else ("on", "")
+        clauses.append(
+            f"the {rhythm.cycle.name} rate peaks {at} {names[busiest]}{suffix}, at "
+            f"{_two_digits(factors[busiest])} times its mean, and is lowest {at} {names[quietest]}"
+        )
+    return sentence("; ".join(clauses))
+
+
+def _subject(mechanism: str) -> str:
+    return _SUBJECTS.get(mechanism, f"the {mechanism.replace('attribute:', 'attribute ', 1)}")
+
+
+def _best_contrast(
+    contrasts: Sequence[Contrast], controls: Design, coefficients: Coefficients
+) -> tuple[float, str]:
+    """The bits that the best contrast saves, and its sentence."""
+    fixed = replace(controls, log_weights=controls.linear_predictor(coefficients), terms=[])
+    bits = float(choice_bits(fixed, {}).sum())
+
+    def gain(contrast: Contrast) -> float:
+        design = replace(fixed, terms=[single_term(_CONTRAST, contrast.values)])
+        fit = fit_logit(design, tolerance=1.0)
+        return (bits - float(choice_bits(design, fit.coefficients).sum())) * contrast.preference
+
+    most, best = max(zip(map(gain, contrasts), contrasts, strict=True), key=lambda pair: pair[0])
+    # The controls have taken up part of the effect, which a joint fit takes back.
+    joint = replace(controls, terms=[*controls.terms, single_term(_CONTRAST, best.values)])
+    ratio = math.exp(fit_logit(joint, coefficients, tolerance=1.0).coefficients[_CONTRAST])
+    return most, sentence(best.words.replace(RATIO, f"{_two_digits(ratio)} times"))
+
+
+def _two_digits(value: float) -> str:
+    rounded = float(f"{value:.2g}")
+    return f"{rounded:,.0f}" if rounded >= 10 else np.format_float_positional(rounded, trim="-")
