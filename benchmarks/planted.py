@@ -101,7 +101,7 @@ PLANTED = {
     "removal by age": Planted(
         nc.Chain(CHURN, ERDOS_RENYI, laws.Ageing(-150)),
         {"removal": "ageing"},
-        {"removal.half_life": -150},
+        {"removal.doubling_time": 150},
     ),
     "preferential edges, with loops": Planted(
         _rewiring(new_edge=laws.NewEdge(target=laws.Preferential(0.8, 1), loops=0.05)),
@@ -119,10 +119,26 @@ PLANTED = {
         {"source": "preferential_out", "target": "ageing", "edge_removal": "preferential"},
         {"source.exponent": 0.7, "target.half_life": 5000, "edge_removal.exponent": -1},
     ),
+    "edges that keep to a level": Planted(
+        nc.Chain(
+            nc.Schedule(
+                [0],
+                [0],
+                add_edge=0.4,
+                remove_edge=0.4,
+                unbounded=True,
+                edge_exponent=1.5,
+                edge_scale=12,
+            ),
+            laws.Independent(0.01),
+        ),
+        {"schedule": "constant+edges", "edge_removal": "uniform"},
+        {"schedule.edge_exponent": 1.5},
+    ),
     "edges that age": Planted(
         _rewiring(edge_removal=laws.Ageing(-500)),
         {"edge_removal": "ageing"},
-        {"edge_removal.half_life": -500},
+        {"edge_removal.doubling_time": 500},
     ),
 }
 

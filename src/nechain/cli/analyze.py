@@ -31,6 +31,7 @@ def analyze(
     *data: DataPath,
     output: Annotated[Path | None, OUTPUT] = None,
     false_alarm_rate: float = FALSE_ALARM_RATE,
+    quick: Switch = False,
     thorough: Switch = False,
     seed: int = 0,
     options: DataOptions = NO_OPTIONS,
@@ -50,10 +51,12 @@ def analyze(
         Write the full report as one HTML page. With several DATA, a folder for their pages.
     false_alarm_rate
         The probability that a history with nothing wrong gets any atypical stretch.
+    quick
+        As in fit: try fewer laws, on a sample of the steps.
     thorough
-        Try every standard law on all the steps, and not the main ones on a sample.
+        As in fit: fit all the steps, however long the history is.
     seed
-        Fixes the simulations on the page.
+        Fixes the forecast on the page.
     """
     if data.count("-") > 1 or (parallel.scheduler and "-" in data):
         raise InputError("standard input can be read only once, and not by a cluster")
@@ -71,6 +74,7 @@ def analyze(
         options.shaping(),
         _given_options(options),
         checked_rate(false_alarm_rate),
+        quick,
         thorough,
         seed,
         width,
@@ -156,6 +160,7 @@ class _AnalysisJob:
     # What the page records of those: see `_given_options`.
     given: dict[str, object]
     false_alarm_rate: float
+    quick: bool
     thorough: bool
     seed: int
     # The width of the text; None asks for the facts instead.
@@ -171,6 +176,7 @@ class _AnalysisJob:
             history,
             name=_name_of(source),
             false_alarm_rate=self.false_alarm_rate,
+            quick=self.quick,
             thorough=self.thorough,
             seed=self.seed,
         )

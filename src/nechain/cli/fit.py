@@ -11,6 +11,7 @@ from cyclopts import Group, Parameter
 from nechain.cli.common.options import NO_OPTIONS, DataOptions, DataPath, load
 from nechain.cli.common.output import HYPHENS, ForceFlag, JsonFlag, Switch, print_json, print_notes
 from nechain.cli.common.workers import ALL_CORES, Workers
+from nechain.inference.fitting import display
 from nechain.inference.fitting.fit import fit as fit_histories
 from nechain.models.chain import files
 from nechain.support.atomic import atomic_write
@@ -19,7 +20,7 @@ from nechain.support.errors import InputError
 _LAWS = Group.create_ordered(
     "Laws",
     help="Each takes names to try instead of the standard ones, separated by commas. A node is "
-    "picked by uniform, preferential, preferential_in, preferential_out, ageing, age_power, "
+    "chosen by uniform, preferential, preferential_in, preferential_out, ageing, age_power, "
     "triadic, copying, or a mixture such as preferential+triadic.",
 )
 
@@ -33,7 +34,10 @@ def _law(text: str) -> Parameter:
 class LawOptions:
     """The laws to try for each role."""
 
-    schedule: Annotated[str | None, _law("constant, smooth or per_size.")] = None
+    schedule: Annotated[
+        str | None,
+        _law("constant, smooth or per_size; add +edges to let edge steps follow the edges."),
+    ] = None
     attachment: Annotated[
         str | None, _law("Whom a new node links to; also independent or barabasi_albert.")
     ] = None
@@ -71,6 +75,7 @@ def fit(
     against: Annotated[tuple[Path, ...], Parameter(negative=(), show_default=False)] = (),
     n_max: int | None = None,
     quick: Switch = False,
+    thorough: Switch = False,
     laws: LawOptions = _STANDARD_LAWS,
     options: DataOptions = NO_OPTIONS,
     parallel: Workers = ALL_CORES,
@@ -105,9 +110,11 @@ def fit(
     against
         A model file whose laws join the ranking. May be repeated.
     n_max
-        The largest size that the chain allows, if it is known.
+        The largest size that the chain allows. Without it, every size stays possible.
     quick
         Try fewer laws, on a sample of the steps.
+    thorough
+        Fit all the steps, even of a history so long that the default takes a sample.
     """
     priors = dict(map(_prior, prior))
     candidates: Any = [files.load(path) for path in against]
@@ -124,18 +131,23 @@ def fit(
             changes="auto" if changes == "auto" else _listed(changes) if changes else (),
             period=period,
             quick=quick,
+            thorough=thorough,
         )
         goodness = None
         if check:
             goodness = result.check(runs=runs, held_out=held_out, seed=seed, executor=executor)
         if stream:
             stream.write(files.to_toml(result.model).encode())
+    failures = goodness.failures(result) if goodness else result.failures
     print_notes(result.notes)
     if json:
         model = msgspec.to_builtins(files.to_file(result.model))
-        print_json(result.to_dict() | {"model": model, "check": goodness and goodness.to_dict()})
+        print_json(
+            display.as_data(result, failures)
+            | {"model": model, "check": goodness and goodness.to_dict()}
+        )
     else:
-        print(result, *([goodness] if goodness else []), sep="\n\n")
+        print(display.as_text(result, failures), *([goodness] if goodness else []), sep="\n\n")
 
 
 def _listed(text: str) -> list[str]:

@@ -108,6 +108,7 @@ def analyze(
     *,
     name: str = "A network's history",
     false_alarm_rate: float = FALSE_ALARM_RATE,
+    quick: bool = False,
     thorough: bool = False,
     seed: int | None = 0,
     executor: Executor | None = None,
@@ -118,8 +119,9 @@ def analyze(
         history: From `read`, or from a simulation.
         name: The title of the report.
         false_alarm_rate: The chance that a history with nothing wrong gets an atypical stretch.
-        thorough: Try every standard law on all the steps, and not the main ones on a sample.
-        seed: Fixes the page's simulations. Nothing else is random.
+        quick: As in `fit`: try fewer laws, on a sample of the steps.
+        thorough: As in `fit`: fit all the steps, however long the history is.
+        seed: Fixes the page's forecast. Nothing else is random.
         executor: Where the fit and the adaptive model run, side by side; by default on threads.
     """
     if not isinstance(history, History):
@@ -134,7 +136,7 @@ def analyze(
         (predictor, tables, stretches), fitted = side_by_side(
             "Analyzing",
             partial(_scored, history, rate),
-            partial(attempt, partial(_fitted, history, thorough)),
+            partial(attempt, partial(_fitted, history, quick, thorough)),
             executor=executor,
         )
         rates = fitted and attempt(lambda: costs.entropy_rates(fitted, tables))
@@ -151,7 +153,7 @@ def analyze(
         sizes=history.track_frame("nodes", "edges"),
         false_alarm_rate=rate,
         seed=seed,
-        options={"false_alarm_rate": rate, "thorough": thorough, "seed": seed},
+        options={"false_alarm_rate": rate, "quick": quick, "thorough": thorough, "seed": seed},
     )
 
 
@@ -171,10 +173,10 @@ def _trained_predictor(history: History) -> AdaptivePredictor:
     return predictor
 
 
-def _fitted(history: History, thorough: bool) -> Fit:
-    result = fit(history, quick=not thorough)
+def _fitted(history: History, quick: bool, thorough: bool) -> Fit:
+    result = fit(history, quick=quick, thorough=thorough)
     # These are lazy. Asked for here, they run beside the adaptive model and fail with the fit.
-    _ = result.bits, result.stationarity
+    _ = result.bits, result.stationarity, result.failures
     return result
 
 

@@ -93,6 +93,6 @@ def entropy_rates(fit: Fit, tables: SurpriseTables | Missing) -> Rates | Missing
         return Rates(fit.entropy_rate, None)
     times, surprise = tables.history.times, tables.surprise
     half = len(times) // 2
-    transitions = int(np.count_nonzero(fit.evidence.replays[0].times > times[half - 1]))
+    transitions = int(np.count_nonzero(fit.observations.replays[0].times > times[half - 1]))
     bits = float(surprise.who[half:].sum() + surprise.whom[half:].sum())
     return Rates(fit.entropy_rate, bits / max(transitions, 1))

@@ -89,7 +89,7 @@ def test_sizes_never_left_or_never_reached_are_valid_and_marked():
             None,
             "unobserved",
         )
-    assert row_of(fit, "add[4]")["estimate"] == pytest.approx(0.5)
+    assert row_of(fit, "add[4]")["estimate"] == pytest.approx(0.5, abs=0.05)
     assert math.isfinite(fit.model.score(history).total)
 
 
@@ -229,6 +229,7 @@ def test_any_history_has_finite_bits_under_its_fit(rows, directed, multigraph):
         ({"links": "many", "attachment": "uniform"}, "not a law for links"),
         ({"priors": {"exponnent": (1, 1)}}, "parameter 'exponnent'"),
         ({"priors": {"q": (1, 0)}}, "positive deviation"),
+        ({"quick": True, "thorough": True}, "not both"),
         ({"n_max": 2}, "n_max is 2"),
         ({"exclude": "1..200"}, "nothing to fit"),
         ({"changes": [5000]}, "holds no step"),

@@ -25,7 +25,9 @@ def test_the_true_laws_win_and_their_parameters_are_recovered(name):
     assert np.isfinite(fit.bits)
 
 
-@pytest.mark.parametrize("name", ["Erdős-Rényi", "uniform attachment", "removal by age"])
+@pytest.mark.parametrize(
+    "name", ["Erdős-Rényi", "uniform attachment", "removal by age", "edges that keep to a level"]
+)
 def test_intervals_are_calibrated(name):
     runs = 30
     outcomes = [recover(name, 2000, seed, alone=True) for seed in range(runs)]

@@ -5,8 +5,8 @@ of its candidates. A law's normalising constant is then a dot product with a his
 about a hundredth of a bit a choice. This steers the searches and gives their Hessians. The cost of
 a law that may be chosen always comes from an exact replay.
 
-It makes a fit 4 times as fast on 60,000 messages and 8 times on 350,000 citations (3.1 s against
-12.3 s, and 14 s against 109 s of CPU time), with description lengths within 3 bits.
+It makes a fit at least 4 times as fast on 60,000 messages, and 8 times on 350,000 citations (12 s
+and 109 s of CPU time without it), for description lengths within 3 bits.
 """
 
 from dataclasses import dataclass
@@ -97,15 +97,11 @@ class ChoiceTable:
             observations, transitions, totals, len(self._owners), histogram_count
         )
         self.has_closure = bool(totals.scans_left > 0)
-        self._histograms = [
-            histograms[:, : np.flatnonzero(histograms.any(axis=0))[-1] + 1].copy()
-            for histograms in statistics.histograms[: statistics.sets.max(initial=0) + 1].swapaxes(
-                0, 1
-            )
-        ]
-        self._statistics = statistics._replace(histograms=np.zeros(0))
-        self._counts = self._histograms[AGE].sum(axis=1).round()[statistics.sets]
-        self._shares = lru_cache(maxsize=8)(self._shares_of)
+        filled = statistics.histograms[: statistics.sets.max(initial=0) + 1].swapaxes(0, 1)
+        histograms = [each[:, : np.flatnonzero(each.any(axis=0))[-1] + 1].copy() for each in filled]
+        # A new edge's choices alternate between its source and its target.
+        ends = [slice(0, None, 2), slice(1, None, 2)] if decision == "new_edge" else [slice(None)]
+        self._ends = [_EndTable(self._knots, histograms, statistics, end) for end in ends]
 
     @staticmethod
     def knows(law: Any) -> bool:
@@ -130,54 +126,52 @@ class ChoiceTable:
 
     def bits(self, law: Any) -> Floats:
         """The cost of each transition."""
+        first = self._ends[0]
         if self.decision == "new_edge":
-            routes = self._choice_bits(law.source, slice(0, None, 2))
-            routes += self._choice_bits(law.target, slice(1, None, 2))
-            return _either(routes.reshape(-1, self._routes))
-        bits = self._choice_bits(law, slice(None))
+            routes = first.bits(law.source) + self._ends[1].bits(law.target)
+            return _either(routes) if self._routes > 1 else routes
+        bits = first.bits(law)
         if self.decision != "edge_removal":
-            return np.bincount(self._owners, bits, self._transition_count).astype(
-                np.float64, copy=False
-            )
+            return np.bincount(self._owners, bits, self._transition_count).astype(np.float64)
         if not isinstance(law, laws.Preferential):
             return bits[::2]
-        return _either((bits + np.log2(self._statistics.features[:, TOTAL_DEGREE])).reshape(-1, 2))
+        return _either(bits + np.log2(first.features[:, TOTAL_DEGREE]))
 
-    def _choice_bits(self, law: laws.Choice, choices: slice) -> Floats:
-        parts = (
-            zip(law.laws, law.shares, strict=True)
-            if isinstance(law, laws.Mixture)
-            else [(law, 1.0)]
-        )
-        weights, closure = np.zeros((len(self._statistics.left[choices]), _SETS)), None
-        for part, share in parts:
+
+class _EndTable:
+    """The choices that one law makes. A search varies one law at a time, so costs are cached."""
+
+    def __init__(
+        self, knots: Ints, histograms: list[Floats], statistics: ChoiceStatistics, choices: slice
+    ) -> None:
+        self._knots, self._histograms = knots, histograms
+        self._sets, self._left = statistics.sets[choices].copy(), statistics.left[choices].copy()
+        self.features, self._closing = statistics.features[choices], statistics.closing[choices]
+        self._distinct = [np.unique(each, return_inverse=True) for each in self.features.T]
+        self._counts = histograms[AGE].sum(axis=1).round()[self._sets]
+        self._shares = lru_cache(maxsize=8)(self._shares_of)
+        self.bits = lru_cache(maxsize=8)(self._bits_of)
+
+    def _bits_of(self, law: laws.Choice) -> Floats:
+        mixture = law if isinstance(law, laws.Mixture) else laws.Mixture((law,), (1.0,))
+        weights, closing, odds = np.zeros(self._sets.shape), self._closing[:, 0], 0.0
+        for part, share in zip(mixture.laws, mixture.shares, strict=True):
             if isinstance(part, laws.Triadic | laws.Copying):
-                closure = (
-                    self._statistics.closing[choices, _CLOSURES[type(part)]],
-                    share / (1 - share),
-                )
+                closing, odds = self._closing[:, _CLOSURES[type(part)]], share / (1 - share)
             else:
-                weights += share * self._shares(part)[choices]
-        if closure is not None:
-            closing, odds = closure
-            weights += closing * (odds * weights[:, ALLOWED] / closing[:, ALLOWED].clip(1))[:, None]
+                weights += share * self._shares(part)
         bits = np.empty(len(weights))
-        _cost_choices(
-            weights, self._counts[choices].copy(), self._statistics.left[choices].copy(), bits
-        )
+        _cost_choices(weights, closing, odds, self._counts, self._left, bits)
         return bits
 
     def _shares_of(self, law: Any) -> Floats:
         """For each choice, the shares of one law's weight that it, ALLOWED and OLDER hold."""
         feature = LAG if isinstance(law, laws.Ageing) and law.half_life < 0 else AGE
         feature = _FEATURES[law.degree] if isinstance(law, laws.Preferential) else feature
-        histograms = self._histograms[feature]
-        sums = (histograms @ _weights(law, self._knots[: histograms.shape[1]]))[
-            self._statistics.sets
-        ]
-        whole = sums[:, PRESENT].copy()
-        sums[:, PRESENT] = _weights(law, self._statistics.features[:, feature])
-        shares: Floats = sums / whole[:, None]
+        histograms, (values, places) = self._histograms[feature], self._distinct[feature]
+        sums = histograms @ _weights(law, self._knots[: histograms.shape[1]])
+        shares = np.empty(self._sets.shape)
+        _gather_shares(sums, self._sets, _weights(law, values), places, shares)
         return shares
 
 
@@ -193,8 +187,8 @@ def _weights(law: Any, values: Ints) -> Floats:
 
 
 def _either(routes: Floats) -> Floats:
-    """The bits of taking any one of each row's routes."""
-    bits: Floats = -np.logaddexp2.reduce(-routes, axis=1)
+    """The bits of taking either route of each consecutive pair."""
+    bits: Floats = -np.logaddexp2(-routes[::2], -routes[1::2])
     return bits
 
 
@@ -267,13 +261,24 @@ def _fill(
 
 
 @kernel
-def _cost_choices(weights: Floats, counts: Floats, left: Ints, bits: Floats) -> None:
+def _gather_shares(sums: Floats, sets: Ints, weights: Floats, places: Ints, shares: Floats) -> None:
+    for choice in range(len(shares)):
+        whole = sums[sets[choice, PRESENT]]
+        shares[choice, PRESENT] = weights[places[choice]] / whole
+        shares[choice, ALLOWED] = sums[sets[choice, ALLOWED]] / whole
+        shares[choice, OLDER] = sums[sets[choice, OLDER]] / whole
+
+
+@kernel
+def _cost_choices(
+    weights: Floats, closing: Ints, odds: float, counts: Floats, left: Ints, bits: Floats
+) -> None:
+    """`odds` is that of closing a triangle, which is shared among the `closing` counts."""
     for choice in range(len(bits)):
-        own, total, before = (
-            weights[choice, PRESENT],
-            weights[choice, ALLOWED],
-            weights[choice, OLDER],
-        )
+        unit = odds * weights[choice, ALLOWED] / max(closing[choice, ALLOWED], 1)
+        own = weights[choice, PRESENT] + unit * closing[choice, PRESENT]
+        total = weights[choice, ALLOWED] + unit * closing[choice, ALLOWED]
+        before = weights[choice, OLDER] + unit * closing[choice, OLDER]
         count, taken = counts[choice, OLDER] + 1.0, counts[choice, ALLOWED]
         bits[choice] = bits_among(own, before, total, count, taken, left[choice])
 

@@ -53,6 +53,10 @@ class Candidate:
     values: dict[str, float] = field(default_factory=dict)
     gradients: Gradients | None = None
     is_exact: bool = True  # or else its bits are estimated from a sample
+    # Whether it saves no more than chance would, given how the history was observed.
+    is_artefact: bool = False
+    # By parameter: its text in `words`.
+    texts: dict[str, str] = field(default_factory=dict)
 
     @property
     def length(self) -> float:
@@ -66,8 +70,8 @@ class Candidate:
 
 
 def ranked(candidates: list[Candidate]) -> list[Candidate]:
-    """Shortest description first."""
-    return sorted(candidates, key=lambda candidate: candidate.length)
+    """Shortest description first, and artefacts last."""
+    return sorted(candidates, key=lambda candidate: (candidate.is_artefact, candidate.length))
 
 
 def parameter_bits(observations: Any) -> Any:
@@ -96,9 +100,18 @@ def candidate_of(
             family.free.items(), optimum.point, errors, strict=True
         )
     )
+    scales = [parameter.working for parameter in family.free.values()]
+    texts = {
+        each.parameter: _ageing_words(each.estimate) if scale.is_half_life else shown(each.estimate)
+        for each, scale in zip(estimates, scales, strict=True)
+    }
+    estimates = tuple(
+        _as_positive(each) if scale.is_half_life else each
+        for each, scale in zip(estimates, scales, strict=True)
+    )
     return Candidate(
         family.name,
-        family.described({each.parameter: shown(each.estimate) for each in estimates}),
+        family.described(texts),
         family.at(optimum.point),
         bits,
         naming_bits(family.name) + len(estimates) * float(parameter_bits(observations)),
@@ -106,7 +119,25 @@ def candidate_of(
         estimates,
         family.values(optimum.point),
         None if transitions is None else Gradients(transitions, optimum.gradients[:, :-1]),
+        texts=texts,
     )
+
+
+def _ageing_words(half_life: float | None) -> str:
+    """It is a weight in a choice that halves. How long anything survives depends on much else."""
+    if half_life is None:
+        return "changes with age at a pace that is not identified"
+    change, favoured = ("halves", "young") if half_life > 0 else ("doubles", "old")
+    return f"{change} for every {shown(abs(half_life))} steps of age (favouring the {favoured})"
+
+
+def _as_positive(half_life: Estimated) -> Estimated:
+    """A negative half-life is reported as the doubling time that it is."""
+    name, estimate, error, lower, upper, note = half_life
+    if estimate is None or lower is None or upper is None or estimate > 0:
+        return half_life
+    name = name.replace("half_life", "doubling_time")
+    return Estimated(name, -estimate, error, -upper, -lower, note)
 
 
 def _estimated(name: str, parameter: Parameter, working: float, error: float) -> Estimated:

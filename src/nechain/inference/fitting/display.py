@@ -5,16 +5,25 @@ from collections.abc import Iterator, Sequence
 from typing import Any
 
 import numpy as np
+import polars as pl
 
 from nechain.history.times import FOREVER, format_duration, is_dated
-from nechain.inference.fitting.candidates import FROM_A_SAMPLE, UNOBSERVED, Estimated, shown
+from nechain.inference.fitting.candidates import (
+    FROM_A_SAMPLE,
+    UNOBSERVED,
+    Candidate,
+    Estimated,
+    shown,
+)
 from nechain.inference.fitting.families import CLOSURES
 from nechain.inference.fitting.fitted_chain import FittedChain
+from nechain.inference.fitting.goodness_of_fit import Failures
 from nechain.inference.fitting.model_selection import Selection
 from nechain.inference.fitting.problem import CLOSING_ROLES
 from nechain.inference.fitting.specification import STANDARD
 from nechain.inference.fitting.text import aligned as aligned
 from nechain.models.chain.transitions import SAME
+from nechain.support.wording import with_and
 
 SUBJECTS = {
     "schedule": "Schedule",
@@ -30,15 +39,21 @@ SUBJECTS = {
     "edge_removal": "Edge removal",
 }
 _MOST_ROWS_SHOWN = 24
+_ARTEFACT = "no better than a uniform choice among the eligible candidates"
 
 
-def sentences(fit: FittedChain) -> list[str]:
-    """The chosen laws, a sentence each."""
+def sentences(fit: FittedChain, failures: Failures) -> list[str]:
+    """The chosen laws, a sentence each. One that fails its goodness of fit is not stated."""
     return [
-        f"{title + ', ' if title else ''}{SUBJECTS[role]}: {best.words}"
+        f"{title + ', ' if title else ''}{SUBJECTS[role]}: {finding(best, failures.get(role))}"
         for title, selection in zip(_phase_titles(fit), fit.phases.selections, strict=True)
         for role, best in selection.winners.items()
     ]
+
+
+def finding(best: Candidate, failed: list[str] | None) -> str:
+    """A role's best law in words, or else the statistics in which it fails."""
+    return f"no law found; the best one fails on {with_and(failed)}" if failed else best.words
 
 
 def change_times(fit: FittedChain) -> list[Any]:
@@ -65,7 +80,7 @@ def verdict(fit: FittedChain) -> str:
     if rate is not None:
         return f"Stationary: {reason}. The model's entropy rate is {rate}."
     if fit.stationarity.is_supported:
-        reason = "the history looks steady, but the fitted chain does not settle"
+        reason = "the history looks steady, but the fitted chain has no one stationary law"
     return (
         f"No stationary entropy rate: {reason}. Measured: {fit.bits_per_event:.3f} bits per event."
     )
@@ -80,33 +95,36 @@ def summary(fit: FittedChain) -> str:
     )
 
 
-def as_text(fit: FittedChain) -> str:
+def as_text(fit: FittedChain, failures: Failures) -> str:
     """The rankings, the estimates and the verdict."""
     blocks = []
     for title, selection in zip(_phase_titles(fit), fit.phases.selections, strict=True):
         blocks += [title] * bool(title)
-        blocks += [aligned(list(_ranking_rows(selection)), "<>><")]
-        blocks += [aligned(list(_estimate_rows(selection)), "<>><")]
+        blocks += [aligned(list(_ranking_rows(selection, failures)), "<>><")]
+        blocks += [aligned(list(_estimate_rows(selection, failures)), "<>><")]
     return "\n\n".join([*filter(None, blocks), f"{summary(fit)}\n{verdict(fit)}"])
 
 
-def _ranking_rows(selection: Selection) -> Iterator[Sequence[str]]:
+def _ranking_rows(selection: Selection, failures: Failures) -> Iterator[Sequence[str]]:
     yield "Laws, best first", "length", "saves", "(bits; the saving is over Erdős-Rényi or uniform)"
     for role, candidates in selection.rankings.items():
-        yield (SUBJECTS[role],)
+        failed = failures.get(role)
+        yield (f"{SUBJECTS[role]}: {finding(candidates[0], failed)}" if failed else SUBJECTS[role],)
         baseline = selection.baselines.get(role)
         for each in candidates:
             if np.isfinite(each.bits):
-                mark = "*" if each is candidates[0] else " "
+                mark = "*" if each is candidates[0] and not failed else " "
                 about = "" if each.is_exact else "~"
                 saved = "" if baseline is None else f"{about}{round(baseline - each.length):,}"
-                yield f"{mark} {each.name}", f"{about}{each.length:,.0f}", saved, each.words
+                words = "" if failed else _ARTEFACT if each.is_artefact else each.words
+                yield f"{mark} {each.name}", f"{about}{each.length:,.0f}", saved, words
 
 
-def _estimate_rows(selection: Selection) -> Iterator[Sequence[str]]:
-    if any(best.estimates for best in selection.winners.values()):
+def _estimate_rows(selection: Selection, failures: Failures) -> Iterator[Sequence[str]]:
+    winners = {role: best for role, best in selection.winners.items() if role not in failures}
+    if any(best.estimates for best in winners.values()):
         yield "Parameter", "estimate", "error", "95% interval"
-    for role, best in selection.winners.items():
+    for role, best in winners.items():
         if len(best.estimates) > _MOST_ROWS_SHOWN:
             unobserved = sum(each.note == UNOBSERVED for each in best.estimates)
             counts = f"{len(best.estimates):,} values"
@@ -130,27 +148,32 @@ def estimate_cells(each: Estimated) -> tuple[str, str, str]:
     return estimate, error, f"{lower} to {upper}" + (f" ({each.note})" if each.note else "")
 
 
-def as_html(fit: FittedChain) -> str:
+def as_html(fit: FittedChain, failures: Failures) -> str:
     """The laws, the notes and the estimates."""
-    items = "".join(f"<li>{html.escape(line)}</li>" for line in (*sentences(fit), *notes_on(fit)))
+    items = "".join(
+        f"<li>{html.escape(line)}</li>" for line in (*sentences(fit, failures), *notes_on(fit))
+    )
     heading = f"<p><b>Fit</b>: {html.escape(summary(fit))}</p>"
-    return f"<div>{heading}<ul>{items}</ul>{fit.table._repr_html_()}</div>"
+    table = fit.table.filter(~pl.col("role").is_in(list(failures)))
+    return f"<div>{heading}<ul>{items}</ul>{table._repr_html_()}</div>"
 
 
-def as_data(fit: FittedChain) -> dict[str, Any]:
+def as_data(fit: FittedChain, failures: Failures) -> dict[str, Any]:
     """Everything, as lists and dictionaries."""
     rate, stationarity = fit.entropy_rate, fit.stationarity
+    fails = pl.col("role").is_in(list(failures))
     plain = ("bits_per_event", "bits", "events", "description_length", "saved_bits")
     return {name: getattr(fit, name) for name in (*plain, "is_net_change", "period")} | {
-        "laws": sentences(fit),
+        "laws": sentences(fit, failures),
         "changes": change_times(fit),
         "notes": notes_on(fit),
         "stationary": stationarity.is_supported,
         "growing": stationarity.is_growing,
         "stationarity": stationarity.reason,
         "entropy_rate": rate and {"value": rate.value, "lower": rate.lower, "upper": rate.upper},
-        "table": fit.table.to_dicts(),
-        "ranking": fit.ranking.to_dicts(),
+        "failures": failures,
+        "table": fit.table.with_columns(fails_check=fails).to_dicts(),
+        "ranking": fit.ranking.with_columns(fails_check=fails).to_dicts(),
     }
 
 

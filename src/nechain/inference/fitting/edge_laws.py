@@ -12,10 +12,11 @@ import numpy as np
 
 from nechain.inference.fitting import choice_laws
 from nechain.inference.fitting.approximate_likelihood import Choices
-from nechain.inference.fitting.candidates import Candidate, Gradients, shown
+from nechain.inference.fitting.candidates import Candidate, Gradients, ranked
 from nechain.inference.fitting.choice_laws import Comparison
 from nechain.inference.fitting.families import UNIFORM, Family
-from nechain.inference.fitting.likelihood import Search
+from nechain.inference.fitting.likelihood import Request, Search
+from nechain.inference.fitting.null_models import without_artefacts
 from nechain.inference.fitting.problem import ENDS, Problem, Rankings
 from nechain.inference.fitting.specification import STANDARD
 from nechain.models.chain import laws
@@ -35,12 +36,31 @@ def rank_new_edges(problem: Problem) -> Search[Rankings]:
         return {}
     search = _directed if problem.observations.directed else _undirected
     sources, targets = yield from search(problem, problem.choices("new_edge", transitions))
+    ends = sources, targets
+    best_length = targets[0].length + sources[0].model_bits
+    if (
+        any(ranking[0].name != UNIFORM.name for ranking in ends)
+        and all(_tries_uniform(problem, end) for end in ENDS)
+        and best_length >= problem.null_model.new_edge_bits(transitions)
+    ):
+        [bits] = yield [Request("new_edge", laws.NewEdge(), transitions, summed=True)]
+        uniform = Candidate(UNIFORM.name, UNIFORM.words, laws.Uniform(), float(bits[0]), 0.0)
+        return {end: _behind(uniform, ranking) for end, ranking in zip(ENDS, ends, strict=True)}
     # Each end was ranked given some law for the other. Put both on the footing of the winners.
     shift = targets[0].bits - sources[0].bits
     return {
         "source": [replace(each, bits=each.bits + shift) for each in sources],
         "target": targets,
     }
+
+
+def _tries_uniform(problem: Problem, end: str) -> bool:
+    return any(option in (STANDARD, UNIFORM.name) for option in problem.spec.of(end))
+
+
+def _behind(uniform: Candidate, ranking: list[Candidate]) -> list[Candidate]:
+    rivals = [each for each in ranking if each.name != UNIFORM.name]
+    return without_artefacts(ranked([uniform, *rivals]), np.inf)
 
 
 def _comparison(problem: Problem, choices: Choices, end: str, other: Any) -> Comparison:
@@ -169,7 +189,7 @@ def _one_end(pair: Candidate, comparison: Comparison, name: str) -> Candidate:
         each._replace(parameter=each.parameter.removeprefix(prefix))
         for each in compress(pair.estimates, is_own)
     )
-    texts = {each.parameter: shown(each.estimate) for each in estimates}
+    texts = {key.removeprefix(prefix): text for key, text in pair.texts.items()}
     return replace(
         comparison.results[name],
         words=comparison.families[name].described(texts),

@@ -26,6 +26,7 @@ class Scale(NamedTuple):
     to_natural: Callable[[float], float]
     # A standard error above this, on the working scale, leaves the parameter unidentified.
     vague: float
+    is_half_life: bool = False
 
 
 def linear(unit: float, vague: float) -> Scale:
@@ -39,6 +40,7 @@ def half_lives(typical_age: float) -> Scale:
         lambda half_life: math.asinh(typical_age / half_life),
         lambda working: typical_age / (math.sinh(working) or 1e-12),
         1.5,
+        is_half_life=True,
     )
 
 
@@ -153,7 +155,7 @@ def ageing(typical_age: float) -> Family:
     """Weight that halves, or with a negative half-life doubles, at a steady pace."""
     limit, scale = _SHORTEST_HALF_LIFE, half_lives(typical_age)
     half_life = Parameter(2 * typical_age, -limit, limit, scale)
-    words = "has a half-life of {half_life} steps of age"
+    words = "by a weight that {half_life}"
     return Family(laws.Ageing, {"half_life": half_life}, "ageing", words)
 
 

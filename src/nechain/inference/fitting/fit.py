@@ -14,6 +14,7 @@ from nechain.inference.fitting.phases import PhaseFitter, Phases
 from nechain.inference.fitting.result import Fit
 from nechain.inference.fitting.size_limits import SizeLimits
 from nechain.inference.fitting.specification import (
+    DEFAULT,
     QUICK,
     THOROUGH,
     Options,
@@ -44,6 +45,7 @@ def fit(
     changes: Literal["auto"] | Sequence[TimeLike] = (),
     period: DurationLike | None = None,
     quick: bool = False,
+    thorough: bool = False,
 ) -> Fit:
     """Fit a chain to one history or several, ranking each role's laws by description length.
 
@@ -53,6 +55,7 @@ def fit(
     (mean, deviation), a SciPy distribution or a log density. The steps in `exclude`, and the net
     change across them, are not counted. `changes` are the times at which the laws change, or "auto"
     to find them; with a `period` they repeat. `quick` tries fewer laws, on a sample of the steps.
+    `thorough` fits all the steps, even of a history so long that the default takes a sample.
     """
     given = list(histories) if isinstance(histories, list | tuple) else [histories]
     holes = [exclude] if isinstance(exclude, str) else exclude
@@ -62,7 +65,9 @@ def fit(
     if not observations.directed and (incoming is not None or incoming_links is not None):
         raise InputError("laws for incoming links need a directed history")
     check_priors(priors or {})
-    budget = QUICK if quick else THOROUGH
+    if quick and thorough:
+        raise InputError("a fit is either quick or thorough, not both")
+    budget = QUICK if quick else THOROUGH if thorough else DEFAULT
     spec = Specification(budget, priors=dict(priors or {}), n_max=n_max).choosing(
         schedule=schedule,
         attachment=attachment,

@@ -20,6 +20,7 @@ from nechain.history.spans import Spans
 from nechain.inference.fitting.fitted_chain import FittedChain
 from nechain.inference.fitting.likelihood import Replayer
 from nechain.inference.fitting.model_selection import Selection, select
+from nechain.inference.fitting.node_laws import COUNT_ROLES
 from nechain.inference.fitting.size_limits import SizeLimits
 from nechain.inference.fitting.specification import Specification
 from nechain.inference.fitting.text import aligned, shown
@@ -38,6 +39,28 @@ from nechain.support.seeds import settle_seed, split_seed
 _PSEUDOCOUNT = 0.5
 _CHECKPOINTS = 20
 _LEVELS: Floats = np.unique(np.exp2(np.arange(62) / 2).round())
+# The usual share of a history that is held out.
+HELD_OUT = 0.2
+# The usual number of runs. The check that every fit gets has fewer, past so many transitions and
+# links.
+RUNS = 19
+_FEWER_RUNS = {500_000: 4, 100_000: 9}
+_EDGE_MAKERS = ("attachment", "incoming", "source", "target")
+_COUNTS = ("links", "incoming_links")
+# By the start of a statistic's name: what to call it, and the roles whose laws answer for it.
+_ANSWERABLE = {
+    "nodes": ("nodes", ("schedule",)),
+    "edges": ("edges", ("schedule", *_COUNTS)),
+    "degree, mean": ("edges", ("schedule", *_COUNTS)),
+    "share of nodes without": ("isolated nodes", _COUNTS),
+    "degree": ("degrees", _EDGE_MAKERS),
+    "triangles": ("triangles", _EDGE_MAKERS),
+    "node lifetime": ("node lifetimes", ("removal",)),
+    "edge lifetime": ("edge lifetimes", ("edge_removal",)),
+}
+
+# By role: the statistics in which simulations of its law differ from the data.
+type Failures = dict[str, list[str]]
 
 
 class HeldOut(NamedTuple):
@@ -99,7 +122,8 @@ def _same_laws(spec: Specification, selection: Selection) -> Specification:
     chosen = {
         role: best.name
         for role, best in selection.winners.items()
-        if all(isinstance(option, str) for option in spec.of(role)) and best.name != "counts"
+        if all(isinstance(option, str) for option in spec.of(role))
+        and best.name not in ("counts", "fixed")
     }
     priors = {"schedule": _PSEUDOCOUNT, **spec.priors}
     return replace(spec.choosing(**chosen).quickened(), priors=priors)
@@ -222,6 +246,20 @@ class Goodness:
     runs: int
     seed: int
 
+    def failures(self, fit: FittedChain) -> Failures:
+        """The roles of the checked fit whose laws fail."""
+        roles = dict.fromkeys(role for each in fit.phases.selections for role in each.rankings)
+        # An attachment with no separate law for its number of links answers for that too.
+        stand_ins = {count: role for role, count in COUNT_ROLES.items() if count not in roles}
+        found: dict[str, dict[str, None]] = {role: {} for role in roles}
+        for statistic in self.table.filter(~pl.col("agrees"))["statistic"]:
+            name, answerable = next(
+                each for start, each in _ANSWERABLE.items() if statistic.startswith(start)
+            )
+            for role in answerable:
+                found.get(stand_ins.get(role, role), {})[name] = None
+        return {role: list(names) for role, names in found.items() if names}
+
     def to_frame(self) -> pl.DataFrame:
         """The same as `table`."""
         return self.table
@@ -243,6 +281,13 @@ class Goodness:
     def _repr_html_(self) -> str:
         held_out = f"<p>{html.escape(str(self.held_out))}</p>" if self.held_out else ""
         return f"<div>{self.table._repr_html_()}{held_out}</div>"
+
+
+def routine_check(fit: FittedChain) -> Goodness:
+    """The check that decides which laws are reported. It always gives the same result."""
+    work = fit.observations.work[-1]
+    runs = next((runs for least, runs in _FEWER_RUNS.items() if work > least), RUNS)
+    return check(fit, runs=runs, held_out=0, seed=0, executor=None)
 
 
 def check(
@@ -278,10 +323,23 @@ def _rows(observed: Summary, summaries: list[Summary]) -> Iterator[_Row]:
             tail = min((values <= value).sum(), (values >= value).sum())
             p_value = min(2 * (tail + 1) / (len(values) + 1), 1.0)
             middle, lower, upper = np.quantile(values, [0.5, 0, 1]).tolist()
-            # A few runs have a narrow range, so a value just outside it is not yet a disagreement.
-            gap = max(lower - value, value - upper, 0.0)
-            agrees = bool(gap <= min((upper - lower) / 2, np.clip(value, lower, upper) / 4))
+            agrees = _agrees(value, values)
             yield _Row(name, float(value), middle, lower, upper, float(p_value), agrees)
+
+
+def _agrees(value: float, simulated: Floats) -> bool:
+    """Whether a value lies within a margin of the runs' range, on the scale of log(1 + x).
+
+    The margin is half the range for the usual number of runs, and more for fewer. A normal
+    statistic then falls outside it by chance a few times in a thousand.
+    """
+    lower, upper = simulated.min(), simulated.max()
+    is_count = value % 1 == 0 and not (simulated % 1).any()
+    if is_count and lower - 1 <= value <= upper + 1:
+        return True
+    least, most, observed = np.log1p([lower, upper, value])
+    margin = (most - least) / 2 * max(RUNS / len(simulated), 1.0) ** 1.3
+    return bool(least - margin <= observed <= most + margin)
 
 
 def _curves(observed: Summary, summaries: list[Summary]) -> pl.DataFrame:

@@ -21,6 +21,7 @@ from nechain.inference.fitting.candidates import (
 from nechain.inference.fitting.choice_laws import Comparison, as_family, fit_directly
 from nechain.inference.fitting.families import Family
 from nechain.inference.fitting.likelihood import Request, Search, together
+from nechain.inference.fitting.null_models import without_artefacts
 from nechain.inference.fitting.problem import Problem, Rankings
 from nechain.inference.fitting.specification import STANDARD, Option, unknown_law
 from nechain.models.chain import laws
@@ -76,7 +77,7 @@ def rank_attachments(problem: Problem, role: str) -> Search[Rankings]:
     if not len(arrivals.transitions) or (role == "incoming" and not arrivals.links.any()):
         return {}
     counts = yield from _rank_counts(arrivals)
-    is_fixed = counts[0].name == "fixed" and counts[0].law.links > 0
+    is_fixed = counts[0].name == "fixed" and bool(arrivals.links.any())
     if STANDARD in options:
         whole += _WHOLE_NAMES[: 1 + is_fixed]
     found = yield from together(
@@ -125,22 +126,32 @@ def _rank_choices(
     if not options:
         return []
     has_choice = (arrivals.links > 0) & ~arrivals.is_cut
-    if not has_choice.any():
-        has_choice[0] = True
     problem, role = arrivals.problem, arrivals.role
-    choices = problem.choices(role, arrivals.transitions[has_choice], arrivals.links[has_choice])
-    comparison = Comparison(role, choices, problem.spec)
+    # An introduction is no choice among standing nodes. It is costed as uniform under every law.
+    introduces = has_choice & problem.null_model.is_introduction[arrivals.transitions]
+    has_choice &= ~introduces
+    if not has_choice.any():
+        # A comparison needs some transition.
+        has_choice[0], introduces[0] = True, False
+    [introduction_bits] = yield [
+        Request(role, laws.Uniform(), arrivals.transitions[introduces], summed=True)
+    ]
+    transitions, links = arrivals.transitions[has_choice], arrivals.links[has_choice]
+    comparison = Comparison(role, problem.choices(role, transitions, links), problem.spec)
     yield from choice_laws.enter_all(comparison, problem.family_set(role), options)
     yield from comparison.settle()
+    ranking = without_artefacts(
+        comparison.ranking, problem.null_model.link_saving(transitions, links)
+    )
     return [
         replace(
             choice,
             law=laws.Attach(count.law, choice.law),
-            bits=choice.bits + count.bits,
+            bits=choice.bits + count.bits + float(introduction_bits[0]),
             model_bits=choice.model_bits + count.model_bits,
             parameter_count=choice.parameter_count + count.parameter_count,
         )
-        for choice in comparison.ranking
+        for choice in ranking
     ]
 
 
@@ -158,7 +169,9 @@ def _rank_counts(arrivals: _Arrivals) -> Search[list[Candidate]]:
     for name in set(names) - {*by_name, _TABLE}:
         raise unknown_law(role, name, [*by_name, _TABLE])
     own = [option for option in options if not isinstance(option, str)]
-    rivals = [each for each in standard if STANDARD in options or each.name in names]
+    # A fixed number rules out every other, so it is tried only by name.
+    tried = [*names, "poisson", "negative_binomial"] if STANDARD in options else names
+    rivals = [each for each in standard if each.name in tried]
     rivals += [as_family(option, place) for place, option in enumerate(own)]
     for family in rivals:
         laws.require_kind(role, family.at(family.box()[0]), laws.Count)
@@ -166,18 +179,31 @@ def _rank_counts(arrivals: _Arrivals) -> Search[list[Candidate]]:
         arrivals.fit(role, each, arrivals.count_bits) for each in rivals
     )
     if STANDARD in options or _TABLE in names:
-        candidates.append(_count_table(arrivals))
+        table = _count_table(arrivals)
+        if table.parameter_count == 0 and not {"fixed", _TABLE} & set(names):
+            words = f"always {links.max()} in this history"
+            table = replace(table, name="fixed", words=words, model_bits=NAMING_BITS, estimates=())
+        candidates.append(table)
     return ranked(candidates)
 
 
 def _count_table(arrivals: _Arrivals) -> Candidate:
-    """A free probability for each number of links that was seen (Kaplan and Meier's estimate)."""
+    """A free probability for each number of links that was seen (the Kaplan-Meier estimate).
+
+    The other numbers get the Good-Turing share, that of the numbers seen only once, and half an
+    arrival more. It is spread geometrically, with the largest number seen as its scale.
+    """
     links, total = arrivals.links, len(arrivals.links)
     stopped: Ints = np.bincount(links[~arrivals.is_cut], minlength=links.max() + 1)
     beyond = total - np.cumsum(np.bincount(links))
     stops = np.append(stopped[:-1] / (stopped + beyond)[:-1], 1.0)
     weights = stops * np.append(1.0, np.cumprod(1 - stops[:-1]))
-    law, seen = laws.Counts(tuple(weights)), np.flatnonzero(weights)
+    seen, unseen = np.flatnonzero(weights), np.count_nonzero(stopped == 1) + 0.5
+    ratio = len(weights) / (len(weights) + 1)
+    spread = (1 - ratio) * ratio ** np.arange(len(weights) + 1)
+    law = laws.Counts(
+        tuple((total * np.append(weights, 0) + unseen * spread) / (total + unseen)), ratio
+    )
     # Saying which numbers occur costs about as much as naming each gap between them.
     which = float((2 * np.log2(np.diff(seen, prepend=-1)) + 1).sum())
     return Candidate(
@@ -249,4 +275,9 @@ def rank_removals(problem: Problem, role: str) -> Search[Rankings]:
     comparison = Comparison(role, problem.choices(role, transitions), problem.spec)
     yield from choice_laws.enter_all(comparison, family_set, options)
     yield from comparison.settle()
-    return {role: comparison.ranking}
+    null_model = problem.null_model
+    saving = null_model.removal_saving if role == "removal" else null_model.edge_removal_saving
+    is_net_change = problem.observations.is_net_change
+    return {
+        role: without_artefacts(comparison.ranking, saving(transitions) if is_net_change else 0.0)
+    }

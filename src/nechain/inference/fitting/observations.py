@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from nechain.history.content import Stored
 from nechain.history.events import run_starts
 from nechain.history.history import History
 from nechain.history.shaping import Stretch
@@ -15,7 +16,7 @@ from nechain.models.chain.definition import Definition, Timeline, as_numbers
 from nechain.models.chain.kernel.loop import PART_NAMES
 from nechain.models.chain.replay import Replay, within_bounds
 from nechain.models.chain.scoring import transition_bits
-from nechain.models.chain.transitions import ADD_EDGE, ADD_NODE, REMOVE_NODE
+from nechain.models.chain.transitions import ADD_EDGE, ADD_NODE, REMOVE_NODE, to_table
 from nechain.support.arrays import Bytes, Flags, Floats, Ints
 from nechain.support.errors import InputError
 
@@ -62,6 +63,15 @@ class Observations:
         """The number of nodes after each transition."""
         sizes: Ints = self.sizes + (self.kind == ADD_NODE) - (self.kind == REMOVE_NODE)
         return sizes
+
+    @cached_property
+    def edges(self) -> Ints:
+        """The number of edges before each transition."""
+        return self._joined(_edges)
+
+    def pair_count(self, sizes: Ints) -> Ints:
+        """The pairs of distinct nodes in graphs of these sizes, ordered if edges are directed."""
+        return sizes * (sizes - 1) // (1 if self.directed else 2)
 
     @cached_property
     def clock(self) -> Floats:
@@ -174,6 +184,14 @@ def _empties(replay: Replay) -> bool:
     """Whether an observed step ends by removing the last node."""
     is_last = (replay.sizes == 1) & (replay.transitions.kind == REMOVE_NODE) & _observed(replay)
     return bool((is_last if replay.offsets is None else is_last[replay.offsets[1:] - 1]).any())
+
+
+def _edges(replay: Replay) -> Ints:
+    history, transitions = replay.history, replay.transitions
+    table = to_table([replay.opening, transitions], directed=history.directed)
+    content = Stored(table, np.arange(table.step_count), history.labels, is_net=True)
+    after = History(content, "events", history.directed, history.multigraph).track("edges")
+    return np.append(0, after)[len(replay.opening.kind) : -1].astype(np.int64)
 
 
 def _observed(replay: Replay) -> Flags:

@@ -10,8 +10,9 @@ from nechain.inference.fitting.approximate_likelihood import Choices
 from nechain.inference.fitting.candidates import Candidate
 from nechain.inference.fitting.choice_laws import FamilySet
 from nechain.inference.fitting.families import Family
+from nechain.inference.fitting.null_models import NullModel
 from nechain.inference.fitting.observations import Observations
-from nechain.inference.fitting.specification import LONG, SAMPLED, STANDARD, Specification
+from nechain.inference.fitting.specification import DEFAULT, LONG, SAMPLED, STANDARD, Specification
 from nechain.models.chain import laws
 from nechain.models.chain.transitions import ADD_EDGE, ADD_NODE
 from nechain.support.arrays import Flags, Ints
@@ -37,6 +38,11 @@ class Problem:
     counted: Flags
     spec: Specification
 
+    @cached_property
+    def null_model(self) -> NullModel:
+        """What a law must beat to be chosen over the uniform one."""
+        return NullModel(self.observations)
+
     def transitions(self, kind: int) -> Ints:
         """The counted transitions of one kind."""
         return np.flatnonzero(self.counted & (self.observations.kind == kind))
@@ -46,7 +52,7 @@ class Problem:
         counts = np.ones_like(transitions) if counts is None else counts
         budget, roles = self.spec.budget, ENDS if decision == "new_edge" else (decision,)
         is_standard = all(STANDARD in self.spec.of(role) for role in roles)
-        if budget.refits and is_standard and self.observations.work[-1] > LONG:
+        if budget == DEFAULT and is_standard and self.observations.work[-1] > LONG:
             budget = SAMPLED
         return Choices(self.observations, decision, transitions, counts, budget)
 

@@ -2,28 +2,40 @@
 
 import os
 from concurrent.futures import Executor
+from functools import cached_property
 from typing import Any
 
 import polars as pl
 
 from nechain.inference.fitting import display
 from nechain.inference.fitting.fitted_chain import FittedChain
-from nechain.inference.fitting.observations import Observations
-lazy from nechain.inference.fitting.goodness_of_fit import Goodness, check
+from nechain.inference.fitting.goodness_of_fit import (
+    HELD_OUT,
+    RUNS,
+    Failures,
+    Goodness,
+    check,
+    routine_check,
+)
 
 
 class Fit(FittedChain):
     """A fitted chain, with its estimates and the rivals that it beat. Intervals are at 95%."""
 
-    @property
-    def evidence(self) -> Observations:
-        """The histories as transitions."""
-        return self.observations
+    @cached_property
+    def goodness(self) -> Goodness:
+        """The seeded check, without a held-out part, that decides which laws are reported."""
+        return routine_check(self)
+
+    @cached_property
+    def failures(self) -> Failures:
+        """By role whose best law fails that check: the statistics on which it fails."""
+        return self.goodness.failures(self)
 
     @property
     def laws(self) -> list[str]:
-        """The chosen laws in words, a sentence each."""
-        return display.sentences(self)
+        """The chosen laws in words, a sentence each. One that fails its check is not stated."""
+        return display.sentences(self, self.failures)
 
     @property
     def changes(self) -> list[Any]:
@@ -38,8 +50,8 @@ class Fit(FittedChain):
     def check(
         self,
         *,
-        runs: int = 19,
-        held_out: float = 0.2,
+        runs: int = RUNS,
+        held_out: float = HELD_OUT,
         seed: int | None = None,
         executor: Executor | None = None,
     ) -> Goodness:
@@ -56,14 +68,14 @@ class Fit(FittedChain):
 
     def to_dict(self) -> dict[str, Any]:
         """The result as plain data."""
-        return display.as_data(self)
+        return display.as_data(self, self.failures)
 
     def __str__(self) -> str:
-        return display.as_text(self)
+        return display.as_text(self, self.failures)
 
     def __repr__(self) -> str:
         lines = "".join(f"\n  {sentence}" for sentence in self.laws)
         return f"<Fit: {self.bits_per_event:.3f} bits per event{lines}>"
 
     def _repr_html_(self) -> str:
-        return display.as_html(self)
+        return display.as_html(self, self.failures)

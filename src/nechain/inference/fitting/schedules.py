@@ -1,10 +1,11 @@
 """Ranking schedules: constant, smooth in the size, or free at each size.
 
 All three interpolate between probabilities at some sizes, the knots. A step that cannot be taken
-shows as `same`, so they are fitted by expectation-maximisation (EM).
+shows as `same`, so they are fitted by expectation-maximisation (EM). Each also has a variant, such
+as "smooth+edges", whose edge steps depend on the number of edges: see `edge_schedules`.
 """
 
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -20,6 +21,8 @@ from nechain.inference.fitting.candidates import (
     ranked,
 )
 from nechain.inference.fitting.choice_laws import as_family, fit_directly
+from nechain.inference.fitting.edge_schedules import EDGES_SUFFIX, EdgeSteps
+from nechain.inference.fitting.interpolation import MOST_LEVELS, LinearBasis
 from nechain.inference.fitting.likelihood import Search, frame
 from nechain.inference.fitting.problem import Problem, Rankings
 from nechain.inference.fitting.size_limits import SizeLimits
@@ -30,12 +33,13 @@ from nechain.models.chain.transitions import ADD_EDGE, ADD_NODE, REMOVE_EDGE, RE
 from nechain.support.arrays import Flags, Floats, Ints
 
 _NAMES = ("constant", "smooth", "per_size")
+_ALL_NAMES = (*_NAMES, *(name + EDGES_SUFFIX for name in _NAMES))
 _KINDS = len(STEP_NAMES)
 _KNOT_COUNTS = (2, 3, 5, 9, 17, 33)
 _FEWEST_SMOOTH_SIZES = 5
 _MOST_ROUNDS, _SETTLED = 300, 1e-6
-# Knots are fitted to sizes rounded to so many levels, and then costed exactly.
-_MOST_LEVELS = 2048
+# A step that occurs, but was never seen at some size, counts as seen so many times there.
+_UNSEEN_COUNT = 0.5
 # Each sum of these probabilities is different, so a `same` step's cost tells which steps were
 # barred.
 _REVEALING = Schedule([0.2], 0.1, add_edge=0.2, remove_edge=0.4, unbounded=True, may_empty=True)
@@ -59,40 +63,12 @@ class _Cells(NamedTuple):
         return allows
 
 
-@dataclass(frozen=True)
-class _Basis:
-    """Each size lies between the knots `below` and `below + 1`, a share `along` the way."""
-
-    below: Ints
-    along: Floats
-    knot_count: int
-
-    @classmethod
-    def of(cls, knots: Ints, sizes: Ints) -> _Basis:
-        place = np.interp(sizes, knots, np.arange(len(knots)))
-        below = place.astype(np.int64)
-        return cls(below, (place - below)[:, None], len(knots))
-
-    def at(self, entries: Floats) -> Floats:
-        above = entries.take(self.below + 1, axis=0, mode="clip")
-        return entries[self.below] * (1 - self.along) + above * self.along
-
-    def summed(self, values: Floats) -> Floats:
-        """Share out rows of values between their two knots."""
-        width = values.shape[1]
-        places = (self.below[:, None] * width + np.arange(width)).ravel()
-        length = (self.knot_count + 1) * width
-        sums = np.bincount(places, (values * (1 - self.along)).ravel(), length)
-        sums += np.bincount(places + width, (values * self.along).ravel(), length)
-        return sums.reshape(-1, width)[:-1].astype(np.float64, copy=False)
-
-
 def rank_schedules(problem: Problem, limits: SizeLimits, loops: float) -> Search[Rankings]:
     """The schedules. Whether an edge can be added depends on the probability of `loops`."""
     observations, options = problem.observations, problem.spec.of("schedule")
     names = {option for option in options if isinstance(option, str)}
-    for name in names - {*_NAMES, STANDARD}:
-        raise unknown_law("schedule", name, _NAMES)
+    for name in names - {*_ALL_NAMES, STANDARD}:
+        raise unknown_law("schedule", name, _ALL_NAMES)
     counted = problem.counted & (observations.sizes > 0)
     transitions, new_edge = np.flatnonzero(counted), laws.NewEdge(loops=loops)
     candidates = []
@@ -101,7 +77,18 @@ def rank_schedules(problem: Problem, limits: SizeLimits, loops: float) -> Search
             observations.sizes[transitions], _outcomes(problem, counted, limits, new_edge)
         )
         fitter = _Fitter(cells, limits, float(problem.spec.priors.get("schedule", 0.0)))
-        candidates = fitter.candidates(set(_NAMES) if STANDARD in names else names)
+        names = set(_ALL_NAMES) if STANDARD in names else names
+        by_size = fitter.candidates({name.removesuffix(EDGES_SUFFIX) for name in names})
+        bases = [each for each in by_size if each.name + EDGES_SUFFIX in names]
+        if STANDARD in options:
+            bases = [each for each in bases if each is by_size[0] or each.name == "constant"]
+        if bases and (edge_steps := EdgeSteps.of(observations, counted, has_loops=loops > 0)):
+            for base in bases:
+                candidates += edge_steps.candidates(fitter.estimated(base), *fitter.knots_of(base))
+        # Where the number of edges has no effect, a variant is its schedule by size.
+        varied = {each.name.removesuffix(EDGES_SUFFIX) for each in candidates}
+        plain = [each for each in by_size if each.name in names or each.name not in varied]
+        candidates += [*map(fitter.estimated, plain[:1]), *plain[1:]]
 
     def cost(schedule: Any) -> Floats:
         chain = frame(observations, schedule=schedule, new_edge=new_edge)
@@ -119,7 +106,7 @@ def _outcomes(problem: Problem, counted: Flags, limits: SizeLimits, new_edge: la
     observations = problem.observations
     kind, sizes = observations.kind[counted].astype(np.int64), observations.sizes[counted]
     barred = ((sizes == 1) & (not limits.may_empty)) << REMOVE_NODE
-    barred |= ((sizes == limits.largest) & limits.is_bounded) << ADD_NODE
+    barred |= ((sizes == limits.largest) & limits.has_ceiling) << ADD_NODE
     if (kind >= ADD_EDGE).any() and (kind == SAME).any():
         chain = frame(observations, schedule=_REVEALING, new_edge=new_edge)
         probabilities = np.exp2(
@@ -152,7 +139,7 @@ class _Fitter:
         if "constant" in names or not len(sizes):
             found.append(self._fit("constant", "the same at every size", np.array([1])))
         # Over so few sizes a line saves no parameter.
-        is_needless = "per_size" in names and most < _FEWEST_SMOOTH_SIZES
+        is_needless = "per_size" in names and (most < _FEWEST_SMOOTH_SIZES or least == most)
         if "smooth" in names and len(sizes) and not is_needless:
             smooth: list[Candidate] = []
             for count in _KNOT_COUNTS:
@@ -163,8 +150,16 @@ class _Fitter:
             found.append(ranked(smooth)[0])
         if "per_size" in names and len(sizes):
             found.append(self._fit("per_size", "free at each size", None))
-        best, *others = ranked(found)
-        return [replace(best, estimates=tuple(self._estimates(*self._solutions[best]))), *others]
+        return ranked(found)
+
+    def estimated(self, candidate: Candidate) -> Candidate:
+        """A candidate with its estimates, which only the leaders need."""
+        return replace(candidate, estimates=tuple(self._estimates(*self._solutions[candidate])))
+
+    def knots_of(self, candidate: Candidate) -> tuple[Ints, Floats]:
+        """A candidate's knots, and the number of steps that bear on each."""
+        knots, _, visits, _ = self._solutions[candidate]
+        return knots, visits
 
     def _fit(self, name: str, words: str, knots: Ints | None) -> Candidate:
         cells, limits = self._cells, self._limits
@@ -174,19 +169,23 @@ class _Fitter:
             is_left = np.isin(knots, cells.sizes[leaves]) | (not leaves.any())
             entries = self._entries(knots, cells, ~is_left)
         else:
-            width = int(np.ptp(knots)) // _MOST_LEVELS + 1 if len(knots) > 1 else 1 << 30
+            width = int(np.ptp(knots)) // MOST_LEVELS + 1 if len(knots) > 1 else 1 << 30
             entries = self._entries(
                 knots, _Cells.of(cells.sizes // width * width + width // 2, *cells[1:])
             )
             is_left = np.ones(len(knots), np.bool_)
-        basis = _Basis.of(knots, cells.sizes)
-        probabilities = (basis.at(entries) * cells.allows).sum(axis=1)
-        visits = basis.summed(cells.counts[:, None])[:, 0]
+        visits = LinearBasis.of(knots, cells.sizes).summed(cells.counts[:, None])[:, 0]
+        entries = np.maximum(entries, _unseen_probability(self._pooled, visits[:, None]))
+        entries /= entries.sum(axis=1, keepdims=True)
+        schedule, allows = self._schedule(knots, entries), cells.allows
+        # The schedule has already turned its barred node steps into `same`.
+        allows[allows[:, SAME], ADD_NODE : REMOVE_NODE + 1] = False
+        probabilities = (schedule.table.take(cells.sizes - 1, 0, mode="clip") * allows).sum(axis=1)
         free = np.full(len(knots), self._occurs.sum() - 1) * (visits > 0)
         candidate = Candidate(
             name,
             words,
-            self._schedule(knots, entries),
+            schedule,
             float(-(cells.counts * np.log2(probabilities)).sum()),
             naming_bits(name) + float((free * parameter_bits(visits)).sum()),
             int(free.sum()),
@@ -196,7 +195,7 @@ class _Fitter:
 
     def _entries(self, knots: Ints, cells: _Cells, is_unobserved: Flags | bool = False) -> Floats:
         """The probabilities at the knots. A knot with nothing to go by gets the pooled ones."""
-        basis, allows = _Basis.of(knots, cells.sizes), cells.allows
+        basis, allows = LinearBasis.of(knots, cells.sizes), cells.allows
         leaning = np.where(np.broadcast_to(is_unobserved, len(knots)), 1.0, 0.0)
         has_data = basis.summed(cells.counts[:, None]) > 0
         # A trace of the pooled schedule keeps a rare step possible between distant knots.
@@ -217,12 +216,18 @@ class _Fitter:
 
     def _schedule(self, knots: Ints, entries: Floats) -> Schedule:
         limits, largest = self._limits, self._limits.largest
-        ends = [1, 2, largest - 1, largest] if limits.is_bounded else [1, 2]
-        top = largest if limits.is_bounded else max(int(knots[-1]), 2)
+        ends = [1, 2, largest - 1, largest] if limits.has_ceiling else [1, 2]
+        top = largest if limits.has_ceiling else max(int(knots[-1]), 2)
         sizes = np.unique(np.concatenate([knots, ends]).clip(1, top))
-        rows = _Basis.of(knots, sizes).at(entries).clip(0, 1)
+        rows = LinearBasis.of(knots, sizes).at(entries).clip(0, 1)
         rows[0, REMOVE_NODE] *= limits.may_empty
-        rows[-1, ADD_NODE] *= not limits.is_bounded
+        if limits.is_bounded:
+            rows[-1, ADD_NODE] = 0.0
+        elif limits.has_ceiling:
+            visits = self._cells.counts[self._cells.sizes == largest].sum()
+            add = _unseen_probability(rows[-1, ADD_NODE], visits)
+            # Adding less often than removing makes the sizes past the ceiling a geometric tail.
+            rows[-1, ADD_NODE] = min(add, rows[-1, REMOVE_NODE] / 2 or add)
         return Schedule(
             rows[:, ADD_NODE],
             rows[:, REMOVE_NODE],
@@ -246,12 +251,12 @@ class _Fitter:
             for kind, counts in trials.items():
                 name = STEP_NAMES[kind] + (f"[{size}]" if len(knots) > 1 else "")
                 is_barred = (kind == REMOVE_NODE and size == 1 and not limits.may_empty) or (
-                    kind == ADD_NODE and size == limits.largest and limits.is_bounded
+                    kind == ADD_NODE and size == limits.largest and limits.has_ceiling
                 )
                 if is_barred and len(knots) == limits.largest > 1:
                     continue
                 if is_barred and len(knots) > 1:
-                    # The chain has 0 here. The estimate only fixes the line to the next knot.
+                    # The chain differs here. The estimate only fixes the line to the next knot.
                     name = f"{STEP_NAMES[kind]}_line[{size}]"
                 if not visits[knot] or not (is_left[knot] or kind >= ADD_EDGE):
                     estimates.append(Estimated(name, note=UNOBSERVED))
@@ -265,7 +270,7 @@ class _Fitter:
         """At each knot, the number of plain trials that would tell as much about one kind."""
         cells, probability = self._cells, entries[:, kind]
         taken = cells.outcomes == 1 << kind
-        basis = _Basis.of(knots, cells.sizes[taken])
+        basis = LinearBasis.of(knots, cells.sizes[taken])
         information = cells.counts[taken] / basis.at(entries)[:, kind] ** 2
         if not basis.along.any():
             trials = probability * basis.summed(information[:, None])[:, 0]
@@ -275,6 +280,11 @@ class _Fitter:
         return np.where(
             probability * visits < 1, visits / 2, probability / np.linalg.inv(matrix).diagonal()
         )
+
+
+def _unseen_probability(usual: Any, visits: Any) -> Any:
+    """The probability of a step that was never taken in so many visits, against its usual one."""
+    return _UNSEEN_COUNT * usual / (1.0 + visits * usual)
 
 
 def _best_place(candidates: list[Candidate]) -> int:

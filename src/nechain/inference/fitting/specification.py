@@ -26,8 +26,9 @@ class SearchBudget(NamedTuple):
     refits: bool  # whether the leaders are then fitted to all the choices
 
 
-THOROUGH, QUICK = SearchBudget(False, 10_000, True), SearchBudget(True, 4_000, False)
-# For the standard comparison on a history of more transitions and links than LONG.
+QUICK, THOROUGH = SearchBudget(True, 4_000, False), SearchBudget(False, 20_000, True)
+DEFAULT = SearchBudget(False, 10_000, True)
+# What the default becomes for the standard comparison, past LONG transitions and links.
 SAMPLED, LONG = SearchBudget(False, 20_000, False), 500_000
 
 

@@ -9,7 +9,7 @@ from markupsafe import Markup
 from matplotlib.axes import Axes
 
 from nechain.inference.anomalies.stretches import Stretch
-from nechain.inference.fitting.display import SUBJECTS, estimate_cells
+from nechain.inference.fitting.display import SUBJECTS, estimate_cells, finding
 from nechain.inference.fitting.goodness_of_fit import Goodness
 from nechain.inference.fitting.model_selection import Selection
 from nechain.inference.forecasting.forecast import Forecast
@@ -132,15 +132,23 @@ def close_up(analysis: Findings) -> Svg | None:
 
 def roles(analysis: Findings) -> list[LawSection]:
     """The fitted chain, choice by choice."""
-    selection: Selection = present(analysis.fit).phases.selections[0]
+    fit = present(analysis.fit)
+    selection: Selection = fit.phases.selections[0]
     found = []
     for role, best in selection.winners.items():
-        estimates = [(each.parameter, *estimate_cells(each)) for each in best.estimates]
+        failed = fit.failures.get(role)
+        estimates = [
+            (each.parameter, *estimate_cells(each)) for each in best.estimates if not failed
+        ]
         unlisted = len(estimates) if len(estimates) > _MOST_ESTIMATES else 0
         rivals = (each for each in selection.rankings.get(role, ()) if each.length < float("inf"))
-        ranking = [(each.name, each.length - best.length) for each in rivals]
+        ranking = [
+            (each.name, each.length - best.length)
+            for each in rivals
+            if not (failed or each.is_artefact)
+        ]
         shown: Any = [] if unlisted else estimates
-        found.append(LawSection(SUBJECTS[role], best.words, shown, unlisted, ranking))
+        found.append(LawSection(SUBJECTS[role], finding(best, failed), shown, unlisted, ranking))
     return found
 
 

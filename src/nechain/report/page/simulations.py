@@ -1,15 +1,14 @@
 """The goodness-of-fit check and the forecast of the page, sized so that it stays quick."""
 
 import math
+from dataclasses import replace
 
-from nechain.inference.fitting.goodness_of_fit import Goodness
+from nechain.inference.fitting.goodness_of_fit import HELD_OUT, Goodness, held_out_bits
 from nechain.inference.forecasting.forecast import Forecast, forecast, predictor_for
 from nechain.report.findings import Findings
 from nechain.report.missing import Missing, present
 from nechain.support.errors import InputError
 
-# The check's runs for a short history, and for a long one, which has more than so many events.
-_CHECK_RUNS, _FEWER_CHECK_RUNS, _MANY_EVENTS = 9, 4, 100_000
 _FORECAST_RUNS = 39
 _FEWEST_STEPS = 10
 # A forecast covers a share of the history's length, cut to so many events or, if more, steps.
@@ -17,11 +16,10 @@ _SHARE_AHEAD, _EVENTS_AHEAD, _STEPS_AHEAD = 0.05, 500, 10
 
 
 def checked_fit(analysis: Findings) -> Goodness:
-    """Simulations of the fitted chain beside the data."""
+    """The fit's own check, which decided what is reported, with a held-out part."""
     fit = present(analysis.fit)
     _require_steps(analysis, "check a fit against")
-    runs = _FEWER_CHECK_RUNS if analysis.history.events > _MANY_EVENTS else _CHECK_RUNS
-    return fit.check(runs=runs, seed=analysis.seed)
+    return replace(fit.goodness, held_out=held_out_bits(fit, HELD_OUT))
 
 
 def short_forecast(analysis: Findings) -> Forecast:

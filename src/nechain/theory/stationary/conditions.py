@@ -57,10 +57,10 @@ def _missing_links(attachment: laws.Attachment | None, n_max: int | None) -> str
             return "a new node never receives a link"
         case laws.BarabasiAlbert(links) | laws.Attach(laws.Fixed(links)):
             return f"the number of a new node's links is fixed at {links}"
-        case laws.Attach(laws.Counts(weights)):
+        case laws.Attach(laws.Counts(weights, tail)):
             # Counts are cut to the number of nodes, so the last one gathers all above it.
             most = len(weights) if n_max is None else min(n_max - 1, len(weights))
-            for count, weight in enumerate([*weights[:most], sum(weights[most:])]):
+            for count, weight in enumerate([*weights[:most], sum(weights[most:]) + tail]):
                 if weight == 0:
                     return f"a new node never makes {count} links"
     match attachment:
