@@ -1,4 +1,4 @@
-"""`decompress` and its kin: an archive's history, or the table that it was made from."""
+"""Decompression: an archive's history, or the table that it was made from."""
 
 import os
 from collections.abc import Iterable, Iterator
@@ -80,7 +80,7 @@ def decompress_file(
 
 
 def refuse_same_file(source: Any, output: str | os.PathLike[str]) -> None:
-    """The input is never changed, whatever the options."""
+    """Refuse an output that is the input, whatever the options."""
     paths = [path for path in (source, output) if isinstance(path, str | os.PathLike)]
     exist = [path != files.STANDARD_STREAM and Path(path).is_file() for path in paths]
     if exist == [True, True] and Path(source).samefile(output):

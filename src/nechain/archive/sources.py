@@ -1,4 +1,4 @@
-"""From what a caller gives to what an archive keeps of it, refusing to lose data unasked."""
+"""What an archive keeps of a source. To drop any data is an error unless the caller allows it."""
 
 from dataclasses import replace
 from typing import Any, NamedTuple
@@ -23,7 +23,7 @@ class Kept(NamedTuple):
 
 
 def parsed(source: Any, options: ReadOptions) -> Source | History:
-    """A history or a table as it is, or any other source before anything is left out of it."""
+    """Parse a source or an archive. A history or a table is returned as it is."""
     if isinstance(source, History | Table):
         return source
     return parse_archive(source, options) if is_archive(source) else parse(source, options)

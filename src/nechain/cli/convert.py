@@ -30,7 +30,7 @@ def convert(
     ----------
     output
         The file to write: .csv, .tsv, .jsonl, .parquet, .xlsx, .gexf or .dgs, perhaps with .gz,
-        .bz2 or .xz; or - for CSV on standard output.
+        .bz2, .xz or .zst; or - for CSV on standard output.
     """
     check_json_is_alone(output, json)
     check_name(output)

@@ -16,7 +16,8 @@ from nechain.cli.common.output import (
     write_table,
 )
 from nechain.cli.common.workers import ALL_CORES, Workers
-from nechain.formats.tables.writing import TABLE_SUFFIXES, table_writer
+from nechain.formats.registry import TABLE_SUFFIXES
+from nechain.formats.tables.writing import table_writer
 from nechain.formats.writing import check_name, marker_columns, write
 from nechain.history.history import History
 from nechain.inference.ensembles import sweep

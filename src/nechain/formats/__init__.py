@@ -1,1 +1,7 @@
-"""Readers and writers."""
+"""Readers and writers of temporal networks.
+
+`reading` and `writing` are the entry points, and `registry` lists the formats. `files` and
+`unpacking` supply bytes within the `limits`, and `downloads` finds the table in a folder. `tables`
+parses tables, `columns` infers what their columns mean, and `stream` reads them piece by piece.
+`gexf`, `dgs`, `graphml` and `snapshots` read graphs.
+"""

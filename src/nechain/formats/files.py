@@ -59,7 +59,7 @@ def display_name(path: str | os.PathLike[str]) -> str:
 
 
 def is_incidental(path: PurePosixPath) -> bool:
-    """Whether a file is one that systems and publishers leave beside data."""
+    """Whether a file is hidden, a README, a licence or the like, and so holds no data."""
     hidden = any(part.startswith((".", "__MACOSX")) and part != ".." for part in path.parts)
     usual = ("readme", "license", "licence", "thumbs.db", "desktop.ini")
     # What Spark and Hadoop leave in the folder of a table.
@@ -93,7 +93,7 @@ def read_file(path: str | os.PathLike[str]) -> File:
         return content.whole()
 
 
-class _Content(NamedTuple):
+class _OpenFile(NamedTuple):
     """A file, open for reading through any compression."""
 
     path: str | os.PathLike[str]
@@ -108,12 +108,12 @@ class _Content(NamedTuple):
 
 
 @contextmanager
-def _opened(path: str | os.PathLike[str]) -> Iterator[_Content]:
+def _opened(path: str | os.PathLike[str]) -> Iterator[_OpenFile]:
     with open_bytes(path) as raw, reporting_damage(display_name(path)):
         stored = raw if raw.seekable() else io.BytesIO(raw.read())
         size = _size(stored)
         stream = decompressed(stored, _head(stored))
-        yield _Content(path, stream, size, stream is not stored)
+        yield _OpenFile(path, stream, size, stream is not stored)
 
 
 def open_bytes(path: str | os.PathLike[str]) -> Any:
@@ -122,7 +122,7 @@ def open_bytes(path: str | os.PathLike[str]) -> Any:
 
 
 def opening_bytes(raw: io.BufferedReader) -> bytes:
-    """The first bytes of a stream's content, if it can tell yet. The stream stays put."""
+    """The first decompressed bytes of a stream, if enough have arrived. Nothing is consumed."""
     start = raw.tell() if raw.seekable() else None
     packed = io.BytesIO(raw.peek(1)) if start is None else raw
     try:

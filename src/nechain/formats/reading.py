@@ -97,7 +97,7 @@ def read_history(source: Any, options: ReadOptions) -> History:
 
 
 def parse(source: Any, options: ReadOptions) -> Source:
-    """A source as it is, before anything is left out of it."""
+    """Parse a source, keeping the data that its history leaves out."""
     parsed: Source
     if isinstance(source, str | os.PathLike):
         parsed = _parse_path(source, options)
@@ -124,7 +124,7 @@ def _is_frame(source: Any) -> bool:
 
 
 def _is_row(item: Any) -> bool:
-    """A pair is a time and a graph, so a row has at least three cells."""
+    """Whether an item is a table's row. Two cells would be a time and a graph instead."""
     return isinstance(item, dict) or (
         isinstance(item, list | tuple)
         and len(item) > 2

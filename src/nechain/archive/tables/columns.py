@@ -31,7 +31,7 @@ _MOST_MISSES = 0.25
 
 
 class Basis(IntEnum):
-    """What a column follows. PLAIN stores each cell, PARQUET the typed column, CONSTANT one."""
+    """What predicts a column. PLAIN stores each cell, PARQUET the typed column, CONSTANT one."""
 
     PLAIN = 0
     PARQUET = 1
@@ -46,7 +46,7 @@ class Basis(IntEnum):
 
 
 class Column(Part, frozen=True):
-    """If `named`, a basis's first cell is expected to be its name: the label, time or event."""
+    """A coded column. If `named`, a group's first cell is predicted as its label, time or event."""
 
     basis: Basis
     named: bool = False
@@ -57,7 +57,7 @@ class Column(Part, frozen=True):
 
 
 class _Groups(NamedTuple):
-    """The rows basis by basis, and whether each is the first of its basis."""
+    """The rows grouped by their value of a basis, and whether each is the first of its group."""
 
     order: Ints
     is_first: Flags
@@ -120,7 +120,7 @@ class ColumnCoder:
         return min(trials, key=lambda trial: np.count_nonzero(trial[1]))
 
     def _mispredicted(self, text: pl.Series, column: Column) -> Flags:
-        """Basis by basis, whether each cell is not the one expected."""
+        """Whether each cell, in the order of the groups, differs from its prediction."""
         order, is_first = self._groups(column.basis)
         grouped = text.gather(order)
         misses = grouped.ne_missing(grouped.shift()).to_numpy(writable=True)

@@ -1,4 +1,4 @@
-"""The rows that a table would have if it said no more and no less than its history."""
+"""The rows that a history predicts for its table, and those that the table has."""
 
 import numpy as np
 import polars as pl
@@ -11,13 +11,13 @@ from nechain.history.history import History
 from nechain.history.times import from_series
 from nechain.support.arrays import Bytes, Codes, Ints
 
-# What the history has a table list: its events; its edges and contacts; each step's graph, with
-# undirected pairs once or both ways; or nothing.
+# A listing says what a table's rows are predicted to be: the history's events; its edges and
+# contacts; each step's graph, with undirected pairs once or both ways; or nothing.
 EVENTS, PAIRS, GRAPHS, MIRRORED_GRAPHS, NOTHING = range(5)
 
 
 def listing_of(history: History, meanings: pl.DataFrame) -> int:
-    """What the table seems to list."""
+    """The listing that predicts the table best."""
     if "event" in meanings.columns:
         return EVENTS
     if history.kind != "snapshots":
@@ -29,7 +29,7 @@ def listing_of(history: History, meanings: pl.DataFrame) -> int:
 
 
 def predicted_rows(history: History, listing: int, first_step: int, row_count: int) -> Rows:
-    """The rows of a listing from a step on, canonical."""
+    """The rows of a listing from a step on, in canonical order."""
     rows = Rows.of(history.table)
     if listing == EVENTS:
         empty = np.flatnonzero(np.diff(history.table.offsets) == 0)
@@ -51,7 +51,7 @@ def predicted_rows(history: History, listing: int, first_step: int, row_count: i
 
 
 def actual_rows(history: History, meanings: pl.DataFrame) -> Rows:
-    """What each row of the table means, in the history's steps and codes, or as near as can be."""
+    """The table's rows in the history's steps and node codes. An unknown label is NO_NODE."""
     start = meanings["time" if "time" in meanings.columns else "start"]
     step = np.zeros(len(start), np.int64)
     given = start.is_not_null().to_numpy()

@@ -114,7 +114,7 @@ def apply_order(canonical: Rows, order: Order, labels: pl.Series) -> Rows:
 
 
 def _hints(ranked: Rows, displacement: Displacement) -> Hints:
-    """A row's heir is the row of its pair in the next step."""
+    """For the permutation's coder: each step's bounds, and each pair's row in the next step."""
     if displacement == Displacement.ANYWHERE:
         return Hints()
     limits = np.bincount(ranked.step).cumsum()[ranked.step]

@@ -57,7 +57,8 @@ def read_parquet(file: File) -> Any:
 def to_polars(table: Any) -> tuple[pl.DataFrame, tuple[str, ...]]:
     """An Arrow table as a frame, and what cannot be restored from that.
 
-    A time with a fixed offset becomes UTC, and a period of pandas becomes its start.
+    A time with a fixed offset becomes UTC, a period of pandas its start, another extension type
+    its storage type, and a 256-bit decimal text.
     """
     lost = []
     for place, field in enumerate(table.schema):
@@ -67,6 +68,10 @@ def to_polars(table: Any) -> tuple[pl.DataFrame, tuple[str, ...]]:
         elif frequency := _period_frequency(field):
             column = _period_starts(column.cast(pa.int64()), frequency)
             lost.append(f"the length of the periods in the column {quoted(field.name)}")
+        elif isinstance(field.type, pa.BaseExtensionType):
+            column = column.cast(field.type.storage_type)
+        elif pa.types.is_decimal256(field.type):
+            column = column.cast(pa.string())
         else:
             continue
         table = table.set_column(place, field.name, column)

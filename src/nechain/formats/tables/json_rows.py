@@ -2,7 +2,9 @@
 
 import re
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import replace
+from itertools import chain
 from typing import Any
 
 import msgspec
@@ -37,7 +39,7 @@ def json_cells(text: bytes, rows: Rows) -> Cells:
     has_nulls = b"null" in text
     try:
         records = _records(text, rows)
-        for key in dict.fromkeys(key for record in records for key in record):
+        for key in dict.fromkeys(chain.from_iterable(records)):
             column, types = originals.typed_column(key, [record.get(key) for record in records])
             absent = column.is_null()
             if has_nulls and column.has_nulls():
@@ -82,6 +84,11 @@ def _records(text: bytes, rows: Rows) -> list[dict[str, Any]]:
     if _JSON_ARRAY.match(text):
         return msgspec.json.Decoder(list[dict[str, Any]], float_hook=hook).decode(text)
     decoder = msgspec.json.Decoder(dict[str, Any], float_hook=hook)
+    with suppress(msgspec.MsgspecError):
+        # This is faster, but cannot number the rows if any is blank or faulty.
+        whole = decoder.decode_lines(text)
+        if len(whole) == text.count(b"\n") + (not text.endswith(b"\n")):
+            return whole
     records: list[dict[str, Any]] = []
     try:
         records.extend(decoder.decode(line) if line.strip() else {} for line in text.split(b"\n"))

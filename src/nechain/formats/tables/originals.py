@@ -132,9 +132,15 @@ def typed_column(name: str, values: Sequence[Any]) -> tuple[pl.Series, pl.Series
     types = set(map(type, values)) - {type(None)}
     if not types:
         return pl.Series(name, values), None
-    if len(types) == 1 and (dtype := _COLUMN_TYPES.get(types.pop())):
+    if len(types) == 1 and (dtype := _COLUMN_TYPES.get(next(iter(types)))):
         with suppress(OverflowError, TypeError):
             return pl.Series(name, values, dtype), None
+    if types <= {dict, list, int, float, bool}:
+        # The same as below, but faster. A list from a data frame may hold what JSON cannot.
+        with suppress(TypeError):
+            encoded = [None if value is None else _ENCODER.encode(value) for value in values]
+            column = pl.Series(name, encoded, pl.Binary).cast(pl.String)
+            return column, no_tags(column).set(column.is_not_null(), JSON)
     text, tags = zip(*map(tagged_text, values), strict=True)
     return pl.Series(name, text, pl.String), pl.Series(name, tags, pl.String)
 

@@ -20,6 +20,8 @@ EPOCH, _EPOCH_1904 = dt.datetime(1899, 12, 30), dt.datetime(1904, 1, 1)
 # A cell that is not empty: its opening tag, and its first child up to the end of that one's text.
 _CELL = r"<(?:\w+:)?c\s[^>]*[^/]>\s*<[^/][^<]*"
 _ADDRESS = r"""\sr=["']([A-Z]{1,3}[0-9]{1,7})["']"""
+# A sheet is within the least limit on its area if it has no address of any one of these forms.
+_FAR_ADDRESSES = (r"[A-Z]{2}|[I-Z]", r"[A-Z]{2}|[A-Z][0-9]{6}", r"[A-Z]{3}|[A-Z]+[0-9]{5}")
 _LOST_CELLS = {
     "formulas": r"<(\w+:)?f[\s>/]",
     "error values": r"""<(\w+:)?c\s[^>]*\bt=["']e["']""",
@@ -59,7 +61,8 @@ class SheetScanner:
 
     def scan(self, sheet: str) -> Scan:
         """Scan a sheet. Its parser takes a date before 1900, a negative number, for a time."""
-        xml = self._xml(sheet)
+        xml = pl.Series([self._zip.read(self._members[sheet]).decode(errors="replace")])
+        self._check_area(sheet, xml)
         lost = [
             f"the {what} of the sheet {quoted(sheet)}"
             for what, pattern in _LOST_CELLS.items()
@@ -76,11 +79,11 @@ class SheetScanner:
         ]
         return Scan(tuple(lost), self._early_dates(xml))
 
-    def check_area(self, sheet: str) -> None:
+    def _check_area(self, sheet: str, xml: pl.Series) -> None:
         """Refuse a sheet whose cells lie so far apart that the rectangle round them is vast."""
-        addresses = (
-            self._xml(sheet).str.extract_all(_CELL).item().str.extract(_ADDRESS).drop_nulls()
-        )
+        if not all(xml.str.contains(rf"""\sr=["']({far})""").item() for far in _FAR_ADDRESSES):
+            return
+        addresses = xml.str.extract_all(_CELL).item().str.extract(_ADDRESS).drop_nulls()
         if addresses.is_empty():
             return
         rows, columns = _places(addresses)
@@ -92,10 +95,9 @@ class SheetScanner:
                 f"which is over the limit of {limit:,}; clear any stray cell, such as {furthest}"
             )
 
-    def _xml(self, sheet: str) -> pl.Series:
-        return pl.Series([self._zip.read(self._members[sheet]).decode(errors="replace")])
-
     def _early_dates(self, xml: pl.Series) -> tuple[tuple[int, int, dt.datetime], ...]:
+        if not xml.str.contains("v>-", literal=True).item():
+            return ()
         pattern = r"<(?:\w+:)?c\s[^>]*\bs=[^>]*>\s*(<(\w+:)?f[^<]*(</[^>]*>)?\s*)?<(\w+:)?v>-[^<]+"
         cells = xml.str.extract_all(pattern).item()
         days = cells.str.extract(r">([^>]+)$").cast(pl.Float64, strict=False)

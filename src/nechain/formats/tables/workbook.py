@@ -17,7 +17,7 @@ from nechain.formats.tables import originals
 from nechain.formats.tables.delimited import Cells, column_names, without_blank_rows
 from nechain.formats.tables.dialect import header_row
 from nechain.formats.tables.originals import PADDED, Origin, Original, Sheet
-from nechain.formats.tables.sheet_xml import SheetScanner
+from nechain.formats.tables.sheet_xml import Scan, SheetScanner
 from nechain.formats.unpacking import reporting_damage
 from nechain.support.errors import InputError
 from nechain.support.wording import first_line, listed, quoted
@@ -33,17 +33,13 @@ class _Grid:
     """One sheet's values, row by row from its first filled row and column."""
 
     def __init__(self, book: CalamineWorkbook, scanner: SheetScanner | None, name: str) -> None:
-        if scanner is not None:
-            scanner.check_area(name)
+        self.lost, early_dates = Scan() if scanner is None else scanner.scan(name)
         sheet = book.get_sheet_by_name(name, load_merged_cells=False)
         self.top, self.left = sheet.start or (0, 0)
         self.rows: list[list[Any]] = sheet.to_python(empty_as_none=True)
-        self.lost: tuple[str, ...] = ()
-        if scanner is not None:
-            self.lost, early_dates = scanner.scan(name)
-            for row, column, date in early_dates:
-                if isinstance(self.rows[row - self.top][column - self.left], dt.time):
-                    self.rows[row - self.top][column - self.left] = date
+        for row, column, date in early_dates:
+            if isinstance(self.rows[row - self.top][column - self.left], dt.time):
+                self.rows[row - self.top][column - self.left] = date
 
     def header(self) -> tuple[list[str] | None, int]:
         """The header's cells, and the number of rows above the data."""

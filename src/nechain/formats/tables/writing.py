@@ -15,8 +15,15 @@ lazy from pyarrow.parquet import ParquetWriter
 from nechain.formats import files, unpacking
 from nechain.formats.columns.cells import guarded
 from nechain.formats.columns.time_cells import as_text
-from nechain.formats.registry import DELIMITED, JSON_LINES, PARQUET, SEPARATORS, WORKBOOK, named_by
-from nechain.formats.registry import TABLE_SUFFIXES as TABLE_SUFFIXES
+from nechain.formats.registry import (
+    DELIMITED,
+    JSON_LINES,
+    PARQUET,
+    SEPARATORS,
+    TABLE_SUFFIXES,
+    WORKBOOK,
+    named_by,
+)
 from nechain.formats.tables import originals
 from nechain.formats.tables.arrow import to_arrow
 from nechain.formats.tables.dialect import SPACES, Dialect
@@ -34,8 +41,8 @@ _MARKS = b'"\r\t #%=+@' + b"'"
 class TableWriter:
     """Takes frames with the same columns, one after another. Make one with `table_writer`."""
 
-    def __init__(self, stream: BinaryIO, name: str, suffix: str, dialect: Dialect | None) -> None:
-        self._stream, self._name, self._suffix, self._dialect = stream, name, suffix, dialect
+    def __init__(self, stream: BinaryIO, name: str, dialect: Dialect | None) -> None:
+        self._stream, self._name, self._dialect = stream, name, dialect
         self._format = named_by(name) or DELIMITED
         self._is_started = False
         self._held: list[tuple[pl.DataFrame, Original]] = []
@@ -43,36 +50,36 @@ class TableWriter:
         self.closing = ExitStack()
 
     def write(self, frame: pl.DataFrame, original: Original | None = None) -> None:
-        """Append rows. Text formats pass them on at once, so that a pipe sees them.
+        """Append rows. Text formats write them at once, so that a pipe sees them.
 
         With the `original` of a table that was read, each value goes back in its own type.
         """
         original = original or Original()
-        with self._naming_faults():
+        with self._naming_errors():
             if self._format is PARQUET:
                 self._write_parquet(frame, original)
             elif self._format is WORKBOOK:
                 self._hold(frame.drop(original.origin.derived), original)
             elif self._format is JSON_LINES:
                 own = _with_text_dates(frame.drop(original.origin.derived))
-                self._pass_on(as_json_lines(own, original))
+                self._emit(as_json_lines(own, original))
             else:
-                self._pass_on(self._delimited(frame.drop(original.origin.derived)))
+                self._emit(self._delimited(frame.drop(original.origin.derived)))
         self._is_started = True
 
     def comment(self, line: str) -> None:
         """Append a comment line, if the format is delimited text."""
         if self._format is DELIMITED:
-            self._pass_on(f"{line}\n".encode())
+            self._emit(f"{line}\n".encode())
 
     def finish(self) -> None:
         """Write what has to wait for the last row."""
         if self._held:
-            with self._naming_faults():
+            with self._naming_errors():
                 self._stream.write(as_workbook(*originals.joined(self._held)))
 
     @contextmanager
-    def _naming_faults(self) -> Iterator[None]:
+    def _naming_errors(self) -> Iterator[None]:
         try:
             yield
         except (InputError, TooLargeError) as error:
@@ -82,14 +89,14 @@ class TableWriter:
                 f"{self._name}: cannot hold this table ({first_line(error)})"
             ) from None
 
-    def _pass_on(self, text: bytes) -> None:
+    def _emit(self, text: bytes) -> None:
         self._stream.write(text)
         if self._stream is getattr(sys.stdout, "buffer", None):
             self._stream.flush()
 
     def _delimited(self, frame: pl.DataFrame) -> bytes:
         dialect = self._dialect or Dialect(
-            SEPARATORS.get(self._suffix, ","), frame.width, tuple(frame.columns)
+            SEPARATORS.get(files.format_suffix(self._name), ","), frame.width, tuple(frame.columns)
         )
         separator = dialect.separator
         text = _lines(frame, separator, guard=self._dialect is None)
@@ -142,12 +149,11 @@ def table_writer(
     Text that a spreadsheet would run gets an apostrophe. With the `dialect` of a table that was
     read, its cells go back as they came, under its own header and comments.
     """
-    suffix = files.format_suffix(path)
-    if suffix not in TABLE_SUFFIXES and dialect is None:
+    if files.format_suffix(path) not in TABLE_SUFFIXES and dialect is None:
         known = ", ".join(filter(None, TABLE_SUFFIXES))
         raise InputError(f"{path}: the name of a table must end in one of {known}")
     with output(path, overwrite=overwrite) as stream:
-        writer = TableWriter(stream, os.fspath(path), suffix, dialect)
+        writer = TableWriter(stream, os.fspath(path), dialect)
         with writer.closing:
             yield writer
             writer.finish()
@@ -158,7 +164,7 @@ def _with_text_dates(frame: pl.DataFrame) -> pl.DataFrame:
 
 
 def _lines(frame: pl.DataFrame, separator: str, *, guard: bool) -> bytes:
-    """Rows of text. Most tables need no quotes, which the text shows faster than the cells do."""
+    """Rows of text. To scan the joined text for special characters is faster than each cell."""
     frame = _with_text_dates(frame)
     text = _joined(frame, separator)
     if _is_plain(text, frame, separator.encode()):

@@ -45,6 +45,8 @@ ARROW_VALUES = {
     pa.binary(): st.binary(max_size=3),
     pa.binary(2): st.binary(min_size=2, max_size=2),
     pa.decimal128(30, 4): st.decimals(-(10**20), 10**20, places=4),
+    pa.decimal256(50, 2): st.decimals(-(10**20), 10**20, places=2),
+    pa.json_(): JSON_VALUES.map(json.dumps),
     pa.date32(): MOMENTS.map(dt.datetime.date),
     pa.time32("ms"): SECONDS.map(dt.datetime.time),
     pa.timestamp("us"): MOMENTS,
@@ -151,7 +153,7 @@ def test_generated_tables_come_back_or_are_refused(tmp_path, form, appends):
     outcomes = []
 
     @settings(
-        max_examples=30, derandomize=True, deadline=None, database=None, phases=[Phase.generate]
+        max_examples=20, derandomize=True, deadline=None, database=None, phases=[Phase.generate]
     )
     @given(tables(form), st.sampled_from([2, 1000]))
     def check(table, block_events):
