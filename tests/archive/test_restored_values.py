@@ -164,16 +164,17 @@ def test_generated_tables_come_back_or_are_refused(tmp_path, form, appends):
         if appends:
             write(second, [rows[0], *rows[cut:]], types)
         try:
-            back = restored(first, additions=[second] * appends, block_events=block_events)
+            options = {"columns": NAMES, "block_events": block_events}
+            back = restored(first, additions=[second] * appends, **options)
         except nc.InputError:
             outcomes.append(False)
             return
         outcomes.append(True)
         assert read(back) == read(whole)
-        assert nc.read(back) == nc.decompress(tmp_path / "x.nec")
+        assert nc.read(back, columns=NAMES) == nc.decompress(tmp_path / "x.nec")
 
     check()
-    assert sum(outcomes) > 0.7 * len(outcomes)
+    assert sum(outcomes) > 0.8 * len(outcomes)
 
 
 def test_a_workbook_keeps_every_digit_its_title_and_its_other_sheets(tmp_path):

@@ -105,7 +105,7 @@ def test_the_limit_on_a_line(read, saved):
 
 
 def test_the_limit_on_unpacked_size(read, saved, monkeypatch):
-    monkeypatch.setattr(limits, "UNPACKED_FILE", limits.Unpacking(100, 2, 1000))
+    monkeypatch.setattr(limits, "UNPACKED_FILE", limits.ScaledLimit(100, 2, 1000))
     rows = b"a,b,1\n" * 1000
     assert read(rows).events == 1000
     with zipfile.ZipFile(archive := saved(b"", "x.zip"), "w") as packed:
@@ -116,7 +116,7 @@ def test_the_limit_on_unpacked_size(read, saved, monkeypatch):
 
 
 @pytest.mark.parametrize(
-    ("name", "limit"), [("ARCHIVE_MEMBERS", 8), ("UNPACKED_ARCHIVE", limits.Unpacking(8, 1, 8))]
+    ("name", "limit"), [("ARCHIVE_MEMBERS", 8), ("UNPACKED_ARCHIVE", limits.ScaledLimit(8, 1, 8))]
 )
 def test_the_limits_on_a_whole_archive(tmp_path, monkeypatch, name, limit):
     monkeypatch.setattr(limits, name, limit)

@@ -121,3 +121,12 @@ def test_whole_objects_are_not_taken_for_labels(read):
     with pytest.raises(nc.InputError, match=r"--columns source=source\.ip"):
         read(line, "x.jsonl")
     assert read(line, "x.jsonl", columns="source=source.ip,target=destination.ip").nodes == 2
+
+
+def test_nan_and_infinity_as_python_writes_them_are_empty_cells(saved):
+    spell = {"source": 'a "NaN"', "target": "NaN", "start": 1, "end": np.inf, "score": np.nan}
+    path = saved(json.dumps(spell), "x.jsonl")
+    history = nc.read(path)
+    assert list(history.at(history.end).edges()) == [('a "NaN"', "NaN")]
+    with pytest.raises(nc.InputError, match="NaN and Infinity values would be lost"):
+        nc.compress(path)

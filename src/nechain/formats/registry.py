@@ -89,7 +89,7 @@ OTHER_GRAPH_TEXT = Format(
     ),
 )
 JSON_LINES: Format = Format(
-    lambda file: is_json(file.data) or file.suffix in JSON_LINES.suffixes,
+    lambda file: is_json(file.data) or file.suffix in (".json", *JSON_LINES.suffixes),
     (".jsonl", ".ndjson"),
     read_cells=lambda file, _: json_file_cells(file),
 )

@@ -3,7 +3,6 @@
 import re
 from collections.abc import Iterator
 from contextlib import suppress
-from dataclasses import replace
 from itertools import chain
 from typing import Any
 
@@ -20,6 +19,8 @@ from nechain.support.wording import first_line, quoted
 
 _JSON_OBJECT = re.compile(rb'(\xef\xbb\xbf)?\s*\{\s*"')
 _JSON_ARRAY = re.compile(rb"(\xef\xbb\xbf)?\s*\[\s*\{")
+# Python writes these though JSON lacks them. Strings are matched too, to be left as they are.
+_NON_FINITE = re.compile(rb'("(?:[^"\\]++|\\.)*+")|NaN|-?Infinity')
 _MORE_DIGITS_THAN_A_FLOAT = r"[1-9][0-9.]{18}"
 
 
@@ -36,6 +37,10 @@ def json_file_cells(file: File) -> Cells:
 def json_cells(text: bytes, rows: Rows) -> Cells:
     """A column for each key. Lists, objects and columns of mixed types become tagged text."""
     columns, tags = {}, {}
+    lost: tuple[str, ...] = ()
+    if b"NaN" in text or b"Infinity" in text:
+        nulled = _NON_FINITE.sub(lambda found: found[1] or b"null", text)
+        text, lost = nulled, ("its NaN and Infinity values",) * (nulled != text)
     has_nulls = b"null" in text
     try:
         records = _records(text, rows)
@@ -54,9 +59,9 @@ def json_cells(text: bytes, rows: Rows) -> Cells:
         raise InputError(f"{rows.name}: is not valid JSON ({first_line(error)})") from None
     next_row = rows.first + text.count(b"\n")
     cells = without_blank_rows(Cells(pl.DataFrame(columns), rows, next_row=next_row))
-    original = Original(Origin("json"), tags).of_rows(cells.rows.offsets)
     if has_nulls and len(cells.frame) < sum(map(bool, records)):
-        original = replace(original, lost=("the rows that hold only nulls",))
+        lost += ("the rows that hold only nulls",)
+    original = Original(Origin("json"), tags, lost).of_rows(cells.rows.offsets)
     return cells._replace(original=original)
 
 
