@@ -288,15 +288,12 @@ def generated_table(kind, random, first_step):
     return frame.rename({"time": "snapshot"}) if kind == "snapshots" else frame
 
 
-EXAMPLES = int(os.environ.get("NECHAIN_FUZZ", "8"))
+EXAMPLES = int(os.environ.get("NECHAIN_FUZZ", "10"))
 WRITERS = {"csv": "write_csv", "jsonl": "write_ndjson", "parquet": "write_parquet"}
 
 
-@pytest.mark.parametrize("suffix", WRITERS)
 @pytest.mark.parametrize("kind", ["contacts", "spells", "events", "snapshots", "bipartite"])
-def test_after_any_appends_the_history_is_that_of_the_restored_table(
-    kind, suffix, tmp_path_factory
-):
+def test_after_any_appends_the_history_is_that_of_the_restored_table(kind, tmp_path_factory):
     accepted = []
 
     @settings(max_examples=EXAMPLES)
@@ -306,8 +303,9 @@ def test_after_any_appends_the_history_is_that_of_the_restored_table(
             {}, optional={"directed": st.booleans(), "multigraph": st.booleans()}
         ),
         st.sampled_from([None, 1, 6]),
+        st.sampled_from(list(WRITERS)),
     )
-    def check(seed, options, block_events):
+    def check(seed, options, block_events, suffix):
         folder, random = tmp_path_factory.mktemp("append"), np.random.default_rng(seed)
         archive, part, restored = (
             folder / name for name in ("x.nec", f"in.{suffix}", f"out.{suffix}")

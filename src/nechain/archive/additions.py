@@ -10,6 +10,7 @@ from dataclasses import replace
 from typing import Any
 
 import msgspec
+import polars as pl
 
 from nechain.archive.blocks.sections import has_state
 from nechain.archive.header import Header
@@ -30,6 +31,7 @@ from nechain.support.errors import InputError
 from nechain.support.wording import listed
 
 _LONGER_TABLE = "the archive's table with these rows"
+_START_AFRESH = "decompress the archive and compress all the rows together"
 
 
 def read_addition(header: Header, source: Any, options: ReadOptions) -> Source | History:
@@ -111,6 +113,7 @@ def check_reading(header: Header, old: Sequence[Table], addition: Table) -> None
 
     For example, ids that did not overlap may begin to, so that the table reads as bipartite.
     """
+    _check_labels([*old, addition])
     stored = vars(header.completing(ReadOptions()))
     stated = ReadOptions(**{name: value for name, value in stored.items() if name in header.stated})
 
@@ -146,7 +149,7 @@ def check_reading(header: Header, old: Sequence[Table], addition: Table) -> None
         return
     if names := [name for name in changes if name not in before]:
         found = ", ".join(_keyword(name, changes[name]) for name in names)
-        remedy = "decompress the archive and compress all the rows together"
+        remedy = _START_AFRESH
         if stored.keys() >= set(names):
             flags = " ".join(_flag(name, stored[name]) for name in names)
             keywords = ", ".join(_keyword(name, stored[name]) for name in names)
@@ -154,6 +157,17 @@ def check_reading(header: Header, old: Sequence[Table], addition: Table) -> None
         raise InputError(
             f"{addition.name}: {_LONGER_TABLE} would be read with {found}, which changes its "
             f"history; {remedy}"
+        )
+
+
+def _check_labels(parts: Sequence[Table]) -> None:
+    """Refuse rows that change a label. Among numbers 1e+05 is 100000, but not among words."""
+    ends = pl.col("source", "target").cast(pl.String)
+    apart = pl.concat(part.meanings.select(ends) for part in parts if len(part.frame))
+    if not joined_tables(parts).meanings.select(ends).equals(apart):
+        raise InputError(
+            f"{parts[-1].name}: {_LONGER_TABLE} would have other labels, which changes its "
+            f"history; {_START_AFRESH}"
         )
 
 
