@@ -15,7 +15,7 @@ from nechain.formats.columns.time_cells import DATE_LIKE, UNIX_TIMES_FROM
 from nechain.support.errors import InputError
 from nechain.support.wording import quoted
 
-_SAMPLE_ROWS = 200
+_SAMPLE_ROWS, _SAMPLE_RUNS = 200, 10
 _ROWS_TO_TRUST_ORDER = 20
 _COMPACT_DATE = r"^(1[89]|2[01])[0-9]{2}(0[1-9]|1[0-2])(0[1-9]|[12][0-9]|3[01])$"
 _DIGIT_CLOCK = r"^([01]?[0-9]|2[0-3])([0-5][0-9]){1,2}$"
@@ -106,7 +106,11 @@ def _unused(frame: pl.DataFrame, roles: dict[str, str]) -> list[pl.Series]:
 
 def _sample(cells: pl.Series) -> pl.Series:
     filled = cells.drop_nulls() if cells.has_nulls() else cells
-    return clocks.clock_text(filled.gather_every(len(filled) // _SAMPLE_ROWS + 1))
+    if len(filled) > _SAMPLE_ROWS * _SAMPLE_RUNS:
+        # Slices cost nothing, whereas picking single rows may copy the whole column.
+        starts = range(0, len(filled), len(filled) // _SAMPLE_RUNS)
+        filled = pl.concat(filled.slice(start, _SAMPLE_ROWS // _SAMPLE_RUNS) for start in starts)
+    return clocks.clock_text(filled)
 
 
 def _form(cells: pl.Series) -> str | None:
