@@ -98,9 +98,10 @@ def is_integer_notation(labels: pl.Series) -> pl.Series:
 
 
 def as_integer_ids(labels: pl.Series) -> pl.Series:
-    """Text labels with null for a missing value and 100000 for 1e+05, unless some are words."""
-    odd = _non_integers(labels).unique()
-    if odd.is_empty() or not is_integer_notation(odd).all():
+    """Text labels with null for a missing value and 100000 for 1e+05."""
+    others = _non_integers(labels).unique()
+    odd = others.filter(is_integer_notation(others))
+    if odd.is_empty():
         return labels
     plain = odd.cast(pl.Float64, strict=False).round().cast(pl.Int64, strict=False)
     return labels.replace(odd, plain.cast(pl.String))

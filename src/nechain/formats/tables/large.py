@@ -125,7 +125,7 @@ def _history(
     if options.bipartite is None and _seems_bipartite(whole, events):
         return None
     history = whole.history_of(events, dropped)
-    # A word among the later labels makes NA and 1e+05 words too.
+    # A word after a short first batch may make NA and 1e+05 words too.
     return (
         None
         if has_notation and history.labels.cast(pl.Int64, strict=False).has_nulls()
