@@ -217,3 +217,8 @@ def test_endpoints_among_other_columns(read, rows):
 def test_an_unknown_separator_is_named_as_the_cause(read):
     with pytest.raises(nc.InputError, match="single column; a table's separator"):
         read("1::2::3 / 2::3::4")
+
+
+def test_a_column_called_target_is_never_the_source(read):
+    with pytest.raises(nc.InputError, match="has the column 'target', but none"):
+        read("target,date,amount / a,2024-01-01,5 / b,2024-01-02,7")

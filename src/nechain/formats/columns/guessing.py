@@ -14,7 +14,7 @@ import polars as pl
 
 from nechain.formats.columns.cells import can_be_text, event_meanings
 from nechain.formats.columns.likelihood import CLEAR_LOG_RATIO, log_likelihood
-from nechain.formats.columns.roles import TIME_ROLES, as_option, may_number_rows
+from nechain.formats.columns.roles import TIME_ROLES, as_option, called, may_number_rows
 from nechain.formats.columns.statistics import (
     FAIR_SHARE,
     MANY_ROWS,
@@ -28,6 +28,7 @@ from nechain.formats.columns.statistics import (
     trust_in_pool,
 )
 from nechain.support.errors import InputError
+from nechain.support.wording import quoted
 
 _SAMPLE_ROWS = 20_000
 _CONSIDERED_COLUMNS = 16
@@ -93,6 +94,12 @@ def guess_roles(
             "(--columns says which is which, and --time-format how times are written)"
         )
     best = readings[0].roles
+    for role, name in best.items():
+        if called([name], [end for end in ("source", "target") if end != role]):
+            raise InputError(
+                f"has the column {quoted(name)}, but none that seems to be the other end of its "
+                "edges; --columns says which is which"
+            )
     rivals = (
         other.roles
         for other in readings[1:]
@@ -111,6 +118,8 @@ def guess_roles(
 def holds_events(cells: pl.Series) -> bool:
     """Whether a column's values are all names of events, and not mere numbers."""
     if cells.dtype not in (pl.String, pl.Categorical, pl.Enum):
+        return False
+    if not all(event_meanings(cells.head()).values()):
         return False
     meanings = event_meanings(cells.head(_SAMPLE_ROWS))
     return all(meanings.values()) and not meanings.keys() <= {"1", "-1", "-"}

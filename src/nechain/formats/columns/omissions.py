@@ -144,7 +144,8 @@ def _with_clock(
     if not found:
         return None
     clock = next(iter(called(found, _CLOCK_NAMES)), following if following in found else found[0])
-    belongs = clock == following or called([clock], _CLOCK_NAMES)
+    is_beside = clock == following and is_unnamed(clock)
+    belongs = is_beside or called([clock, *words(clock)[-1:]], _CLOCK_NAMES)
     if belongs and (forms[clock] == "clock" or _is_digit_clock(frame[clock])):
         return date, clock
     raise _possible_clock(date, clock, date)
@@ -209,7 +210,7 @@ def _changes_time(
         return pl.select(pl.lit(moments).str.starts_with(pl.lit(days))).to_series().all()
     if form == "clock" and _DURATION_WORDS.isdisjoint(name):
         return bool(time_words & set(_DATE_NAMES)) and _form(time) == "number"
-    return form is None and _sample(cells).str.contains("^(?i)[ap]m$").all()
+    return form is None and _sample(cells).str.contains("^(?i)[ap]m$").fill_null(False).all()
 
 
 def _possible_clock(date: str, clock: str, alone: str) -> InputError:
