@@ -5,6 +5,7 @@ from typing import Any
 
 import polars as pl
 
+from nechain.formats.columns.clocks import clock_text
 from nechain.formats.source import Rows
 from nechain.history.building.frames import EVENT_TYPE
 from nechain.history.events import EVENT_NAMES, TICK_NAME
@@ -85,7 +86,7 @@ def are_integer_ids(source: pl.Series, target: pl.Series) -> bool:
     """Whether the first labels are whole numbers, but for missing values and R's 1e+05."""
     if not (can_be_text(source) and can_be_text(target)):
         return False
-    labels = pl.concat([ids.head(_LABELS_EXAMINED).cast(pl.String) for ids in (source, target)])
+    labels = pl.concat([clock_text(ids.head(_LABELS_EXAMINED)) for ids in (source, target)])
     others = _non_integers(labels)
     # A label such as 007 is a code, and no number.
     are_codes = labels.str.contains("^0[0-9]").any()
@@ -114,13 +115,17 @@ def _non_integers(labels: pl.Series) -> pl.Series:
 
 def can_be_text(cells: pl.Series) -> bool:
     """Whether a column has any values, of a type that converts to text."""
+    if isinstance(cells.dtype, pl.Duration):
+        cells = clock_text(cells)  # Only those of less than a day have a text.
     is_opaque = cells.dtype.is_nested() or cells.dtype in (pl.Object, pl.Binary)
     return not is_opaque and cells.null_count() < len(cells)
 
 
 def as_flags(cells: pl.Series, rows: Rows) -> pl.Series:
     """Booleans, with null for an empty cell or a missing value."""
-    text = cells.cast(pl.String).str.to_lowercase()
+    if cells.count() and not can_be_text(cells):
+        raise InputError(f"{rows.name}: the column {quoted(cells.name)} does not hold flags")
+    text = clock_text(cells).str.to_lowercase()
     flags = text.replace_strict(TRUTHS, default=None, return_dtype=pl.Boolean)
     rows.refuse(flags.is_null() & ~text.is_in(MISSING), "{} is neither true nor false", cells)
     return flags
@@ -128,7 +133,7 @@ def as_flags(cells: pl.Series, rows: Rows) -> pl.Series:
 
 def as_amounts(cells: pl.Series) -> pl.Series:
     """Numbers, with true as 1 and false as 0, and null for anything else."""
-    return as_numbers(cells.cast(pl.String).str.to_lowercase().replace({"true": "1", "false": "0"}))
+    return as_numbers(clock_text(cells).str.to_lowercase().replace({"true": "1", "false": "0"}))
 
 
 def event_meanings(cells: pl.Series) -> dict[str, str | None]:

@@ -235,7 +235,7 @@ def _two_valued(cells: pl.Series, meanings: dict[str, bool]) -> pl.Series | None
     """The column as flags, if it holds nothing else and some are false."""
     if not _sample(cells).str.to_lowercase().is_in(list(meanings)).all():
         return None
-    text = cells.cast(pl.String).str.to_lowercase()
+    text = clocks.clock_text(cells).str.to_lowercase()
     flags = text.replace_strict(meanings, default=None, return_dtype=pl.Boolean)
     is_flags = flags.null_count() == cells.null_count()
     return flags if is_flags and flags.drop_nulls().n_unique() == 2 else None

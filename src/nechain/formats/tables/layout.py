@@ -173,11 +173,13 @@ def _refuse_unguessable(free: pl.DataFrame, roles: dict[str, str], *, is_single:
 def _refuse_single_node(frame: pl.DataFrame, roles: dict[str, str]) -> None:
     """A network of one node means that the wrong columns were taken. One named loop may pass."""
     ends = frame.select(roles["source"], roles["target"])
+    if not all(map(can_be_text, ends)):
+        return
     if len(frame) == 1 and "source" in column_roles.roles_by_name(_named(ends.columns)):
         return
     for rows in (ends.head(), ends):
         labels = {label for cells in rows for label in cells.unique().head(2).to_list()}
-        if len(labels) > 1 or not all(map(can_be_text, rows)):
+        if len(labels) > 1:
             return
     raise AmbiguousColumnsError(
         f"its columns {listed(ends.columns)} hold only the node {quoted(labels.pop())}; say which "
