@@ -3,7 +3,7 @@
 import textwrap
 from collections.abc import Iterable, Iterator
 
-from nechain.inference.fitting.display import aligned
+from nechain.inference.fitting.text import aligned
 from nechain.report import sentences
 from nechain.report.findings import Findings
 from nechain.report.missing import Missing

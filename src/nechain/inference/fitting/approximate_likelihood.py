@@ -202,7 +202,7 @@ def _knots(largest: int) -> Ints:
 def _collected(
     observations: Observations, transitions: Ints, totals: Record, choices: int, histograms: int
 ) -> tuple[Ints, ChoiceStatistics]:
-    """The knots, and a statistics that describes these transitions."""
+    """The knots, and the statistics of these transitions."""
     opening = max(len(each.opening.links) + len(each.opening.kind) for each in observations.replays)
     knots = _knots(2 * (int(observations.work[transitions[-1]]) + opening))
     features = 1 + (OUT_DEGREE if observations.directed else TOTAL_DEGREE)

@@ -8,7 +8,7 @@ import numpy as np
 
 from nechain.inference.fitting.families import LOG, LOG_ODDS, Family, Parameter
 from nechain.inference.fitting.optimiser import Optimum, outer_product_errors
-from nechain.inference.fitting.text import shown as shown
+from nechain.inference.fitting.text import shown
 from nechain.support.arrays import Floats, Ints
 
 # Intervals are at 95%.

@@ -303,7 +303,7 @@ def enter_singles(
 def enter_all(
     comparison: Comparison, family_set: FamilySet, options: tuple[Option, ...]
 ) -> Search[None]:
-    """Try the options, and mixtures of the standard ingredients that do better than probability."""
+    """Try the options, and mixtures of the standard ingredients that beat the uniform law."""
     yield from enter_singles(comparison, family_set, options)
     if STANDARD not in options or not family_set.mixes:
         return

@@ -314,7 +314,7 @@ def _histogram(state: ReplayState, statistics: ChoiceStatistics, stop: int) -> i
 
 @inline
 def _keep(state: ReplayState, statistics: ChoiceStatistics) -> int:
-    """Put the running histogram on the statistics, and return its number."""
+    """Store the running histogram, and return its number."""
     spread_over_knots(
         state.feature_index, state.running, statistics.histograms[state.totals.histogram]
     )

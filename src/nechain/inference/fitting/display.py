@@ -13,7 +13,6 @@ from nechain.inference.fitting.candidates import (
     UNOBSERVED,
     Candidate,
     Estimated,
-    shown,
 )
 from nechain.inference.fitting.families import CLOSURES
 from nechain.inference.fitting.fitted_chain import FittedChain
@@ -21,7 +20,7 @@ from nechain.inference.fitting.goodness_of_fit import Failures
 from nechain.inference.fitting.model_selection import Selection
 from nechain.inference.fitting.problem import CLOSING_ROLES
 from nechain.inference.fitting.specification import STANDARD
-from nechain.inference.fitting.text import aligned as aligned
+from nechain.inference.fitting.text import aligned, shown
 from nechain.models.chain.transitions import SAME
 from nechain.support.wording import with_and
 

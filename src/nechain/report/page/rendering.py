@@ -8,7 +8,7 @@ from markupsafe import Markup, escape
 
 from nechain import __version__
 from nechain.inference.fitting import display
-from nechain.inference.fitting.candidates import shown
+from nechain.inference.fitting.text import shown
 from nechain.report import sentences
 from nechain.report.findings import Findings
 from nechain.report.missing import attempt, side_by_side
