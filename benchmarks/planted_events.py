@@ -68,3 +68,12 @@ def switching(seed, nodes=30, steps=120, on=0.02, off=lambda age: 0.25, directed
         rows += [(step, *pair) for pair in pairs[ages > 0]]
     frame = pl.DataFrame(np.array(rows), ["time", "source", "target"], orient="row")
     return nc.from_snapshots(frame, directed=directed)
+
+
+def normalised_mutual_information(first, second):
+    """The information that two labellings share, over the mean of their entropies."""
+    frame = pl.DataFrame({"first": first, "second": second})
+    alone, also_alone, joint = (
+        frame.group_by(keys).len()["len"].entropy() for keys in ("first", "second", frame.columns)
+    )
+    return 2 - 2 * joint / (alone + also_alone)

@@ -160,7 +160,7 @@ def _period_length(history: History, sequence: EventSequence) -> float:
 
 def _earlier_ties(ties: Spans, periods: Ints) -> tuple[Ints, Floats]:
     """For each tie, the number and the periods of its pair's ties that had ended by its start."""
-    frame = pl.DataFrame(ties._asdict() | {"periods": periods}).with_row_index()
+    frame = pl.DataFrame([*ties[:4], periods], [*Spans._fields[:4], "periods"]).with_row_index()
     pair = ["source", "target"]
     past = frame.sort("end").select(
         *pair,

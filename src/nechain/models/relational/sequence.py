@@ -6,6 +6,7 @@ from typing import NamedTuple
 import numpy as np
 import polars as pl
 
+from nechain.history.edge_data import EDGE_TYPE, WEIGHT
 from nechain.history.events import ADD_EDGE, CONTACT
 from nechain.history.history import History
 from nechain.history.spans import Spans, chained, merged
@@ -95,10 +96,10 @@ class EventSequence:
         return np.geomspace(shortest, longest, SCALE_COUNT)
 
 
-def elapsed(times: Times, origin: Times) -> Floats:
-    """The time since the first of `origin`, in seconds if there is a calendar."""
-    unit = float(unit_seconds(origin)) if is_calendar(origin) else 1.0
-    return np.asarray((times.astype(origin.dtype) - origin[:1]).astype(np.float64) * unit)
+def _elapsed(times: Times) -> Floats:
+    """The time since the first step, in seconds if there is a calendar."""
+    unit = float(unit_seconds(times)) if is_calendar(times) else 1.0
+    return np.asarray((times - times[:1]).astype(np.float64) * unit)
 
 
 def event_sequence(history: History, seed: int) -> EventSequence:
@@ -107,17 +108,18 @@ def event_sequence(history: History, seed: int) -> EventSequence:
     An undirected pair gets a random orientation, except that a new node is the source.
     """
     is_sampled = history.has_contacts and history.contact_lifetime != FOREVER
-    changes = history.as_changes() if is_sampled else history
+    # In net form, a tie whose weight changes is still the same tie.
+    changes = (history.as_changes() if is_sampled else history).net()
     nodes, edges, contacts = changes.lifespans
     lasting = len(edges.start) > len(contacts.start)
     spans = chained(edges, contacts)
     loops = int((spans.source == spans.target).sum())
     spans = spans.take(spans.source != spans.target)
-    times = elapsed(changes.times, changes.times) if len(changes.times) else np.zeros(0)
+    times = _elapsed(changes.times)
 
     rng, ranks = np.random.default_rng(seed), label_ranks(history.labels)
     spans, is_target = _in_random_order(history, spans, nodes, ranks, rng)
-    weights, types, type_names = _edge_data(history, spans, changes.times)
+    weights, types, type_names = _edge_data(changes.edge_data, spans)
     if _presence_is_implied(nodes, spans):
         nodes = _without_departures(nodes, len(times))
     nodes = nodes.take(np.argsort(ranks[nodes.source], kind="stable"))
@@ -137,7 +139,7 @@ def event_sequence(history: History, seed: int) -> EventSequence:
         events[end] = np.concatenate([getattr(part, end) for part, _ in parts.values()])
     amounts = np.append(weights, times[ended.end] - times[ended.start])
     events["amount"][: len(amounts)] = amounts
-    events["edge_type"][: len(types)] = types
+    events["edge_type"][: len(weights)] = types
 
     structure = Structure(
         directed=history.directed,
@@ -160,10 +162,8 @@ def _in_random_order(
     """The spans shuffled and oriented, and the targets of a bipartite network."""
     is_target = _bipartite_targets(history)
     ranked = spans.recoded(ranks).oriented(history.directed)
-    order = pl.DataFrame(ranked._asdict()).select(
-        pl.arg_sort_by("start", "source", "target", "end")
-    )
-    spans = spans.take(rng.permutation(order.to_series().to_numpy().astype(np.int64)))
+    order = np.lexsort((ranked.end, ranked.target, ranked.source, ranked.start))
+    spans = spans.take(rng.permutation(order))
     if history.directed:
         return spans, is_target
     if is_target.any():
@@ -190,38 +190,14 @@ def _bipartite_targets(history: History) -> Flags:
     return np.zeros_like(is_target) if is_target[table.source[rows]].any() else is_target
 
 
-def _edge_data(
-    history: History, spans: Spans, times: Times
-) -> tuple[Floats, Ints, tuple[str, ...]]:
-    """The weight and the type's number of the row that started each span, and the types' names."""
-    count = len(spans.start)
-    if history.edge_weights is None and history.edge_types is None:
-        return np.zeros(count), np.zeros(count, np.int64), ()
-    table = history.table.oriented(history.directed)
-    spans = spans.oriented(history.directed)
-    keys = ["time", "source", "target"]
-    # Rows that share a time and a pair are matched with their spans one to one.
-    copy = pl.int_range(pl.len()).over(keys).alias("copy")
-    given = pl.DataFrame(
-        {
-            "time": history.times[table.row_steps()].astype(times.dtype),
-            "source": table.source,
-            "target": table.target,
-        }
-    ).with_columns(
-        weight=0.0 if history.edge_weights is None else pl.Series(history.edge_weights),
-        type=pl.lit("") if history.edge_types is None else history.edge_types.cast(pl.String),
-    )
-    given = given.filter((table.event == ADD_EDGE) | (table.event == CONTACT))
-    wanted = pl.DataFrame(dict(zip(keys, (times[spans.start], *spans[:2]), strict=True)))
-    found = wanted.with_columns(copy).join(
-        given.sort("type", "weight").with_columns(copy),
-        on=[*keys, "copy"],
-        how="left",
-        maintain_order="left",
-    )
-    types = found["type"].fill_null("")
-    weights = found["weight"].fill_nan(0.0).fill_null(0.0).to_numpy()
+def _edge_data(data: pl.DataFrame | None, spans: Spans) -> tuple[Floats, Ints, tuple[str, ...]]:
+    """The weight and the type's number with which each span started, and the types' names."""
+    weights, types = np.zeros(len(spans.start)), pl.Series([""])
+    if data is not None and spans.data_row is not None:
+        if WEIGHT in data.columns:
+            weights = data[WEIGHT].gather(spans.data_row).fill_nan(0.0).fill_null(0.0).to_numpy()
+        if EDGE_TYPE in data.columns:
+            types = data[EDGE_TYPE].gather(spans.data_row).cast(pl.String).fill_null("")
     return weights, types.rank("dense").to_numpy().astype(np.int64) - 1, (*types.unique().sort(),)
 
 
