@@ -93,11 +93,13 @@ def read_archive(archive: Archive, options: ReadOptions, shaping: Shaping) -> Hi
         if not _agrees(options, header):
             return shaping.apply(_source(header, blocks, _name(archive), options).history())
         # The changes in an excluded stretch land after it, which may be inside the range.
-        needed = within(blocks, None if shaping.exclude else shaping.start, shaping.end)
+        start = None if shaping.exclude else shaping.start
+        if shaping.is_moment and header.kind != "contacts":
+            start = None  # The moment may lie in a gap between two blocks.
+        needed = within(blocks, start, shaping.end)
         history = Built(_name(archive), _history(header, needed), "archive").history()
-    if (shaping.start, shaping.end) != (None, None) and not len(
-        history.between(shaping.start, shaping.end).times
-    ):
+    first = start if shaping.is_moment else shaping.start
+    if (first, shaping.end) != (None, None) and not len(history.between(first, shaping.end).times):
         raise InputError(f"{_name(archive)}: holds nothing at the chosen times")
     return shaping.apply(history)
 

@@ -6,7 +6,7 @@
 import re
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, cast
 
 import numpy as np
 import polars as pl
@@ -80,10 +80,22 @@ class Shaping:
                 history = history.noted("there are no contacts for the lifetime to apply to")
         return history
 
+    @property
+    def is_moment(self) -> bool:
+        """Whether the range is one time. If no step is there, it takes the last graph before."""
+        return self.start is not None and self.start == self.end and not self.exclude
+
+    def keeps(self, times: Times) -> Flags:
+        """Which of some rising times `start`, `end` and `exclude` keep."""
+        return _inside(times, [(self.start, self.end)]) & ~_inside(times, _stretches(self.exclude))
+
     def _in_range[H: BaseHistory](self, history: H, holes: Sequence[Stretch]) -> H:
         if len(history.times) == 0 or (self.start is None and self.end is None and not holes):
             return history
         kept = between(exclude(history, holes), self.start, self.end, with_end=True)
+        if len(kept.times) == 0 and self.is_moment and not history.table.only_contacts():
+            last = history.times[: steps_until(history.times, cast("TimeLike", self.end))][-1:]
+            kept = between(history, last[0], last[0], with_end=True) if len(last) else kept
         if len(kept.times) == 0:
             start, end = history.format_time(history.start), history.format_time(history.end)
             raise InputError(f"the chosen times hold nothing of a history from {start} to {end}")
