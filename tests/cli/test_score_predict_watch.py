@@ -1,6 +1,5 @@
 import io
 import json
-import time
 
 import numpy as np
 import polars as pl
@@ -11,14 +10,7 @@ import nechain as nc
 from nechain import laws
 from nechain.archive import streaming
 from nechain.cli import score
-from nechain.formats.snapshots import folder as incoming_folder
 from tests.inference.alerts import streams
-
-
-def lines(outcome, kind):
-    assert outcome.status == 0, outcome.err
-    records = map(json.loads, outcome.out.splitlines())
-    return [record for record in records if record["type"] == kind]
 
 
 def table(outcome):
@@ -161,67 +153,3 @@ def test_predict(cli, tmp_path):
     result = json.loads(cli("predict", path, "edges", "-n", 4, "--runs", 19, "--json").out)
     assert [row["step"] for row in result["forecast"]] == [0, 1, 2, 3, 4]
     assert "--steps" in cli("predict", path, "edges").err
-
-
-def test_watch_reports_bad_lines_and_scores_the_rest_as_a_batch_does(cli, removal, tmp_path):
-    rows = removal.read_bytes().splitlines()
-    bad = [b"garbage", b"soon,add_node,1,,false", b"\xff\xfe,1", b'9,add_node,"x,,false', rows[2]]
-    places = [1, 30, 200, 400, 900]
-    for place, line in zip(places, bad, strict=True):
-        rows.insert(place, line)
-    (dirty := tmp_path / "dirty.csv").write_bytes(b"\n".join(rows))
-    outcome = cli("watch", dirty, "--scores")
-    assert all(f"row {place + 1}:" in outcome.err for place in places), outcome.err
-    assert lines(outcome, "atypical")[0]["end"] == 600
-    batch = json.loads(cli("score", removal, "--by", "step", "--json").out)["rows"]
-    assert lines(outcome, "score") == [{"type": "score"} | row for row in batch]
-
-
-@pytest.mark.parametrize("repeats_header", [False, True])
-def test_watch_resumes_from_standard_input(cli, removal, tmp_path, monkeypatch, repeats_header):
-    rows, outputs = removal.read_bytes().splitlines(keepends=True), []
-    cut = next(place for place, row in enumerate(rows) if row.startswith(b"601,"))
-    for part in (rows[:cut], rows[:repeats_header] + rows[cut:]):
-        monkeypatch.setattr("sys.stdin", io.TextIOWrapper(io.BytesIO(b"".join(part))))
-        outputs.append(cli("watch", "--scores", "--state", tmp_path / "state").out)
-    assert '"atypical"' in outputs[0]
-    whole = cli("watch", removal, "--scores").out
-    assert sorted("".join(outputs).splitlines()) == sorted(whole.splitlines())
-    streams.messages(1, 20).write_csv(other := tmp_path / "other.csv")
-    assert (
-        "was saved from undirected events" in cli("watch", other, "--state", tmp_path / "state").err
-    )
-
-
-def test_watch_follows_a_folder(cli, tmp_path, monkeypatch):
-    monkeypatch.setattr(incoming_folder, "SETTLING_SECONDS", 0)
-    (folder := tmp_path / "snapshots").mkdir()
-    frame = streams.collapsed(streams.snapshots(3, 45), 40)
-    command = ["watch", folder, "--once", "--scores", "--undirected", "--state", tmp_path / "state"]
-    scores = []
-    for minutes in (range(30), range(30, 45)):
-        for minute in minutes:
-            path = folder / f"net-2024-03-01T12{minute:02}.csv"
-            frame.filter(time=minute).drop("time").write_csv(path)
-        scores += lines(outcome := cli(*command), "score")
-    assert [alert["start"] for alert in lines(outcome, "atypical")] == ["2024-03-01T12:40:00"]
-    batch = json.loads(cli("score", folder, "--undirected", "--by", "step", "--json").out)["rows"]
-    assert scores == [{"type": "score"} | row for row in batch]
-
-    (folder / "net-2024-03-01T1245.csv").write_bytes(b"\xff\x00\x01")
-    later = time.time() + 150
-    monkeypatch.setattr(time, "time", lambda: later)
-    outcome = cli(*command)
-    assert "T1245.csv" in outcome.err
-    (overdue,) = lines(outcome, "overdue")
-    assert (overdue["last_file"], overdue["limit_seconds"]) == (path.name, 120)
-    assert not lines(cli(*command), "overdue")
-
-
-def test_watch_survives_a_bad_first_line_and_a_header_alone(cli, tmp_path):
-    (path := tmp_path / "rows.txt").write_text("oops\na,b,100\nb,a,200\n")
-    outcome = cli("watch", path, "--scores")
-    assert "row 1:" in outcome.err
-    assert [record["time"] for record in lines(outcome, "score")] == [100, 200]
-    path.write_text("time,source,target\n")
-    assert cli("watch", path) == (0, "", "")

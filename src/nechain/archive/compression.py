@@ -23,6 +23,7 @@ from nechain.archive.tables.rows import TableRows
 from nechain.formats import files
 from nechain.formats.options import ReadOptions
 from nechain.formats.reading import split_options
+from nechain.formats.steps import OutOfOrderError
 from nechain.formats.tables.writing import output as open_output
 from nechain.history.shaping import Shaping
 from nechain.support.wording import counted
@@ -136,7 +137,7 @@ def _store(
         try:
             with opener() as stream:
                 return _store_batches(source, stream, options, shaping, settings)
-        except streaming.OutOfOrderError:
+        except OutOfOrderError:
             if source == files.STANDARD_STREAM or not can_restart:
                 raise
     with opener() as stream:

@@ -1,12 +1,12 @@
 """A table in time order as segments, so that only a few blocks of it are ever in memory."""
 
 import os
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
 import msgspec
-import polars as pl
 
 from nechain.archive.blocks.block import Section
 from nechain.archive.blocks.sections import (
@@ -22,19 +22,15 @@ from nechain.archive.tables.rows import TableRows, joined_tables
 from nechain.formats import files, unpacking
 from nechain.formats.options import ReadOptions
 from nechain.formats.source import naming
+from nechain.formats.steps import whole_steps
 from nechain.formats.stream import is_delimited, read_batches
 from nechain.formats.tables.table import Table
 from nechain.history.history import History
-from nechain.support.errors import InputError
 
 BATCH_BYTES = 4 << 20
 # A smaller file is read whole, which is faster and lets the reader guess from all its rows.
 LARGE_FILE_BYTES = 256 << 20
 _USUAL_COMPRESSION = 8
-
-
-class OutOfOrderError(InputError):
-    """Rows that go back in time, after earlier blocks have been written."""
 
 
 def may_stream(source: Any, options: ReadOptions) -> bool:
@@ -73,64 +69,27 @@ def first_row(table: Table) -> Table:
 
 
 def stream_segments(
-    sample: History, batches: Iterable[Table], *, block_rows: int, topology_only: bool
+    sample: History, batches: Iterator[Table], *, block_rows: int, topology_only: bool
 ) -> Iterator[Segment]:
     """A segment for each run of whole steps, each opening with the graph that the last one left."""
-    pending = _PendingRows(no_steps(sample), topology_only)
-    for batch in batches:
-        pending.add(batch)
-        if pending.fills(block_rows):
-            yield pending.take(is_last=False)
-    yield pending.take(is_last=True)
+    first, before = next(batches), no_steps(sample)
+    name, strict = first.name, first.layout.strict
+    tables = chain(iter([first]), batches)
+    del first  # Else the first rows would stay in memory to the end.
 
+    def least_rows() -> int:
+        return int(max(block_rows, RESTATING_SHARE * before.events))
 
-class _PendingRows:
-    """The rows that are in no segment yet, and the graph before them."""
-
-    def __init__(self, before: History, topology_only: bool) -> None:
-        self._before, self._topology_only = before, topology_only
-        self._held: list[TableRows] = []
-        self._name, self._strict = "", False
-
-    def add(self, batch: Table) -> None:
-        self._name, self._strict = batch.name, batch.layout.strict
-        self._held.append(TableRows.of(batch))
-
-    def fills(self, block_rows: int) -> bool:
-        """Whether the rows are enough for a block, and are more than one step."""
-        filled = [rows.meanings for rows in self._held if len(rows.cells)]
-        if sum(map(len, filled)) < max(block_rows, RESTATING_SHARE * self._before.events):
-            return False
-        ends = pl.concat([filled[0][:1], filled[-1][-1:]], how="vertical_relaxed")
-        return ends["time"].n_unique() > 1
-
-    def take(self, *, is_last: bool) -> Segment:
-        """A segment of the rows, less a last step that may go on in the next batch."""
-        rows = _in_order(self._name, self._held)
-        times = rows.meanings["time"]
-        stop = None if is_last else int(times.search_sorted(times[-1:], "left")[0])
-        self._held = [rows.between(stop or 0, None)]
-        with naming(self._name):
-            history = extended(self._before, rows.meanings[:stop], strict=self._strict)
-        section = Section(history, len(self._before.times) > 0)
+    for rows in whole_steps(name, map(TableRows.of, tables), least_rows):
+        with naming(name):
+            history = extended(before, rows.meanings, strict=strict)
+        section = Section(history, len(before.times) > 0)
         if has_state(history):
-            self._before = final_state(history)
-        return Segment(section, None if self._topology_only else rows.between(0, stop))
+            before = final_state(history)
+        yield Segment(section, None if topology_only else rows)
 
 
 def _is_streamable(table: Table) -> bool:
     layout = table.layout
     is_plain = layout.kind in ("contacts", "events") and layout.is_row_for_row
     return is_plain and table.dialect is not None and table.timed().is_sorted()
-
-
-def _in_order(name: str, held: list[TableRows]) -> TableRows:
-    rows = TableRows.joined(held)
-    times = rows.meanings["time"]
-    if (falls := times < times.shift()).any():
-        row = rows.meanings["row"][falls.arg_true()[0]]
-        raise OutOfOrderError(
-            f"{name}, row {row}: its time is before that of the row above; a long stream must be "
-            "in time order, so sort it, or compress it from a file to a file"
-        )
-    return rows

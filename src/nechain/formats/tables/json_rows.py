@@ -24,9 +24,14 @@ _NON_FINITE = re.compile(rb'("(?:[^"\\]++|\\.)*+")|NaN|-?Infinity')
 _MORE_DIGITS_THAN_A_FLOAT = r"[1-9][0-9.]{18}"
 
 
+def is_json_array(text: bytes) -> bool:
+    """Whether text is one JSON array of objects."""
+    return bool(_JSON_ARRAY.match(text))
+
+
 def is_json(text: bytes) -> bool:
     """Whether text is JSON Lines, or one JSON array of objects."""
-    return bool(_JSON_OBJECT.match(text) or _JSON_ARRAY.match(text))
+    return bool(_JSON_OBJECT.match(text) or is_json_array(text))
 
 
 def json_file_cells(file: File) -> Cells:
@@ -86,7 +91,7 @@ def json_text(column: pl.Series) -> pl.Series:
 def _records(text: bytes, rows: Rows) -> list[dict[str, Any]]:
     is_precise = pl.Series([text]).cast(pl.String).str.contains(_MORE_DIGITS_THAN_A_FLOAT).item()
     hook = originals.exact_number if is_precise else None
-    if _JSON_ARRAY.match(text):
+    if is_json_array(text):
         return msgspec.json.Decoder(list[dict[str, Any]], float_hook=hook).decode(text)
     decoder = msgspec.json.Decoder(dict[str, Any], float_hook=hook)
     with suppress(msgspec.MsgspecError):

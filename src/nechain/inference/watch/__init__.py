@@ -1,1 +1,4 @@
-"""Scoring a live stream, raising alerts on it, and saving the state between runs."""
+"""Scoring a live stream, raising alerts on it, and saving the state between runs.
+
+A row passes through `replays`, `reordering`, `shaping` and `scoring`, which `watch` joins.
+"""

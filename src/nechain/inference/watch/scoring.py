@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import polars as pl
 
+from nechain.formats.steps import EventRows, concatenated, whole_steps
 from nechain.formats.tables.layout import Layout
 from nechain.formats.tables.table import Table
 from nechain.history.building import frames
@@ -19,7 +20,6 @@ from nechain.history.times import Times, from_series, is_dated, to_series
 from nechain.inference.surprise import Model
 from nechain.inference.watch.chain_run import ChainRun
 from nechain.inference.watch.state_file import Parts, nested, within
-from nechain.inference.watch.step_buffer import StepBuffer
 from nechain.models.adaptive.clock import stamps_until
 from nechain.models.adaptive.model import Adaptive
 from nechain.models.adaptive.settings import AdaptiveProcess
@@ -58,18 +58,25 @@ class LiveScorer:
         self._chain_run = (
             None if isinstance(model, Adaptive) else ChainRun(model, *stream_type, lifetime)
         )
+        self._strict = strict
+        # The steps whose times lay off the model's grid, and were rounded onto it.
+        self.rounded = 0
+        self.start_afresh()
+
+    def start_afresh(self) -> None:
+        """Forget all that has been scored. The model keeps its settings."""
         self._live = LiveHistory(
-            directed=stream_type.directed,
-            multigraph=stream_type.multigraph,
-            strict=strict,
+            directed=self.stream_type.directed,
+            multigraph=self.stream_type.multigraph,
+            strict=self._strict,
             forget=self._chain_run is not None and self._chain_run.forgets,
         )
         # The rest is the adaptive model's run.
         self.labels = pl.Series("label", dtype=pl.String)
-        # The steps whose times lay off the model's grid, and were rounded onto it.
-        self.rounded = 0
         self._process: AdaptiveProcess | None = None
         self._last_stamp = int(np.iinfo(np.int64).min)
+        # What is added to each stamp, so that stamps still rise after the times have gone back.
+        self._shift = 0
 
     @classmethod
     def for_table(cls, layout: Layout, model: Model) -> LiveScorer:
@@ -83,13 +90,45 @@ class LiveScorer:
         return self._process is not None
 
     @property
+    def size(self) -> int:
+        """The number of nodes and pairs that the adaptive model knows."""
+        return 0 if self._process is None else self._process.size
+
+    @property
+    def end(self) -> Any:
+        """The time of the last step, or None."""
+        return self._live.end
+
+    @property
+    def last_step(self) -> pl.DataFrame:
+        """The same as a frame, which is empty if there is no step."""
+        if self.end is None:
+            return pl.DataFrame()
+        return to_series(np.array([self.end]), self._live.zoned).to_frame()
+
+    @property
     def notes(self) -> tuple[str, ...]:
         """Messages about rows that contradicted the graph, and times that were rounded."""
         rounded = f"rounded {counted(self.rounded, 'time')} finer than the first ones"
         return (*self._live.notes, *[rounded] * bool(self.rounded))
 
+    def goes_back_with(self, frame: pl.DataFrame) -> bool:
+        """Whether some rows in time order begin no later than the last step."""
+        times = concatenated(self.last_step, frame[:1].select("time"))["time"]
+        return len(times) > 1 and bool((times[1:] <= times[:1]).item())
+
+    def graph(self) -> pl.DataFrame:
+        """The events that build the present graph, at the time of the last step."""
+        times = np.array([self.end])
+        return frames.to_frame(self._live.restated(), times, self.labels, self._live.zoned)
+
     def score(self, frame: pl.DataFrame) -> Score:
-        """Score rows of time, event, source and target; without `event`, of the shape's kind."""
+        """Score rows of time, event, source and target; without `event`, of the stream's kind.
+
+        If the times go back, the adaptive model takes them to come a whole number of weeks later.
+        """
+        if goes_back := self._chain_run is None and self.goes_back_with(frame):
+            self._live.end = None
         if self.stream_type.kind == "snapshots" and "event" not in frame.columns:
             frame = self._changes(frame)
         elif self.stream_type.kind == "events" and "event" not in frame.columns:
@@ -103,16 +142,17 @@ class LiveScorer:
         if self._process is None:
             self.model = self.model.settled(history)
             self._process = self._new_process()
-        return Score(history, self._process.score(Steps(self._stamps(batch.times), batch.net)))
+        stamps = self._stamps(batch.times, goes_back)
+        return Score(history, self._process.score(Steps(stamps, batch.net)))
 
     def parts(self) -> Parts:
-        """All that `restore` needs, beside the shape and the model."""
+        """All that `restore` needs, beside the stream's type and the model."""
         if self._process is None:
             return {}
-        end = to_series(np.array([self._live.end]), self._live.zoned).to_frame()
+        stamps = {"stamp": self._last_stamp, "shift": self._shift}
         return {
             "labels": self.labels.to_frame("label"),
-            "end": end.with_columns(stamp=pl.lit(self._last_stamp, pl.Int64)),
+            "end": self.last_step.hstack(pl.DataFrame([stamps])),
             **nested("graph", self._live.restated()._asdict()),
             **nested("model", self._process.state()),
         }
@@ -122,6 +162,7 @@ class LiveScorer:
         if not parts:
             return
         self.labels, self._last_stamp = parts["labels"]["label"].clone(), parts["end"]["stamp"][0]
+        self._shift = parts["end"].get_column("shift", default=pl.Series([0]))[0]
         graph, everyone = EventTable(**within("graph", parts)), np.arange(len(self.labels))
         is_node = graph.event == ADD_NODE
         # Naming every node in order, the departed too, gives each its old code.
@@ -156,31 +197,29 @@ class LiveScorer:
         changes = history.to_frame().filter(pl.col("time") > 0)
         return changes.with_columns(time=times.gather(changes["time"] - 1))
 
-    def _stamps(self, times: Times) -> Ints:
+    def _stamps(self, times: Times, goes_back: bool) -> Ints:
         """Rising stamps, even for times that are finer than the grid."""
         grid, places = self.model.settled_grid, np.arange(len(times))
         if is_dated(times) != grid.dtype.startswith("datetime"):
             raise InputError(f"the model's times are of type {grid.dtype}, unlike these")
         floors: Any = stamps_until(times.astype(grid.dtype), grid) - places
+        if goes_back:
+            week = 7 * self.model.day or 1
+            self._shift = ((self._last_stamp - int(floors[0])) // week + 1) * week
+        floors += self._shift
         stamps: Ints = np.maximum.accumulate(floors.clip(self._last_stamp + 1)) + places
-        self.rounded += int(np.count_nonzero(grid.times(stamps) != times))
+        self.rounded += int(np.count_nonzero(grid.times(stamps - self._shift) != times))
         self._last_stamp = int(stamps[-1])
         return stamps
 
 
 def scored_pieces(scorer: LiveScorer, tables: Iterable[Table]) -> Iterator[Score]:
     """Score the batches of one table, a run of whole steps at a time."""
-    buffer = StepBuffer()
-    for table in chain(tables, [None]):
-        if table is None:
-            buffer.close()
-        elif not (late := buffer.add(table.events())).is_empty():
-            raise InputError(
-                f"{table.name}, row {late['row'][0]}: its time is before that of the rows above; "
-                "a table this long must be in time order"
-            )
-        if (rows := buffer.take()) is not None:
-            yield scorer.score(rows)
+    later = iter(tables)
+    first = next(later)
+    batches = (EventRows(t.events()) for t in chain([first], later) if not t.frame.is_empty())
+    for rows in whole_steps(first.name, batches):
+        yield scorer.score(rows.meanings)
 
 
 def joined_windows(pieces: Iterable[pl.DataFrame]) -> Iterator[pl.DataFrame]:

@@ -1,21 +1,33 @@
 """`Watch`: online anomaly detection on a temporal network that arrives as a stream."""
 
+import datetime as dt
 import os
+from collections.abc import Iterator
 from typing import Any, NamedTuple, Self
 
 import msgspec
 import numpy as np
 import polars as pl
 
+from nechain.formats.steps import EventRows, StepBuffer, concatenated
 from nechain.history.building import frames
-from nechain.history.events import CONTACT, EVENT_NAMES, TICK_NAME, EventTable
+from nechain.history.events import EventTable
 from nechain.history.history import Kind
+from nechain.history.shaping import Shaping
+from nechain.history.times import (
+    DurationLike,
+    format_duration,
+    from_series,
+)
 from nechain.inference.anomalies.monitor import WARM_UP, Monitor, RecentSteps
 from nechain.inference.anomalies.stretches import FALSE_ALARM_RATE, Stretch, checked_rate
 from nechain.inference.watch import state_file
+from nechain.inference.watch.forgetting import CAPACITY, BoundedScorer
+from nechain.inference.watch.reordering import ReorderBuffer, lateness_in
+from nechain.inference.watch.replays import ReplayFilter
 from nechain.inference.watch.scoring import LiveScorer, StreamType
+from nechain.inference.watch.shaping import LiveShaping, as_plain_values, from_plain_values
 from nechain.inference.watch.state_file import Parts, nested, within
-from nechain.inference.watch.step_buffer import StepBuffer
 from nechain.models.adaptive.model import Adaptive
 from nechain.models.adaptive.version_1 import decode_adaptive
 from nechain.support.errors import InputError, ModelError
@@ -24,6 +36,7 @@ from nechain.support.wording import counted
 # Whether contacts are messages or samples takes this many steps to tell.
 _OPENING_CONTACTS = 256
 _MOST_ANNOUNCED = 1000
+_NO_ROWS = pl.DataFrame()
 
 
 class Update(NamedTuple):
@@ -32,8 +45,11 @@ class Update(NamedTuple):
     alerts: list[Stretch]
     # A row for each step that is now over, as in `Score.steps`.
     scores: pl.DataFrame
-    # The rows that were left out because their step was already over.
+    # The rows that were counted at the present, since their own time was over or was wild.
+    # Late rows of snapshots are left out instead.
     late: pl.DataFrame
+    # The earlier alerts that are now over.
+    ended: list[Stretch]
 
 
 class _Settings(msgspec.Struct, forbid_unknown_fields=True):
@@ -44,12 +60,21 @@ class _Settings(msgspec.Struct, forbid_unknown_fields=True):
     false_alarm_rate: float
     announced: list[str]
     memo: dict[str, Any]
+    # Version 1 has none of these.
+    lateness: str | None = None
+    shaping: dict[str, Any] = {}
+    capacity: int = CAPACITY
 
 
 class Watch:
     """Scores a history as it arrives, and raises an alert as soon as a stretch is atypical.
 
-    `false_alarm_rate` is the probability of ever raising one on a stream with nothing wrong.
+    Args:
+        false_alarm_rate: The probability of ever raising one on a stream with nothing wrong.
+        lateness: How long to wait for rows that are out of order. By default it is learnt.
+        shaping: What to keep of the stream, and in what form.
+        capacity: How many nodes and pairs the model may know before it forgets all but the latest.
+
     `memo` is for the caller's own plain values, which are saved with the rest.
     """
 
@@ -61,6 +86,9 @@ class Watch:
         multigraph: bool = False,
         model: Adaptive | None = None,
         false_alarm_rate: float = FALSE_ALARM_RATE,
+        lateness: DurationLike | None = None,
+        shaping: Shaping | None = None,
+        capacity: int = CAPACITY,
     ) -> None:
         if kind not in ("contacts", "events", "snapshots"):
             raise InputError(f"a watch takes contacts, events or snapshots, not {kind}")
@@ -69,11 +97,21 @@ class Watch:
         self.stream_type = StreamType(kind, directed, multigraph)
         self.false_alarm_rate = checked_rate(false_alarm_rate)
         self.memo: dict[str, Any] = {}
-        self._buffer, self._monitor = StepBuffer(), Monitor(false_alarm_rate)
-        self._scorer = LiveScorer(self.stream_type, model or Adaptive())
+        self._bounded = BoundedScorer(LiveScorer(self.stream_type, model or Adaptive()), capacity)
+        self._scorer, self._monitor = self._bounded.scorer, Monitor(false_alarm_rate)
+        self._start_input(shaping or Shaping())
+        self.lateness, self.capacity = lateness, capacity
+
+    def _start_input(self, shaping: Shaping) -> None:
+        """Make the stages that a row passes before it is scored."""
+        opening = WARM_UP if self._scorer.has_started else max(self._opening_steps(), WARM_UP)
+        self._replays = ReplayFilter()
+        self._buffer = ReorderBuffer(None, opening, keeps_late=self.stream_type.kind != "snapshots")
+        self._shaping = LiveShaping(shaping, self.stream_type)
+        self._steps = StepBuffer[EventRows]()
         # What `peek` and `finish` have reported ahead of time, and so must not come again.
         self._announced: list[str] = []
-        self._shown = pl.DataFrame()
+        self._shown = _NO_ROWS
 
     @property
     def model(self) -> Adaptive:
@@ -82,39 +120,88 @@ class Watch:
         return model
 
     @property
+    def shaping(self) -> Shaping:
+        """What is kept of the stream, and in what form."""
+        return self._shaping.shaping
+
+    @property
+    def lateness(self) -> DurationLike | None:
+        """The lateness that was given, or None if it is learnt. It may be changed."""
+        return self._buffer.given_lateness
+
+    @lateness.setter
+    def lateness(self, lateness: DurationLike | None) -> None:
+        if lateness is not None:
+            lateness_in(lateness, np.zeros(0))
+        self._buffer.given_lateness = lateness
+
+    @property
+    def capacity(self) -> int:
+        """How many nodes and pairs the model may know. It may be changed."""
+        return self._bounded.capacity
+
+    @capacity.setter
+    def capacity(self, capacity: int) -> None:
+        if capacity < 1:
+            raise InputError(f"the capacity must be positive, not {capacity}")
+        self._bounded.capacity = capacity
+
+    @property
     def end(self) -> Any:
         """The time of the last step that was scored, or None."""
-        times = self._monitor.recent.times
-        return times[-1] if len(times) else None
+        return self._scorer.end
+
+    @property
+    def status(self) -> dict[str, float]:
+        """Figures for monitoring the watch itself."""
+        return {
+            "held_rows": len(self._buffer) + len(self._steps),
+            "replayed_rows": self._replays.skipped,
+            "lateness_seconds": self._buffer.lateness_seconds,
+            "model_size": self._scorer.size,
+        }
 
     @property
     def notes(self) -> tuple[str, ...]:
-        """Messages about contradictory rows and rounded times, since it was made or loaded."""
-        return self._scorer.notes
+        """Messages about contradictions, rounding and forgetting, since it was made or loaded."""
+        renewals = self._bounded.renewals
+        forgot = f"forgot all but the latest nodes and pairs {counted(renewals, 'time')}"
+        return (*self._scorer.notes, *[forgot] * bool(renewals))
 
     def feed(self, frame: pl.DataFrame, *, whole: bool = False) -> Update:
         """Take rows of time, event, source and target; without `event`, contacts or snapshots.
 
         A step is scored once later rows show that it is over, or at once if the rows are `whole`.
         """
-        late = self._buffer.add(self._checked(frame))
-        if whole:
-            self._buffer.close()
-        return self._unreported(self._advance(may_wait=True))._replace(late=late)
+        return self._unreported(self._take(self._checked(frame), closing=whole))
+
+    def expect_replay(self) -> Update:
+        """Say that another input begins, whose first rows may have been fed before.
+
+        Those are then left out. The result is for rows of the last input that were still in doubt.
+        """
+        update = self._unreported(self._take(_NO_ROWS, ends_input=True))
+        self._replays.expect()
+        return update
 
     def peek(self) -> list[Stretch]:
-        """The alerts that the step still open raises already. More rows could not undo them."""
+        """The alerts that the steps still open raise already. More rows could not undo them."""
         if self.stream_type.kind == "snapshots" or not self._scorer.has_started:
             return []
-        alerts = self._unreported(self._provisional(), is_final=False).alerts
-        return self._announce([alert for alert in alerts if alert.direction == "high"])
+        copy = self._copy()
+        alerts = [alert for alert in copy._take_all(_NO_ROWS).alerts if alert.direction == "high"]
+        return self._announce(self._unannounced(alerts))
 
-    def finish(self) -> Update:
-        """Score all that is held back. The watch can still go on, and repeats none of this."""
-        provisional = self._provisional()
+    def finish(self, unfinished: pl.DataFrame | None = None) -> Update:
+        """Score all that is held back. The watch can still go on, and repeats none of this.
+
+        `unfinished` rows, such as a last line that may be cut short, are scored but not kept.
+        """
+        rows = _NO_ROWS if unfinished is None else self._checked(unfinished)
+        provisional = self._copy()._take_all(rows)
         update = self._unreported(provisional, is_final=False)
         self._shown = provisional.scores
-        self._announce(update.alerts)
+        self._announce([*update.alerts, *update.ended])
         return update
 
     def save(self, path: str | os.PathLike[str]) -> None:
@@ -134,35 +221,68 @@ class Watch:
 
     def _checked(self, frame: pl.DataFrame) -> pl.DataFrame:
         """The rows in one schema. Bad ones are refused before they change anything."""
-        kind, names = self.stream_type.kind, ["time", "source", "target"]
-        for name in names:
+        kind, events = self.stream_type.kind, []
+        for name in ("time", "source", "target"):
             frames.column(frame, name, name == "time")
-        if "event" in frame.columns or kind != "snapshots":
-            usual = pl.lit("contact" if kind == "contacts" else "add_edge")
-            event = pl.col("event") if "event" in frame.columns else usual
-            frame = frame.with_columns(event=event.cast(pl.String))
+        from_series(frame["time"])
+        if "event" in frame.columns:
             frames.parse(frame, lambda labels: np.zeros(len(labels), np.int32))
-            allowed = [EVENT_NAMES[CONTACT], TICK_NAME]
-            if kind == "contacts" and not frame["event"].is_in(allowed).all():
+            events = [frame["event"].cast(pl.String).cast(frames.EVENT_TYPE)]
+            if kind == "contacts" and not events[0].is_in(["contact", "tick"]).all():
                 raise InputError('a watch of contacts takes no other event; give it kind="events"')
-            names.append("event")
+        elif kind != "snapshots":
+            for name in ("source", "target"):
+                frames.column(frame, name)
+            usual = "contact" if kind == "contacts" else "add_edge"
+            events = [pl.repeat(usual, len(frame), dtype=frames.EVENT_TYPE, eager=True)]
+        if not frame.is_empty():
+            self._buffer.check(frame)
         # A row's number in its file, if given, goes with it.
         row = pl.col("row").cast(pl.Int64) if "row" in frame.columns else pl.lit(None, pl.Int64)
-        return frame.select("time", pl.col(names[1:]).cast(pl.String), row=row)
+        ends = pl.col("source", "target").cast(pl.String)
+        return frame.select("time", ends, *(event.alias("event") for event in events), row=row)
 
-    def _advance(self, *, may_wait: bool) -> Update:
-        opening = None
+    def _take(
+        self,
+        rows: pl.DataFrame,
+        *,
+        closing: bool = False,
+        ends_input: bool = False,
+        ends_stream: bool = False,
+    ) -> Update:
+        """Pass rows through every stage."""
+        rows = self._replays.new_rows(rows, self._buffer.last_over, is_last=ends_input)
+        if closing and not ends_stream and not rows.is_empty() and not rows["time"].is_sorted():
+            rows = rows.sort("time", maintain_order=True)
+        runs, late = self._buffer.add(rows, closing=closing)
+        alerts, scores, ended = [], [_NO_ROWS], []  # type: ignore[var-annotated]
+        for number, run in enumerate(runs, 1):
+            if not (shaped := self._shaping.apply(run)).is_empty():
+                self._steps.add(EventRows(shaped))
+            for steps in self._whole_steps(is_last=ends_stream or number < len(runs)):
+                if self._scorer.goes_back_with(steps):
+                    self._monitor = Monitor(self.false_alarm_rate)
+                for scored in self._bounded.score(steps):
+                    alerts += self._monitor.feed(scored.history, scored.surprise)
+                    scores.append(scored.steps())
+        if "event" in late.columns:
+            late = late.cast({"event": pl.String})
+        return Update(alerts, concatenated(*scores), late, ended)
+
+    def _take_all(self, rows: pl.DataFrame) -> Update:
+        """What follows if the stream ends with these rows. Only a copy may be asked."""
+        return self._take(rows, closing=True, ends_input=True, ends_stream=True)
+
+    def _whole_steps(self, *, is_last: bool) -> Iterator[pl.DataFrame]:
+        """The steps to score. The opening ones come by themselves, since they settle the model."""
+        is_whole = is_last or self.shaping.every is None
         if not self._scorer.has_started:
-            opening = self._buffer.take(self._opening_steps())
-            if opening is None and may_wait:
-                return Update([], pl.DataFrame(), pl.DataFrame())
-        alerts, scores = [], []
-        for rows in (opening, self._buffer.take()):
-            if rows is not None:
-                scored = self._scorer.score(rows)
-                alerts += self._monitor.feed(scored.history, scored.surprise)
-                scores.append(scored.steps())
-        return Update(alerts, pl.concat(scores) if scores else pl.DataFrame(), pl.DataFrame())
+            if opening := self._steps.take(self._opening_steps(), is_last_whole=is_whole):
+                yield opening.meanings
+            elif not is_last:
+                return
+        if rows := self._steps.take(is_last_whole=is_whole):
+            yield rows.meanings
 
     def _opening_steps(self) -> int:
         model = self.model
@@ -170,22 +290,20 @@ class Watch:
             return 1
         return _OPENING_CONTACTS if self.stream_type.kind == "contacts" else WARM_UP
 
-    def _provisional(self) -> Update:
-        """What would follow if the stream ended here. It is computed on a copy."""
-        if not self._buffer.holds_rows:
-            return Update([], pl.DataFrame(), pl.DataFrame())
-        copy = self._restored(self._settings(), self._parts())
-        copy._buffer.close()
-        return copy._advance(may_wait=False)
+    def _copy(self) -> Self:
+        return self._restored(self._settings(), self._parts())
 
     def _unreported(self, update: Update, *, is_final: bool = True) -> Update:
-        alerts = [alert for alert in update.alerts if _key(alert) not in self._announced]
         scores = update.scores
         if scores.schema == self._shown.schema and not scores.is_empty():
             scores = scores.join(self._shown, scores.columns, "anti", maintain_order="left")
             if is_final:
                 self._shown = self._shown.filter(pl.col("time") > update.scores["time"][-1:])
-        return update._replace(alerts=alerts, scores=scores)
+        alerts, ended = self._unannounced(update.alerts), self._unannounced(update.ended)
+        return Update(alerts, scores, update.late, ended)
+
+    def _unannounced(self, alerts: list[Stretch]) -> list[Stretch]:
+        return [alert for alert in alerts if _key(alert) not in self._announced]
 
     def _announce(self, alerts: list[Stretch]) -> list[Stretch]:
         self._announced = [*self._announced, *map(_key, alerts)][-_MOST_ANNOUNCED:]
@@ -193,14 +311,24 @@ class Watch:
 
     def _settings(self) -> _Settings:
         return _Settings(
-            *self.stream_type, self.model, self.false_alarm_rate, self._announced, self.memo
+            *self.stream_type,
+            self.model,
+            self.false_alarm_rate,
+            self._announced,
+            self.memo,
+            None if self.lateness is None else _as_text(self.lateness),
+            as_plain_values(self.shaping),
+            self.capacity,
         )
 
     def _parts(self) -> Parts:
         return {
+            **nested("replays", self._replays.parts()),
+            **nested("reordering", self._buffer.parts()),
+            **nested("shaping", self._shaping.parts()),
+            **({"unscored": self._steps.held.meanings} if len(self._steps) else {}),
             **({} if self._shown.is_empty() else {"shown": self._shown}),
-            **nested("waiting", self._buffer.parts()),
-            **nested("scorer", self._scorer.parts()),
+            **self._bounded.parts(),
             **nested("recent", self._monitor.recent.parts()),
             **nested("rows", self._monitor.table._asdict()),
         }
@@ -213,18 +341,40 @@ class Watch:
             multigraph=settings.multigraph,
             model=settings.model,
             false_alarm_rate=settings.false_alarm_rate,
+            lateness=settings.lateness,
+            shaping=from_plain_values(settings.shaping),
+            capacity=settings.capacity,
         )
         watch._announced, watch.memo = settings.announced, settings.memo
-        watch._shown = parts.get("shown", pl.DataFrame())
-        watch._buffer.restore(within("waiting", parts))
-        watch._scorer.restore(within("scorer", parts))
+        watch._shown = parts.get("shown", _NO_ROWS)
+        watch._bounded.restore(parts)
         watch._monitor.recent = RecentSteps.of(within("recent", parts))
         watch._monitor.table = EventTable(**within("rows", parts))
+        if reordering := within("reordering", parts):
+            watch._replays.restore(within("replays", parts))
+            watch._buffer.restore(reordering)
+            watch._shaping.restore(within("shaping", parts))
+            if "unscored" in parts:
+                watch._steps.add(EventRows(parts["unscored"]))
+        else:
+            watch._resume_version_1(parts.get("waiting/held", _NO_ROWS))
         return watch
+
+    def _resume_version_1(self, waiting: pl.DataFrame) -> None:
+        """Such a state has only the rows that were waiting. Its clock may have been misled."""
+        waiting = waiting if waiting.is_empty() else self._checked(waiting)
+        self._replays.start_after(self._scorer.last_step, waiting)
+        self._buffer.start_after(self._scorer.last_step, waiting)
 
     def __repr__(self) -> str:
         steps = counted(int(self._monitor.recent.counts[0]), "step")
         return f"Watch({self.stream_type.kind}, {steps} judged)"
+
+
+def _as_text(duration: DurationLike) -> str:
+    if isinstance(duration, dt.timedelta):
+        duration = np.timedelta64(duration)
+    return str(format_duration(duration) if isinstance(duration, np.timedelta64) else duration)
 
 
 def _key(alert: Stretch) -> str:

@@ -105,6 +105,11 @@ class MessageProcess:
             event_bits=shared_out(bits, batch.rows["bits"], np.diff(steps.table.offsets)),
         )
 
+    @property
+    def size(self) -> int:
+        """The number of nodes and pairs that it knows."""
+        return int(self._model.state.node_count + self._model.state.pair_count)
+
     def state(self) -> dict[str, NDArray[Any]]:
         """A copy of all that the process knows, as named arrays of numbers or of records."""
         return packed(self._arrays())

@@ -118,6 +118,11 @@ class TickProcess:
         step = EventTable(np.array([0, len(found.event)]), found.event, found.source, found.target)
         return EventProbabilities(*self._in_codes(step)[1:], found.probability)
 
+    @property
+    def size(self) -> int:
+        """The number of nodes and pairs that it knows."""
+        return int(self._model.state.item_count)
+
     def state(self) -> dict[str, NDArray[Any]]:
         """A copy of all that the process knows, as named arrays of numbers or of records."""
         return packed(self._arrays())

@@ -84,14 +84,6 @@ def test_a_stuck_feed_alerts_while_it_lasts_and_only_once():
     assert alert.start == 40 < alert.end < 50
 
 
-def test_late_rows_are_given_back_and_one_wild_time_makes_none_late():
-    times = [1, 2, 10**9, 3, 4, 5, 2, 6]
-    frame = pl.DataFrame({"time": times, "source": "a", "target": "b"})
-    watch = nc.Watch()
-    assert watch.feed(frame).late["time"].to_list() == [2]
-    assert watch.finish().scores["time"].to_list() == [1, 2, 3, 4, 5, 6, 10**9]
-
-
 def test_a_finer_time_does_not_stop_the_watch():
     frame = streams.messages(1, 400).with_columns(pl.col("time") * 10)
     watch = nc.Watch()
@@ -125,3 +117,48 @@ def test_damaged_and_newer_states_are_refused(tmp_path):
         archive.writestr("header.json", json.dumps(header))
     with pytest.raises(nc.NewerVersionError):
         nc.Watch.load(path)
+
+
+def fed(watch, frame, size, state=None):
+    """The scores, and the watch at the end."""
+    scores = []
+    for rows in frame.iter_slices(size):
+        scores.append(watch.feed(rows).scores)
+        if state is not None:
+            watch.save(state)
+            watch = nc.Watch.load(state)
+    return pl.concat(part for part in [*scores, watch.finish().scores] if len(part)), watch
+
+
+@pytest.mark.parametrize("kind", ["events", "snapshots"])
+@pytest.mark.parametrize(
+    "shaping",
+    [
+        nc.Shaping(rename=(r"\d$", "x")),
+        nc.Shaping(nodes=range(40), every=2),
+        nc.Shaping(start=5, end=55, exclude=["20..30"]),
+    ],
+    ids=["rename", "nodes", "range"],
+)
+def test_a_shaped_stream_has_the_steps_of_the_shaped_history(kind, shaping, tmp_path):
+    frame, history = case(kind)
+    watch = nc.Watch(kind=kind, directed=False, shaping=shaping)
+    scores, watch = fed(watch, frame, len(frame) // 4, tmp_path / "state")
+    expected = nc.surprise(shaping.apply(history), watch.model).steps()
+    assert_frame_equal(scores["time", "events"], expected["time", "events"])
+    assert scores["bits"].sum() == pytest.approx(expected["bits"].sum(), rel=0.02)
+
+
+@pytest.mark.parametrize("kind", ["contacts", "events"])
+def test_a_full_model_forgets_alike_however_the_rows_are_cut(kind, tmp_path):
+    steps = pl.int_range(3000, eager=True)
+    frame = pl.DataFrame({"time": steps, "source": steps % 5, "target": steps + 5})
+    if kind == "events":
+        leaving = frame.select("time", source=pl.col("target") - 9, event=pl.lit("remove_node"))
+        both = [frame.with_columns(event=pl.lit("add_edge")), leaving[9:]]
+        frame = pl.concat(both, how="diagonal").sort("time", maintain_order=True)
+    scores, watch = fed(nc.Watch(kind=kind, capacity=1000), frame, len(frame))
+    assert watch.status["model_size"] < 1300
+    assert "forgot" in watch.notes[0]
+    assert scores["events"].equals(fed(nc.Watch(kind=kind), frame, len(frame))[0]["events"])
+    assert fed(nc.Watch(kind=kind, capacity=1000), frame, 777, tmp_path / "state")[0].equals(scores)

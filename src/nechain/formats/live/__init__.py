@@ -1,0 +1,1 @@
+"""Inputs that are still being written: pipes, growing and rotated files, folders of snapshots."""
