@@ -23,6 +23,7 @@ lazy from nechain.inference.fitting.result import Fit
 lazy from nechain.inference.forecasting.continuations import predict
 lazy from nechain.inference.forecasting.forecast import forecast
 lazy from nechain.inference.surprise import find_atypical, surprise
+lazy from nechain.inference.surrogates.surrogate import surrogate, surrogates
 lazy from nechain.inference.watch.watch import Watch
 lazy from nechain.models.adaptive.model import Adaptive
 lazy from nechain.models.chain import laws
@@ -105,6 +106,8 @@ __all__ = [
     "read",
     "score_bursts",
     "surprise",
+    "surrogate",
+    "surrogates",
     "sweep",
     "to_cube",
     "to_sparse",

@@ -120,8 +120,8 @@ def event_sequence(history: History, seed: int) -> EventSequence:
     rng, ranks = np.random.default_rng(seed), label_ranks(history.labels)
     spans, is_target = _in_random_order(history, spans, nodes, ranks, rng)
     weights, types, type_names = _edge_data(changes.edge_data, spans)
-    if _presence_is_implied(nodes, spans):
-        nodes = _without_departures(nodes, len(times))
+    if presence_is_implied(nodes, spans):
+        nodes = without_departures(nodes, len(times))
     nodes = nodes.take(np.argsort(ranks[nodes.source], kind="stable"))
 
     ended = spans.take((spans.end < len(times)) & lasting)
@@ -201,7 +201,7 @@ def _edge_data(data: pl.DataFrame | None, spans: Spans) -> tuple[Floats, Ints, t
     return weights, types.rank("dense").to_numpy().astype(np.int64) - 1, (*types.unique().sort(),)
 
 
-def _presence_is_implied(nodes: Spans, edges: Spans) -> bool:
+def presence_is_implied(nodes: Spans, edges: Spans) -> bool:
     """Whether nodes come back, and are there just when they have an edge, as in edge lists.
 
     Being there is then an outcome of forming ties, so an absent node must stay at risk.
@@ -212,7 +212,8 @@ def _presence_is_implied(nodes: Spans, edges: Spans) -> bool:
     return bool((tied.end - tied.start).sum() >= 0.99 * (nodes.end - nodes.start).sum())
 
 
-def _without_departures(nodes: Spans, step_count: int) -> Spans:
+def without_departures(nodes: Spans, step_count: int) -> Spans:
+    """The spans of nodes that stay from their first arrival to the end."""
     return merged(nodes._replace(end=np.full_like(nodes.end, step_count)))
 
 
