@@ -13,7 +13,7 @@ lazy from nechain.history.building.spells import from_spells
 lazy from nechain.history.graphs import Diff
 lazy from nechain.history.history import History
 lazy from nechain.history.shaping import Shaping
-lazy from nechain.inference.anomalies.bursts import score_bursts
+lazy from nechain.inference.anomalies.scores import score_anomalies, score_bursts
 lazy from nechain.inference.ensembles import ensemble, sweep
 lazy from nechain.inference.explanation.explain import explain
 lazy from nechain.inference.explanation.result import Explanation, load_explanation
@@ -104,6 +104,7 @@ __all__ = [
     "plot_track",
     "predict",
     "read",
+    "score_anomalies",
     "score_bursts",
     "surprise",
     "surrogate",

@@ -8,7 +8,8 @@ from hypothesis import strategies as st
 
 import nechain as nc
 from nechain.inference.anomalies.null_distribution import HIGH, NullDistribution
-from nechain.inference.anomalies.signals import Signal, Statistic, step_statistics
+from nechain.inference.anomalies.rates import gaps_between
+from nechain.inference.anomalies.signals import Signal, Statistic
 from tests.inference.alerts import streams
 from tests.inference.alerts.streams import (
     CHAIN,
@@ -134,7 +135,8 @@ def test_a_gap_of_centuries_in_nanoseconds_does_not_overflow():
         np.datetime64("2020", "ns") + np.arange(40).astype("timedelta64[ns]"),
     )
     score = nc.surprise(contacts(pl.DataFrame({"time": times, "source": "a", "target": "b"})))
-    gaps = step_statistics(score.history.table, score.surprise, times)[Statistic.ELAPSED]
+    assert score.atypical().false_alarm_rate == 0.01
+    gaps = 1e9 * gaps_between(times, None)
     days = (np.datetime64("2020-01-01") - np.datetime64("1678-01-01")).astype(int)
     assert gaps[1] == pytest.approx(days * 86_400e9)
-    assert (gaps[2:] == 1).all()
+    assert gaps[2:] == pytest.approx(1)

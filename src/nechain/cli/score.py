@@ -25,6 +25,8 @@ from nechain.cli.common.output import (
     print_notes,
 )
 from nechain.formats.tables.writing import table_writer
+from nechain.inference.anomalies.rates import RateTracker
+from nechain.inference.anomalies.scores import row_anomalies
 from nechain.inference.anomalies.stretches import FALSE_ALARM_RATE, checked_rate
 from nechain.inference.surprise import SurpriseTables, checked_model, surprise
 from nechain.inference.watch.scoring import LiveScorer, joined_nodes, joined_windows, scored_pieces
@@ -52,6 +54,7 @@ def score(
 ) -> None:
     """Tabulate surprise in bits, split into when, who and whom.
 
+    Events and steps also get `anomaly`, which is high for what is too surprising or too frequent.
     A table in time order may be larger than memory. With --json, the totals are printed, and the
     rows too unless they go to a file.
 
@@ -130,4 +133,8 @@ def _frames(
             for piece in pieces
         )
     else:
-        yield from (piece.events() if unit == "event" else piece.steps() for piece in pieces)
+        tracker = None
+        for piece in pieces:
+            tracker = tracker or RateTracker(directed=piece.history.directed)
+            tables = SurpriseTables.of(piece).with_anomaly(row_anomalies(tracker, piece.history))
+            yield tables.events() if unit == "event" else tables.steps()

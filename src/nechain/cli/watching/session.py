@@ -259,7 +259,7 @@ class Session:
 
     def _print_alerts(self, alerts: list[Stretch]) -> None:
         for alert in alerts:
-            self._emit({"type": "atypical", **alert.to_dict()})
+            self._emit(alert.to_dict())
 
     def _emit(self, alert: Mapping[str, Any]) -> None:
         self._metrics.alerts[alert["type"]] += 1

@@ -10,11 +10,16 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
+import polars as pl
 
+from nechain.history.events import run_starts
+from nechain.inference.anomalies.episodes import Flag
 from nechain.inference.anomalies.null_distribution import (
     HIGH,
     SIGNS,
+    DevianceResidual,
     NullDistribution,
+    TukeyTail,
     cluster_size_of,
 )
 from nechain.inference.anomalies.signals import SIGNALS, STUCK, Signal, Statistic
@@ -29,11 +34,15 @@ _REACH = 4
 # The part of the false-alarm rate that goes to the test for stuck runs.
 _STUCK_SHARE = 0.1
 _SHORTEST_RUN = 3
+_LEAST_BURST_RATIO = 2
 # Signals and widths overlap, so a random excursion fails about this many tests at once.
 _TEST_OVERLAP = 3
 # Only a few steps adjoin a span, so they join it at a p-value this many times larger.
 _NEIGHBOURS_DISCOUNT = 100
 _MOST_WINDOWS_FITTED = 1 << 18
+# Roughly what the Bonferroni correction takes from a finding's evidence.
+_USUAL_LOG_TRIALS = 15.0
+_RESIDUAL_FIELDS = DevianceResidual._fields[1:]
 
 
 class WindowTest(NamedTuple):
@@ -65,6 +74,18 @@ class Finding(NamedTuple):
     def reason(self) -> str:
         """What was wrong with the window."""
         return self.test.signal.reasons[self.side]
+
+    def flag(self, onset: int, step: int) -> Flag:
+        """This finding, as a flag on the steps from `onset` to `step`."""
+        return Flag(
+            step,
+            onset,
+            self.reason,
+            evidence=self.significance + _USUAL_LOG_TRIALS,
+            significance=self.significance,
+            patience=2 * (1 if self.test.signal == STUCK else self.test.width),
+            events=self.test.signal.events,
+        )
 
 
 @dataclass
@@ -208,7 +229,7 @@ class Scan:
             for index in np.flatnonzero(sign * deviations > sign * null.centre + least):
                 start = int(starts[index])
                 earlier = start - test.width * np.arange(1, _LOOK_BACK + 1)
-                if earlier[0] < 0:
+                if earlier[0] < 0 or (side == HIGH and self._is_excused(test, start)):
                     continue
                 before = np.median(self._deviations(test, earlier[earlier >= 0]))
                 level = max(sign * null.centre, sign * float(before))
@@ -217,6 +238,24 @@ class Scan:
                     yield Finding(
                         significance, test, side, start, level + least, distance <= enough
                     )
+
+    def _is_excused(self, test: WindowTest, start: int) -> bool:
+        """Whether a window that is too high has an everyday reason."""
+        before = self._totals[:, start]
+        observed, usual = self._totals[:, start + test.width] - before, before * test.width / start
+        amount = test.signal.amount
+        if test.signal.exposure in (Statistic.EXPECTED_ADDITIONS, Statistic.EXPECTED_REMOVALS):
+            # More events than the model forecast are not "many" unless they are more than usual.
+            return bool(observed[amount] <= usual[amount] + 3 * math.sqrt(usual[amount]))
+        if amount == Statistic.STEPS:
+            # The rhythm is known too roughly to call anything milder a burst.
+            return bool(test.width < _LEAST_BURST_RATIO * observed[Statistic.USUAL_STEPS])
+        # The model's law of times lags behind the rhythm, so nights and weekends surprise it.
+        return bool(
+            amount in (Statistic.BITS, Statistic.WHEN)
+            and observed[Statistic.QUIET_HOUR]
+            and observed[Statistic.WHEN] > usual[Statistic.WHEN]
+        )
 
     def _runs(self) -> tuple[Ints, Ints]:
         """Each fresh step, and how many repeats follow it."""
@@ -248,6 +287,44 @@ class Scan:
         sums = self._statistics[[signal.amount, signal.exposure], window][:, ~is_taken].sum(axis=1)
         rest = null.residual.deviations(*sums)
         return not is_taken.all() and bool(SIGNS[finding.side] * rest > finding.limit)
+
+
+def learnable(is_flagged: Flags) -> Flags:
+    """The steps to fit tests to: all but the flagged, unless a run of them has become the norm."""
+    runs = np.cumsum(run_starts(is_flagged))
+    is_lasting = np.bincount(runs)[runs] > len(is_flagged) / _LEAST_WINDOWS
+    kept: Flags = ~is_flagged | is_lasting
+    return kept
+
+
+def tests_to_frame(tests: list[WindowTest]) -> pl.DataFrame:
+    """Fitted tests, as they are saved."""
+    return pl.DataFrame(
+        {
+            "amount": test.signal.amount.name,
+            "per": test.signal.exposure.name,
+            "width": test.width,
+            **{name: float(getattr(test.null.residual, name)) for name in _RESIDUAL_FIELDS},
+            "centre": test.null.centre,
+            "scales": [float(tail.scale) for tail in test.null.tails],
+            "skews": [float(tail.skew) for tail in test.null.tails],
+            "degrees_of_freedom": test.null.degrees_of_freedom,
+        }
+        for test in tests
+    )
+
+
+def tests_from_frame(frame: pl.DataFrame) -> list[WindowTest]:
+    """The inverse of `tests_to_frame`."""
+    signals = {(signal.amount.name, signal.exposure.name): signal for signal in (*SIGNALS, STUCK)}
+    tests = []
+    for row in frame.iter_rows(named=True):
+        signal = signals[row["amount"], row["per"]]
+        residual = DevianceResidual(signal, *(row[name] for name in _RESIDUAL_FIELDS))
+        high, low = map(TukeyTail, row["scales"], row["skews"], strict=True)
+        null = NullDistribution(residual, row["centre"], (high, low), row["degrees_of_freedom"])
+        tests.append(WindowTest(signal, row["width"], null))
+    return tests
 
 
 def _stride(width: int) -> int:

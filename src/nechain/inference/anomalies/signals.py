@@ -7,6 +7,7 @@ from enum import IntEnum
 from typing import NamedTuple
 
 import numpy as np
+import polars as pl
 
 from nechain.history.events import (
     ADD_EDGE,
@@ -17,12 +18,14 @@ from nechain.history.events import (
     EventTable,
     run_starts,
 )
-from nechain.history.times import Times
+from nechain.inference.anomalies.rhythm import Gaps
 from nechain.models.process import Surprise
 from nechain.support.arrays import Flags, Floats, Ints
 
 # A step that a chain forbids costs infinitely much, and counts as this.
 _FORBIDDEN_BITS = 1000.0
+# Steps that repeat fewer pairs' contacts than this show a busy pair, and not a stuck feed.
+_LEAST_STUCK_PAIRS = 5
 _HASH_MULTIPLIER = np.uint64(0x9E3779B97F4A7C15)
 
 ADDING, REMOVING = (ADD_NODE, ADD_EDGE, CONTACT), (REMOVE_NODE, REMOVE_EDGE)
@@ -33,7 +36,7 @@ class Statistic(IntEnum):
     """What is recorded of each step. An array of statistics has a row for each of these."""
 
     STEPS = 0
-    ELAPSED = 1
+    ELAPSED = 1  # The time since the step before, as the most steps that the rhythm puts in it.
     SIZE = 2  # The step's events, and one for the step itself.
     BITS = 3
     EXPECTED = 4
@@ -47,6 +50,8 @@ class Statistic(IntEnum):
     EXPECTED_REMOVALS = 12
     WHEN = 13
     REPEATS = 14  # 1 if the step is empty, or holds the same events as the one before.
+    USUAL_STEPS = 15  # The same time, as the mean number of steps.
+    QUIET_HOUR = 16  # 1 if it is, or may prove to be, a quiet hour of the week.
 
 
 class Signal(NamedTuple):
@@ -72,7 +77,7 @@ SIGNALS = (
     Signal(Statistic.WHO, Statistic.SIZE, ("surprising_nodes", "predictable_nodes")),
     Signal(Statistic.WHOM, Statistic.SIZE, ("surprising_partners", "predictable_partners")),
     Signal(Statistic.WHEN, Statistic.STEPS, ("surprising_times", "predictable_times")),
-    Signal(Statistic.STEPS, Statistic.ELAPSED, ("burst", "silence")),
+    Signal(Statistic.STEPS, Statistic.ELAPSED, ("burst",)),
     Signal(Statistic.ADDITIONS, Statistic.STEPS, _ADDED, ADDING),
     Signal(Statistic.ARRIVALS, Statistic.STEPS, _ADDED, (ADD_NODE,)),
     Signal(Statistic.REMOVALS, Statistic.STEPS, _REMOVED, REMOVING),
@@ -85,17 +90,14 @@ SIGNALS = (
 STUCK = Signal(Statistic.REPEATS, Statistic.STEPS, ("stuck",))
 
 
-def step_statistics(table: EventTable, surprise: Surprise, times: Times) -> Floats:
-    """A row for each `Statistic` and a column for each step. The first step takes no time."""
-    statistics, steps = np.empty((len(Statistic), table.step_count)), table.row_steps()
+def step_statistics(table: EventTable, surprise: Surprise) -> Floats:
+    """A row for each `Statistic` and a column for each step. `set_gaps` fills in the rest."""
+    statistics, steps = np.zeros((len(Statistic), table.step_count)), table.row_steps()
 
     def count(*events: int) -> Ints:
         return np.bincount(steps[np.isin(table.event, events)], minlength=table.step_count)
 
-    statistics[Statistic.STEPS], statistics[Statistic.ELAPSED] = (
-        1.0,
-        _gaps(times),
-    )
+    statistics[Statistic.STEPS] = 1.0
     statistics[Statistic.SIZE] = np.diff(table.offsets) + 1
     statistics[Statistic.WHO], statistics[Statistic.WHOM] = (
         finite(surprise.who),
@@ -120,20 +122,26 @@ def step_statistics(table: EventTable, surprise: Surprise, times: Times) -> Floa
     return statistics
 
 
-def _gaps(times: Times) -> Floats:
-    """The time since the step before. Unsigned integers hold gaps that overflow signed ones."""
-    ticks = times if times.dtype.kind == "f" else times.view(np.uint64)
-    return np.diff(ticks, prepend=ticks[:1]).astype(np.float64)
+def set_gaps(statistics: Floats, gaps: Gaps) -> None:
+    """Fill in the statistics of the time between steps."""
+    statistics[Statistic.ELAPSED] = gaps.most_steps
+    statistics[Statistic.USUAL_STEPS] = gaps.usual_steps
+    statistics[Statistic.QUIET_HOUR] = gaps.is_quiet_hour
 
 
 def _repeats(table: EventTable) -> Flags:
-    keys = table.source.astype(np.uint64) << 32 ^ table.target.astype(np.uint32)
+    keys = table.source.astype(np.uint64) * _HASH_MULTIPLIER ^ table.target.astype(np.uint64)
     keys = (keys + table.event) * _HASH_MULTIPLIER
     keys = (keys ^ keys >> 29) * _HASH_MULTIPLIER
     # A sum of hashes does not depend on the order of a step's rows.
     digests = np.diff(np.append(np.uint64(0), np.cumsum(keys ^ keys >> 32))[table.offsets])
-    repeats: Flags = ~run_starts(digests) | (np.diff(table.offsets) == 0)
-    return repeats
+    repeats, steps = ~run_starts(digests), table.row_steps()
+    rows = repeats[steps] & (table.event == CONTACT)
+    repeated = pl.DataFrame({"step": steps[rows], "key": keys[rows]}).unique()["step"].to_numpy()
+    pairs = np.bincount(repeated, minlength=table.step_count)
+    stuck: Flags = repeats & ((pairs == 0) | (pairs >= _LEAST_STUCK_PAIRS))
+    stuck |= np.diff(table.offsets) == 0
+    return stuck
 
 
 def finite(bits: Floats) -> Floats:

@@ -1,6 +1,5 @@
-"""Atypical stretches: the spans that the scan finds, with their times, reasons and nodes."""
+"""`Stretch`: the result type of batch detection, and the alert of a watch."""
 
-import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, fields
 from typing import Any, overload
@@ -8,17 +7,11 @@ from typing import Any, overload
 import numpy as np
 import polars as pl
 
-from nechain.history.events import EVENT_NAMES, NO_NODE, EventTable
-from nechain.history.times import Times, format_time, to_series
-from nechain.inference.anomalies.null_distribution import HIGH
-from nechain.inference.anomalies.scan import Finding, Scan, Span
-from nechain.inference.anomalies.signals import Statistic, finite
-from nechain.support.arrays import Codes, Floats
+from nechain.history.times import format_time, to_series
 from nechain.support.errors import InputError
 from nechain.support.wording import counted
 
 FALSE_ALARM_RATE = 0.01
-_NODES_NAMED = 10
 _WORDS = {
     "surprising": "events harder to predict than usual",
     "predictable": "events more predictable than usual",
@@ -35,6 +28,15 @@ _WORDS = {
     "few_additions": "far fewer additions than usual",
     "many_removals": "far more removals than usual",
     "few_removals": "far fewer removals than usual",
+    "busy_pair": "a pair with far more contacts than usual",
+    "busy_node": "a node that makes far more contacts than usual",
+    "busy_target": "a node that gets far more contacts than usual",
+    "scan": "a node that contacts many new partners",
+    "fan_in": "a node that many new partners contact",
+    "beacon": "a pair that has begun to make contact at steady intervals",
+    "quiet_node": "a busy node that has gone quiet",
+    "new_node": "a node that was never seen before",
+    "new_pair": "a pair that was never seen before",
 }
 
 
@@ -57,6 +59,14 @@ class Stretch:
     # The nodes most involved, and the number of events of each kind; the largest come first.
     nodes: tuple[Any, ...]
     kinds: dict[str, int]
+    # Each has `source` and `target`, or `node`; and its `observed` and `expected` events.
+    leading_pairs: tuple[dict[str, Any], ...] = ()
+    leading_nodes: tuple[dict[str, Any], ...] = ()
+    id: str = ""
+    # "atypical"; or from a watch, "new" for a first node or pair and "end" when an alert is over.
+    type: str = "atypical"
+    # Whether it ended by lasting for so long that it became the norm.
+    accepted: bool = False
     zoned: bool = field(default=False, repr=False)
 
     @property
@@ -69,7 +79,9 @@ class Stretch:
         """Plain values for JSON, with times in the input's terms."""
         values = {part.name: getattr(self, part.name) for part in fields(self) if part.repr}
         times = {name: format_time(values[name], self.zoned) for name in ("start", "end")}
-        return values | times | {"description": self.description}
+        return (
+            {"type": self.type, "id": self.id} | values | times | {"description": self.description}
+        )
 
     def __getitem__(self, name: str) -> Any:
         return self.to_dict()[name]
@@ -123,70 +135,8 @@ class Stretches(Sequence[Stretch]):
         return self.to_frame()._repr_html_()
 
 
-@dataclass(frozen=True)
-class ScoredSteps:
-    """Scored steps: all that is needed to find stretches among them and to explain them.
-
-    The first step is not judged: it only gives the start graph. Spans count from the one after it.
-    """
-
-    times: Times
-    statistics: Floats
-    table: EventTable
-    row_bits: Floats
-    labels: pl.Series
-    zoned: bool
-
-    def stretches(self, false_alarm_rate: float) -> Stretches:
-        """Test every window against null distributions fitted to all the steps."""
-        scan = Scan(self.statistics[:, 1:])
-        rate = checked_rate(false_alarm_rate)
-        findings = scan.findings(scan.fit_tests(), rate, horizon=len(self.times))
-        return Stretches(tuple(map(self.explain, scan.spans(findings))), rate)
-
-    def explain(self, span: Span) -> Stretch:
-        """Describe a span of steps as a stretch."""
-        start, stop, main = span.start + 1, span.stop + 1, span.findings[0]
-        totals = self.statistics[:, start:stop].sum(axis=1).tolist()
-        table = self.table.between(start, stop)
-        bits = self.row_bits[self.table.offsets[start] : self.table.offsets[stop]]
-        counts = np.bincount(table.event, minlength=len(EVENT_NAMES))
-        return Stretch(
-            # A silence lies before the step that breaks it.
-            start=self.times[start - (main.reason == "silence")],
-            end=self.times[stop - 1],
-            steps=stop - start,
-            events=round(totals[Statistic.SIZE] - totals[Statistic.STEPS]),
-            bits=totals[Statistic.BITS],
-            excess_bits=totals[Statistic.BITS] - totals[Statistic.EXPECTED],
-            direction="high" if main.side == HIGH and main.reason != "stuck" else "low",
-            reasons=tuple(dict.fromkeys(finding.reason for finding in span.findings)),
-            p_value=math.exp(-main.significance),
-            nodes=tuple(self.labels.gather(_most_involved(table, bits, main))),
-            kinds={
-                EVENT_NAMES[event]: int(counts[event])
-                for event in np.argsort(-counts, kind="stable")
-                if counts[event]
-            },
-            zoned=self.zoned,
-        )
-
-
 def checked_rate(rate: float) -> float:
     """The false-alarm rate, or an error if it is out of range."""
     if not 1e-12 <= rate < 1:
         raise InputError(f"the false-alarm rate is a probability from 1e-12 to below 1, not {rate}")
     return rate
-
-
-def _most_involved(table: EventTable, bits: Floats, finding: Finding) -> Codes:
-    """The top nodes: by bits if the window cost too many, and otherwise by number of events."""
-    signal = finding.test.signal
-    by_bits = finding.side == HIGH and signal.is_cost
-    weights = finite(bits) if by_bits else np.ones(len(bits))
-    ends = np.concatenate([table.source, table.target])
-    counts = np.tile(np.isin(table.event, signal.events), 2) & (ends != NO_NODE)
-    nodes, places = np.unique(ends[counts], return_inverse=True)
-    totals = np.bincount(places, np.tile(weights, 2)[counts], len(nodes))
-    leading: Codes = nodes[np.argsort(-totals, kind="stable")[:_NODES_NAMED]]
-    return leading

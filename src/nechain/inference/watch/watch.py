@@ -11,7 +11,6 @@ import polars as pl
 
 from nechain.formats.steps import EventRows, StepBuffer, concatenated
 from nechain.history.building import frames
-from nechain.history.events import EventTable
 from nechain.history.history import Kind
 from nechain.history.shaping import Shaping
 from nechain.history.times import (
@@ -19,7 +18,8 @@ from nechain.history.times import (
     format_duration,
     from_series,
 )
-from nechain.inference.anomalies.monitor import WARM_UP, Monitor, RecentSteps
+from nechain.inference.anomalies.monitor import Monitor
+from nechain.inference.anomalies.sequential import WARM_UP
 from nechain.inference.anomalies.stretches import FALSE_ALARM_RATE, Stretch, checked_rate
 from nechain.inference.watch import state_file
 from nechain.inference.watch.forgetting import CAPACITY, BoundedScorer
@@ -98,7 +98,8 @@ class Watch:
         self.false_alarm_rate = checked_rate(false_alarm_rate)
         self.memo: dict[str, Any] = {}
         self._bounded = BoundedScorer(LiveScorer(self.stream_type, model or Adaptive()), capacity)
-        self._scorer, self._monitor = self._bounded.scorer, Monitor(false_alarm_rate)
+        self._scorer = self._bounded.scorer
+        self._monitor = Monitor(false_alarm_rate, directed=directed)
         self._start_input(shaping or Shaping())
         self.lateness, self.capacity = lateness, capacity
 
@@ -255,16 +256,18 @@ class Watch:
         if closing and not ends_stream and not rows.is_empty() and not rows["time"].is_sorted():
             rows = rows.sort("time", maintain_order=True)
         runs, late = self._buffer.add(rows, closing=closing)
-        alerts, scores, ended = [], [_NO_ROWS], []  # type: ignore[var-annotated]
+        alerts, scores, ended = [], [_NO_ROWS], []
         for number, run in enumerate(runs, 1):
             if not (shaped := self._shaping.apply(run)).is_empty():
                 self._steps.add(EventRows(shaped))
             for steps in self._whole_steps(is_last=ends_stream or number < len(runs)):
                 if self._scorer.goes_back_with(steps):
-                    self._monitor = Monitor(self.false_alarm_rate)
+                    self._monitor.rewind()
                 for scored in self._bounded.score(steps):
-                    alerts += self._monitor.feed(scored.history, scored.surprise)
-                    scores.append(scored.steps())
+                    judged = self._monitor.feed(scored.history, scored.surprise)
+                    alerts += judged.alerts
+                    ended += judged.ended
+                    scores.append(judged.tables.steps())
         if "event" in late.columns:
             late = late.cast({"event": pl.String})
         return Update(alerts, concatenated(*scores), late, ended)
@@ -295,8 +298,9 @@ class Watch:
 
     def _unreported(self, update: Update, *, is_final: bool = True) -> Update:
         scores = update.scores
-        if scores.schema == self._shown.schema and not scores.is_empty():
-            scores = scores.join(self._shown, scores.columns, "anti", maintain_order="left")
+        # The scores that a version-1 state has shown lack the last column.
+        if len(self._shown) and self._shown.schema.items() <= scores.schema.items():
+            scores = scores.join(self._shown, self._shown.columns, "anti", maintain_order="left")
             if is_final:
                 self._shown = self._shown.filter(pl.col("time") > update.scores["time"][-1:])
         alerts, ended = self._unannounced(update.alerts), self._unannounced(update.ended)
@@ -329,8 +333,7 @@ class Watch:
             **({"unscored": self._steps.held.meanings} if len(self._steps) else {}),
             **({} if self._shown.is_empty() else {"shown": self._shown}),
             **self._bounded.parts(),
-            **nested("recent", self._monitor.recent.parts()),
-            **nested("rows", self._monitor.table._asdict()),
+            **self._monitor.state(),
         }
 
     @classmethod
@@ -348,8 +351,7 @@ class Watch:
         watch._announced, watch.memo = settings.announced, settings.memo
         watch._shown = parts.get("shown", _NO_ROWS)
         watch._bounded.restore(parts)
-        watch._monitor.recent = RecentSteps.of(within("recent", parts))
-        watch._monitor.table = EventTable(**within("rows", parts))
+        watch._monitor.restore(parts)
         if reordering := within("reordering", parts):
             watch._replays.restore(within("replays", parts))
             watch._buffer.restore(reordering)
@@ -367,7 +369,7 @@ class Watch:
         self._buffer.start_after(self._scorer.last_step, waiting)
 
     def __repr__(self) -> str:
-        steps = counted(int(self._monitor.recent.counts[0]), "step")
+        steps = counted(self._monitor.steps_judged, "step")
         return f"Watch({self.stream_type.kind}, {steps} judged)"
 
 
@@ -378,4 +380,4 @@ def _as_text(duration: DurationLike) -> str:
 
 
 def _key(alert: Stretch) -> str:
-    return f"{alert['start']} {alert.direction}"
+    return f"{alert.type} {alert.id}"
