@@ -14,6 +14,8 @@ lazy from nechain.history.graphs import Diff
 lazy from nechain.history.history import History
 lazy from nechain.history.shaping import Shaping
 lazy from nechain.inference.anomalies.scores import score_anomalies, score_bursts
+lazy from nechain.inference.changes.change_points import Change, Changes, find_changes
+lazy from nechain.inference.changes.comparison import Comparison, compare
 lazy from nechain.inference.ensembles import ensemble, sweep
 lazy from nechain.inference.explanation.explain import explain
 lazy from nechain.inference.explanation.result import Explanation, load_explanation
@@ -31,6 +33,7 @@ lazy from nechain.models.chain.model import PhasedChain
 lazy from nechain.models.chain.schedule import GraphSchedule, Schedule
 lazy from nechain.report.analysis import Analysis, analyze, analyze_each
 lazy from nechain.report.example import example
+lazy from nechain.report.plots.changes import plot_changes, plot_comparison
 lazy from nechain.report.plots.models import plot_costs, plot_goodness
 lazy from nechain.report.plots.networks import plot_stretch, plot_strip
 lazy from nechain.report.plots.theory import plot_convergence, plot_sizes
@@ -52,6 +55,9 @@ __all__ = [
     "Analysis",
     "ArchiveError",
     "Chain",
+    "Change",
+    "Changes",
+    "Comparison",
     "Decoder",
     "Diff",
     "Encoder",
@@ -75,6 +81,7 @@ __all__ = [
     "analyze",
     "analyze_each",
     "append",
+    "compare",
     "compress",
     "compress_file",
     "decompress",
@@ -85,6 +92,7 @@ __all__ = [
     "example",
     "explain",
     "find_atypical",
+    "find_changes",
     "fit",
     "forecast",
     "from_snapshots",
@@ -92,7 +100,9 @@ __all__ = [
     "laws",
     "load_explanation",
     "load_model",
+    "plot_changes",
     "plot_churn",
+    "plot_comparison",
     "plot_convergence",
     "plot_costs",
     "plot_forecast",

@@ -25,6 +25,8 @@ _COMPILING = "Compiling for this machine. This happens once, and takes under a m
 _COMMANDS = {
     "analyze": "Say how a network changes, how predictable it is, and when it was not.",
     "explain": "Say which mechanisms drive a history, and how many bits each is worth.",
+    "compare": "Say how far apart the dynamics of two histories are, and in what.",
+    "changes": "Say when the mechanisms or the groups of a history changed.",
     "info": "Say how a file is read and what it holds.",
     "convert": "Rewrite a history in another format.",
     "track": "Follow properties of the graph over time.",
