@@ -1,5 +1,6 @@
 """What every benchmark shares: timing, peak memory, and one shape of result."""
 
+import os
 import subprocess
 import sys
 import tempfile
@@ -51,6 +52,21 @@ def run_process(*command: object) -> Usage:
             raise RuntimeError(f"{command} failed:\n{done.stderr}")
         seconds, kilobytes, user, system = map(float, record.read_text().split())
     return Usage(seconds, kilobytes / 1024, done.stdout, user + system)
+
+
+def peer_python(package: str) -> Path:
+    """The Python of an environment that holds a peer which cannot be installed beside nechain.
+
+    It is made on first use, by the interpreter that NECHAIN_PEER_PYTHON names or by python3.14.
+    """
+    folder = Path(__file__).parent.parent / ".peers" / package
+    python, stamp = folder / "bin" / "python", folder / "installed"
+    if not stamp.exists():
+        maker = os.environ.get("NECHAIN_PEER_PYTHON", "python3.14")
+        subprocess.run([maker, "-m", "venv", folder], check=True)
+        subprocess.run([python, "-m", "pip", "install", "--quiet", package], check=True)
+        stamp.touch()
+    return python
 
 
 def run_nechain(*arguments: object) -> Usage:

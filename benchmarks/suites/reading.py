@@ -9,7 +9,7 @@ import numpy as np
 import polars as pl
 
 import nechain as nc
-from benchmarks.harness import Figure, Usage, best_seconds, run_nechain, run_process
+from benchmarks.harness import Figure, Usage, best_seconds, peer_python, run_nechain, run_process
 
 CONTACTS, NODES, TIME_SPAN = 2_000_000, 50_000, 2_000_000
 # Each prints the CPU seconds of reading alone, then the contacts that it holds.
@@ -49,7 +49,8 @@ def least_cost(runs: Sequence[Usage]) -> tuple[float, float]:
 
 def beside_raphtory(job: str, path: Path) -> Iterator[Figure]:
     # Fresh processes take turns, so that a slow spell of the machine falls on both.
-    runs = [run_process(sys.executable, "-c", script, path) for script in (OURS, RAPHTORY) * 3]
+    turns = [(sys.executable, OURS), (peer_python("raphtory"), RAPHTORY)] * 3
+    runs = [run_process(python, "-c", script, path) for python, script in turns]
     (seconds, megabytes), peer = least_cost(runs[::2]), least_cost(runs[1::2])
     yield Figure(job, seconds, "s", "Raphtory", peer[0], "8 times as fast", 8 * seconds <= peer[0])
     is_lean = 2 * megabytes <= peer[1]
