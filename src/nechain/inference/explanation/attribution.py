@@ -12,7 +12,7 @@ block, so the spread between blocks gives an honest error (the method of batch m
 from collections.abc import Collection, Iterable, Sequence
 from concurrent.futures import Executor
 from dataclasses import dataclass
-from itertools import permutations
+from itertools import pairwise, permutations
 from typing import NamedTuple
 
 import numpy as np
@@ -93,20 +93,21 @@ def _strength(savings: Floats) -> float:
     return float(savings.mean()) / max(_LEAST_ERRORS * _error(savings), _LEAST_BITS)
 
 
-class _Refit(NamedTuple):
-    # The designs to fit in turn, each from the estimates of the one before.
-    stages: Sequence[Design]
-    later: Design
-    start: Coefficients
+class _Model(NamedTuple):
+    """A submodel with some mechanisms, fitted to all its earlier choices or to the sample."""
+
+    part: int
+    mechanisms: Subset
+    is_whole: bool
 
 
-def _refitted(refit: _Refit) -> tuple[Coefficients, Floats]:
-    coefficients = refit.start
-    for design in refit.stages:
-        coefficients = fit_logit(
-            design, coefficients, _TOLERANCE * min(len(design), _TOLERATED_CHOICES)
-        ).coefficients
-    return coefficients, block_means(choice_bits(refit.later, coefficients))
+def _refitted(problem: tuple[Design, Coefficients]) -> Coefficients:
+    design, start = problem
+    return fit_logit(design, start, _TOLERANCE * min(len(design), _TOLERATED_CHOICES)).coefficients
+
+
+def _block_bits(problem: tuple[Design, Coefficients]) -> Floats:
+    return block_means(choice_bits(*problem))
 
 
 class Attribution:
@@ -115,16 +116,17 @@ class Attribution:
     def __init__(self, submodels: Sequence[Submodel], seed: int, executor: Executor | None) -> None:
         self._submodels, self._seed, self._executor = submodels, seed, executor
         self._samples = [part.earlier.sample(part.sample_size, seed)[0] for part in submodels]
-        self._fitted: dict[tuple[int, Subset], Coefficients] = {}
-        self._test_bits: dict[tuple[int, Subset], Floats] = {}
+        self._fitted: dict[_Model, Coefficients] = {}
+        self._test_bits: dict[_Model, Floats] = {}
 
     def verdicts(self, mechanisms: Collection[str]) -> dict[str, Verdict]:
         """Judge each mechanism."""
         kept, verdicts = frozenset(mechanisms), {}
-        doubtful = sorted(kept)
+        # One that adds to all the others, even when fitted to the sample, needs no more judging.
+        gains = self._gains(sorted(kept), kept, is_whole=False)
+        doubtful = [name for name in sorted(kept) if not is_significant(gains[name])]
         while doubtful:
-            gains = self._gains(doubtful, kept)
-            # One that adds to all the others need not be judged again against fewer.
+            gains = self._gains(doubtful, kept, is_whole=True)
             doubtful = [name for name in doubtful if not is_significant(gains[name])]
             if doubtful:
                 weakest = min(doubtful, key=lambda name: _strength(gains[name]))
@@ -133,84 +135,85 @@ class Attribution:
                 kept -= {weakest}
         return verdicts | {name: Verdict(True, share) for name, share in self._shares(kept).items()}
 
-    def coefficients(self, part: int, mechanisms: Collection[str]) -> Coefficients:
-        """A submodel's coefficients on the earlier events, with some of the mechanisms."""
-        self._fit([frozenset(mechanisms)])
-        return self._fitted[self._key(part, frozenset(mechanisms))]
+    def nearest(self, part: int, mechanisms: Subset) -> Coefficients:
+        """The coefficients of the most similar model that has been fitted, to start a fit from."""
+        known = [model for model in self._fitted if model.part == part]
+        if not known:
+            return {}
+        return self._fitted[min(known, key=lambda m: (len(m.mechanisms ^ mechanisms), -m.is_whole))]
 
-    def _key(self, part: int, subset: Subset) -> tuple[int, Subset]:
-        return part, subset & self._submodels[part].earlier.mechanisms
+    def _model(self, part: int, subset: Subset, is_whole: bool) -> _Model:
+        earlier = self._submodels[part].earlier
+        is_whole = is_whole or len(self._samples[part]) == len(earlier)
+        return _Model(part, subset & earlier.mechanisms, is_whole)
 
-    def _gains(self, judged: Sequence[str], kept: Subset) -> dict[str, Floats]:
+    def _gains(self, judged: Sequence[str], kept: Subset, *, is_whole: bool) -> dict[str, Floats]:
         """What each of some mechanisms adds to its controls."""
-        models = [(name, controls_for(name, kept)) for name in judged]
+        tests = [(name, controls_for(name, kept)) for name in judged]
         # Closure alone can also make clusters, so groups must add something to it as well.
-        models += [(GROUPS, kept)] * (GROUPS in judged)
-        self._fit([kept])
-        self._fit(subset for name, model in models for subset in (model, model - {name}))
+        tests += [(GROUPS, kept)] * (GROUPS in judged)
+
+        def models(subset: Subset) -> list[_Model]:
+            return [self._model(part, subset, is_whole) for part in range(len(self._submodels))]
+
+        self._fit(models(kept))
+        needed = [m for name, test in tests for m in models(test) + models(test - {name})]
+        untested = [model for model in self._fit(needed) if model not in self._test_bits]
+        designs = [part.later for part in self._submodels]
+        for model, bits in self._score(untested, designs).items():
+            self._test_bits[model] = bits * self._submodels[model.part].later_scale
+
         gains: dict[str, Floats] = {}
-        for name, model in models:
-            gain = self._bits(model - {name}) - self._bits(model)
-            if name not in gains or gain.mean() < _LEAST_BITS:
-                gains[name] = gain
-        return gains
-
-    def _bits(self, subset: Subset) -> Floats:
-        parts = (self._test_bits[self._key(part, subset)] for part in range(len(self._submodels)))
-        return sum(parts, np.zeros(_BLOCKS))
-
-    def _fit(self, subsets: Iterable[Subset]) -> None:
-        parts = range(len(self._submodels))
-        wanted = {self._key(part, subset) for subset in subsets for part in parts}
-        keys = sorted(wanted - self._fitted.keys(), key=lambda key: (key[0], sorted(key[1])))
-        refits = [
-            _Refit(
-                [design.restricted(subset) for design in self._stages(part)],
-                self._submodels[part].later.restricted(subset),
-                self._nearest(part, subset),
+        for name, test in tests:
+            without, including = (
+                np.sum([self._test_bits[model] for model in models(subset)], axis=0)
+                for subset in (test - {name}, test)
             )
-            for part, subset in keys
-        ]
-        for key, (coefficients, bits) in zip(keys, self._run(refits), strict=True):
-            self._fitted[key] = coefficients
-            self._test_bits[key] = bits * self._submodels[key[0]].later_scale
-
-    def _stages(self, part: int) -> list[Design]:
-        """A fit to the sample leaves few steps to take on all the choices."""
-        sample, whole = self._samples[part], self._submodels[part].earlier
-        return [sample, whole] if len(sample) < len(whole) else [whole]
-
-    def _nearest(self, part: int, subset: Subset) -> Coefficients:
-        """The coefficients of the most similar model that has been fitted, to start from."""
-        known = [key for key in self._fitted if key[0] == part]
-        return self._fitted[min(known, key=lambda key: len(key[1] ^ subset))] if known else {}
-
-    def _run(self, refits: list[_Refit]) -> list[tuple[Coefficients, Floats]]:
-        return run_all("Weighing mechanisms", _refitted, refits, self._executor)
+            if name not in gains or (without - including).mean() < _LEAST_BITS:
+                gains[name] = without - including
+        return gains
 
     def _shares(self, present: Subset) -> dict[str, Floats]:
         shares = {name: np.zeros(_BLOCKS) for name in present}
+        designs = [part.later_for_bits for part in self._submodels]
         for part, submodel in enumerate(self._submodels):
-            orders = _orders(sorted(self._key(part, present)[1]), self._seed)
-            subsets = list(
-                {frozenset(o[:size]): None for o in orders for size in range(len(o) + 1)}
-            )
-            refits = [
-                _Refit(
-                    [self._samples[part].restricted(subset)] * ((part, subset) not in self._fitted),
-                    submodel.later_for_bits.restricted(subset),
-                    self._nearest(part, subset),
-                )
-                for subset in subsets
+            players = present & submodel.earlier.mechanisms
+            orders = _orders(sorted(players), self._seed)
+            # The shares add up to the saving of the last model, so that one is fitted in full.
+            paths = [
+                [
+                    self._model(part, frozenset(order[:size]), size == len(order))
+                    for size in range(len(order) + 1)
+                ]
+                for order in orders
             ]
-            bits = {
-                subset: found for subset, (_, found) in zip(subsets, self._run(refits), strict=True)
-            }
-            for order in orders:
-                for place, name in enumerate(order):
-                    gain = bits[frozenset(order[:place])] - bits[frozenset(order[: place + 1])]
-                    shares[name] += gain * submodel.bits_scale / len(orders)
+            bits = self._score(self._fit(model for path in paths for model in path), designs)
+            for order, path in zip(orders, paths, strict=True):
+                for name, (before, after) in zip(order, pairwise(path), strict=True):
+                    shares[name] += (bits[before] - bits[after]) * submodel.bits_scale / len(orders)
         return shares
+
+    def _fit(self, models: Iterable[_Model]) -> list[_Model]:
+        """Fit those of some models that are new, and return each of them once."""
+        distinct = list(dict.fromkeys(models))
+        new = [model for model in distinct if model not in self._fitted]
+        problems = [
+            (
+                (self._submodels[part].earlier if is_whole else self._samples[part]).restricted(
+                    subset
+                ),
+                self.nearest(part, subset),
+            )
+            for part, subset, is_whole in new
+        ]
+        fitted = run_all("Fitting mechanisms", _refitted, problems, self._executor)
+        self._fitted.update(zip(new, fitted, strict=True))
+        return distinct
+
+    def _score(self, models: list[_Model], designs: Sequence[Design]) -> dict[_Model, Floats]:
+        problems = [(designs[m.part].restricted(m.mechanisms), self._fitted[m]) for m in models]
+        bits = run_all("Scoring later events", _block_bits, problems, self._executor)
+        return dict(zip(models, bits, strict=True))
 
 
 def _orders(names: list[str], seed: int) -> list[list[str]]:

@@ -88,7 +88,7 @@ def explain(
             f"The nodes fall into {groups.drop_nulls().n_unique()} groups. {words[GROUPS]}"
         )
     designs = [design.restricted(modelled) for design in observed.designs(covariates)]
-    starts = [attribution.coefficients(part, present) for part in range(len(designs))]
+    starts = [attribution.nearest(part, frozenset(modelled)) for part in range(len(designs))]
     fits = run_all("Fitting", _final_fit, list(zip(designs, starts, strict=True)), executor)
     table = [row for fit in fits for row in _coefficients(fit)] + _rhythm_coefficients(rhythms)
     table.sort(key=lambda row: [*tried, row.mechanism].index(row.mechanism))
@@ -159,7 +159,7 @@ def _mechanism(
 
 
 def _final_fit(problem: tuple[Design, Coefficients]) -> LogitFit:
-    return fit_logit(*problem)
+    return fit_logit(*problem, tolerance=0.5)
 
 
 def _coefficient(effect: Effect, estimate: float, error: float) -> Coefficient:

@@ -66,7 +66,7 @@ def present_sentences(
             controls = controls_for(name, present) - {name}
             usable = [each for each in contrasts if each.mechanism == name and each.values.any()]
             if usable:
-                coefficients = attribution.coefficients(part, controls)
+                coefficients = attribution.nearest(part, controls)
                 bits, words = _best_contrast(usable, design.restricted(controls), coefficients)
                 best[name] = max(best[name], (bits / max(events, 1), words))
     return {name: words for name, (_, words) in best.items()}
@@ -99,9 +99,10 @@ def _subject(mechanism: str) -> str:
 
 
 def _best_contrast(
-    contrasts: Sequence[Contrast], controls: Design, coefficients: Coefficients
+    contrasts: Sequence[Contrast], controls: Design, start: Coefficients
 ) -> tuple[float, str]:
     """The bits that the best contrast saves, and its sentence."""
+    coefficients = fit_logit(controls, start, tolerance=5.0).coefficients
     fixed = replace(controls, log_weights=controls.linear_predictor(coefficients), terms=[])
     bits = float(choice_bits(fixed, {}).sum())
 
