@@ -176,7 +176,7 @@ def test_kills_replays_disorder_and_rotation_give_the_scores_of_one_clean_run(
                 outcome = cli("watch", log, "--scores", *options, *saving)
             else:
                 first = random.choice([0, max(counted - 10, 0), counted]) if counted else 0
-                data = header * (first == 0 or random.random() < 0.5) + b"".join(rows[first:stop])
+                data = header * bool(first == 0 or random.random() < 0.5) + b"".join(rows[first:stop])
                 outcome = piped(cli, monkeypatch, data, *options, *saving)
                 counted = max(counted, stop)
             printed += lines(outcome, "score")
@@ -426,3 +426,12 @@ def test_a_stop_is_put_off_until_the_state_is_saved(cli, removal, tmp_path, monk
     assert stopped.status == 130
     rest = cli("watch", removal, "--scores", "--state", tmp_path / "state")
     assert sorted((stopped.out + rest.out).splitlines()) == sorted(whole.splitlines())
+
+
+def test_options_that_are_refused_leave_no_state_behind(cli, tmp_path):
+    calls().write_csv(path := tmp_path / "calls.csv")
+    refused = cli("watch", path, "--rename", ".*=", "--state", tmp_path / "state")
+    assert "without a label" in refused.err
+    assert list(tmp_path.iterdir()) == [path]
+    assert cli("watch", path, "--rename", "-pod=", "--state", tmp_path / "state").status == 0
+    assert "other shaping" in cli("watch", path, "--every", 9, "--state", tmp_path / "state").err

@@ -97,3 +97,16 @@ def test_a_late_snapshot_is_given_back_and_changes_nothing():
     assert len(watch.feed(frame.filter(time=3), whole=True).late) == len(frame.filter(time=3))
     expected = nc.Watch(kind="snapshots", directed=False).feed(frame, whole=True).scores[-1:]
     assert watch.feed(frame.filter(time=29), whole=True).scores.equals(expected)
+
+
+@pytest.mark.parametrize("fraction", [0, 0.123456])
+@pytest.mark.parametrize("count", [2, 40])
+def test_a_stream_that_ends_in_the_far_future(fraction, count):
+    frame = streams.messages(1, 400).with_columns(pl.col("time") + fraction)
+    watch = nc.Watch()
+    watch.feed(frame)
+    watch.feed(frame[:count].with_columns(time=1e300))
+    # A few such rows are wild. Many are believed, though the model's grid cannot hold their time.
+    scores = watch.finish().scores
+    assert scores["time"][-1] == (frame["time"][-1] if count == 2 else 1e300)
+    assert scores["events"].sum() == (4 if count == 2 else 40)

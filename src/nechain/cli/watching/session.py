@@ -58,6 +58,8 @@ class Session:
         self._journal: Journal | None = None
         # The state is not whole while a batch is half scored or its lines are not all printed.
         self._is_saved = self._is_whole = True
+        # Whether this run made the state, and no row has been accepted yet.
+        self._is_untried = False
         self._saved_at = self._metrics_at = time.monotonic()
         self._late_noted_at = self._saved_at - _LATE_NOTE_SECONDS
         self._replayed_before = 0
@@ -101,7 +103,7 @@ class Session:
                 shaping=settings.shaping,
                 capacity=settings.capacity or CAPACITY,
             )
-            self.watch.memo, self._is_saved = self.memo, False
+            self.watch.memo, self._is_saved, self._is_untried = self.memo, False, True
             self.save()
         saved = self.watch.stream_type
         if (kind, multigraph) != (saved.kind, saved.multigraph) or directed == (not saved.directed):
@@ -222,12 +224,19 @@ class Session:
             try:
                 update = self._apply(rows, memo, whole)
             except Exception:
-                if journal is not None:
-                    journal.withdraw()
+                self._withdraw()
                 raise
+            self._is_untried &= rows is None
             self._print(update)
             if journal is not None:
                 journal.mark_printed()
+
+    def _withdraw(self) -> None:
+        """Undo a batch that was refused. A new state goes too, as its options may be wrong."""
+        if self._journal is not None and self._settings.state is not None:
+            self._journal.withdraw(everything=self._is_untried)
+            if self._is_untried:
+                self._settings.state.unlink()
 
     def _apply(self, rows: pl.DataFrame | None, memo: Mapping[str, Any], whole: bool) -> Update:
         assert self.watch is not None

@@ -82,8 +82,10 @@ class TableWatcher:
         session = self._session
         reader = self._reader(source, None)
         self._read(reader, pipe_chunks(source, lambda: session.is_stopping), is_file=False)
+        # After a stop, the last line may be cut short.
+        last_end = b"" if session.is_stopping else b"\n"
+        self._take(reader, reader.feed(last_end, has_ended=True), is_file=False)
         if not session.is_stopping:
-            self._take(reader, reader.feed(b"\n", has_ended=True), is_file=False)
             session.finish()
 
     def _watch_file(self, path: Path, follow: bool) -> None:

@@ -192,10 +192,19 @@ class RowReader:
         line = found[1] if found else b""
         if line.startswith(ZEEK_OPENING):
             return True
-        if not is_at_the_top or _is_heading_of(line, reading.dialect):
+        if not is_at_the_top:
             return False
+        if _is_heading_of(line, reading.dialect):
+            below = self.unread.split(b"\n", _MOST_OPENING_LINES)[1:-1]
+            return bool(below) and not any(self._can_read(reading, row) for row in below)
         is_other_format = is_json(line) != (reading.dialect is None)
         return is_other_format or not (is_json(line) or _NUMBER.search(line))
+
+    def _can_read(self, reading: Reading, line: bytes) -> bool:
+        with suppress(NechainError):
+            self._events(reading, line + b"\n")
+            return True
+        return False
 
     def _events(self, reading: Reading, run: bytes) -> tuple[pl.DataFrame, int]:
         """The events of some whole rows, and the number of those rows."""

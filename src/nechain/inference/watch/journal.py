@@ -89,9 +89,9 @@ class Journal:
         """Log that the last entry's lines are out."""
         self._append(_Printed())
 
-    def withdraw(self) -> None:
+    def withdraw(self, *, everything: bool) -> None:
         """Remove the last entry, which was refused and would be refused at every start."""
-        self._file.truncate(self._last_entry)
+        self._file.truncate(0 if everything else self._last_entry)
 
     def close(self, *, is_needed: bool) -> None:
         """Release the lock, and delete the log unless it holds what the state lacks."""

@@ -1,13 +1,22 @@
 """A reorder buffer: it holds rows back until the watermark has passed them, and drops none."""
 
 import re
+import time
 from typing import NamedTuple
 
 import numpy as np
 import polars as pl
 
 from nechain.formats.steps import concatenated
-from nechain.history.times import DurationLike, from_series, is_dated, parse_duration, unit_seconds
+from nechain.history.times import (
+    DurationLike,
+    Times,
+    from_series,
+    is_calendar,
+    is_dated,
+    parse_duration,
+    unit_seconds,
+)
 from nechain.inference.watch.state_file import Parts, nested, within
 from nechain.inference.watch.watermark import (
     FAR_SPANS,
@@ -17,10 +26,11 @@ from nechain.inference.watch.watermark import (
     Placing,
     place_rows,
 )
-from nechain.support.arrays import Floats, Ints, record
+from nechain.support.arrays import Flags, Floats, Ints, record
 from nechain.support.errors import InputError
 
 _WILD_GAPS = 3
+_DAY_SECONDS = 86_400
 _NO_ROWS = pl.DataFrame()
 _FRAMES = ("held", "undecided", "unplaced", "marks", "last_over")
 _MICROSECONDS = np.zeros(0, "datetime64[us]")
@@ -35,7 +45,7 @@ class Reordered(NamedTuple):
     late: pl.DataFrame
 
 
-def lateness_in(lateness: DurationLike, times: np.ndarray) -> float:
+def lateness_in(lateness: DurationLike, times: Times) -> float:
     """A lateness, which may be 0, in the unit of these times; for dates, in microseconds."""
     if re.fullmatch(r"0+\.?0* ?[a-z]*", str(lateness)):
         return 0.0
@@ -157,14 +167,17 @@ class ReorderBuffer:
         times = _as_numbers(rows["time"].gather(firsts))
         # Some of the times may be wild, so the span is the lesser of two robust estimates.
         lower, middle, upper = np.quantile(times, [0.25, 0.5, 0.75], method="nearest")
-        span = min(2 * (upper - lower), np.sort(np.diff(np.sort(times)))[:-_WILD_GAPS].sum())
+        gaps = np.sort(np.diff(np.sort(times)))
+        span = min(2 * (upper - lower), gaps[: len(gaps) - min(_WILD_GAPS, len(gaps) // 4)].sum())
         start = int(np.argmax(times <= middle))
         self._marks = rows.select("time")[[firsts[start]] * 2]
-        watermark = times[start] - FAR_SPANS * span
+        day = lateness_in("1d", from_series(self._marks["time"])[0])
+        watermark = times[start] - max(FAR_SPANS * span, day)
         if not self._last_over.is_empty():
             watermark = np.nextafter(_as_numbers(self._last_over["time"])[0], np.inf)
-        self._mark = record(WATERMARK, time=watermark, span=span, opening_rows=firsts[-1] + 1)
-        self._mark.day = lateness_in("1d", from_series(self._marks["time"])[0])
+        self._mark = record(
+            WATERMARK, time=watermark, span=span, day=day, opening_rows=firsts[-1] + 1
+        )
         self._histograms[:] = 0
         self._undecided = _NO_ROWS
         return rows
@@ -199,7 +212,7 @@ class ReorderBuffer:
         return late, rest
 
     def _at_their_places(
-        self, rows: pl.DataFrame, times: pl.Series, places: Ints, is_late: np.ndarray, early: Ints
+        self, rows: pl.DataFrame, times: pl.Series, places: Ints, is_late: Flags, early: Ints
     ) -> pl.DataFrame:
         is_settled = places != NEXT_STEP if self._keeps_late else ~is_late
         if self._keeps_late:
@@ -215,19 +228,31 @@ class ReorderBuffer:
     def _close(self) -> pl.DataFrame:
         """Move the watermark past every row. Returns the early rows that seem to be wild."""
         early, self._undecided = self._undecided, _NO_ROWS
-        wild = early if self._mark.votes < 0 else _NO_ROWS
-        if wild.is_empty():
-            self._hold(early, False)
-        elif self._keeps_late and _as_numbers(self._marks["time"])[0] >= self._mark.time:
-            self._hold(wild.with_columns(time=pl.lit(self._marks["time"]).first()), False)
-        elif self._keeps_late:
-            self._unplaced = concatenated(self._unplaced, wild)
+        wild = _NO_ROWS
+        if not early.is_empty():
+            is_wild = self._are_in_the_far_future(early["time"]) | (self._mark.votes < 0)
+            wild = early.filter(is_wild)
+            self._hold(early.filter(~is_wild), False)
+        if self._keeps_late and not wild.is_empty():
+            if _as_numbers(self._marks["time"])[0] >= self._mark.time:
+                self._hold(wild.with_columns(time=pl.lit(self._marks["time"]).first()), False)
+            else:
+                self._unplaced = concatenated(self._unplaced, wild)
         self._mark.votes = 0
         if not self._held.is_empty():
             self._marks = self._held.select("time")[[-1, -1]]
             self._mark.time = np.nextafter(_as_numbers(self._marks["time"])[0], np.inf)
             self._mark.support = 0 if len(early) > len(wild) else self._mark.support + 1
         return wild
+
+    def _are_in_the_far_future(self, column: pl.Series) -> Flags:
+        """Which times are still to come, and are further ahead than the stream is long."""
+        clock, times = _as_numbers(self._marks["time"])[0], _as_numbers(column)
+        if not is_calendar(from_series(self._marks["time"])[0]):
+            return np.zeros(len(times), np.bool_)
+        tomorrow = (time.time() / _DAY_SECONDS + 1) * self._mark.day
+        limit = max(tomorrow, clock + max(FAR_SPANS * self._mark.span, self._mark.day))
+        return np.greater(times, limit)
 
     def _take(self) -> pl.DataFrame:
         """The rows before the watermark."""

@@ -22,7 +22,7 @@ _REMEMBERED_ROWS, _MOST_REMEMBERED_ROWS = 1 << 16, 1 << 21
 _LONG_RUN = 64
 # Where rows repeat, so many different ones must match in order to show a replay within one step.
 _TELLING_ROWS = 4
-_MOST_COINCIDENCE = 1e-6
+_MOST_COINCIDENCE = 1e-3
 # After a replay that is in another order or incomplete, known rows are sought among so many more.
 _STRAGGLING_ROWS = 1024
 _NO_ROWS = pl.DataFrame()
@@ -170,10 +170,13 @@ def _are_among(hashes: Ints, memory: Ints) -> Flags:
 
 
 def _are_no_coincidence(known: Ints, memory: Ints) -> bool:
-    """Whether new rows would hardly repeat so many earlier ones, at the rate seen so far."""
+    """Whether new rows would hardly repeat so many earlier ones, at the rate seen so far.
+
+    The rate is estimated by Laplace's rule of succession, (repeats + 1) / (rows + 2).
+    """
     if len(known) == 0:
         return False
-    repeating_share = 1 - len(np.unique(memory)) / len(memory)
+    repeating_share = (len(memory) - len(np.unique(memory)) + 1) / (len(memory) + 2)
     return bool(repeating_share ** len(np.unique(known)) < _MOST_COINCIDENCE)
 
 

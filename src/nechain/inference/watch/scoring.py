@@ -202,7 +202,12 @@ class LiveScorer:
         grid, places = self.model.settled_grid, np.arange(len(times))
         if is_dated(times) != grid.dtype.startswith("datetime"):
             raise InputError(f"the model's times are of type {grid.dtype}, unlike these")
-        floors: Any = stamps_until(times.astype(grid.dtype), grid) - places
+        near = times
+        if times.dtype.kind == "f" and grid.is_linear:
+            # A wild time may be too large for the grid.
+            largest = 2.0**62 if grid.decimals is None else 2.0**52 / 10**grid.decimals
+            near = times.clip(-largest, largest)
+        floors: Any = stamps_until(near.astype(grid.dtype), grid) - places
         if goes_back:
             week = 7 * self.model.day or 1
             self._shift = ((self._last_stamp - int(floors[0])) // week + 1) * week

@@ -13,7 +13,7 @@ from nechain.history.building.snapshots import from_snapshots
 from nechain.history.events import TICK_NAME
 from nechain.history.history import History
 from nechain.history.shaping import Shaping, windows_of
-from nechain.history.times import from_series, to_series
+from nechain.history.times import from_series, parse_duration, to_series
 from nechain.inference.watch.scoring import StreamType
 from nechain.inference.watch.state_file import Parts
 
@@ -45,6 +45,8 @@ class LiveShaping:
     """Shapes runs of whole steps, one after another. The last window of a run may go on."""
 
     def __init__(self, shaping: Shaping, stream_type: StreamType) -> None:
+        if shaping.every is not None:
+            parse_duration(shaping.every, np.zeros(0))
         self.shaping, self._type = shaping, stream_type
         self._is_plain = not as_plain_values(shaping)
         # The present graph under the input's own labels, as the events that build it.

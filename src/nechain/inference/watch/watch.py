@@ -230,7 +230,9 @@ class Watch:
             frames.parse(frame, lambda labels: np.zeros(len(labels), np.int32))
             events = [frame["event"].cast(pl.String).cast(frames.EVENT_TYPE)]
             if kind == "contacts" and not events[0].is_in(["contact", "tick"]).all():
-                raise InputError('a watch of contacts takes no other event; give it kind="events"')
+                raise InputError(
+                    'a watch of contacts takes no other event; give kind="events" (--kind events)'
+                )
         elif kind != "snapshots":
             for name in ("source", "target"):
                 frames.column(frame, name)
