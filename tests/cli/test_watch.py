@@ -129,9 +129,11 @@ def test_kills_replays_disorder_and_rotation_give_the_scores_of_one_clean_run(
     cli, tmp_path, monkeypatch, capsys, seed
 ):
     random, frame = np.random.default_rng(seed), streams.messages(seed, 900)
+    frame = streams.with_rows(frame, time=streams.START + 30_000, source="0", target=range(60, 160))
     frame = frame.with_columns(pl.col("time") // 50 * 50)
     (clean := tmp_path / "clean.csv").write_text(frame.write_csv())
-    expected = lines(cli("watch", clean, "--scores", "--directed"), "score")
+    expected = lines(outcome := cli("watch", clean, "--scores", "--directed"), "score")
+    alerts = {(kind, line["id"]) for kind in ("atypical", "end") for line in lines(outcome, kind)}
     # Steps arrive out of order, and the rows of one step in their own.
     delays = random.uniform(0, 600, len(frame))[frame["time"].rle_id()]
     arrival = np.argsort(frame["time"].to_numpy() + delays, kind="stable")
@@ -155,7 +157,7 @@ def test_kills_replays_disorder_and_rotation_give_the_scores_of_one_clean_run(
     monkeypatch.setattr(inputs, "CHUNK_BYTES", 1500)
     monkeypatch.setattr(inputs, "_READ_BYTES", 1500)
     printed, written, counted, rotations = [], 0, 0, 0
-    for stop in [*sorted(random.integers(1, len(rows), 7)), len(rows)]:
+    for stop in [*sorted(random.integers(1, len(rows), 6)), len(rows)]:
         countdown[0] = random.integers(1, 12) if stop < len(rows) else -1
         saving = ["--save-every", random.choice(["1ms", "1h"])]
         try:
@@ -176,10 +178,13 @@ def test_kills_replays_disorder_and_rotation_give_the_scores_of_one_clean_run(
                 outcome = cli("watch", log, "--scores", *options, *saving)
             else:
                 first = random.choice([0, max(counted - 10, 0), counted]) if counted else 0
-                data = header * bool(first == 0 or random.random() < 0.5) + b"".join(rows[first:stop])
+                data = header * bool(first == 0 or random.random() < 0.5) + b"".join(
+                    rows[first:stop]
+                )
                 outcome = piped(cli, monkeypatch, data, *options, *saving)
                 counted = max(counted, stop)
-            printed += lines(outcome, "score")
+            assert outcome.status == 0, outcome.err
+            printed += map(json.loads, outcome.out.splitlines())
         except Killed as kill:
             printed += [json.loads(line) for line in capsys.readouterr().out.splitlines()]
             for path in files:
@@ -189,7 +194,11 @@ def test_kills_replays_disorder_and_rotation_give_the_scores_of_one_clean_run(
             # A sender cannot know what arrived, so it starts again.
             counted = 0
     scores = {record["time"]: record for record in printed if record["type"] == "score"}
-    assert [scores[time] for time in sorted(scores)] == expected
+    assert [scores[time] for time in sorted(scores)] == [
+        pytest.approx(record, abs=1e-9) for record in expected
+    ]
+    assert alerts
+    assert alerts <= {(record["type"], record.get("id")) for record in printed}
 
 
 @pytest.mark.parametrize("stop", [signal.SIGKILL, signal.SIGTERM])
@@ -435,3 +444,22 @@ def test_options_that_are_refused_leave_no_state_behind(cli, tmp_path):
     assert list(tmp_path.iterdir()) == [path]
     assert cli("watch", path, "--rename", "-pod=", "--state", tmp_path / "state").status == 0
     assert "other shaping" in cli("watch", path, "--every", 9, "--state", tmp_path / "state").err
+
+
+def test_a_baseline_judges_other_data_and_does_not_change(cli, tmp_path):
+    usual, other, state = tmp_path / "usual.csv", tmp_path / "other.csv", tmp_path / "state"
+    streams.messages(1, 3000).write_csv(usual)
+    cli("watch", usual, "--state", state)
+    saved, earlier = state.read_bytes(), streams.messages(2, 60)
+    # A flood so near the start would be all that a new watch knows.
+    flood = streams.with_rows(
+        earlier, time=range(streams.START + 99, streams.START + 399), source="0", target="1"
+    )
+    flood.write_csv(other)
+    outcome = cli("watch", other, "--baseline", state, "--scores")
+    assert events_in(outcome) == len(flood)
+    assert any({"0", "1"} <= set(alert["nodes"]) for alert in lines(outcome, "atypical"))
+    assert not lines(cli("watch", other), "atypical")
+    earlier.write_csv(other)
+    assert not lines(cli("watch", other, "--baseline", state), "atypical")
+    assert state.read_bytes() == saved

@@ -25,6 +25,7 @@ def watch(
     follow: Switch = False,
     lateness: str | None = None,
     where: Annotated[tuple[str, ...], Parameter(negative=(), show_default=False)] = (),
+    baseline: Path | None = None,
     false_alarm_rate: float | None = None,
     overdue: str | None = None,
     scores: Switch = False,
@@ -53,6 +54,8 @@ def watch(
     where
         Keep only the rows where a column meets a condition: proto=tcp,udp, port!=53 or
         'bytes>1000'. May be repeated.
+    baseline
+        A saved state to judge the input by. Its idea of what is usual stays frozen.
     false_alarm_rate
         The probability of ever raising an alert on a stream with nothing wrong. By default, 0.01.
     overdue
@@ -79,13 +82,14 @@ def watch(
         raise InputError("give --follow or --once, not both")
     if capacity is not None and capacity < 1:
         raise InputError(f"--capacity must be positive, not {capacity}")
-    written = [path.resolve() for path in (state, metrics) if path is not None]
+    written = [path.resolve() for path in (state, metrics, baseline) if path is not None]
     if len({*written, Path(source).resolve()}) <= len(written):
-        raise InputError("the source, --state and --metrics must be different files")
+        raise InputError("the source, --state, --baseline and --metrics must be different files")
     conditions, reading = [Condition.parse(text) for text in where], options.reading()
     session = Session(
         Settings(
             state=state,
+            baseline=baseline,
             metrics=metrics,
             false_alarm_rate=None if false_alarm_rate is None else checked_rate(false_alarm_rate),
             lateness=lateness,

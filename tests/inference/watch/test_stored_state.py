@@ -1,7 +1,7 @@
-"""Watch state saved at format version 1 must resume in every later release.
+"""A watch's saved state, of any format version, must resume in every later release.
 
-The files in `version_1` hold a watch that was fed the first HALF of `rows(kind)`. They are never
-written again.
+The files in `version_N` hold a watch that was fed the first HALF of `rows(kind)`. Once a version is
+released they are never written again. Running this module writes those of the present version.
 """
 
 from pathlib import Path
@@ -11,6 +11,7 @@ import pytest
 from polars.testing import assert_frame_equal
 
 import nechain as nc
+from nechain.inference.watch.state_file import VERSION
 
 FOLDER = Path(__file__).with_name("version_1")
 HALF, STEPS = 300, 600
@@ -47,3 +48,32 @@ def test_a_stored_watch_goes_on_to_the_scores_of_a_batch_run(kind):
         history = nc.from_snapshots(rows(kind), directed=True)
     assert HALF <= len(scores) < STEPS
     assert_frame_equal(scores, nc.surprise(history, watch.model).steps().tail(len(scores)))
+
+
+# Version 2 added these options. The capacity makes the watch remember its latest rows often.
+OPTIONS = {
+    "contacts": {"lateness": 500, "capacity": 800},
+    "snapshots": {"shaping": nc.Shaping(rename={"5": "4"}, every=2)},
+}
+
+
+def first_half(kind):
+    watch = nc.Watch(kind=kind, **OPTIONS[kind])
+    watch.feed(halves(kind)[0])
+    return watch
+
+
+@pytest.mark.parametrize("kind", OPTIONS)
+def test_a_stored_watch_of_version_2_knows_a_replay_and_goes_on_as_a_live_one(kind):
+    stored, live = nc.Watch.load(FOLDER.with_name("version_2") / f"{kind}.state"), first_half(kind)
+    stored.expect_replay()
+    scores = stored.feed(rows(kind), whole=True).scores
+    assert len(scores) >= HALF / 2
+    assert_frame_equal(scores, live.feed(halves(kind)[1], whole=True).scores)
+    assert stored.status["replayed_rows"] == len(halves(kind)[0])
+
+
+if __name__ == "__main__":
+    (folder := FOLDER.with_name(f"version_{VERSION}")).mkdir(exist_ok=True)
+    for kind in OPTIONS:
+        first_half(kind).save(folder / f"{kind}.state")

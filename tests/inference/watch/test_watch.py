@@ -162,3 +162,15 @@ def test_a_full_model_forgets_alike_however_the_rows_are_cut(kind, tmp_path):
     assert "forgot" in watch.notes[0]
     assert scores["events"].equals(fed(nc.Watch(kind=kind), frame, len(frame))[0]["events"])
     assert fed(nc.Watch(kind=kind, capacity=1000), frame, 777, tmp_path / "state")[0].equals(scores)
+
+
+def test_an_outage_alerts_while_it_lasts_and_ends_when_rows_return():
+    frame, watch, hours = streams.messages(1, 3000), nc.Watch(), 3 * 3600
+    watch.feed(frame[:2900])
+    assert not watch.peek(quiet_seconds=60)
+    (alert,) = watch.peek(quiet_seconds=hours)
+    assert (alert.start, alert.reasons[0]) == (frame["time"][2899], "silence")
+    assert not watch.peek(quiet_seconds=hours + 60)
+    update = watch.feed(frame[2900:].with_columns(pl.col("time") + hours), whole=True)
+    assert alert.id not in [each.id for each in update.alerts]
+    assert alert.id in [each.id for each in update.ended]

@@ -34,6 +34,7 @@ class Settings:
     """The command's options. One that is None is taken from the saved state, or has its default."""
 
     state: Path | None
+    baseline: Path | None
     metrics: Path | None
     false_alarm_rate: float | None
     lateness: str | None
@@ -109,7 +110,7 @@ class Session:
         if (kind, multigraph) != (saved.kind, saved.multigraph) or directed == (not saved.directed):
             sort = f"{'' if saved.directed else 'un'}directed{' multigraph' * saved.multigraph}"
             raise InputError(
-                f"{settings.state}: was saved from {sort} {saved.kind}, and "
+                f"{settings.state or settings.baseline}: was saved from {sort} {saved.kind}, and "
                 "this input is not; give the same reading options as before"
             )
 
@@ -132,7 +133,7 @@ class Session:
 
     def peek(self, quiet_seconds: float) -> None:
         """Print the alerts that the open steps, or the silence after them, raise already."""
-        if self.watch is not None and (alerts := self.watch.peek()):
+        if self.watch is not None and (alerts := self.watch.peek(quiet_seconds)):
             with self._changing():
                 self._print_alerts(alerts)
             self.save()
@@ -183,6 +184,8 @@ class Session:
         settings, self._is_whole = self._settings, False
         if settings.state is not None and settings.state.exists():
             self.watch = Watch.load(settings.state)
+        elif settings.baseline is not None:
+            self.watch = Watch.load(settings.baseline).as_baseline()
         if self.watch is not None:
             self.memo = self.watch.memo
             self._recover()
@@ -205,7 +208,7 @@ class Session:
 
     def _check_against(self, watch: Watch) -> None:
         settings = self._settings
-        saved = settings.state
+        saved = settings.state if settings.state and settings.state.exists() else settings.baseline
         if settings.false_alarm_rate not in (None, watch.false_alarm_rate):
             raise InputError(
                 f"{saved}: was saved with a false-alarm rate of {watch.false_alarm_rate}; "

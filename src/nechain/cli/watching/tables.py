@@ -137,6 +137,8 @@ class TableWatcher:
         session, source = self._session, None if is_archive(path) else parse(path, self._options)
         if isinstance(source, Table) and source.layout.kind != "spells":
             check_columns(source, self._conditions)
+            if source.infers_direction and self._direction() is not None:
+                source = source.with_layout(directed=self._direction())
             print_notes([reading_note(source)])
             layout, rows = source.layout, events_where(source, self._conditions)
             session.begin(layout.kind, layout.directed, layout.multigraph)
@@ -172,7 +174,11 @@ class TableWatcher:
             self._has_noted = True
             empty = pl.DataFrame(schema=dict.fromkeys(earlier.columns, pl.String))
             print_notes([reading_note(Table(name, empty, earlier.layout, earlier.dialect))])
-        return RowReader(name, self._options, self._conditions, earlier, start)
+        return RowReader(name, self._options, self._conditions, earlier, start, self._direction())
+
+    def _direction(self) -> bool | None:
+        watch = self._session.watch
+        return None if watch is None else watch.stream_type.directed
 
     def _begin_input(self) -> None:
         session = self._session

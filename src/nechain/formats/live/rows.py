@@ -51,7 +51,7 @@ class RowReader:
 
     `earlier` is the reading of the input that this one goes on from, and `start` is where in this
     input the bytes begin. `position` is the place after the rows that have been given, and
-    `reached` is that before the `unread` bytes.
+    `reached` is that before the `unread` bytes. `directed` holds for contacts that do not say.
     """
 
     def __init__(
@@ -61,7 +61,9 @@ class RowReader:
         conditions: Sequence[Condition] = (),
         earlier: Reading | None = None,
         start: Position | None = None,
+        directed: bool | None = None,
     ) -> None:
+        self._directed = directed
         self._name, self._options, self._conditions = name, options, conditions
         self.reading, self._earlier, self.position = earlier, earlier, start
         self.reached = start or TOP
@@ -256,15 +258,16 @@ class RowReader:
             self._use(self._used + mark + start.offset, start.row - 1)
         self._is_at_the_top = False
         if table.infers_direction:
-            table = table.with_layout(directed=self._direction(table))
+            self._directed = self._direction(table)
+            table = table.with_layout(directed=self._directed)
         self.reading = Reading.of(table)
         if self._earlier is None or self._earlier.layout != self.reading.layout:
             yield reading_note(table)
 
-    def _direction(self, opening: Table) -> bool | None:
-        """That of the earlier input, or else the one that all the rows so far show."""
-        if self._earlier is not None:
-            return self._earlier.layout.directed
+    def _direction(self, opening: Table) -> bool:
+        """The one that is known already, or else the one that all the rows so far show."""
+        if self._directed is not None:
+            return self._directed
         ahead = RowReader(self._name, self._options, (), Reading.of(opening), TOP)
         batches = [rows for rows in ahead.feed(self.unread) if isinstance(rows, pl.DataFrame)]
         batches = [rows for rows in batches if not rows.is_empty()]

@@ -7,8 +7,8 @@ import polars as pl
 
 from nechain.formats.steps import concatenated
 from nechain.inference.watch.scoring import LiveScorer
-from nechain.inference.watch.state_file import Parts, nested, within
 from nechain.models.score import Score
+from nechain.support.named_parts import Parts, nested, within
 
 CAPACITY = 1 << 19
 # The model's size is checked each time that this share of its capacity, in rows, has been scored.

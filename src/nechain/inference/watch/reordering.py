@@ -17,7 +17,6 @@ from nechain.history.times import (
     parse_duration,
     unit_seconds,
 )
-from nechain.inference.watch.state_file import Parts, nested, within
 from nechain.inference.watch.watermark import (
     FAR_SPANS,
     HISTOGRAM_CELLS,
@@ -28,6 +27,7 @@ from nechain.inference.watch.watermark import (
 )
 from nechain.support.arrays import Flags, Floats, Ints, record
 from nechain.support.errors import InputError
+from nechain.support.named_parts import Parts, nested, within
 
 _WILD_GAPS = 3
 _DAY_SECONDS = 86_400
@@ -252,7 +252,7 @@ class ReorderBuffer:
             return np.zeros(len(times), np.bool_)
         tomorrow = (time.time() / _DAY_SECONDS + 1) * self._mark.day
         limit = max(tomorrow, clock + max(FAR_SPANS * self._mark.span, self._mark.day))
-        return np.greater(times, limit)
+        return times > float(limit)
 
     def _take(self) -> pl.DataFrame:
         """The rows before the watermark."""

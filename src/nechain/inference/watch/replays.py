@@ -13,8 +13,8 @@ import numpy as np
 import polars as pl
 
 from nechain.formats.steps import concatenated
-from nechain.inference.watch.state_file import Parts
 from nechain.support.arrays import Flags, Ints
+from nechain.support.named_parts import Parts
 
 # The rows of steps that are not over are remembered too, up to the second number.
 _REMEMBERED_ROWS, _MOST_REMEMBERED_ROWS = 1 << 16, 1 << 21

@@ -19,7 +19,6 @@ from nechain.history.history import History, Kind
 from nechain.history.times import Times, from_series, is_dated, to_series
 from nechain.inference.surprise import Model
 from nechain.inference.watch.chain_run import ChainRun
-from nechain.inference.watch.state_file import Parts, nested, within
 from nechain.models.adaptive.clock import stamps_until
 from nechain.models.adaptive.model import Adaptive
 from nechain.models.adaptive.settings import AdaptiveProcess
@@ -27,6 +26,7 @@ from nechain.models.process import Steps
 from nechain.models.score import Score
 from nechain.support.arrays import Ints
 from nechain.support.errors import InputError
+from nechain.support.named_parts import Parts, nested, within
 from nechain.support.wording import counted
 
 

@@ -15,7 +15,7 @@ from nechain.history.history import History
 from nechain.history.shaping import Shaping, windows_of
 from nechain.history.times import from_series, parse_duration, to_series
 from nechain.inference.watch.scoring import StreamType
-from nechain.inference.watch.state_file import Parts
+from nechain.support.named_parts import Parts
 
 # The empty windows of a longer gap are left out, as they are between snapshots.
 _MOST_EMPTY_WINDOWS = 100_000

@@ -4,7 +4,7 @@ import io
 import os
 import zipfile
 import zlib
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
@@ -15,10 +15,8 @@ import polars as pl
 
 from nechain.support.atomic import atomic_write
 from nechain.support.errors import InputError
+from nechain.support.named_parts import Parts
 from nechain.support.versions import check_version
-
-# Each is an array or a frame.
-type Parts = dict[str, Any]
 
 # Version 1 holds a model's records as raw bytes, and version 2 as fields by name.
 FORMAT, VERSION = "nechain watch state", 2
@@ -30,17 +28,6 @@ class _Header(msgspec.Struct):
     format: str
     version: int
     settings: Any = None
-
-
-def nested(name: str, parts: Mapping[str, Any]) -> Parts:
-    """The parts, with `name/` before each key."""
-    return {f"{name}/{key}": part for key, part in parts.items()}
-
-
-def within(name: str, parts: Parts) -> Parts:
-    """The inverse of `nested`."""
-    prefix = f"{name}/"
-    return {key.removeprefix(prefix): part for key, part in parts.items() if key.startswith(prefix)}
 
 
 def write_state(path: str | os.PathLike[str], settings: object, parts: Parts) -> None:

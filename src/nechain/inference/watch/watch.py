@@ -17,6 +17,8 @@ from nechain.history.times import (
     DurationLike,
     format_duration,
     from_series,
+    is_calendar,
+    unit_seconds,
 )
 from nechain.inference.anomalies.monitor import Monitor
 from nechain.inference.anomalies.sequential import WARM_UP
@@ -27,10 +29,10 @@ from nechain.inference.watch.reordering import ReorderBuffer, lateness_in
 from nechain.inference.watch.replays import ReplayFilter
 from nechain.inference.watch.scoring import LiveScorer, StreamType
 from nechain.inference.watch.shaping import LiveShaping, as_plain_values, from_plain_values
-from nechain.inference.watch.state_file import Parts, nested, within
 from nechain.models.adaptive.model import Adaptive
 from nechain.models.adaptive.version_1 import decode_adaptive
 from nechain.support.errors import InputError, ModelError
+from nechain.support.named_parts import Parts, nested, within
 from nechain.support.wording import counted
 
 # Whether contacts are messages or samples takes this many steps to tell.
@@ -159,6 +161,7 @@ class Watch:
             "held_rows": len(self._buffer) + len(self._steps),
             "replayed_rows": self._replays.skipped,
             "lateness_seconds": self._buffer.lateness_seconds,
+            "open_alerts": self._monitor.open_alerts,
             "model_size": self._scorer.size,
         }
 
@@ -185,12 +188,16 @@ class Watch:
         self._replays.expect()
         return update
 
-    def peek(self) -> list[Stretch]:
-        """The alerts that the steps still open raise already. More rows could not undo them."""
+    def peek(self, quiet_seconds: float = 0) -> list[Stretch]:
+        """The alerts that the steps still open raise already. More rows could not undo them.
+
+        With calendar times, the silence is judged too, if no row has come for `quiet_seconds`.
+        """
         if self.stream_type.kind == "snapshots" or not self._scorer.has_started:
             return []
         copy = self._copy()
         alerts = [alert for alert in copy._take_all(_NO_ROWS).alerts if alert.direction == "high"]
+        alerts += copy._wait(quiet_seconds - self._buffer.lateness_seconds)
         return self._announce(self._unannounced(alerts))
 
     def finish(self, unfinished: pl.DataFrame | None = None) -> Update:
@@ -204,6 +211,20 @@ class Watch:
         self._shown = provisional.scores
         self._announce([*update.alerts, *update.ended])
         return update
+
+    def as_baseline(self) -> Self:
+        """A watch for other data, of any time, which judges it by what this one has learnt so far.
+
+        Its idea of what is usual stays frozen.
+        """
+        copy = self._copy()
+        copy._take_all(_NO_ROWS)
+        if not copy._scorer.has_started:
+            raise InputError("a watch that has seen no step cannot be a baseline")
+        copy._start_input(self.shaping)
+        copy.memo, copy.lateness = {}, self.lateness
+        copy._monitor.freeze()
+        return copy
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write the state, whole or not at all."""
@@ -295,21 +316,30 @@ class Watch:
             return 1
         return _OPENING_CONTACTS if self.stream_type.kind == "contacts" else WARM_UP
 
+    def _wait(self, seconds: float) -> list[Stretch]:
+        """The alert, if any, for a silence of so long after the last step."""
+        times = np.array([self.end])
+        if not is_calendar(times) or (units := int(seconds / unit_seconds(times))) <= 0:
+            return []
+        return self._monitor.wait((times + np.array(units, (times - times).dtype))[0])
+
     def _copy(self) -> Self:
         return self._restored(self._settings(), self._parts())
 
     def _unreported(self, update: Update, *, is_final: bool = True) -> Update:
         scores = update.scores
-        # The scores that a version-1 state has shown lack the last column.
-        if len(self._shown) and self._shown.schema.items() <= scores.schema.items():
-            scores = scores.join(self._shown, self._shown.columns, "anti", maintain_order="left")
+        if len(self._shown) and self._shown.schema["time"] == scores.schema.get("time"):
+            # Rounded, since a restored model may add in another order.
+            keys = [pl.col("time"), pl.col("events"), pl.col("bits").round(9)]
+            scores = scores.join(self._shown, keys, "anti", maintain_order="left")
             if is_final:
                 self._shown = self._shown.filter(pl.col("time") > update.scores["time"][-1:])
         alerts, ended = self._unannounced(update.alerts), self._unannounced(update.ended)
         return Update(alerts, scores, update.late, ended)
 
     def _unannounced(self, alerts: list[Stretch]) -> list[Stretch]:
-        return [alert for alert in alerts if _key(alert) not in self._announced]
+        known = set(self._announced)
+        return [alert for alert in alerts if known.isdisjoint([_key(alert), _version_1_key(alert)])]
 
     def _announce(self, alerts: list[Stretch]) -> list[Stretch]:
         self._announced = [*self._announced, *map(_key, alerts)][-_MOST_ANNOUNCED:]
@@ -383,3 +413,7 @@ def _as_text(duration: DurationLike) -> str:
 
 def _key(alert: Stretch) -> str:
     return f"{alert.type} {alert.id}"
+
+
+def _version_1_key(alert: Stretch) -> str:
+    return f"{alert['start']} {alert.direction}" if alert.type == "atypical" else ""
