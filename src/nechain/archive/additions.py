@@ -15,7 +15,7 @@ import polars as pl
 from nechain.archive.blocks.sections import has_state
 from nechain.archive.header import Header
 from nechain.archive.segments import Settings
-from nechain.archive.sources import kept_table, parsed, refuse_loss
+from nechain.archive.sources import history_beside, kept_table, parsed, refuse_loss
 from nechain.archive.tables.rows import continuing, joined_tables
 from nechain.formats import files
 from nechain.formats.columns.roles import Roles
@@ -23,6 +23,7 @@ from nechain.formats.options import ReadOptions
 from nechain.formats.snapshots.series import read_snapshots
 from nechain.formats.source import Rows, Source, naming
 from nechain.formats.tables.delimited import Cells
+from nechain.formats.tables.layout import Layout
 from nechain.formats.tables.parsing import table_of
 from nechain.formats.tables.table import Table
 from nechain.history.history import History
@@ -56,12 +57,15 @@ def name_of(addition: Source | History) -> str:
     return "the history" if isinstance(addition, History) else addition.name
 
 
-def later_history(old: History, addition: Source | History) -> History:
+def later_history(old: History, addition: Source | History, *, keeps_table: bool) -> History:
     """The addition's own history, if it can follow the old one."""
     if isinstance(addition, Table) and addition.layout.strict:
         # On their own, later events may well contradict the state.
         addition = addition.with_layout(strict=False)
-    later = addition if isinstance(addition, History) else addition.history()
+    if isinstance(addition, Table) and keeps_table:
+        later = history_beside(addition)
+    else:
+        later = addition if isinstance(addition, History) else addition.history()
     with naming(name_of(addition)):
         if _summary(later) != _summary(old):
             raise InputError(f"holds {_summary(later)}, but the archive holds {_summary(old)}")
@@ -97,7 +101,8 @@ def table_to_keep(
         raise InputError(f"{table.name}: the lines above its rows would be lost; take them out")
     kept = replace(table, layout=old.layout)
     kept = kept.with_layout(directed=header.directed, strict=table.layout.strict)
-    if kept.layout != table.layout and not kept.events().equals(table.events()):
+    first, second = kept.topology(), table.topology()
+    if first.layout != second.layout and not first.events().equals(second.events()):
         raise InputError(
             f"{table.name}: its rows would mean something else in the archive's table "
             f"({old.how()}); append them in that form, without other reading options"
@@ -108,14 +113,16 @@ def table_to_keep(
     return kept
 
 
-def check_reading(header: Header, old: Sequence[Table], addition: Table) -> None:
-    """Refuse rows that would change what the reader guesses about the whole table.
+def checked_layout(header: Header, old: Sequence[Table], addition: Table) -> Layout:
+    """Refuse rows that would change what the reader guesses about the whole table's events.
 
-    For example, ids that did not overlap may begin to, so that the table reads as bipartite.
+    For example, ids that did not overlap may begin to, so that the table reads as bipartite. More
+    rows may also show which columns hold data, and the layout that comes back has those roles.
     """
     _check_labels([*old, addition])
     stored = vars(header.completing(ReadOptions()))
     stated = ReadOptions(**{name: value for name, value in stored.items() if name in header.stated})
+    layouts = [addition.layout]
 
     def misread(tables: Sequence[Table]) -> dict[str, Any]:
         """The settings that would be guessed otherwise, if that changes the history."""
@@ -124,12 +131,18 @@ def check_reading(header: Header, old: Sequence[Table], addition: Table) -> None
         cells = Cells(
             table.frame, Rows(_LONGER_TABLE), comments=table.comments, original=table.original
         )
-        guess = table_of(cells, table.dialect, stated)
-        if guess.layout == table.layout or (history := guess.history()) == table.history():
+        guess = table_of(cells, table.dialect, stated.for_whole_source())
+        if len(tables) > len(old):
+            layouts.append(addition.layout.with_data_of(guess.layout))
+        if guess.layout.topology() == table.layout.topology():
+            return {}
+        guess, table = guess.topology(), table.topology()
+        if (history := guess.history()) == table.history():
             return {}
         guessed = vars(Header.of(history, guess).completing(ReadOptions()))
         own, other = (msgspec.structs.asdict(each.layout) for each in (table, guess))
-        return _changed(stored, guessed) or _changed(own, other)
+        own_options = stored | {"columns": table.layout.roles}
+        return _changed(own_options, guessed) or _changed(own, other)
 
     def misread_before() -> set[str] | None:
         try:
@@ -143,10 +156,12 @@ def check_reading(header: Header, old: Sequence[Table], addition: Table) -> None
         changes = misread([*old, addition])
     except InputError:
         if misread_before() is None:
-            return
+            return addition.layout
         raise
-    if not changes or (before := misread_before()) is None:
-        return
+    if not changes:
+        return layouts[-1]
+    if (before := misread_before()) is None:
+        return addition.layout
     if names := [name for name in changes if name not in before]:
         found = ", ".join(_keyword(name, changes[name]) for name in names)
         remedy = _START_AFRESH
@@ -158,6 +173,7 @@ def check_reading(header: Header, old: Sequence[Table], addition: Table) -> None
             f"{addition.name}: {_LONGER_TABLE} would be read with {found}, which changes its "
             f"history; {remedy}"
         )
+    return addition.layout
 
 
 def _check_labels(parts: Sequence[Table]) -> None:

@@ -27,11 +27,11 @@ from nechain.archive.decoding import Packed, as_segments, decode_blocks, decode_
 from nechain.archive.decompression import refuse_same_file
 from nechain.archive.header import Header
 from nechain.archive.segments import BLOCK_EVENTS, Segment, Settings, encode_segments
-from nechain.archive.sources import reshapes, storable
+from nechain.archive.sources import reshapes
 from nechain.archive.tables.rows import TableRows, joined_tables
 from nechain.formats import files
 from nechain.formats.options import ReadOptions
-from nechain.formats.reading import split_options
+from nechain.formats.reading import as_asked, split_options
 from nechain.formats.source import Source, naming
 from nechain.formats.tables.table import Table
 from nechain.history.events import (
@@ -43,7 +43,7 @@ from nechain.history.events import (
     TICK_NAME,
 )
 from nechain.history.history import History
-from nechain.history.shaping import Shaping
+from nechain.history.shaping import Shaping, respanned
 from nechain.support.atomic import atomic_write
 from nechain.support.errors import InputError
 
@@ -57,6 +57,8 @@ class _Tail(NamedTuple):
     table: Table | None = None
     # The rows that come just before `table`, to check the reading of the longer table on.
     earlier: tuple[Table, ...] = ()
+    # Whether those and `table` are all the rows.
+    is_whole: bool = True
 
 
 def append(archive: str | os.PathLike[str], source: Any, **options: Any) -> Compressed:
@@ -84,7 +86,7 @@ def append_source(
         raise InputError("only a file can be appended to")
     refuse_same_file(source, archive)
     with _locked(Path(archive)):
-        return _append(Path(archive), source, options, settings)
+        return _append(Path(archive), source, settings.reading(options), settings)
 
 
 @contextmanager
@@ -109,12 +111,16 @@ def _append(path: Path, source: Any, options: ReadOptions, settings: Settings) -
         tail = _decode_tail(header, blocks, settings)
     addition = additions.read_addition(header, source, options)
     table = additions.table_to_keep(header, tail.table, addition, settings)
-    later = additions.later_history(tail.section.history, addition)
-    later = storable(later, topology_only=settings.topology_only)
-    header = msgspec.structs.replace(header, seed=None)
+    later = additions.later_history(tail.section.history, addition, keeps_table=table is not None)
+    later = as_asked(later, options)
+    with naming(additions.name_of(addition)):
+        header = msgspec.structs.replace(header, seed=None).with_data(later)
     if table is not None and tail.table is not None:
         header = header.with_addition(table).with_stated(options)
-        additions.check_reading(header, [*tail.earlier, tail.table], table)
+        layout = additions.checked_layout(header, [*tail.earlier, tail.table], table)
+        if tail.is_whole and header.node_attributes is None:
+            header = header.with_addition(replace(table, layout=layout))
+        table = table.topology()
 
     is_full = tail.section.history.events >= (settings.block_events or BLOCK_EVENTS)
     merges = _is_indivisible(header) or not is_full
@@ -156,7 +162,8 @@ def _decode_tail(header: Header, blocks: list[Packed], settings: Settings) -> _T
         whole = join([segment.section for segment in segments])
         return _Tail(len(blocks), whole, model, joined_tables(tables))
     section = segments[-1].section
-    return _Tail(len(blocks) - starts[-1], section, model, tables[-1], tuple(tables[:-1]))
+    count = len(blocks) - starts[-1]
+    return _Tail(count, section, model, tables[-1], tuple(tables[:-1]), is_whole=first == 0)
 
 
 def _recent_start(blocks: list[Packed]) -> int:
@@ -182,11 +189,20 @@ def _continued(
         built = table.build(table.events())
         history = replace(old, content=built.content, notes=built.notes)
     elif header.kind == "snapshots" and (table is None or table.layout.roles.event is None):
-        history = extended(before, _replacing_graph(old, later)).net()
+        history = extended(before, _replacing_graph(old, later))
+        is_plain = history.edge_data is None
+        history = (
+            history.net() if is_plain else respanned(history, history.lifespans, history.times)
+        )
     elif isinstance(addition, Table) and header.kind != "spells":
         history = extended(before, addition.events(), strict=addition.layout.strict)
     else:
         history = extended(before, _events_of(later, old))
+    if history.multigraph != old.multigraph:
+        raise InputError(
+            "gives a pair edges of two types at once, but the archive holds no multigraph; "
+            "decompress it, and compress it again with --multigraph"
+        )
     section = Section(history, tail.section.restates if merges else len(before.times) > 0)
     rows = None if table is None else TableRows.of(table)
     return Segment(section, rows, tail.model), history.events - before.events
@@ -214,6 +230,11 @@ def _events_of(later: History, old: History) -> pl.DataFrame:
     open_edges = final_state(old).to_frame().filter(event=EVENT_NAMES[ADD_EDGE]).select(pair)
     is_change = pl.col("event").is_in([EVENT_NAMES[ADD_EDGE], EVENT_NAMES[REMOVE_EDGE]])
     absorbed = is_change & pair.is_in(open_edges.to_series().implode())
+    if later.edge_data is not None and frame.select(absorbed.any()).item():
+        raise InputError(
+            "has a spell of an edge that never ends in the archive, so its weight or type would "
+            "be lost; give --topology-only"
+        )
     tick = pl.lit(TICK_NAME, frame.schema["event"])
     return frame.with_columns(
         pl.when(~absorbed).then(pl.col("source", "target")),

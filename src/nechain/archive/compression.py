@@ -18,7 +18,7 @@ from nechain.archive.container import Record, Tag, write_records
 from nechain.archive.decompression import refuse_same_file
 from nechain.archive.header import Header, StoredOptions
 from nechain.archive.segments import BLOCK_EVENTS, Segment, Settings, encode_segments
-from nechain.archive.sources import kept, kept_table, parsed, reshapes
+from nechain.archive.sources import history_beside, kept, kept_table, parsed, reshapes
 from nechain.archive.tables.rows import TableRows
 from nechain.formats import files
 from nechain.formats.options import ReadOptions
@@ -79,8 +79,8 @@ def compress(
 ) -> bytes:
     """The .nec archive of a history, or of anything that `read` takes, with `read`'s options.
 
-    A table is kept with every row, column and value. Other data that the history leaves out is an
-    error, unless `topology_only` says to keep just the history.
+    A table is kept with every row, column and value, and a history with its attributes, weights
+    and types. Any other data is an error, unless `topology_only` says to keep just the events.
 
     model: an `Adaptive` or a chain. By default a simulated history is coded under its own chain,
         and any other under `Adaptive()`.
@@ -133,7 +133,9 @@ def _store(
     settings: Settings,
     can_restart: bool = True,
 ) -> Compressed:
-    if streaming.may_stream(source, options) and not reshapes(shaping):
+    options = settings.reading(options)
+    is_as_read = not reshapes(shaping) and options.node_attributes is None
+    if is_as_read and streaming.may_stream(source, options):
         try:
             with opener() as stream:
                 return _store_batches(source, stream, options, shaping, settings)
@@ -148,7 +150,7 @@ def _store_whole(
     source: Any, stream: BinaryIO, options: ReadOptions, shaping: Shaping, settings: Settings
 ) -> Compressed:
     source = parsed(source, options)
-    history, table = kept(source, shaping, topology_only=settings.topology_only)
+    history, table = kept(source, options, shaping)
     header = Header.of(history, table, StoredOptions.of(source, options)).with_stated(options)
     del source  # Columns that are not kept need not stay in memory.
     if history.events >= 2 * (settings.block_events or BLOCK_EVENTS):
@@ -167,7 +169,7 @@ def _store_batches(
     opening, later = streaming.opening_rows(source, options, rows)
     if later is None:
         return _store_whole(opening, stream, options, shaping, settings)
-    sample = shaping.apply(streaming.first_row(opening).history())
+    sample = shaping.apply(history_beside(streaming.first_row(opening)))
     table = kept_table(opening, topology_only=topology_only)
     header = Header.of(sample, table, StoredOptions.of(opening, options)).with_stated(options)
     result = Compressed(keeps_table=table is not None, notes=[sample.notes[0]])

@@ -27,11 +27,15 @@ _CLUSTER_RECORDS = 32
 
 
 class Packed(NamedTuple):
-    """A block's record, with the table's record before it and the frames after it, if any."""
+    """A block's record, with the table's record before it and the frames after it, if any.
+
+    is_tied: its history needs rows of the table that go with the block before.
+    """
 
     table: bytes | None
     block: bytes
     frames: list[bytes]
+    is_tied: bool = False
 
     def records(self) -> Iterator[Record]:
         """The records again."""
@@ -94,22 +98,25 @@ def in_flight(executor: Executor | None) -> int:
 def within(blocks: Iterable[Packed], start: TimeLike | None, end: TimeLike | None) -> list[Packed]:
     """The blocks that hold the times from `start` to `end`, and the state at `start`."""
     needed: list[Packed] = []
+    is_over = False
     for packed in blocks:
         opening = unpack_part(packed.block, Block).grid.opening
-        if start is not None and steps_before(opening, start):
+        if start is not None and steps_before(opening, start) and not packed.is_tied:
             needed.clear()
-        if not needed or end is None or steps_until(opening, end):
+        is_over = is_over or not (end is None or steps_until(opening, end) or packed.is_tied)
+        is_over = is_over and bool(needed)
+        if not is_over:
             needed.append(packed)
     return needed
 
 
 def _contents(records: Iterator[Record]) -> tuple[Header, Iterator[Packed]]:
     header = Header.from_record(next(records, None))
-    return header, _grouped(records, has_table=header.table is not None)
+    return header, _grouped(records, header)
 
 
-def _grouped(records: Iterator[Record], *, has_table: bool) -> Iterator[Packed]:
-    table, last = None, None
+def _grouped(records: Iterator[Record], header: Header) -> Iterator[Packed]:
+    table, last, has_table = None, None, header.table is not None
     for tag, body in records:
         if tag == Tag.TABLE and has_table and table is None:
             table = body
@@ -118,7 +125,10 @@ def _grouped(records: Iterator[Record], *, has_table: bool) -> Iterator[Packed]:
                 yield last
             elif unpack_part(body, Block).restates:
                 raise damaged("its first block is missing")
-            table, last = None, Packed(table, body, [])
+            is_tied = header.has_data_in_table and (
+                table is None or unpack_part(body, Block).restates
+            )
+            table, last = None, Packed(table, body, [], is_tied)
         elif tag == Tag.FRAME and last is not None and not has_table:
             last.frames.append(body)
         else:

@@ -70,6 +70,8 @@ def decompress_file(
                 # Only the whole of a column shows its type.
                 tables = iter([joined_tables(list(tables))])
             writing.write_tables(tables, output, overwrite=overwrite)
+        elif header.node_attributes or header.has_edge_data:
+            writing.write(_history(header, blocks, executor), output, overwrite=overwrite)
         else:
             decoded = decode_blocks(header, blocks, executor)
             writing.write_pieces(
@@ -121,9 +123,14 @@ def _source(header: Header, blocks: Iterable[Packed], name: str, options: ReadOp
         return Built(name, _history(header, blocks), "archive")
     table = joined_tables(list(_tables(header, blocks)))
     cells = Cells(table.frame, Places(name), comments=table.comments, original=table.original)
+    dialect, layout = header.table.dialect, header.table.layout
     if _agrees(options, header):
-        return table_of(cells, header.table.dialect, options, header.table.layout)
-    return table_of(cells, header.table.dialect, header.completing(options))
+        table = table_of(cells, dialect, options, layout)
+    else:
+        table = table_of(cells, dialect, header.completing(options).for_whole_source())
+        table = table if options.columns or layout.weighted else table.with_layout(weighted=False)
+    nodes = header.node_attributes
+    return table if nodes is None else replace(table, node_values=(nodes.frame(),))
 
 
 def _agrees(options: ReadOptions, header: Header) -> bool:
@@ -134,12 +141,21 @@ def _agrees(options: ReadOptions, header: Header) -> bool:
         or value is stated[name]
         or (isinstance(value, str | float) and value == stated[name])
         for name, value in vars(options).items()
+        if name not in ("node_attributes", "topology_only")
     )
 
 
 def _history(header: Header, blocks: Iterable[Packed], executor: Executor | None = None) -> History:
-    sections = [block.section for block in decode_blocks(header, blocks, executor)]
-    return header.with_resumptions(join(sections).history)
+    decoded = list(decode_blocks(header, blocks, executor))
+    history = join([block.section for block in decoded]).history
+    if header.table is not None and header.has_data_in_table:
+        table = joined_tables(list(decode_rows(header.table, decoded, executor)))
+        table = table.with_layout(directed=header.directed, strict=False)
+        built = table.build(table.events())
+        history = replace(history, content=built.content, multigraph=built.multigraph)
+    if header.node_attributes is not None:
+        history = history.with_known_attributes(header.node_attributes.frame())
+    return header.with_resumptions(history)
 
 
 def _tables(

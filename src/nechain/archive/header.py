@@ -7,6 +7,7 @@ import msgspec
 
 from nechain.archive.coders.structs import Named, pack_description, unpack_description
 from nechain.archive.container import Record, Tag, damaged
+from nechain.archive.node_attributes import StoredAttributes
 from nechain.formats.options import ReadOptions
 from nechain.formats.source import Source
 from nechain.formats.tables.dialect import SEPARATOR_NAMES, Dialect
@@ -83,6 +84,9 @@ class Header(Named, frozen=True):
     reading: StoredOptions | None = None
     # With a table: the reading options that the caller gave, as opposed to those that were guessed.
     stated: tuple[str, ...] = ()
+    node_attributes: StoredAttributes | None = None
+    # Without a table: whether any block has weights or types.
+    has_edge_data: bool = False
 
     @classmethod
     def of(
@@ -100,7 +104,7 @@ class Header(Named, frozen=True):
             tuple(map(format_time, history.resumptions)),
             None if table is None else TableHeader.of(table),
             reading if table is None and reading != StoredOptions() else None,
-        )
+        ).with_data(history)
 
     @classmethod
     def from_record(cls, record: Record | None) -> Header:
@@ -108,6 +112,19 @@ class Header(Named, frozen=True):
         if record is None or record.tag != Tag.HEADER:
             raise damaged("it has no header")
         return unpack_description(record.body, cls)
+
+    @property
+    def has_data_in_table(self) -> bool:
+        """Whether the history takes weights, types or attributes from the kept table."""
+        return self.table is not None and bool(self.table.layout.data_columns)
+
+    def with_data(self, history: History) -> Header:
+        """This header once the archive also has a history's attributes, weights and types."""
+        return msgspec.structs.replace(
+            self,
+            node_attributes=StoredAttributes.of(history, self.node_attributes),
+            has_edge_data=self.has_edge_data or history.edge_data is not None,
+        )
 
     def with_interval(self, history: History) -> Header:
         """This header with a history's sampling interval, which one block alone might not show."""

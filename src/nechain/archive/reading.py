@@ -35,8 +35,10 @@ def read_shaped(source: Any, options: ReadOptions, shaping: Shaping) -> History:
     """Read a history, and shape it."""
     if not is_archive(source):
         return shaping.apply(reading.read_history(source, options))
-
-    return read_archive(source, options, shaping)
+    if options.node_attributes is not None:
+        # The table names the nodes as the archive does, so it comes before any shaping.
+        return shaping.apply(reading.as_asked(read_archive(source, options, Shaping()), options))
+    return reading.as_asked(read_archive(source, options, shaping), options)
 
 
 def is_archive(source: Any) -> bool:

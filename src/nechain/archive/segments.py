@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Executor
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from itertools import chain
 from typing import Any, NamedTuple
@@ -11,6 +11,7 @@ import numpy as np
 
 from nechain.archive.blocks.block import Section, decode_block, encode_block
 from nechain.archive.blocks.codecs import Chain, Model
+from nechain.archive.blocks.edge_data import without_edge_data
 from nechain.archive.blocks.sections import cut
 from nechain.archive.container import Record, Tag
 from nechain.archive.decoding import in_flight
@@ -18,6 +19,7 @@ from nechain.archive.header import Header, TableHeader
 from nechain.archive.model_choice import best_on_sample, default_model, own_chain
 from nechain.archive.tables.pages import encode_table
 from nechain.archive.tables.rows import TableRows
+from nechain.formats.options import ReadOptions
 from nechain.models.adaptive.model import Adaptive
 from nechain.support import progress
 from nechain.support.errors import ArchiveError, InputError, ModelError, NechainError
@@ -44,6 +46,10 @@ class Settings:
         """The settings among some keywords, and the other keywords."""
         own = {name: options[name] for name in options.keys() & cls.__dataclass_fields__.keys()}
         return cls(**own), {name: value for name, value in options.items() if name not in own}
+
+    def reading(self, options: ReadOptions) -> ReadOptions:
+        """The options with which to read a source that is to be stored."""
+        return replace(options, topology_only=self.topology_only)
 
     def __post_init__(self) -> None:
         if not isinstance(self.model, Model | None):
@@ -85,7 +91,9 @@ def encode_segments(
 
 
 def _jobs(header: Header, settings: Settings, segment: Segment) -> Iterator[_Job]:
-    section, rows, _ = segment
+    # The header has the node attributes.
+    section = segment.section._replace(history=segment.section.history.without_node_attributes())
+    rows = segment.rows
     model = _first_choice(segment, settings)
     fallback = None if settings.model else default_model(section.history, fast=settings.fast)
     table_job = partial(_table_job, header.table, settings.verify)
@@ -139,7 +147,7 @@ def _block(
 ) -> bytes:
     try:
         if model is None and fallback is not None:
-            model = best_on_sample(section.history, fallback)
+            model = best_on_sample(without_edge_data(section.history), fallback)
         assert model is not None
         body = encode_block(section, model)
     except ModelError:
@@ -148,5 +156,7 @@ def _block(
         body = encode_block(section, fallback)
     if verify:
         # The block's digest was taken from the input, and decoding checks it.
-        decode_block(header, body)
+        decoded = decode_block(header, body).history
+        if section.history.edge_data is not None and decoded != section.history:
+            raise ArchiveError("weights or types come back changed")
     return body

@@ -6,13 +6,14 @@ from typing import Any, NamedTuple
 from nechain.archive.decompression import parse_archive
 from nechain.archive.reading import is_archive
 from nechain.formats.options import ReadOptions
-from nechain.formats.reading import parse
+from nechain.formats.reading import as_asked, parse
 from nechain.formats.source import Source
 from nechain.formats.tables.table import Table
+from nechain.history.edge_data import SCHEMA
 from nechain.history.history import History
 from nechain.history.shaping import Shaping
 from nechain.support.errors import InputError
-from nechain.support.wording import listed, quoted
+from nechain.support.wording import quoted
 
 
 class Kept(NamedTuple):
@@ -29,22 +30,33 @@ def parsed(source: Any, options: ReadOptions) -> Source | History:
     return parse_archive(source, options) if is_archive(source) else parse(source, options)
 
 
-def kept(source: Source | History, shaping: Shaping, *, topology_only: bool) -> Kept:
+def kept(source: Source | History, options: ReadOptions, shaping: Shaping) -> Kept:
     """The shaped history, and the table unless the history no longer matches its rows."""
     if isinstance(source, History):
-        return Kept(shaping.apply(storable(replace(source, notes=()), topology_only=topology_only)))
+        return Kept(shaping.apply(as_asked(replace(source, notes=()), options)))
+    topology_only = bool(options.topology_only)
     table = kept_table(source, topology_only=topology_only, reshaped=reshapes(shaping))
-    return Kept(shaping.apply(storable(source.history(), topology_only=topology_only)), table)
+    if table is None:
+        return Kept(shaping.apply(as_asked(source.history(), options)))
+    history = as_asked(history_beside(table), options)
+    if options.node_attributes is not None and table.layout.roles.attributes:
+        names = as_asked(table.history(), options).data_names
+        table = table.with_attributes_only(set(names) - set(history.data_names))
+    return Kept(shaping.apply(history), table)
 
 
-def storable(history: History, *, topology_only: bool) -> History:
-    """The history without its attributes, weights and types. To lose them unasked is an error."""
-    if history.data_names and not topology_only:
-        raise InputError(
-            f"the attributes {listed(history.data_names)} would be lost; give --topology-only "
-            "(topology_only=True) to keep just the history"
-        )
-    return history.topology()
+def history_beside(table: Table) -> History:
+    """What the blocks hold beside a kept table: its history, read without the table's own data.
+
+    A reader rebuilds the whole history from the rows, so the data take no room twice.
+    """
+    roles = table.layout.data_columns
+    if not roles.keys() & SCHEMA.keys() or table.layout.kind == "contacts":
+        return table.history_of(table.topology().events())
+    # Weights may show the direction, and types may make right what would else be a contradiction.
+    whole = table.history()
+    plain = table.topology().with_layout(directed=whole.directed, strict=False)
+    return replace(plain.build(table.topology().events()), notes=whole.notes)
 
 
 def kept_table(source: Source, *, topology_only: bool, reshaped: bool = False) -> Table | None:

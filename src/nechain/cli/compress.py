@@ -28,7 +28,6 @@ def compress(
     /,
     *,
     output: Annotated[str | None, OUTPUT] = None,
-    topology_only: Switch = False,
     fast: Switch = False,
     model: Path | None = None,
     append: Switch = False,
@@ -41,6 +40,8 @@ def compress(
 ) -> None:
     """Store a history in a .nec archive. A table keeps every row, column and value.
 
+    With --topology-only, just the times, labels and events are kept.
+
     Example: nechain compress contacts.csv -o contacts.nec
 
     Parameters
@@ -48,9 +49,6 @@ def compress(
     output
         The archive to write, or - for standard output. The default is DATA with .nec added, or
         standard output if DATA is -.
-    topology_only
-        Keep just the history (times, labels and events), without other columns or the order of
-        simultaneous events.
     fast
         Use a simpler model, which is much faster and compresses less.
     model
@@ -67,7 +65,7 @@ def compress(
     chain = None if model is None else load(model)
     reading, shaping = options.reading(), options.shaping()
     with parallel.executor() as executor:
-        settings = Settings(chain, fast, topology_only, verify, block_events, executor)
+        settings = Settings(chain, fast, options.topology_only, verify, block_events, executor)
         if append:
             result = append_source(output, data, reading, shaping, settings)
         else:

@@ -9,8 +9,10 @@ from nechain.cli.common.output import (
     JsonFlag,
     check_json_is_alone,
     print_json,
+    print_notes,
 )
-from nechain.formats.writing import check_name, write
+from nechain.formats.writing import check_name, unwritten, write
+from nechain.support.wording import listed
 
 
 def convert(
@@ -36,5 +38,7 @@ def convert(
     check_name(output)
     history = load(data, options)
     write(history, output, overwrite=force)
+    if lost := unwritten(history, output):
+        print_notes([f"{output} cannot hold {listed(lost)}; a table or GEXF can"])
     if json:
         print_json({"output": output, "nodes": history.nodes, "events": history.events})

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Collection
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 from nechain.formats.columns.roles import GivenColumns
@@ -13,7 +13,11 @@ from nechain.support.errors import InputError
 
 @dataclass(frozen=True, kw_only=True)
 class ReadOptions:
-    """The options of `read` that decide how a source becomes a history."""
+    """The options of `read` that decide how a source becomes a history.
+
+    topology_only: whether to leave out node attributes, weights and types. With None, a source
+        that is read whole has them, and a stream, whose rows are only scored, does not.
+    """
 
     kind: Kind | None = None
     columns: GivenColumns | None = None
@@ -24,6 +28,8 @@ class ReadOptions:
     time_format: str | None = None
     min_weight: float | None = None
     node_table: Any = None
+    node_attributes: Any = None
+    topology_only: bool | None = None
     node_key: str | None = None
     name_pattern: str | None = None
     sheet: str | None = None
@@ -35,6 +41,17 @@ class ReadOptions:
             raise InputError(f"kind must be one of {', '.join(KINDS)}, not {self.kind!r}")
         if self.min_weight is not None and math.isnan(self.min_weight):
             raise InputError("--min-weight must be a number")
+        if self.topology_only and self.node_attributes is not None:
+            raise InputError("give --node-attributes or --topology-only, not both")
+
+    def for_whole_source(self) -> ReadOptions:
+        """These options, taking attributes, weights and types unless they say not to."""
+        return replace(self, topology_only=bool(self.topology_only))
+
+    @property
+    def takes_data(self) -> bool:
+        """Whether a table's node attributes, weights and types are read."""
+        return self.topology_only is False
 
     def direction(self, name: str, stated: Collection[bool]) -> bool | None:
         """The caller's direction, or else the one that all the parts of a source state."""

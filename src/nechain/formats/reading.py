@@ -18,6 +18,7 @@ from nechain.formats.tables.data_frames import frame_cells
 from nechain.formats.tables.delimited import Cells
 from nechain.formats.tables.dialect import Dialect
 from nechain.formats.tables.large import read_if_large
+from nechain.formats.tables.node_attributes import with_attribute_table
 from nechain.formats.tables.node_spells import with_node_spells
 from nechain.formats.tables.parsing import cells_of, table_of
 from nechain.formats.tables.table import Table
@@ -68,6 +69,9 @@ def read(
     bipartite: whether a table's sources and targets are different nodes even where ids are equal.
     time_format: a strptime pattern, or "unix" (also "unix_ms", "unix_us" and "unix_ns").
     node_table: a path or a frame of node, start and end, to go with a table of spells.
+    node_attributes: a path or a frame whose first column is the node, and whose others are its
+        attributes.
+    topology_only: leave out node attributes, edge weights and edge types.
     node_key: the attribute that identifies a node in a graph file, or "id".
     name_pattern: where the time is in a snapshot's name, such as "net-%d.%m.%Y" or "step{}".
     sheet: the sheet of a workbook.
@@ -91,14 +95,23 @@ def split_options(**options: Any) -> tuple[ReadOptions, Shaping]:
 
 
 def read_history(source: Any, options: ReadOptions) -> History:
-    """The history of `parse`, in less memory where the source allows it."""
+    """The history of a source and of its node attributes, in little memory where that can be."""
+    options = options.for_whole_source()
     history = read_if_large(source, options) if isinstance(source, str | os.PathLike) else None
-    return parse(source, options).history() if history is None else history
+    return as_asked(parse(source, options).history() if history is None else history, options)
+
+
+def as_asked(history: History, options: ReadOptions) -> History:
+    """A source's history with the node attributes that the options add, or with no data at all."""
+    if options.topology_only:
+        return history.topology()
+    return with_attribute_table(history, options.node_attributes)
 
 
 def parse(source: Any, options: ReadOptions) -> Source:
     """Parse a source, keeping the data that its history leaves out."""
     parsed: Source
+    options = options.for_whole_source()
     if isinstance(source, str | os.PathLike):
         parsed = _parse_path(source, options)
     elif isinstance(source, History):

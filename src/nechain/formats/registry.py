@@ -18,7 +18,6 @@ from nechain.formats.source import Source
 from nechain.formats.tables.data_frames import parquet_cells
 from nechain.formats.tables.delimited import Cells
 from nechain.formats.tables.json_rows import is_json, json_file_cells
-from nechain.formats.tables.workbook import read_workbook
 from nechain.formats.xml import xml_format
 from nechain.history.history import History
 from nechain.support.errors import InputError
@@ -37,7 +36,7 @@ _OTHER_GRAPH_TEXT = re.compile(
 class Format:
     """A file format. `suffixes` are the extensions under which it is written.
 
-    Delimited text has no reader here, since its dialect must be found first.
+    Delimited text and workbooks have no reader here, since their header must be found first.
     """
 
     recognises: Callable[[File], bool]
@@ -59,11 +58,7 @@ PARQUET = Format(
     (".parquet",),
     read_cells=lambda file, _: parquet_cells(file),
 )
-WORKBOOK = Format(
-    lambda file: file.data.startswith((ZIP_MAGIC, _OLD_WORKBOOK_MAGIC)),
-    (".xlsx",),
-    read_cells=lambda file, options: read_workbook(file, options.sheet),
-)
+WORKBOOK = Format(lambda file: file.data.startswith((ZIP_MAGIC, _OLD_WORKBOOK_MAGIC)), (".xlsx",))
 STATIC_GRAPH = Format(
     is_graph_file,
     read_history=_refusal(

@@ -9,6 +9,7 @@ import polars as pl
 
 from nechain.formats import files, registry
 from nechain.formats.columns.cells import unguarded
+from nechain.formats.columns.roles import ENDS
 from nechain.formats.registry import HISTORY_SUFFIXES, SEPARATORS, TABLE_SUFFIXES
 from nechain.formats.source import naming
 from nechain.formats.tables.metadata import LIFETIME_COLUMN
@@ -16,6 +17,7 @@ from nechain.formats.tables.table import Table
 from nechain.formats.tables.writing import output, table_writer
 from nechain.history.building.frames import to_frame
 from nechain.history.history import History
+from nechain.history.node_attributes import NODE
 from nechain.history.times import format_duration
 from nechain.support.errors import InputError
 
@@ -26,7 +28,7 @@ def write(history: History, path: str | os.PathLike[str], *, overwrite: bool = T
     """Write a history in the format that the name gives, or as CSV to "-" (standard output).
 
     The formats are .csv, .tsv, .jsonl, .parquet, .xlsx, .gexf and .dgs; add .gz, .bz2, .xz or .zst
-    to compress. The file appears whole or not at all.
+    to compress. The file appears whole or not at all. DGS holds no attributes, weights or types.
     """
     check_name(path)
     if not len(history.times):
@@ -53,7 +55,7 @@ def write_pieces(
     pieces: Iterable[History], path: str | os.PathLike[str], *, overwrite: bool = True
 ) -> None:
     """Write the events of histories that follow one another as one table, holding one at a time."""
-    markers = None
+    markers, is_typed = None, registry.named_by(path) is registry.PARQUET
     with table_writer(path, overwrite=overwrite) as writer:
         for history in pieces:
             markers = marker_columns(history) if markers is None else markers
@@ -65,7 +67,28 @@ def write_pieces(
                 data = None if data is None else data.slice(row, len(table.event))
                 row += len(table.event)
                 frame = to_frame(table, times, history.labels, history.zoned, data)
+                if history.node_data is not None:
+                    frame = _with_node_attributes(frame, history, is_typed=is_typed)
                 writer.write(frame.with_columns(markers))
+
+
+def _with_node_attributes(frame: pl.DataFrame, history: History, *, is_typed: bool) -> pl.DataFrame:
+    """Events with the columns source:NAME and target:NAME for each node attribute."""
+    table = history.node_attributes
+    if not is_typed:
+        table = table.with_columns(c.cast(pl.String) for c in table if c.dtype.is_temporal())
+    sides = [
+        frame.select(pl.col(end).alias(NODE))
+        .join(table, NODE, how="left", maintain_order="left")
+        .select(pl.exclude(NODE).name.prefix(f"{end}:"))
+        for end in ENDS
+    ]
+    return frame.hstack([column for pair in zip(*sides, strict=True) for column in pair])
+
+
+def unwritten(history: History, path: str | os.PathLike[str]) -> list[str]:
+    """The node attributes, weights and types that a file of this name cannot hold."""
+    return history.data_names if registry.named_by(path) is registry.DGS else []
 
 
 def marker_columns(history: History) -> list[pl.Expr]:

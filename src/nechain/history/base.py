@@ -12,6 +12,7 @@ import polars as pl
 from nechain.history import contacts, edge_data
 from nechain.history.content import Content, Kind, Stored
 from nechain.history.events import CONTACT, EventTable
+from nechain.history.node_attributes import without_mentions
 from nechain.history.spans import Lifespans, lifespans
 from nechain.history.times import FOREVER, DurationLike, Times, format_time, parse_duration
 lazy from nechain.history.building.net_changes import LiveGraph
@@ -123,6 +124,13 @@ class BaseHistory:
         """This history with contacts that last so long as edges: "20s", a number or "forever"."""
         duration = None if lifetime is None else parse_duration(lifetime, self.times)
         return replace(self, lifetime=duration)
+
+    def without_mentions_of(self, labels: pl.Series) -> Self:
+        """This history without the values of node attributes that name any of some nodes."""
+        if self.node_data is None:
+            return self
+        data = edge_data.without_empty_columns(without_mentions(self.node_data, labels))
+        return replace(self, content=replace(self._stored(), node_data=data))
 
     def net(self) -> Self:
         """The same steps and codes, each step holding only its net change.

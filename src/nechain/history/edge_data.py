@@ -6,6 +6,7 @@ addition in one step, which net form cancels.
 """
 
 from collections import defaultdict
+from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -51,6 +52,15 @@ class MatchedRemovals(NamedTuple):
 def gathered(data: pl.DataFrame, rows: Ints) -> pl.DataFrame:
     """Some rows of the data, with nulls for NO_DATA."""
     return data.select(pl.all().gather(pl.Series(rows).cast(pl.UInt32, strict=False)))
+
+
+def concatenated(parts: Sequence[tuple[pl.DataFrame | None, int]]) -> pl.DataFrame | None:
+    """The data of consecutive tables, each given with its number of rows."""
+    if all(data is None for data, _ in parts):
+        return None
+    blank = pl.DataFrame(schema=SCHEMA)
+    frames = [blank.clear(rows) if data is None else data for data, rows in parts]
+    return without_empty_columns(pl.concat([blank, *frames], how="diagonal"))
 
 
 def without_empty_columns(data: pl.DataFrame | None) -> pl.DataFrame | None:

@@ -81,9 +81,28 @@ class History(BaseHistory):
         if no row matches a node, or if two rows give a node different values.
         """
         columns, notes = node_attributes.for_labels(pl.DataFrame(table), self.labels)
+        return self._with_node_columns(columns).noted(*notes)
+
+    def with_known_attributes(self, table: pl.DataFrame) -> History:
+        """`with_node_attributes` for a table that has a row at most for each `node`, as text.
+
+        It may lack some nodes, or all, and no note says so.
+        """
+        nodes = self.labels.cast(pl.String).to_frame(node_attributes.NODE)
+        columns = nodes.join(table, node_attributes.NODE, how="left", maintain_order="left")[:, 1:]
+        return self._with_node_columns(columns.get_columns())
+
+    def _with_node_columns(self, columns: list[pl.Series]) -> History:
         data = self.node_attributes.with_columns(columns).drop(node_attributes.NODE)
-        content = replace(self._stored(), node_data=data if data.width else None)
-        return replace(self, content=content).noted(*notes)
+        return replace(
+            self, content=replace(self._stored(), node_data=data if data.width else None)
+        )
+
+    def without_node_attributes(self) -> History:
+        """This history with only its edges' weights and types."""
+        if self.node_data is None:
+            return self
+        return replace(self, content=replace(self._stored(), node_data=None))
 
     def topology(self) -> History:
         """This history without its node attributes, edge weights and edge types."""

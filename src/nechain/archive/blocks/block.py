@@ -8,14 +8,17 @@ import msgspec
 import numpy as np
 from numpy.typing import NDArray
 
-from nechain.archive.blocks import codecs
+from nechain.archive.blocks import codecs, edge_data
 from nechain.archive.blocks.codecs import Context, Model
+from nechain.archive.blocks.edge_data import EdgeData
 from nechain.archive.blocks.labels import in_label_order, label_order
 from nechain.archive.blocks.pieces import Piece, PieceReader, PieceWriter, StepsToCode
 from nechain.archive.coders.structs import Named, Part, pack_part, unpack_part
 from nechain.archive.container import Whole, damaged
 from nechain.archive.header import Header
 from nechain.history.building.net_changes import LiveGraph
+from nechain.history.content import Content
+from nechain.history.edge_data import concatenated
 from nechain.history.events import EventTable, inverse, joined
 from nechain.history.history import History, Stored
 from nechain.history.labels import LabelCoder
@@ -52,6 +55,7 @@ class BlockFields(Named, frozen=True):
     """A block's fields that are stored by name. `codec` is an id in `codecs.CODECS`."""
 
     codec: Annotated[int, msgspec.Meta(ge=1)] | None = None
+    edge_data: EdgeData | None = None
 
 
 class Block(Part, frozen=True):
@@ -78,7 +82,10 @@ class Section(NamedTuple):
 
 def encode_block(section: Section, model: Model) -> bytes:
     """The body of a block's record."""
-    history = in_label_order(section.history)
+    history, data = section.history, None
+    if history.edge_data is not None:
+        history, data = edge_data.split_off(history)
+    history = in_label_order(history)
     rising = isinstance(model, Adaptive) and _is_rising(history)
     history = replace(history, directed=False) if rising else history
     exact, net = history.table, history.net().table
@@ -88,11 +95,18 @@ def encode_block(section: Section, model: Model) -> bytes:
         exact = net
     steps = StepsToCode(history.times, exact, net, history.labels)
     grid = codecs.grid_for(model, history.times)
-    return start_block(Section(history, section.restates), steps, model, grid, rising=rising)[0]
+    section = Section(history, section.restates)
+    return start_block(section, steps, model, grid, rising=rising, data=data)[0]
 
 
 def start_block(
-    section: Section, steps: StepsToCode, model: Model, grid: TimeGrid, *, rising: bool = False
+    section: Section,
+    steps: StepsToCode,
+    model: Model,
+    grid: TimeGrid,
+    *,
+    rising: bool = False,
+    data: EdgeData | None = None,
 ) -> tuple[bytes, PieceWriter]:
     """A block's body, and the writer of any frames that follow it."""
     history = section.history
@@ -104,7 +118,7 @@ def start_block(
     first = int(grid.stamps(steps.times[:1]).sum())
     stored = msgspec.convert([first, TIME_TYPES.index(dtype), spacing, phase, decimals], Grid)
     piece = writer.write(steps)
-    block = Block(section.restates, description, stored, piece, rising, BlockFields(codec_id))
+    block = Block(section.restates, description, stored, piece, rising, BlockFields(codec_id, data))
     return pack_part(block), writer
 
 
@@ -131,9 +145,14 @@ def decode_block(header: Header, body: bytes, frames: Sequence[bytes] = ()) -> S
     first, reader = open_block(header, block)
     later = [in_use(reader.read(unpack_part(frame, Piece))) for frame in frames]
     content = joined_content([first, *later])
+    history = header.history(content)
     if not content.is_net:
         _check_consistent(header, content)
-    return Section(header.history(content), block.restates)
+    if (data := block.named.edge_data) is not None:
+        history = edge_data.put_back(history, data)
+        if data.renewal_count:
+            _check_consistent(header, history.content)
+    return Section(history, block.restates)
 
 
 def in_use(content: Stored) -> Stored:
@@ -154,7 +173,8 @@ def joined_content(parts: Sequence[Stored]) -> Stored:
     codes = [coder.codes(part.labels) for part in parts]
     final, labels = coder.in_label_order()
     tables = [part.table.recoded(final[own]) for part, own in zip(parts, codes, strict=True)]
-    return Stored(joined(tables), times, labels)
+    data = concatenated([(part.edge_data, len(part.table.event)) for part in parts])
+    return Stored(joined(tables), times, labels, edge_data=data)
 
 
 def check_times(parts: Sequence[Times]) -> Times:
@@ -181,7 +201,7 @@ def _arrays(table: EventTable) -> list[NDArray[Any]]:
     return [table.offsets, table.event, table.source, table.target]
 
 
-def _check_consistent(header: Header, content: Stored) -> None:
+def _check_consistent(header: Header, content: Content) -> None:
     """Check that the events are possible. A codec guarantees that, but a residual does not."""
     if not content.table.only_contacts():
         graph = LiveGraph(directed=header.directed, multigraph=header.multigraph)

@@ -8,11 +8,14 @@ import polars as pl
 
 from nechain.archive import container
 from nechain.archive.blocks.block import Section, joined_content
+from nechain.archive.coders.rows import sort_order
+from nechain.history import edge_data
 from nechain.history.building.frames import EVENT_TYPE
 from nechain.history.building.net_changes import LiveGraph
+from nechain.history.content import renumbered
 from nechain.history.events import ADD_EDGE, CONTACT, EVENT_NAMES, EventTable, joined
 from nechain.history.history import History, Stored
-from nechain.history.labels import in_order_seen
+from nechain.history.times import Times
 
 # A block holds at least this many times the rows that restate its graph.
 RESTATING_SHARE = 10
@@ -33,7 +36,11 @@ def cut(section: Section, block_events: int) -> Iterator[Section]:
             return
         steps, restates = table.between(first, stop), opening is not None
         whole = steps if opening is None else joined([opening, steps])
-        part = _like(history, Stored(whole, history.times[first - restates : stop], history.labels))
+        data = _data_between(history, first, stop)
+        if opening is not None:
+            restated_data = _live_data(history, first, opening)
+            data = edge_data.concatenated([(restated_data, restated), (data, len(steps.event))])
+        part = _like(history, whole, history.times[first - restates : stop], data)
         yield Section(part, restates or (first == 0 and section.restates))
         if stop == table.step_count:
             return
@@ -55,7 +62,7 @@ def join(sections: Sequence[Section]) -> Section:
 def between(history: History, first: int, stop: int) -> History:
     """Some steps with only their own labels. They may need the steps before to make sense."""
     table = history.table.between(first, stop)
-    return _like(history, Stored(table, history.times[first:stop], history.labels))
+    return _like(history, table, history.times[first:stop], _data_between(history, first, stop))
 
 
 def own_steps(section: Section) -> History:
@@ -72,7 +79,8 @@ def final_state(history: History) -> History:
     """One step, at a history's last time, that builds the graph that it leaves."""
     graph = LiveGraph(directed=history.directed, multigraph=history.multigraph)
     graph.feed(history.table)
-    return _like(history, Stored(graph.restated(), history.times[-1:], history.labels))
+    table = graph.restated()
+    return _like(history, table, history.times[-1:], _live_data(history, len(history.times), table))
 
 
 def no_steps(history: History) -> History:
@@ -96,7 +104,7 @@ def extended(before: History, events: pl.DataFrame, *, strict: bool = False) -> 
         multigraph=before.multigraph,
         strict=strict,
     )
-    return replace(before, content=built.content, notes=built.notes)
+    return replace(before, content=built.content, multigraph=built.multigraph, notes=built.notes)
 
 
 def _only(event: int) -> pl.Expr:
@@ -112,11 +120,31 @@ def _block_end(table: EventTable, first: int, events: int) -> int:
     return min(stop, first + container.BLOCK_STEPS - 1)
 
 
-def _like(history: History, content: Stored) -> History:
-    table, labels = in_order_seen(content.table, content.labels)
-    return replace(history, content=Stored(table, content.times, labels))
+def _like(history: History, table: EventTable, times: Times, data: pl.DataFrame | None) -> History:
+    return replace(history, content=renumbered(table, times, history.labels, data))
+
+
+def _data_between(history: History, first: int, stop: int) -> pl.DataFrame | None:
+    data, offsets = history.edge_data, history.table.offsets
+    return None if data is None else data[int(offsets[first]) : int(offsets[stop])]
+
+
+def _live_data(history: History, step: int, restated: EventTable) -> pl.DataFrame | None:
+    """The data of the rows that restate the graph just before a step."""
+    if history.edge_data is None:
+        return None
+    edges = history.lifespans.edges.oriented(history.directed)
+    edges = edges.take((edges.start < step) & (edges.end >= step))
+    assert edges.data_row is not None
+    restated = restated.oriented(history.directed)
+    added = np.flatnonzero(restated.event == ADD_EDGE)
+    added = added[sort_order([restated.source[added], restated.target[added]])]
+    rows = np.full(len(restated.event), edge_data.NO_DATA)
+    rows[added] = edges.data_row[sort_order([edges.source, edges.target, edges.data_row])]
+    return edge_data.gathered(history.edge_data, rows)
 
 
 def _content(history: History, first: int) -> Stored:
     table = history.table.between(first, len(history.times))
-    return Stored(table, history.times[first:], history.labels)
+    data = _data_between(history, first, len(history.times))
+    return Stored(table, history.times[first:], history.labels, edge_data=data)

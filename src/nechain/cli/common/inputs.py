@@ -23,7 +23,7 @@ def input_files(arguments: Mapping[str, Any]) -> Iterator[Source]:
         given = arguments.get(name)
         yield from given if isinstance(given, tuple) else [given]
     if options := arguments.get("options"):
-        yield options.node_table
+        yield from (options.node_table, options.node_attributes)
         for text in (options.nodes, options.rename):
             if text is not None and text.startswith("@"):
                 yield text[1:]

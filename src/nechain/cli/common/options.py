@@ -65,8 +65,8 @@ class DataOptions:
         str | None,
         _reading(
             "The role of each column in order, such as time,source,target (_ skips one; also "
-            "event, start, end, weight, clock, censored, increment), or role=name pairs "
-            "such as time=sent."
+            "event, start, end, weight, edge_type, clock, censored, increment, and source:NAME or "
+            "target:NAME for a node attribute), or role=name pairs such as time=sent."
         ),
     ] = None
     directed: Annotated[bool, _reading("Edges have a direction.")] = False
@@ -85,6 +85,13 @@ class DataOptions:
     node_table: Annotated[
         Path | None, _reading("A table of node, start and end, to go with a table of spells.")
     ] = None
+    node_attributes: Annotated[
+        Path | None,
+        _reading("A table whose first column is the node, the rest its attributes."),
+    ] = None
+    topology_only: Annotated[
+        bool, _reading("Leave out node attributes, weights, types and all other columns.")
+    ] = False
     node_key: Annotated[
         str | None, _reading("The attribute that identifies a node in GraphML, GML or GEXF, or id.")
     ] = None
@@ -130,6 +137,8 @@ class DataOptions:
             time_format=self.time_format,
             min_weight=self.min_weight,
             node_table=self.node_table,
+            node_attributes=self.node_attributes,
+            topology_only=self.topology_only or None,
             node_key=self.node_key,
             name_pattern=self.name_pattern,
             sheet=self.sheet,

@@ -9,6 +9,7 @@ from nechain.formats.columns.clocks import clock_text
 from nechain.formats.source import Rows
 from nechain.history.building.frames import EVENT_TYPE
 from nechain.history.events import EVENT_NAMES, TICK_NAME
+from nechain.history.node_attributes import MISSING
 from nechain.support.errors import InputError
 from nechain.support.wording import quoted
 
@@ -33,8 +34,6 @@ _EVENT_WORDS = {
 TRUTHS = dict.fromkeys(("true", "t", "yes", "y", "1", "1.0"), True) | dict.fromkeys(
     ("false", "f", "no", "n", "0", "0.0"), False
 )
-# How R, pandas, SQL and spreadsheets write a missing value, in lower case.
-MISSING = ("na", "n/a", "#n/a", "<na>", "nan", "null", "none", "\\n")
 # R writes the id 100000 as 1e+05.
 _SCIENTIFIC_ID = r"^[1-9](\.[0-9]{1,4})?[eE]\+(0[5-9]|1[0-5])$"
 _LABELS_EXAMINED = 1000
@@ -174,14 +173,20 @@ def as_numbers(cells: pl.Series) -> pl.Series:
     return numbers if numbers.is_finite().all() else numbers.set(~numbers.is_finite(), None)
 
 
-def refuse_grouped_digits(cells: pl.Series, rows: Rows) -> None:
-    """Refuse 1,234 unless the column shows elsewhere that its comma is a decimal one."""
-    if cells.dtype != pl.String or not (commas := cells.str.contains(",", literal=True)).any():
-        return
+def has_doubtful_commas(cells: pl.Series) -> pl.Series:
+    """The cells such as 1,234, unless the column shows elsewhere that its comma is decimal."""
+    commas = cells.str.contains(",", literal=True)
+    if not commas.any():
+        return commas
     doubtful = cells.str.contains(r"^\s*[+-]?[1-9][0-9]{0,2},[0-9]{3}\s*$")
-    if (doubtful == commas).all() or cells.str.contains(".", literal=True).any():
+    return commas & ((doubtful == commas).all() or cells.str.contains(".", literal=True).any())
+
+
+def refuse_grouped_digits(cells: pl.Series, rows: Rows) -> None:
+    """Refuse a comma that may mark thousands or decimals."""
+    if cells.dtype == pl.String:
         cause = "the comma in {} may mark thousands or decimals; write decimals with a point"
-        rows.refuse(commas, cause, cells)
+        rows.refuse(has_doubtful_commas(cells), cause, cells)
 
 
 def refuse_grouping_points(cells: pl.Series, rows: Rows) -> None:
@@ -192,8 +197,8 @@ def refuse_grouping_points(cells: pl.Series, rows: Rows) -> None:
         rows.refuse(points, cause, cells)
 
 
-def as_weights(cells: pl.Series, rows: Rows) -> pl.Series:
-    """The weight of each row, with null for an empty cell."""
+def checked_weights(cells: pl.Series, rows: Rows) -> pl.Series:
+    """The weight of each row, with null for an empty cell. Any other cell must be a number."""
     refuse_grouped_digits(cells, rows)
     weights = as_numbers(cells)
     rows.refuse(weights.is_null() & cells.is_not_null(), "the weight {} is not a number", cells)

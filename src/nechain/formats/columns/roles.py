@@ -9,6 +9,7 @@ from nechain.support.errors import InputError
 from nechain.support.wording import listed, quoted
 
 SKIP = "_"
+ENDS = ("source", "target")
 
 
 class Roles(msgspec.Struct, frozen=True, omit_defaults=True, forbid_unknown_fields=True):
@@ -17,6 +18,7 @@ class Roles(msgspec.Struct, frozen=True, omit_defaults=True, forbid_unknown_fiel
     `clock` is a time of day beside a column of dates, and `timeset` holds Gephi's time sets.
     `increment` adds an edge with 1 and removes it with -1; `replace` removes it with 0 and
     otherwise adds it. A spell's end is no removal where `censored` is true or `observed` is false.
+    `attributes` pairs roles such as source:class with the columns that hold node attributes.
     """
 
     time: str | None = None
@@ -32,17 +34,26 @@ class Roles(msgspec.Struct, frozen=True, omit_defaults=True, forbid_unknown_fiel
     replace: str | None = None
     censored: str | None = None
     observed: str | None = None
+    edge_type: str | None = None
+    attributes: tuple[tuple[str, str], ...] = ()
+
+    @classmethod
+    def of(cls, columns: Mapping[str, str]) -> Roles:
+        """The inverse of `columns`."""
+        plain = {role: name for role, name in columns.items() if not attribute_of(role)}
+        return cls(**plain, attributes=tuple(i for i in columns.items() if i[0] not in plain))
 
     def columns(self) -> dict[str, str]:
         """The column of each role that has one."""
-        return {role: name for role, name in msgspec.structs.asdict(self).items() if name}
+        plain = {role: name for role in ROLE_NAMES if (name := getattr(self, role))}
+        return plain | dict(self.attributes)
 
 
 # What a caller may say of the columns. Roles, like a role for each column in order, leave out the
 # other columns; pairs of a role and a name leave the other roles to be found.
 type GivenColumns = str | Sequence[str] | Mapping[str, str] | Roles
 
-ROLE_NAMES: tuple[str, ...] = Roles.__struct_fields__
+ROLE_NAMES: tuple[str, ...] = Roles.__struct_fields__[:-1]
 TIME_ROLES = frozenset({"time", "clock", "start", "end", "timeset"})
 EVENT_ROLES = frozenset({"event", "increment", "replace"})
 
@@ -133,6 +144,22 @@ def words(name: str) -> tuple[str, ...]:
     return tuple(re.findall(r"[^\W\d_]+|\d+", spaced))
 
 
+def attribute_of(role: str) -> str | None:
+    """The node attribute that a role such as source:class names, or None for any other role."""
+    end, _, name = role.partition(":")
+    return name if end in ENDS and name and name != "node" else None
+
+
+def is_data(role: str) -> bool:
+    """Whether a role is that of an edge type or a node attribute, which no topology needs."""
+    return role == "edge_type" or attribute_of(role) is not None
+
+
+def end_words() -> tuple[tuple[str, str], ...]:
+    """The pairs of words by which the names of two columns may refer to the two ends."""
+    return *_ENDPOINTS, *_NUMBERED_ENDPOINTS, ("orig", "resp"), ("start", "end")
+
+
 def called(names: Iterable[str], usual: Sequence[str]) -> list[str]:
     """The columns that have one of the usual names, the surest first."""
     keys = {name: "".join(words(name)) for name in names}
@@ -212,18 +239,16 @@ def _actor_and_thing(names: Sequence[str]) -> tuple[str, str] | None:
 def as_option(names: Sequence[str], roles: Mapping[str, str]) -> str:
     """Roles as --columns takes them."""
     role_of = {name: role for role, name in roles.items()}
-    return ",".join(role_of.get(name, SKIP) for name in names).rstrip(f",{SKIP}")
+    return re.sub(f"(,{SKIP})+$", "", ",".join(role_of.get(name, SKIP) for name in names))
 
 
 def roles_as_given(columns: GivenColumns, names: Sequence[str]) -> dict[str, str]:
     """Roles from the caller: one for each column in order, or role=name for some of them."""
     columns = columns.columns() if isinstance(columns, Roles) else columns
+    items = [item.strip() for item in (columns.split(",") if isinstance(columns, str) else columns)]
     if isinstance(columns, Mapping):
-        items = [f"{role}={name}" for role, name in columns.items()]
-    else:
-        items = columns.split(",") if isinstance(columns, str) else list(columns)
-    items = [item.strip() for item in items]
-    if all("=" in item for item in items):
+        pairs = [(role, _find(str(name), names)) for role, name in columns.items()]
+    elif all("=" in item for item in items):
         pairs = [(role, _find(name, names)) for role, name in (i.split("=", 1) for i in items)]
     elif len(items) > len(names):
         raise InputError(f"--columns lists {len(items)} columns, but the table has {len(names)}")
@@ -243,6 +268,8 @@ def is_by_position(columns: GivenColumns) -> bool:
 
 
 def _role(word: str) -> str:
+    if attribute_of(word.strip()):
+        return word.strip()
     synonyms = {
         "source": [pair[0] for pair in _ENDPOINTS],
         "target": [pair[1] for pair in _ENDPOINTS],
@@ -254,8 +281,9 @@ def _role(word: str) -> str:
         if word.strip().lower() in (role, *synonyms.get(role, ()), *_SINGLES.get(role, ())):
             return role
     raise InputError(
-        f"--columns: {quoted(word)} is not a role; list one of {', '.join(ROLE_NAMES)} or {SKIP} "
-        "for each column in order, or give role=name pairs such as time=sent"
+        f"--columns: {quoted(word)} is not a role; list one of {', '.join(ROLE_NAMES)}, "
+        f"source:NAME, target:NAME or {SKIP} for each column in order, or give role=name pairs "
+        "such as time=sent"
     )
 
 

@@ -7,9 +7,10 @@ from typing import Literal
 import numpy as np
 import polars as pl
 
-from nechain.formats.columns.cells import MISSING, NUMBER, as_numbers, refuse_grouped_digits
+from nechain.formats.columns.cells import NUMBER, as_numbers, refuse_grouped_digits
 from nechain.formats.columns.clocks import CLOCK, CLOCK_ONLY, SAME_DAY, as_seconds, clock_text
 from nechain.formats.source import Rows
+from nechain.history.node_attributes import MISSING
 from nechain.support.errors import InputError
 from nechain.support.wording import first_line, quoted
 

@@ -11,7 +11,7 @@ from typing import Any
 import polars as pl
 
 from nechain.formats.columns import time_cells
-from nechain.formats.columns.cells import as_weights
+from nechain.formats.columns.cells import checked_weights
 from nechain.formats.gexf.document import Document
 from nechain.formats.options import ReadOptions
 from nechain.formats.source import Rows
@@ -86,7 +86,7 @@ def spell_frame(document: Document, name: str, options: ReadOptions) -> pl.DataF
             "start": moved[:count],
             "end": moved[count:-1],
             "row": lines,
-            "value": as_weights(pl.Series(values, dtype=pl.String), rows),
+            "value": checked_weights(pl.Series(values, dtype=pl.String), rows),
             "is_weight": pl.int_range(count, eager=True) >= len(document.spells),
         }
     )

@@ -59,7 +59,11 @@ class SnapshotSeries:
     def built(self, times: pl.Series) -> Built:
         """The history, given the time of each snapshot in the order that they were added."""
         directed = self._options.direction(self._name, self._directions)
-        history = self._builder.build(times=times, directed=directed, as_text=self._is_text)
+        # A matrix of zeros and ones comes without weights, even among matrices that have them.
+        usual_weight = 1.0 if self._formats == {"matrix"} else None
+        history = self._builder.build(
+            times=times, directed=directed, as_text=self._is_text, usual_weight=usual_weight
+        )
         how = f"{self.count:,} of them ({', '.join(sorted(self._formats))})"
         if self.node_key is not None:
             how += f", nodes matched by {quoted(self.node_key)}"

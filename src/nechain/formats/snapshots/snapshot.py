@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from nechain.formats.columns import cells, roles
+from nechain.formats.columns import cells, edge_values, roles
 from nechain.formats.files import File
 from nechain.formats.gexf.document import read_document
 from nechain.formats.gexf.spells import parse_times
@@ -18,7 +18,7 @@ from nechain.formats.source import Rows, naming
 from nechain.formats.tables.metadata import commented_facts, marked_facts
 from nechain.formats.tables.parsing import cells_of
 from nechain.formats.xml import xml_format
-from nechain.history.edge_data import WEIGHT
+from nechain.history.edge_data import EDGE_TYPE, WEIGHT
 from nechain.support.errors import InputError
 
 _EDGE_SCHEMA = {"source": pl.String, "target": pl.String}
@@ -111,11 +111,15 @@ def _edge_list(file: File, options: ReadOptions) -> Snapshot:
     used, listed = {found["source"], found.get("target"), *markers}, len(edges)
     if "target" not in found:
         edges = edges.with_columns(target=None)
-    elif options.min_weight is not None:
-        weights = _weights(frame, found, rows).alias(WEIGHT)
-        is_kept = edges["target"].is_null() | (weights >= options.min_weight)
-        edges = edges.with_columns(weights).filter(is_kept)
-        used.add(found["weight"])
+    else:
+        data = _edge_data(frame.drop(markers), found, options) if options.takes_data else {}
+        if EDGE_TYPE in data and is_guarded:
+            data[EDGE_TYPE] = cells.unguarded(data[EDGE_TYPE])
+        edges, used = edges.with_columns(**data), used | {column.name for column in data.values()}
+        if options.min_weight is not None:
+            is_heavy = _weights(frame, found, rows) >= options.min_weight
+            edges = edges.filter(edges["target"].is_null() | is_heavy)
+            used.add(found["weight"])
     omitted = frozenset(c.name for c in frame if c.name not in used and _holds_data(c))
     form = "edge list with a header" if dialect and dialect.names else "edge list"
     is_timed = "time" in found and frame[found["time"]].n_unique() > 1
@@ -171,10 +175,30 @@ def _edge_roles(names: list[str], options: ReadOptions) -> dict[str, str]:
     return found
 
 
+def _edge_data(
+    frame: pl.DataFrame, found: dict[str, str], options: ReadOptions
+) -> dict[str, pl.Series]:
+    """The weights and the types, by role. Each has the name of its column."""
+    data: dict[str, pl.Series] = {}
+    if frame.width == len(_EDGE_SCHEMA):
+        return data
+    weight, types = found.get(WEIGHT), found.get(EDGE_TYPE)
+    if options.columns is None and options.min_weight is None and roles.is_unnamed(weight or ""):
+        weight = edge_values.unnamed_weights(frame[:, :3], {end: found[end] for end in roles.ENDS})
+    if weight is not None and weight in frame.columns:
+        weights = edge_values.as_weights(frame[weight]).alias(weight)
+        data |= {} if weights.is_nan().any() else {WEIGHT: weights}
+    if options.columns is None or not roles.is_by_position(options.columns):
+        types = types or edge_values.type_column(frame.drop(found.values(), strict=False))
+    if types is not None:
+        data[EDGE_TYPE] = cells.as_labels(frame[types], types).cast(pl.String)
+    return data
+
+
 def _weights(frame: pl.DataFrame, found: dict[str, str], rows: Rows) -> pl.Series:
     if "weight" not in found:
         raise InputError(f"{rows.name}: --min-weight needs a column of weights, and it has none")
-    weights = cells.as_weights(frame[found["weight"]], rows)
+    weights = cells.checked_weights(frame[found["weight"]], rows)
     rows.refuse(weights.is_null() & frame[found["target"]].is_not_null(), "the weight is empty")
     return weights
 
@@ -229,7 +253,7 @@ def of_matrix(matrix: Any, name: str, options: ReadOptions) -> Snapshot:
         {"source": nodes.gather(source[kept]), "target": nodes.gather(target[kept])}
     )
     omitted = frozenset([WEIGHT] if (weights[kept] != 1).any() else [])
-    if omitted and options.min_weight is not None:
+    if omitted and options.takes_data:
         edges, omitted = edges.with_columns(pl.Series(WEIGHT, weights[kept])), frozenset()
     light = int(np.count_nonzero(weights) - kept.sum())
     return Snapshot(edges, nodes, format="matrix", omitted=omitted, light_edges=light)

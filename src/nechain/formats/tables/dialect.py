@@ -3,7 +3,7 @@
 import csv
 import re
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from typing import NamedTuple
 
 import msgspec
@@ -14,6 +14,9 @@ from nechain.formats.columns.time_cells import TIME_LIKE
 from nechain.formats.tables.known_layouts import ZEEK_FIELDS, ZEEK_OPENING
 from nechain.formats.tables.quotes import without_stray_quotes
 from nechain.support.errors import InputError, TooLargeError
+
+# Says which of a table's first rows is its header, if any.
+type HeaderFinder = Callable[[Sequence[Sequence[str]]], int | None]
 
 SPACES = " "
 SEPARATOR_NAMES = {"\t": "tab", ";": "semicolon", ",": "comma", "|": "bar", SPACES: "space"}
@@ -61,8 +64,10 @@ class _Record(NamedTuple):
     next_line: int
 
 
-def find_dialect(name: str, text: bytes, *, least_width: int = 3) -> TableStart:
-    """Work out the dialect from the first lines."""
+def find_dialect(
+    name: str, text: bytes, *, least_width: int = 3, find_header: HeaderFinder | None = None
+) -> TableStart:
+    """Work out the dialect from the first lines. The header is by default that of edges."""
     is_zeek = text.startswith(ZEEK_OPENING)
     skipped = _matched(_ZEEK_COMMENTS if is_zeek else _PLAIN_COMMENTS, text, 0)
     lines = _matched(_SAMPLE, text, len(skipped)).decode().split("\n")
@@ -71,7 +76,7 @@ def find_dialect(name: str, text: bytes, *, least_width: int = 3) -> TableStart:
     separator, records = _best_split(lines, least_width)
     width = _usual_width(_plain(records))
     records = [r for r in records if not is_comment(lines[r.first_line], separator, width)]
-    header = None if is_zeek else header_row([record.cells for record in records])
+    header = None if is_zeek else (find_header or header_row)([record.cells for record in records])
     names = None
     if header is not None:
         first, after = records[header].first_line, records[header].next_line

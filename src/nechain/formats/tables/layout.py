@@ -3,8 +3,9 @@
 import msgspec
 import polars as pl
 
-from nechain.formats.columns import omissions, timesets
+from nechain.formats.columns import edge_values, omissions, timesets
 from nechain.formats.columns import roles as column_roles
+from nechain.formats.columns.attributes import attribute_roles
 from nechain.formats.columns.bipartite import are_numbered_apart
 from nechain.formats.columns.cells import (
     are_integer_ids,
@@ -38,6 +39,7 @@ class Layout(msgspec.Struct, frozen=True, omit_defaults=True, forbid_unknown_fie
     integer_ids: labels are whole numbers, so NA is a missing cell and 1e+05 is 100000.
     open_ends: a spell that ends in the year 9999 never ends.
     unset: what a log writes for no value. A row with neither a source nor a target is skipped.
+    weighted: the history has the weights. Otherwise they serve only `min_weight`.
     """
 
     roles: Roles
@@ -54,6 +56,30 @@ class Layout(msgspec.Struct, frozen=True, omit_defaults=True, forbid_unknown_fie
     integer_ids: bool = False
     open_ends: bool = False
     unset: str | None = None
+    weighted: bool = False
+
+    @property
+    def data_columns(self) -> dict[str, str]:
+        """The columns that give the history its weights, types and node attributes, by role."""
+        return {
+            role: name
+            for role, name in self.roles.columns().items()
+            if column_roles.is_data(role) or (role == "weight" and self.weighted)
+        }
+
+    def with_data_of(self, other: Layout) -> Layout:
+        """This layout with another's weights, types and node attributes, if their ends agree."""
+        own, data = self.topology().roles.columns(), other.data_columns
+        roles = own | data
+        is_alike = all(own[end] == getattr(other.roles, end) for end in column_roles.ENDS)
+        if not is_alike or len(set(roles.values())) < len(roles):
+            return self
+        return msgspec.structs.replace(self, roles=Roles.of(roles), weighted=other.weighted)
+
+    def topology(self) -> Layout:
+        """This layout without weights, types and node attributes."""
+        roles = msgspec.structs.replace(self.roles, edge_type=None, attributes=())
+        return msgspec.structs.replace(self, roles=roles, weighted=False)
 
     @property
     def is_row_for_row(self) -> bool:
@@ -74,6 +100,10 @@ def settle_layout(frame: pl.DataFrame, options: ReadOptions, dialect: Dialect | 
         roles["weight"] = _only_numbers(frame.drop(*roles.values(), *markers, strict=False))
     ends = frame[roles["source"]], frame[roles["target"]]
     is_own = frame.columns[: len(_OWN_HEADER)] == _OWN_HEADER and "event" in roles
+    if options.takes_data and not (
+        options.columns and column_roles.is_by_position(options.columns)
+    ):
+        roles |= _data_roles(frame.drop(markers), roles)
     bipartite = first_given(options.bipartite, stated.get("bipartite"))
     if bipartite is None:
         bipartite = not is_own and are_numbered_apart(*ends)
@@ -82,8 +112,8 @@ def settle_layout(frame: pl.DataFrame, options: ReadOptions, dialect: Dialect | 
     direction = _default_direction(roles, kind, bipartite=bipartite)
     multigraph = first_given(options.multigraph, stated.get("multigraph"))
     stored = {declared: name for name, declared in names.items()}
-    return Layout(
-        Roles(**{role: stored[name] for role, name in roles.items()}),
+    layout = Layout(
+        Roles.of({role: stored[name] for role, name in roles.items()}),
         kind,
         directed=first_given(options.directed, stated.get("directed"), direction),
         multigraph=_adds_up(frame, roles, kind) if multigraph is None else multigraph,
@@ -97,7 +127,9 @@ def settle_layout(frame: pl.DataFrame, options: ReadOptions, dialect: Dialect | 
         integer_ids=not is_own and are_integer_ids(*ends),
         open_ends="end" in roles,
         unset=stated.get("unset"),
+        weighted="weight" in roles and edge_values.holds_weights(frame[roles["weight"]]),
     )
+    return layout if options.takes_data else layout.topology()
 
 
 def declared_names(frame: pl.DataFrame, dialect: Dialect | None) -> dict[str, str]:
@@ -119,6 +151,9 @@ def _roles(
             return _complete(given)
     if ("source" in given) != ("target" in given):
         return _complete(given)
+    # A column that is called source:class has that role.
+    free_names = [name for name in frame.columns if name not in given.values()]
+    given = {name: name for name in free_names if column_roles.attribute_of(name)} | given
     if "source" not in given:
         known = known_roles(dialect.preamble if dialect else (), frame.columns)
         given = _overruled(known, given)
@@ -143,6 +178,22 @@ def _roles(
         sure = {role: name for role, name in roles.items() if role != "weight" or role in given}
         omissions.refuse_hidden_events(frame, sure)
     return roles
+
+
+def _data_roles(frame: pl.DataFrame, roles: dict[str, str]) -> dict[str, str]:
+    """Roles for the columns that are left: edge types, node attributes, and unnamed weights."""
+    free = frame.drop(roles.values(), strict=False)
+    found: dict[str, str] = {}
+    if not free.width:
+        return found
+    if "edge_type" not in roles and (types := edge_values.type_column(free)):
+        free, found = free.drop(types), {"edge_type": types}
+    if not any(map(column_roles.attribute_of, roles)):
+        ends = roles["source"], roles["target"]
+        found |= attribute_roles(frame[[*ends, *free.columns]], *ends)
+    if "weight" not in roles and (weights := edge_values.unnamed_weights(frame, roles | found)):
+        found["weight"] = weights
+    return found
 
 
 def _overruled(found: dict[str, str], given: dict[str, str]) -> dict[str, str]:

@@ -5,16 +5,24 @@ from dataclasses import replace
 import polars as pl
 
 from nechain.formats.columns import roles, time_cells, timesets
-from nechain.formats.columns.cells import as_flags, as_integer_ids, as_labels, unguarded
+from nechain.formats.columns.attributes import by_constancy
+from nechain.formats.columns.cells import (
+    as_flags,
+    as_integer_ids,
+    as_labels,
+    can_be_text,
+    unguarded,
+)
 from nechain.formats.tables.delimited import Cells
 from nechain.formats.tables.dialect import Dialect
 from nechain.formats.tables.table import Table, censoring
+from nechain.history.node_attributes import NODE, plain
 from nechain.support.errors import InputError
 from nechain.support.wording import listed
 
 
 def with_node_spells(table: Table, cells: Cells, dialect: Dialect | None) -> Table:
-    """The table with a second one, of node, start and end."""
+    """The table with a second one, of node, start and end. Its other columns are attributes."""
     frame, rows = cells.frame, cells.rows
     if table.layout.kind != "spells" or table.layout.roles.event:
         raise InputError(f"{table.name}: holds {table.layout.kind}; --node-table goes with spells")
@@ -45,7 +53,10 @@ def with_node_spells(table: Table, cells: Cells, dialect: Dialect | None) -> Tab
     else:
         spells = timesets.expanded(frame[timeset], time_format, rows, as_intervals=True)
         spells = spells.select("start", "end", node=labels.gather(spells["index"]))
-    return replace(table, node_spells=spells)
+    used, nodes = {*found.values(), timeset, NODE}, labels.cast(pl.String).alias(NODE)
+    others = [plain(c) for c in frame if c.name not in used and can_be_text(c)]
+    values = by_constancy((pl.DataFrame([nodes, c]) for c in others), is_text=dialect is not None)
+    return replace(table, node_spells=spells, node_values=tuple(values.fixed))
 
 
 def _spells(cells: Cells, found: dict[str, str], time_format: str | None) -> pl.DataFrame:

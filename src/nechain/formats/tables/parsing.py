@@ -6,10 +6,11 @@ from nechain.formats.files import File, checked_text
 from nechain.formats.options import ReadOptions
 from nechain.formats.source import Rows, naming
 from nechain.formats.tables.delimited import Cells, parse_cells
-from nechain.formats.tables.dialect import Dialect, find_dialect
+from nechain.formats.tables.dialect import Dialect, HeaderFinder, find_dialect
 from nechain.formats.tables.layout import Layout, settle_layout
 from nechain.formats.tables.nested import refuse_objects, with_nested_fields
 from nechain.formats.tables.table import Table
+from nechain.formats.tables.workbook import read_workbook
 from nechain.support.errors import InputError
 
 
@@ -20,12 +21,18 @@ def cells_of(
     least_width: int = 3,
     ragged: bool = False,
     typed: bool = False,
+    find_header: HeaderFinder | None = None,
 ) -> tuple[Cells, Dialect | None]:
-    """The cells of a file in any of the table formats, and its dialect if it is delimited text."""
-    if read_cells := registry.detect(file).read_cells:
+    """The cells of a file in any of the table formats, and its dialect if it has one."""
+    form = registry.detect(file)
+    if form is registry.WORKBOOK:
+        return read_workbook(file, options.sheet, find_header), None
+    if read_cells := form.read_cells:
         return read_cells(file, options), None
     text = checked_text(file.name, file.data)
-    dialect, offset, row = find_dialect(file.name, text, least_width=least_width)
+    dialect, offset, row = find_dialect(
+        file.name, text, least_width=least_width, find_header=find_header
+    )
     body = text[offset:]
     return parse_cells(body, dialect, Rows(file.name, row), ragged=ragged, typed=typed), dialect
 

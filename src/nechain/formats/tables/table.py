@@ -1,6 +1,7 @@
 """A table as it was read, and the history that it describes."""
 
 from collections import Counter
+from collections.abc import Collection
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
@@ -9,8 +10,8 @@ import msgspec
 import numpy as np
 import polars as pl
 
-from nechain.formats.columns import cells, clocks, time_cells, timesets
-from nechain.formats.columns.roles import as_option, is_unnamed
+from nechain.formats.columns import attributes, cells, clocks, edge_values, time_cells, timesets
+from nechain.formats.columns.roles import as_option, attribute_of, is_unnamed
 from nechain.formats.source import Rows, described, naming
 from nechain.formats.tables.delimited import Comments
 from nechain.formats.tables.dialect import SEPARATOR_NAMES, Dialect
@@ -22,10 +23,11 @@ from nechain.history.building.frames import EVENT_TYPE
 from nechain.history.building.snapshots import from_snapshots
 from nechain.history.building.spells import from_spells
 from nechain.history.content import Stored
+from nechain.history.edge_data import EDGE_TYPE, WEIGHT
 from nechain.history.events import ADD_EDGE, CONTACT, EVENT_NAMES, TICK_NAME
 from nechain.history.history import History
 from nechain.history.times import from_series
-from nechain.support.wording import counted, listed
+from nechain.support.wording import counted, listed, quoted
 
 
 @dataclass(frozen=True, eq=False)
@@ -33,7 +35,8 @@ class Table:
     """Every row and column of a table, in order, and what they mean.
 
     The cells of a text file are strings, with null for an empty one. `node_spells` has the columns
-    node, start and end, and `comments` holds the comment lines among the rows. With
+    node, start and end, and `node_values` has tables of nodes and their attributes.
+    `comments` holds the comment lines among the rows. With
     `infers_direction`, nothing stated the layout's direction, so the contacts decided it.
     """
 
@@ -43,6 +46,7 @@ class Table:
     dialect: Dialect | None = None
     places: Rows | None = None
     node_spells: pl.DataFrame | None = None
+    node_values: tuple[pl.DataFrame, ...] = ()
     comments: Comments = ()
     infers_direction: bool = False
     original: Original = field(default_factory=Original)
@@ -50,7 +54,11 @@ class Table:
     @property
     def omitted(self) -> tuple[str, ...]:
         """The columns whose values the history does not hold."""
-        return self._columns_besides(self.layout.roles.weight)
+        data = self.layout.data_columns
+        events = self.events() if data else pl.DataFrame()
+        table, _ = self._with_fixed_attributes(events)
+        is_whole = WEIGHT in data and not events[WEIGHT].is_nan().any()
+        return table._columns_besides(None if is_whole else self.layout.roles.weight)
 
     @property
     def rows(self) -> Rows:
@@ -59,7 +67,7 @@ class Table:
 
     @cached_property
     def meanings(self) -> pl.DataFrame:
-        """What each row means, in the columns of `events`. A time set gives its first entry."""
+        """What each row means to the topology. A time set gives its first entry."""
         source, target = self._labels("source"), self._labels("target")
         columns = {**self._times(), "source": source, "target": target}
         needs_source = needs_target = pl.Series([True])
@@ -87,9 +95,10 @@ class Table:
         """The rows as time (or start and end), event if there is one, source, target and row.
 
         Rows that `dropped` counts are left out; in snapshots they keep only their time. Spells may
-        also have `censored`: the time at which one without an end was last seen.
+        also have `censored`: the time at which one without an end was last seen. Each of the
+        layout's `data_columns` follows under its role, with NaN for a weight that is no number.
         """
-        frame = self.meanings
+        frame = self.meanings.hstack(self._data) if self._data else self.meanings
         if self.layout.is_row_for_row:
             return frame
         kept = pl.repeat(True, len(frame), eager=True)
@@ -112,18 +121,21 @@ class Table:
 
     def history_of(self, events: pl.DataFrame, dropped: Counter[str] | None = None) -> History:
         """The history of some events, which may be those of several tables with this layout."""
-        history = self.build(events)
+        table, found = self._with_fixed_attributes(events)
+        history, layout = self._built(events, found), self.layout
         notes = self._notes(history, self.dropped() if dropped is None else dropped)
-        is_weighed = self.layout.min_weight is not None
-        unused = self._columns_besides(None) if is_weighed else self.omitted
-        return described(history, self.name, self.how(), unused, notes)
+        notes += self._data_notes(events, found)
+        is_weighed = layout.weighted or layout.min_weight is not None
+        unused = table._columns_besides(None if is_weighed else layout.roles.weight)
+        return described(history, self.name, table.how(), unused, notes)
 
     def build(self, events: pl.DataFrame) -> History:
         """The same as `history_of`, without the notes on the reading."""
-        lifetime = self.layout.lifetime
-        with naming(self.name):
-            history = self._of_kind(events)
-            return history if lifetime is None else history.with_lifetime(lifetime)
+        return self._built(events, self._with_fixed_attributes(events)[1])
+
+    def topology(self) -> Table:
+        """This table, read without weights, types and node attributes."""
+        return self._relaid(self.layout.topology()) if self.layout.data_columns else self
 
     def how(self) -> str:
         """Which column was taken for what."""
@@ -170,9 +182,61 @@ class Table:
         table = replace(self.with_layout(directed=True), infers_direction=True)
         if not are_undirected([table.events()]):
             return table
-        undirected = table.with_layout(directed=False)
-        vars(undirected)["meanings"] = table.meanings  # They do not depend on the direction.
-        return undirected
+        return table._relaid(msgspec.structs.replace(table.layout, directed=False))
+
+    def with_attributes_only(self, names: Collection[str]) -> Table:
+        """This table with no roles for any other node attributes."""
+        roles = self.layout.roles
+        kept = tuple(pair for pair in roles.attributes if attribute_of(pair[0]) in names)
+        return self.with_layout(roles=msgspec.structs.replace(roles, attributes=kept))
+
+    def _relaid(self, layout: Layout) -> Table:
+        """This table under a layout that gives its rows the same meanings."""
+        table = replace(self, layout=layout)
+        vars(table)["meanings"] = self.meanings
+        if layout.data_columns == self.layout.data_columns:
+            vars(table)["_data"] = self._data
+        return table
+
+    @cached_property
+    def _data(self) -> list[pl.Series]:
+        """The weight, the type and the node attributes of each row. Text is held as categories."""
+        columns = []
+        for role, name in self.layout.data_columns.items():
+            values = self._without_unset(self.frame[name]).alias(role)
+            if role == WEIGHT:
+                columns.append(edge_values.as_weights(values).cast(pl.Float64).alias(role))
+                continue
+            if role == EDGE_TYPE or self.dialect is not None:
+                values = cells.as_labels(values, self.name).cast(pl.String)
+                values = cells.unguarded(values) if self.layout.guarded else values
+            columns.append(values.cast(pl.Categorical) if values.dtype == pl.String else values)
+        return columns
+
+    def _with_fixed_attributes(self, events: pl.DataFrame) -> tuple[Table, attributes.Found]:
+        """The node attributes in some events, and this table without the roles of any that vary."""
+        with naming(self.name):
+            found = attributes.attributes_in(events, is_text=self.dialect is not None)
+        if not found.varying:
+            return self, found
+        return self.with_attributes_only({pairs.columns[1] for pairs in found.fixed}), found
+
+    def _built(self, events: pl.DataFrame, found: attributes.Found) -> History:
+        with naming(self.name):
+            history = self._of_kind(events)
+            for pairs in (*found.fixed, *self.node_values):
+                history = history.with_known_attributes(pairs)
+            lifetime = self.layout.lifetime
+            return history if lifetime is None else history.with_lifetime(lifetime)
+
+    def _data_notes(self, events: pl.DataFrame, found: attributes.Found) -> list[str]:
+        notes = [
+            f"{quoted(name)} is no node attribute, since the node {quoted(node)} has several values"
+            for name, node in found.varying.items()
+        ]
+        if WEIGHT in events.columns and (count := int(events[WEIGHT].is_nan().sum())):
+            notes.append(f"left out {counted(count, 'weight')} that cannot be read as a number")
+        return notes
 
     def _columns_besides(self, ignored: str | None) -> tuple[str, ...]:
         """A phrase for the columns that have no role, and the `ignored` one."""
@@ -192,7 +256,7 @@ class Table:
             drops["without a source and a target"] = self.meanings["source"].is_null()
         if (threshold := self.layout.min_weight) is not None:
             frame = self.meanings
-            weights = cells.as_weights(
+            weights = cells.checked_weights(
                 self._without_unset(self.frame[str(self.layout.roles.weight)]), self.rows
             )
             weighed = frame["target"].is_not_null()

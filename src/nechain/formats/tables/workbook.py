@@ -15,7 +15,7 @@ from nechain.formats.files import ZIP_MAGIC, File
 from nechain.formats.source import Rows
 from nechain.formats.tables import originals
 from nechain.formats.tables.delimited import Cells, column_names, without_blank_rows
-from nechain.formats.tables.dialect import header_row
+from nechain.formats.tables.dialect import HeaderFinder, header_row
 from nechain.formats.tables.originals import PADDED, Origin, Original, Sheet
 from nechain.formats.tables.sheet_xml import Scan, SheetScanner
 from nechain.formats.unpacking import reporting_damage
@@ -41,11 +41,11 @@ class _Grid:
             if isinstance(self.rows[row - self.top][column - self.left], dt.time):
                 self.rows[row - self.top][column - self.left] = date
 
-    def header(self) -> tuple[list[str] | None, int]:
+    def header(self, find: HeaderFinder = header_row) -> tuple[list[str] | None, int]:
         """The header's cells, and the number of rows above the data."""
         sample = [[_text(cell)[0] or "" for cell in row] for row in self.rows[:_HEADER_SAMPLE_ROWS]]
         filled = [index for index, row in enumerate(sample) if any(row)]
-        found = header_row([sample[index] for index in filled])
+        found = find([sample[index] for index in filled])
         return (None, 0) if found is None else (sample[filled[found]], filled[found] + 1)
 
     def cells(self, stop: int | None) -> tuple[tuple[int, int, str, str | None], ...]:
@@ -58,16 +58,16 @@ class _Grid:
         )
 
 
-def read_workbook(file: File, sheet: str | None) -> Cells:
+def read_workbook(file: File, sheet: str | None, find_header: HeaderFinder | None = None) -> Cells:
     """The cells of the named sheet, or of the only one that holds a table."""
     try:
         with reporting_damage(file.name):
-            return _read(file, sheet)
+            return _read(file, sheet, find_header or header_row)
     except (CalamineError, KeyError, ParseError) as error:
         raise InputError(f"{file.name}: is not a readable workbook ({first_line(error)})") from None
 
 
-def _read(file: File, sheet: str | None) -> Cells:
+def _read(file: File, sheet: str | None, find_header: HeaderFinder) -> Cells:
     book = CalamineWorkbook.from_filelike(io.BytesIO(file.data))
     # The old binary format has no XML to scan, and its sheets are small.
     scanner = SheetScanner(file) if file.data.startswith(ZIP_MAGIC) else None
@@ -78,7 +78,7 @@ def _read(file: File, sheet: str | None) -> Cells:
         raise InputError(f"{file.name}: has no sheet {quoted(sheet)}, only {listed(names)}")
     chosen = sheet or _only_table({name: grid(name) for name in names}, file.name)
     table = grid(chosen)
-    header, skipped = table.header()
+    header, skipped = table.header(find_header)
     sheets, lost = [], []
     for each in worksheets:
         if each.name != chosen and scanner and scanner.size(each.name) > _KEPT_SHEET_BYTES:

@@ -55,13 +55,19 @@ class SnapshotBuilder:
             self._add(rows["time"].gather(starts), np.diff(starts, append=rows.height), rows)
 
     def build(
-        self, *, times: pl.Series | None = None, directed: bool | None = None, as_text: bool = False
+        self,
+        *,
+        times: pl.Series | None = None,
+        directed: bool | None = None,
+        as_text: bool = False,
+        usual_weight: float | None = None,
     ) -> History:
         """The history, with one step for each snapshot.
 
         If `times` is given, the times so far were positions in it. If the direction is not given
         here or before, snapshots that list every pair both ways are undirected. With `as_text`,
-        even labels that were given as integers become text.
+        even labels that were given as integers become text. If any edge has a weight, the others
+        get `usual_weight`.
         """
         if not self._times:
             raise InputError("there are no snapshots")
@@ -71,10 +77,14 @@ class SnapshotBuilder:
         data = pl.concat([part for _, part in self._data], how="diagonal") if self._data else None
         if data is not None:
             data = data.select(name for name in edge_data.SCHEMA if name in data)
+        data_row = edge_data.NO_DATA
+        if data is not None and usual_weight is not None:
+            usual = pl.DataFrame({edge_data.WEIGHT: [usual_weight]})
+            data, data_row = pl.concat([data, usual], how="diagonal"), data.height
         multigraph = self._multigraph
         node_parts, edge_parts = [], []
         self._code_waiting()
-        for rows in self._spans(steps):
+        for rows in self._spans(steps, data_row):
             edges = rows.take(rows.target != NO_NODE)
             alone = rows.take((rows.target == NO_NODE) & (rows.source != NO_NODE))
             node_parts.append(merged(alone._replace(target=alone.source)))
@@ -133,9 +143,12 @@ class SnapshotBuilder:
             self._batches.append((source, target, np.concatenate(self._waiting_lengths)))
             self._waiting, self._waiting_lengths, self._waiting_rows = [], [], 0
 
-    def _spans(self, steps: Ints) -> Iterator[Spans]:
-        """Every row as a span of one step, a batch at a time, given the step of each run."""
-        data_rows, used = np.full(self._row_count if self._data else 0, edge_data.NO_DATA), 0
+    def _spans(self, steps: Ints, usual_row: int) -> Iterator[Spans]:
+        """Every row as a span of one step, a batch at a time, given the step of each run.
+
+        Rows that came without data point to `usual_row` of the data.
+        """
+        data_rows, used = np.full(self._row_count if self._data else 0, usual_row), 0
         for first, data in self._data:
             data_rows[first : first + data.height] = used + np.arange(data.height)
             used += data.height
