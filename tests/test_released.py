@@ -91,7 +91,7 @@ def test_an_archive_gives_back_its_history_and_its_lines(name, release, data, tm
 
 @pytest.mark.parametrize("name", GRAPHS)
 def test_an_archive_of_graphs_gives_back_their_history(name, release, data):
-    assert nc.read(release / name) == nc.read(data / GRAPHS[name])
+    assert nc.read(release / name) == nc.read(data / GRAPHS[name], topology_only=True)
 
 
 def test_an_archive_of_messages_takes_the_lines_that_follow(release, data, tmp_path):

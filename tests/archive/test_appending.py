@@ -70,8 +70,8 @@ def test_what_does_not_follow_is_refused(source, options, message, tmp_path):
 
 def test_appending_never_drops_a_column_unasked(tmp_path):
     nc.compress_file(EARLY, tmp_path / "x.nec", topology_only=True)
-    with pytest.raises(nc.InputError, match="weight would be lost"):
-        nc.append(tmp_path / "x.nec", LATE)
+    with pytest.raises(nc.InputError, match="size would be lost"):
+        nc.append(tmp_path / "x.nec", LATE.rename({"weight": "size"}))
 
 
 def test_a_failure_while_appending_loses_nothing(tmp_path, monkeypatch):
@@ -106,7 +106,7 @@ def test_an_archive_without_its_table_reads_an_addition_as_it_read_its_source(op
     archive = tmp_path / "both.nec"
     nc.compress_file(tmp_path / "first", archive, topology_only=True, **options)
     nc.append(archive, tmp_path / "second", topology_only=True)
-    assert nc.read(archive) == nc.read(tmp_path / "both", **options)
+    assert nc.read(archive) == nc.read(tmp_path / "both", topology_only=True, **options)
 
 
 def contact_at(time):

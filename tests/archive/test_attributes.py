@@ -47,7 +47,7 @@ def test_the_history_comes_back_whole_and_by_range(kind, types, directed, keeps_
     source, given = (frame, options) if keeps_table else (history, {})
     archive = nc.compress(source, fast=True, block_events=10, **given)
     assert nc.decompress(archive) == history
-    assert nc.decompress(archive).node_attributes.drop("node").schema == history.node_data.schema
+    assert dict(nc.decompress(archive).node_data.schema) == dict(history.node_data.schema)
     assert nc.read(archive, start=8, end=10) == history.between(8, 10)
     assert nc.read(archive, topology_only=True).data_names == []
     assert nc.decompress(nc.compress(archive, fast=True)) == history

@@ -58,7 +58,7 @@ def test_an_encoder_refuses_what_goes_back_in_time_and_goes_on():
     with pytest.raises(nc.InputError, match="in order"):
         encoder.encode(EARLY)
     sent += encoder.encode(LATE) + encoder.close()
-    assert nc.decompress(sent) == nc.read(pl.concat([EARLY, LATE]))
+    assert nc.decompress(sent) == nc.read(pl.concat([EARLY, LATE]), topology_only=True)
     with pytest.raises(nc.InputError, match="closed"):
         encoder.encode(LATE)
     assert nc.decompress(nc.Encoder().close()).events == 0

@@ -141,8 +141,8 @@ def test_data_that_would_be_lost_is_refused(tmp_path):
     with pytest.raises(nc.InputError, match=r"colour would be lost.*--topology-only"):
         nc.compress(path)
     assert nc.decompress(nc.compress(path, topology_only=True)) == nc.read(path)
-    frame = random_frame(7, 30).with_columns(weight=1)
-    with pytest.raises(nc.InputError, match="weight would be lost"):
+    frame = random_frame(7, 30).with_columns(size=1)
+    with pytest.raises(nc.InputError, match="size would be lost"):
         nc.compress(frame, start=3)
 
 
@@ -153,7 +153,7 @@ def test_a_kept_table_can_be_read_another_way_and_compressed_again():
     assert nc.read(archive, **options) == nc.read(frame, **options)
     assert nc.compress(archive) == nc.compress(frame)
     bare = nc.compress(archive, topology_only=True)
-    assert nc.read(bare, kind="contacts", directed=True) == nc.read(frame)
+    assert nc.read(bare, kind="contacts", directed=True) == nc.read(frame).topology()
     with pytest.raises(nc.InputError, match="cannot be read another way"):
         nc.read(bare, directed=False)
 

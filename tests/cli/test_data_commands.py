@@ -64,7 +64,8 @@ def test_convert_replaces_a_file_only_when_forced(cli):
 
 
 def test_convert_to_standard_output(cli):
-    lines = cli("convert", "calls.csv").out.splitlines()
+    assert cli("convert", "calls.csv").out.startswith("time,event,source,target,weight\n")
+    lines = cli("convert", "calls.csv", "--topology-only").out.splitlines()
     assert lines[:2] == ["time,event,source,target", "2024-03-01,contact,web-a1,db-x9"]
 
 

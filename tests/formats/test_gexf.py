@@ -216,8 +216,7 @@ def test_attributes_types_and_changing_weights_are_read_and_written(read, tmp_pa
 def test_an_archive_does_not_lose_attributes_unasked(saved):
     path = saved(gexf('start="1" weight="2"'), "x.gexf")
     for source in (path, nc.read(path)):
-        with pytest.raises(nc.InputError, match="weight would be lost"):
-            nc.compress(source)
+        assert nc.decompress(nc.compress(source, fast=True)) == nc.read(path)
         stored = nc.compress(source, topology_only=True, fast=True)
         assert nc.decompress(stored) == nc.read(path).topology()
 

@@ -8,8 +8,9 @@ import polars as pl
 import pytest
 
 import nechain as nc
+from nechain.formats.live.rows import RowReader
 from nechain.formats.options import ReadOptions
-from nechain.formats.stream import LineReader, read_batches
+from nechain.formats.stream import read_batches
 from nechain.formats.tables import large
 
 HEADER = "source,target,time / "
@@ -215,7 +216,7 @@ def test_only_sampled_proximity_is_undirected(saved, monkeypatch, header, rows, 
     assert nc.read(path, directed=True).directed
     batches = read_batches(path, ReadOptions(), batch_bytes=1000)
     assert {table.layout.directed for table in batches} == {directed}
-    reader = LineReader("stream", ReadOptions())
+    reader = RowReader("stream", ReadOptions())
     list(reader.feed(path.read_bytes()))
     assert reader.reading.layout.directed is directed
     monkeypatch.setattr(large, "LARGE_BYTES", 1)

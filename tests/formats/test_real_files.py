@@ -86,7 +86,7 @@ def test_undirected_gexf(data):
     history = nc.read(data / "ht2009_15min.gexf.gz")
     assert (history.directed, history.nodes, pair_count(history)) == (False, 113, 2_163)
     # Two of the 4,416 edge spells span an absence of one of their nodes, which splits them.
-    assert (history.to_frame()["event"] == "add_edge").sum() == 4_416 + 2
+    assert (history.topology().to_frame()["event"] == "add_edge").sum() == 4_416 + 2
 
 
 def test_spells_with_a_node_table(data):

@@ -55,7 +55,7 @@ def join(sections: Sequence[Section]) -> Section:
     first = sections[0]
     if len(sections) == 1:
         return first
-    parts = [_content(first.history, 0), *(_content(*section) for section in sections[1:])]
+    parts = [_content(first.history, False), *(_content(*section) for section in sections[1:])]
     return first._replace(history=replace(first.history, content=joined_content(parts)))
 
 
@@ -144,7 +144,8 @@ def _live_data(history: History, step: int, restated: EventTable) -> pl.DataFram
     return edge_data.gathered(history.edge_data, rows)
 
 
-def _content(history: History, first: int) -> Stored:
+def _content(history: History, skips_first: bool) -> Stored:
+    first = int(skips_first)
     table = history.table.between(first, len(history.times))
     data = _data_between(history, first, len(history.times))
     return Stored(table, history.times[first:], history.labels, edge_data=data)
