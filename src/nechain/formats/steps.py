@@ -48,10 +48,12 @@ class EventRows(NamedTuple):
 
 def concatenated(*frames: pl.DataFrame) -> pl.DataFrame:
     """Frames of events as one, with times of the finest type. Empty ones need no columns."""
-    filled = [frame for frame in frames if not frame.is_empty()] or [frames[0]]
-    if all(frame.schema == filled[0].schema for frame in filled):
-        return pl.concat(filled)
-    return joined_events(filled, "the stream")
+    first, *later = [frame for frame in frames if not frame.is_empty()] or [frames[0]]
+    if not later:
+        return first
+    if all(frame.dtypes == first.dtypes for frame in later):
+        return pl.concat([first, *later])
+    return joined_events([first, *later], "the stream")
 
 
 class StepBuffer[R: TimedRows]:

@@ -60,6 +60,8 @@ class Journal:
         except BlockingIOError:
             self._file.close()
             raise InputError(f"{state}: is in use by another watch") from None
+        if state.exists():
+            self._path.chmod(state.stat().st_mode)  # It holds the same labels.
         self._last_entry = 0
 
     def entries(self, save_id: str | None) -> Iterator[tuple[Entry, bool]]:

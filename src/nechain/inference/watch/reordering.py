@@ -102,15 +102,15 @@ class ReorderBuffer:
     def check(self, rows: pl.DataFrame) -> None:
         """Refuse times that cannot be compared with the earlier ones, or with the lateness."""
         known = (self._marks, self._undecided, self._last_over, rows)
-        times = concatenated(*(frame[:1].select("time") for frame in known if len(frame)))
+        times = concatenated(*(frame["time"][:1].to_frame() for frame in known if len(frame)))
         if self.given_lateness is not None:
             lateness_in(self.given_lateness, from_series(times["time"])[0])
 
     def add(self, rows: pl.DataFrame, *, closing: bool = False) -> Reordered:
         """Take rows. With `closing`, no step so far will get more."""
         if not rows.is_empty():
-            arrival = pl.int_range(self._arrivals, self._arrivals + len(rows), eager=True)
-            rows = rows.with_columns(arrival=arrival)
+            arrival = pl.Series(np.arange(self._arrivals, self._arrivals + len(rows)))
+            rows = rows.hstack([arrival.alias("arrival")])
             self._arrivals += len(rows)
         runs, late = [], [_NO_ROWS]
         while True:
@@ -187,7 +187,7 @@ class ReorderBuffer:
         if new.is_empty():
             return _NO_ROWS, _NO_ROWS
         mark, rows = self._mark, concatenated(self._undecided, new)
-        times = concatenated(self._marks, rows.select("time"))["time"]
+        times = concatenated(self._marks, rows["time"].to_frame())["time"]
         mark.is_learnt = self.given_lateness is None
         if self.given_lateness is not None:
             mark.lateness = lateness_in(self.given_lateness, from_series(times[:1])[0])
@@ -203,9 +203,10 @@ class ReorderBuffer:
         places, early = placing.places[offset:stop], placing.early[: mark.early_count] - offset
         rows, rest = rows[: stop - offset], rows[stop - offset :]
         is_late = places != own[offset:stop]
-        late, is_in_order = rows.filter(is_late), self._undecided.is_empty()
+        late = rows.filter(is_late) if is_late.any() else _NO_ROWS
+        is_in_order = self._undecided.is_empty()
         self._marks = times.gather([mark.clock_row, mark.leading_row]).to_frame()
-        self._undecided = rows[early]
+        self._undecided = rows[early] if len(early) else _NO_ROWS
         if len(late) or len(early):
             rows = self._at_their_places(rows, times, places, is_late, early)
         self._hold(rows, is_in_order)
@@ -264,7 +265,7 @@ class ReorderBuffer:
             joining = self._unplaced.with_columns(time=pl.lit(rows["time"][:1]).first())
             rows, self._unplaced = concatenated(joining, rows), _NO_ROWS
         if stop:
-            self._last_over = rows.select("time")[-1:]
+            self._last_over = rows["time"][-1:].to_frame()
         return rows.drop("arrival")
 
 

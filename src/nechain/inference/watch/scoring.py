@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import polars as pl
 
-from nechain.formats.steps import EventRows, concatenated, whole_steps
+from nechain.formats.steps import EventRows, whole_steps
 from nechain.formats.tables.layout import Layout
 from nechain.formats.tables.table import Table
 from nechain.history.building import frames
@@ -114,8 +114,7 @@ class LiveScorer:
 
     def goes_back_with(self, frame: pl.DataFrame) -> bool:
         """Whether some rows in time order begin no later than the last step."""
-        times = concatenated(self.last_step, frame[:1].select("time"))["time"]
-        return len(times) > 1 and bool((times[1:] <= times[:1]).item())
+        return self.end is not None and bool(from_series(frame["time"][:1])[0][0] <= self.end)
 
     def graph(self) -> pl.DataFrame:
         """The events that build the present graph, at the time of the last step."""

@@ -279,6 +279,7 @@ class Watch:
         if closing and not ends_stream and not rows.is_empty() and not rows["time"].is_sorted():
             rows = rows.sort("time", maintain_order=True)
         runs, late = self._buffer.add(rows, closing=closing)
+        late = rows.clear() if late.is_empty() else late
         alerts, scores, ended = [], [_NO_ROWS], []
         for number, run in enumerate(runs, 1):
             if not (shaped := self._shaping.apply(run)).is_empty():
@@ -291,8 +292,7 @@ class Watch:
                     alerts += judged.alerts
                     ended += judged.ended
                     scores.append(judged.tables.steps())
-        if "event" in late.columns:
-            late = late.cast({"event": pl.String})
+        late = late.cast({"event": pl.String}) if "event" in late.columns else late
         return Update(alerts, concatenated(*scores), late, ended)
 
     def _take_all(self, rows: pl.DataFrame) -> Update:
