@@ -24,6 +24,7 @@ lazy from nechain.inference.fitting.fit import fit
 lazy from nechain.inference.fitting.result import Fit
 lazy from nechain.inference.forecasting.continuations import predict
 lazy from nechain.inference.forecasting.forecast import forecast
+lazy from nechain.inference.link_evaluation import evaluate_prediction
 lazy from nechain.inference.surprise import find_atypical, surprise
 lazy from nechain.inference.surrogates.surrogate import surrogate, surrogates
 lazy from nechain.inference.watch.watch import Watch
@@ -89,6 +90,7 @@ __all__ = [
     "decompress_table",
     "design_schedule",
     "ensemble",
+    "evaluate_prediction",
     "example",
     "explain",
     "find_atypical",

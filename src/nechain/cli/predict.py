@@ -1,7 +1,9 @@
 """nechain predict: say what is likely to come next."""
 
+from pathlib import Path
 from typing import Annotated
 
+import numpy as np
 import polars as pl
 from cyclopts import Parameter
 
@@ -26,9 +28,14 @@ from nechain.cli.common.output import (
     write_table,
 )
 from nechain.cli.common.workers import ALL_CORES, Workers
+from nechain.history.history import History
 from nechain.inference.forecasting import continuations
 from nechain.inference.forecasting.forecast import forecast
+from nechain.models.adaptive.model import Adaptive
 from nechain.support.errors import InputError
+from nechain.support.wording import counted
+lazy from nechain.formats.queries import read_queries
+lazy from nechain.inference.link_evaluation import evaluate_prediction
 
 
 def predict(
@@ -37,6 +44,8 @@ def predict(
     *names: str,
     node: Annotated[str | None, HYPHENS] = None,
     departures: Switch = False,
+    queries: Path | None = None,
+    evaluate: Switch = False,
     count: int = 10,
     steps: Annotated[int | None, Parameter(name=["--steps", "-n"])] = None,
     until: Annotated[str | None, HYPHENS] = None,
@@ -50,7 +59,7 @@ def predict(
     force: ForceFlag = False,
     json: JsonFlag = False,
 ) -> None:
-    """List the likeliest next events; or a node's partners, or departures; or make a forecast.
+    """List likely events, partners or departures; answer queries; or make a forecast.
 
     Example: nechain predict links.csv edges triangles --steps 30
 
@@ -62,6 +71,11 @@ def predict(
         List this node's likeliest next partners.
     departures
         List the nodes and edges most likely to go.
+    queries
+        A table of time, source and perhaps edge_type: list each row's likeliest targets. With a
+        column target, give that target's probability instead.
+    evaluate
+        Say how well the last 15% of the links are predicted, beside EdgeBank and recency.
     count
         How many to list.
     steps
@@ -73,17 +87,23 @@ def predict(
     level
         The probability that a forecast's interval holds the truth.
     seed
-        Fixes what is simulated.
+        Fixes what is simulated or sampled.
     output
         The table to write: .csv, .tsv, .jsonl, .parquet or .xlsx; or - for CSV on standard output.
     """
     properties = property_names(names)
     is_forecast = bool(properties) or steps is not None or until is not None
-    if is_forecast + departures + (node is not None) > 1:
-        raise InputError("ask for one of --node, --departures and a forecast at a time")
+    if is_forecast + departures + (node is not None) + (queries is not None) + evaluate > 1:
+        raise InputError(
+            "ask for one of --node, --departures, --queries, --evaluate and a forecast at a time"
+        )
     if is_forecast and (steps is None) == (until is None):
         raise InputError("a forecast needs either --steps N or --until TIME")
     chosen = chosen_model(model)
+    if (evaluate or queries is not None) and not isinstance(chosen, Adaptive | None):
+        raise InputError("--queries and --evaluate use the adaptive model, and cannot take a chain")
+    adaptive = chosen if isinstance(chosen, Adaptive) else Adaptive()
+    asked = None if queries is None else read_queries(queries, options.time_format)
     history = load(data, options)
     if is_forecast:
         with parallel.executor() as executor:
@@ -100,12 +120,45 @@ def predict(
             )
         print_notes([f"seed: {made.seed}"] * (seed is None))
         name, frame, facts = "forecast", made.to_frame(), {"level": level, "seed": made.seed}
+    elif asked is not None:
+        name, frame, facts = "queries", _answers(adaptive, history, asked, count), {}
+    elif evaluate:
+        name, frame, facts = (
+            "evaluation",
+            evaluate_prediction(history, adaptive, seed=seed or 0),
+            {},
+        )
     else:
         predictor = continuations.predict(history, chosen, seed=seed or 0)
         (name, frame), facts = _listed(predictor, node, departures, count), {}
     write_table(frame, output, force=force, json=json)
     if json:
         print_json({"after": history.format_time(history.end), **facts, name: as_records(frame)})
+
+
+def _answers(model: Adaptive, history: History, queries: pl.DataFrame, count: int) -> pl.DataFrame:
+    _note_unknown(queries, history)
+    if "target" in queries.columns:
+        return queries.with_columns(probability=np.exp2(model.score_pairs(history, queries)))
+    best = model.top_targets(history, queries, count)
+    return queries[best["query"]].hstack(best.drop("query"))
+
+
+def _note_unknown(queries: pl.DataFrame, history: History) -> None:
+    """A label that the history lacks may be a new node, or a slip."""
+    types = pl.Series(dtype=pl.String) if history.edge_types is None else history.edge_types
+    for column in queries.drop("time"):
+        known = (types if column.name == "edge_type" else history.labels).cast(pl.String)
+        texts = column.cast(pl.String).drop_nulls()
+        unknown = texts.filter(~texts.is_in(known.unique().implode()))
+        if len(unknown):
+            taken = "no type" if column.name == "edge_type" else "a new node"
+            print_notes(
+                [
+                    f"in {counted(len(unknown), 'row')} of the queries, the {column.name} is not "
+                    f"in the history, such as {unknown[0]!r}; it is taken as {taken}"
+                ]
+            )
 
 
 def _listed(

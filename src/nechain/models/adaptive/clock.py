@@ -40,9 +40,3 @@ def stamps_until(times: Times, grid: TimeGrid) -> Ints:
     near = times if grid.decimals is None else np.round(times, grid.decimals)
     stamps = (replace(grid, spacing=1, phase=0).stamps(near) - grid.phase) // grid.spacing
     return stamps - (grid.times(stamps) > times)
-
-
-def stamps_from(times: Times, grid: TimeGrid) -> Ints:
-    """The first stamp at or after each time."""
-    stamps = stamps_until(times, grid)
-    return stamps + (grid.times(stamps) < times)

@@ -2,9 +2,12 @@
 
 from typing import Any
 
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
+
 from nechain.history.history import History
-from nechain.history.times import TimeGrid
-from nechain.models.adaptive.predictor import Outlook, Queries, as_contacts
+from nechain.models.adaptive.predictor import Outlook
 from nechain.models.adaptive.settings import AdaptiveSettings
 from nechain.models.score import Score
 from nechain.support.arrays import Floats
@@ -22,7 +25,7 @@ class Adaptive(AdaptiveSettings, frozen=True):
         interval: The stamps in one tick of samples or states.
         day: The stamps in a day, or 0 for times without a calendar.
         learn_until: No weight is updated after this time, though counts and recency go on.
-        messages: The features, sizes and rates for messages, and for `score_pairs`.
+        messages: The features, sizes and rates for messages.
         samples: Those for sampled contacts.
         states: Those for events, spells and snapshots.
     """
@@ -34,15 +37,28 @@ class Adaptive(AdaptiveSettings, frozen=True):
     def score_pairs(self, history: History, queries: Any, *, given_source: bool = True) -> Floats:
         """log2 P(target | source), or log2 P(source, target), for each row of `queries`.
 
-        `queries` is a frame of time, source and target. The probability is that of being the next
-        contact or added edge, judged from the events strictly before the query's time. A label not
-        seen by then gets P(new), shared among the estimated number of unseen nodes.
+        `queries` is a frame of time, source, target and perhaps edge_type. The probability is that
+        of being the next contact or added edge, judged from the events strictly before the query's
+        time. A label not seen by then gets P(new), shared among the estimated unseen nodes.
         """
-        # The coarsest grid would depend on the events after a query.
-        model = self.settled(history, TimeGrid.of(history.times, coarsest=False))
-        asked = Queries.of(queries, history, model.settled_grid)
-        predictor = model.predictor(directed=history.directed)
-        return predictor.score_pairs(as_contacts(model.steps(history)), *asked, given_source)
+        predictor = self._new_link_predictor(history, "targets" if given_source else "pairs")
+        return predictor.score_pairs(queries, given_source=given_source, feeding=history)
+
+    def score_targets(self, history: History, queries: Any) -> NDArray[np.float32]:
+        """log2 P(target | source), with a row for each query and a column for each label.
+
+        `queries` is a frame of time, source and perhaps edge_type. The columns are in the order of
+        `history.labels`, and the values are those of `score_pairs`.
+        """
+        return self._new_link_predictor(history, "targets").score_targets(queries, feeding=history)
+
+    def top_targets(self, history: History, queries: Any, count: int = 10) -> pl.DataFrame:
+        """The likeliest targets of each query of `score_targets`, among the nodes seen by its time.
+
+        Columns: query (its row, from 0), rank (from 1), target and probability.
+        """
+        predictor = self._new_link_predictor(history, "targets")
+        return predictor.top_targets(queries, count, feeding=history)
 
     def outlook(self, history: History) -> Outlook:
         """What is likely to follow the end of a history."""

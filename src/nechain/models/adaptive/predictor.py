@@ -1,8 +1,7 @@
-"""Predictions from the end of a history, and the user's queries as stamps and node codes."""
+"""`Outlook`: the likely events, partners and departures at the end of a history."""
 
 from functools import cached_property, partial
-from numbers import Integral
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 import polars as pl
@@ -19,87 +18,26 @@ from nechain.history.events import (
     oriented,
 )
 from nechain.history.history import History
-from nechain.history.labels import LabelCoder
-from nechain.history.times import TimeGrid, Times, from_series, is_dated, parse_time
-from nechain.models.adaptive.clock import stamps_from
+from nechain.history.times import to_series
 from nechain.models.adaptive.continuations import Continuations, last_step, lasting_part
-from nechain.models.adaptive.messages.prediction import Predictor
 from nechain.models.adaptive.settings import AdaptiveProcess, AdaptiveSettings
 from nechain.models.adaptive.ticks.process import TickProcess
-from nechain.models.process import Steps
 from nechain.models.score import Score
-from nechain.support.arrays import Codes, Ints
+from nechain.support.arrays import Codes, Flags, Floats, Ints
 from nechain.support.errors import InputError
 from nechain.support.parallel import run_each
 from nechain.support.seeds import settle_seed
-
-_COLUMNS = ("time", "source", "target")
+lazy from nechain.models.link_prediction.inputs import checked_count
+lazy from nechain.models.link_prediction.predictor import LinkPredictor
 
 _ENDS = ("source", "target")
 _SCHEMA = pl.Schema(
     {"event": pl.UInt8, "source": pl.Int32, "target": pl.Int32, "probability": pl.Float64}
 )
-# The predictor does not know which edges are up, so it is asked for more pairs than are wanted.
+# The likeliest pairs are sought among the targets of the likeliest sources, a few at a time.
+_MOST_SOURCES_TRIED, _SOURCES_AT_ONCE = 256, 8
+# Pairs that the model of ticks watches are dropped from the list, so it is longer than is wanted.
 _SPARE_PAIRS = 100
-
-
-class Queries(NamedTuple):
-    """Pairs to be scored. Each query sees only the steps before its stamp."""
-
-    stamps: Ints
-    sources: Codes
-    targets: Codes
-
-    @classmethod
-    def of(cls, frame: Any, history: History, grid: TimeGrid) -> Queries:
-        """From a Polars frame, or whatever one can be made of, with time, source and target."""
-        frame = pl.DataFrame(frame)
-        for name in _COLUMNS:
-            if name not in frame.columns:
-                raise InputError(
-                    f"the queries need a column named {name}, but have {frame.columns}"
-                )
-            if frame[name].has_nulls():
-                raise InputError(f"query {frame[name].is_null().arg_true()[0] + 1} has no {name}")
-        stamps = stamps_from(_times_like(frame["time"], history.times), grid)
-        ends = codes_of(history, frame["source"], frame["target"])
-        return cls(stamps, *ends)
-
-
-def codes_of(history: History, *columns: pl.Series) -> list[Codes]:
-    """The codes of some labels, compared as text. Unknown ones get codes after the history's."""
-    coder = LabelCoder()
-    known, asked = coder.codes(history.labels), [coder.codes(column) for column in columns]
-    codes = history.nodes + np.arange(len(known) + sum(map(len, asked)), dtype=np.int32)
-    codes[known] = np.arange(len(known))
-    return [codes[column] for column in asked]
-
-
-def as_contacts(steps: Steps) -> Steps:
-    """The contacts of some steps, with each added edge counted as one."""
-    table = steps.table
-    if table.only_contacts():
-        return steps
-    table = table.where((table.event == CONTACT) | (table.event == ADD_EDGE))
-    return Steps(steps.stamps, table._replace(event=np.full_like(table.event, CONTACT)))
-
-
-def _times_like(column: pl.Series, like: Times) -> Times:
-    """Times in a history's own type, rounded up, so that the same events lie before them."""
-    if column.is_empty():
-        return like[:0]
-    if column.dtype == pl.String:
-        texts, places = np.unique(column.to_numpy(), return_inverse=True)
-        return np.array([parse_time(text, like) for text in texts])[places]
-    times, _ = from_series(column)
-    if is_dated(times) != is_dated(like):
-        kinds = ("numbers", "dates")
-        raise InputError(
-            f"the queries' times are {kinds[is_dated(times)]}, "
-            f"but the history's are {kinds[is_dated(like)]}"
-        )
-    rounded = times.astype(like.dtype)
-    return rounded if like.dtype.kind == "f" else rounded + (rounded < times).astype(np.int64)
 
 
 class Outlook:
@@ -118,12 +56,11 @@ class Outlook:
 
         Columns: target, and probability, given that the node is the next source.
         """
-        code = int(codes_of(self.history, pl.Series([str(node)]))[0][0])
-        if code >= self.history.nodes:
+        code = self.history.labels.cast(pl.String).index_of(str(node))
+        if code is None:
             raise InputError(f"the history has no node {node!r}")
-        return self._ranked(self._new_pairs(code, _checked(count)), count).select(
-            "target", "probability"
-        )
+        pairs = self._likeliest_from(np.array([code], np.int32), np.ones(1), checked_count(count))
+        return self._ranked(pairs, count).select("target", "probability")
 
     def events(self, count: int = 10) -> pl.DataFrame:
         """The most likely next events among known nodes: event, source, target, probability.
@@ -132,10 +69,10 @@ class Outlook:
         is that of happening in the next step.
         """
         if self.model.stream == "messages":
-            return self._ranked(self._new_pairs(None, _checked(count)), count)
+            return self._ranked(self._likeliest_pairs(checked_count(count)), count)
         # Two models answer this, and each has the whole history to read.
         jobs: list[Any] = [
-            partial(self._new_pairs, None, _checked(count)),
+            partial(self._likeliest_pairs, checked_count(count) + _SPARE_PAIRS),
             lambda: self._probabilities,
         ]
         pairs, known = run_each(lambda job: job(), jobs)
@@ -158,7 +95,7 @@ class Outlook:
                 event=pl.lit(REMOVE_EDGE, pl.UInt8), probability=1 - pl.col("probability")
             )
         leaving = known.filter(pl.col("event").is_in([REMOVE_NODE, REMOVE_EDGE]))
-        return self._ranked(leaving, _checked(count))
+        return self._ranked(leaving, checked_count(count))
 
     def simulate(self, steps: int, *, seed: int | None = None, whole: bool = False) -> History:
         """Draw so many steps more. New nodes get labels that the history does not use.
@@ -167,7 +104,7 @@ class Outlook:
         """
         opening = self.history.net() if whole else last_step(self.history)
         continuations = Continuations(self._process, self.model.settled_grid, opening)
-        return continuations.draw(_checked(steps), settle_seed(seed))
+        return continuations.draw(checked_count(steps), settle_seed(seed))
 
     def sequels(self) -> Continuations:
         """A small source of many simulations, whose graphs go on from the history's last one."""
@@ -193,31 +130,77 @@ class Outlook:
         return _frame(*self._process.probabilities())
 
     @cached_property
-    def _predictor(self) -> Predictor:
-        predictor = self.model.predictor(directed=self.history.directed)
-        predictor.feed(as_contacts(self.model.steps(self.history)))
-        return predictor
+    def _links(self) -> LinkPredictor:
+        return self.model.link_predictor(self.history)
 
-    def _new_pairs(self, source: int | None, count: int) -> pl.DataFrame:
-        """Likely contacts; or, among states, likely edges that the last graph allows."""
-        history = self.history
-        stamp = int(self.model.settled_grid.stamps(history.times[-1:])[0]) + (
-            self.model.interval or 1
+    @cached_property
+    def _next_time(self) -> pl.Series:
+        grid = self.model.settled_grid
+        return to_series(
+            grid.times(grid.stamps(self.history.times[-1:]) + (self.model.interval or 1))
         )
-        if history.table.only_contacts():
-            likely = self._predictor.likely(source, count, stamp)
-            return _frame(np.full(len(likely.sources), CONTACT), *likely)
-        graph = self._last_step
-        present = graph.source[graph.event == ADD_NODE]
-        wanted = len(present) if source is not None else count + _SPARE_PAIRS
-        likely = self._predictor.likely(source, wanted, stamp, among=present)
-        is_allowed = np.isin(likely.sources, present)
-        if not history.multigraph:
-            edges = graph.where(graph.event == ADD_EDGE)
-            is_allowed &= ~np.isin(
-                self._keys(likely.sources, likely.targets), self._keys(*edges[2:])
-            )
-        return _frame(np.full(len(is_allowed), ADD_EDGE), *likely).filter(is_allowed)
+
+    @cached_property
+    def _may_link(self) -> Flags:
+        """The nodes that have had a link and, among states, are in the last graph."""
+        table, flags = self.history.table, np.zeros(self.history.nodes, np.bool_)
+        is_link = (table.event == CONTACT) | (table.event == ADD_EDGE)
+        flags[table.source[is_link]] = flags[table.target[is_link]] = True
+        if table.only_contacts():
+            return flags
+        present = self._last_step.source[self._last_step.event == ADD_NODE]
+        return flags & np.isin(np.arange(len(flags)), present)
+
+    def _likeliest_pairs(self, count: int) -> pl.DataFrame:
+        """Likely contacts; or, among states, likely edges that the last graph allows."""
+        pairs = _frame([], [], [], [])
+        if count == 0 or not self._may_link.any():
+            return pairs
+        shares = (
+            np.exp2(self._links.score_sources(self._next_time)[0], dtype=float) * self._may_link
+        )
+        order = np.argsort(-shares, kind="stable")[:_MOST_SOURCES_TRIED].astype(np.int32)
+        # An undirected pair's likelier way round holds at least half of its probability.
+        ways = 1 if self.history.directed else 2
+        for first in range(0, len(order), _SOURCES_AT_ONCE):
+            sources = order[first : first + _SOURCES_AT_ONCE]
+            if pairs.height == count and ways * shares[sources[0]] <= pairs["probability"][-1]:
+                break
+            more = self._likeliest_from(sources, shares[sources], ways**3 * count)
+            pairs = pl.concat([pairs, more if ways == 1 else self._either_way(more)])
+            pairs = pairs.unique(_ENDS, maintain_order=True)
+            pairs = pairs.sort("probability", descending=True, maintain_order=True).head(count)
+        return pairs
+
+    def _likeliest_from(self, sources: Codes, shares: Floats, count: int) -> pl.DataFrame:
+        """The likeliest allowed links from some sources, which have these probabilities."""
+        history, is_stateful = self.history, not self.history.table.only_contacts()
+        queries = self._at_next_time(source=history.labels.gather(sources))
+        table = np.exp2(self._links.score_targets(queries), dtype=float) * self._may_link
+        table *= (shares * self._may_link[sources] if is_stateful else shares)[:, None]
+        if is_stateful and not history.multigraph:
+            edges = self._last_step.where(self._last_step.event == ADD_EDGE)
+            keys = self._keys(sources[:, None], np.arange(history.nodes, dtype=np.int32))
+            table[np.isin(keys, self._keys(edges.source, edges.target))] = 0.0
+        best = pl.Series(table.ravel()).arg_sort(descending=True).head(count).to_numpy()
+        rows, targets = np.divmod(best, history.nodes)
+        events = np.full(len(best), ADD_EDGE if is_stateful else CONTACT)
+        pairs = _frame(events, sources[rows], targets, table[rows, targets])
+        return pairs.filter(pl.col("probability") > 0)
+
+    def _either_way(self, pairs: pl.DataFrame) -> pl.DataFrame:
+        """Some undirected pairs with the lower code first, and the probability of either order."""
+        pairs = pairs.with_columns(source=pl.min_horizontal(_ENDS), target=pl.max_horizontal(_ENDS))
+        queries = self._at_next_time(
+            **{end: self.history.labels.gather(pairs[end]) for end in _ENDS}
+        )
+        bits = self._links.score_pairs(queries, given_source=False)
+        return pairs.with_columns(probability=np.exp2(bits))
+
+    def _at_next_time(self, **ends: pl.Series) -> pl.DataFrame:
+        return pl.DataFrame(ends).join(
+            self._next_time.to_frame(), how="cross", maintain_order="left"
+        )
 
     def _keys(self, source: Codes, target: Codes) -> Ints:
         source, target = oriented(source, target, self.history.directed)
@@ -240,9 +223,3 @@ class Outlook:
 
 def _frame(*columns: Any) -> pl.DataFrame:
     return pl.DataFrame(dict(zip(_SCHEMA, columns, strict=True)), schema=_SCHEMA)
-
-
-def _checked(count: int) -> int:
-    if not isinstance(count, Integral) or count < 0:
-        raise InputError(f"a count is a whole number from 0 up, not {count!r}")
-    return int(count)

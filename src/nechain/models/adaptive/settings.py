@@ -8,9 +8,8 @@ import numpy as np
 from msgspec.structs import force_setattr, replace
 
 from nechain.history.history import History
-from nechain.history.times import TimeGrid, format_time, parse_time
+from nechain.history.times import TimeGrid, format_time, is_dated, parse_time, unit_seconds
 from nechain.models.adaptive import clock
-from nechain.models.adaptive.messages.prediction import Predictor
 from nechain.models.adaptive.messages.process import MessageProcess
 from nechain.models.adaptive.messages.settings import FAST as FAST_MESSAGES
 from nechain.models.adaptive.messages.settings import MessageSettings
@@ -24,6 +23,7 @@ from nechain.models.adaptive.ticks.settings import (
 )
 from nechain.models.process import Steps
 from nechain.support.errors import ModelError
+lazy from nechain.models.link_prediction.predictor import LinkPredictor, Use
 
 type Stream = Literal["messages", "samples", "states"]
 type AdaptiveProcess = MessageProcess | TickProcess
@@ -98,15 +98,11 @@ class AdaptiveSettings(msgspec.Struct, frozen=True, forbid_unknown_fields=True, 
             learn_until=self._last_learnt_stamp(),
         )
 
-    def predictor(self, *, directed: bool) -> Predictor:
-        """A fresh run of this settled model that says which pair is likely to be next."""
-        self._check()
-        return Predictor(
-            self.messages,
-            directed=directed,
-            day=self.day or 0,
-            learn_until=self._last_learnt_stamp(),
-        )
+    def link_predictor(self, history: History) -> LinkPredictor:
+        """A link predictor that has read a history, and can be asked and fed more."""
+        predictor = self._new_link_predictor(history, "kept")
+        predictor.feed(history)
+        return predictor
 
     @property
     def settled_grid(self) -> TimeGrid:
@@ -114,6 +110,16 @@ class AdaptiveSettings(msgspec.Struct, frozen=True, forbid_unknown_fields=True, 
         if self.grid is None:
             raise ModelError("the grid of times is not set; call `settled` with a history first")
         return self.grid
+
+    def _new_link_predictor(self, like: History, use: Use) -> LinkPredictor:
+        self._check()
+        day = None
+        if self.day is not None:
+            grid = self.grid or TimeGrid.of(like.times, coarsest=False)
+            stamp = grid.spacing / 10 ** (grid.decimals or 0) if grid.is_linear else 0.0
+            times = np.zeros(0, grid.dtype)
+            day = self.day * stamp * (float(unit_seconds(times)) if is_dated(times) else 1.0)
+        return LinkPredictor(like, use, learn_until=self.learn_until, day=day)
 
     def _last_learnt_stamp(self) -> int | None:
         if self.learn_until is None:

@@ -489,7 +489,8 @@ def _update_pair(state: Statistics, event: Record, link: int, events: int, is_ne
             state.nodes[target].blocked += 0 if totals.directed else change
     is_tied = state.links[link].live + state.links[link ^ 1].live > 0
     _move_to_front(state, source, target, math.inf if is_tied else now, is_new)
-    _move_to_front(state, target, source, math.inf if is_tied else now, is_new)
+    if target != source:
+        _move_to_front(state, target, source, math.inf if is_tied else now, is_new)
 
 
 @routine

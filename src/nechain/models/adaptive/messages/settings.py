@@ -66,6 +66,7 @@ class MessageSettings(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     members: Learning = Learning(hidden=16, batch=16, negligible=0.2)
     pool: Learning = Learning(hidden=16, rate=0.005, final_rate=0.001)
     coding: Effort = Effort()
+    # Version 1 stores it, and nothing reads it.
     predicting: Effort = Effort(
         sources=48,
         targets=16,
