@@ -380,6 +380,7 @@ def test_late_rows_are_counted_and_the_metrics_say_so(cli, tmp_path):
     assert [values[name] for name in ("events", "late_rows", "skipped_inputs")] == [602, 2, 1]
     (other := tmp_path / "notes.txt").write_text("mine")
     assert "something other" in cli("watch", path, "--metrics", other).err
+    assert "no node attributes" in cli("watch", path, "--node-attributes", other).err
     assert "different files" in cli("watch", path, "--metrics", path).err
 
 

@@ -78,6 +78,8 @@ def watch(
     is_folder = source != "-" and Path(source).is_dir()
     if is_folder and where:
         raise InputError("--where goes with a table, not with a folder of snapshots")
+    if options.node_attributes is not None:
+        raise InputError("the watch uses no node attributes; leave out --node-attributes")
     if follow and once:
         raise InputError("give --follow or --once, not both")
     if capacity is not None and capacity < 1:

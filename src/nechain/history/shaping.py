@@ -165,6 +165,7 @@ def subset[H: BaseHistory](history: H, nodes: Iterable[Any]) -> H:
         kept = np.append(kept, True)  # The spare last entry takes NO_NODE.
         rows = kept[table.source] & kept[table.target]
         made = _derived(history, table.where(rows), history.times, _data_where(history, rows))
+    made = made.without_mentions_of(text.filter(~text.is_in(wanted.implode())))
     unknown = wanted.filter(~wanted.is_in(text.implode())).unique(maintain_order=True)
     if unknown.is_empty():
         return made
@@ -186,6 +187,8 @@ def rename[H: BaseHistory](history: H, names: Mapping[Any, Any] | str, replaceme
         whole = all(isinstance(name, int | np.integer) for name in names.values())
         labels = labels.cast(pl.Int64) if whole else labels
     attributes, data = history.node_data, history.edge_data
+    if attributes is not None:
+        attributes = node_attributes.after_renaming(attributes, history.labels, labels)
     if labels.n_unique() == len(labels):
         return _derived(history, history.table, history.times, data, _Nodes(labels, attributes))
     coder = LabelCoder()
