@@ -1,5 +1,7 @@
 """Streams of calls between services, with a rhythm, and the incidents that are planted in them."""
 
+from typing import NamedTuple
+
 import numpy as np
 import polars as pl
 
@@ -40,19 +42,35 @@ def with_calls(frame, times, source, target) -> pl.DataFrame:
     return pl.concat([frame, added]).sort("time", maintain_order=True)
 
 
-def with_incident(frame, incident, start) -> tuple[pl.DataFrame, int, str | None]:
-    """The calls with an incident from `start` on; by when it must be found; and whom to name."""
-    busiest = frame["source"].mode().sort()[0]
-    caller = frame["source"][start % len(frame)]
-    if incident == "first call":
-        return with_calls(frame, [start], caller, "stranger"), start, "stranger"
-    if incident == "beacon":
-        times = np.arange(start, frame["time"][-1], 60)
-        return with_calls(frame, times, caller, "stranger"), start + HOUR, "stranger"
-    if incident == "scan":
+class Incident(NamedTuple):
+    """Calls with something planted, and what an alert about it must say."""
+
+    calls: pl.DataFrame
+    start: int
+    deadline: int
+    reasons: set[str]
+    node: str | None
+
+    def is_reported_by(self, alert) -> bool:
+        is_named = self.node is None or self.node in alert.nodes[:2]
+        has_reason = bool(self.reasons & set(alert.reasons))
+        return self.start <= alert.end <= self.deadline and has_reason and is_named
+
+
+def planted(calls, name, start) -> Incident:
+    busiest, caller = calls["source"].mode().sort()[0], calls["source"][start % len(calls)]
+    if name == "first call":
+        calls = with_calls(calls, [start], caller, "stranger")
+        return Incident(calls, start, start, {"new_node"}, "stranger")
+    if name == "beacon":
+        calls = with_calls(calls, np.arange(start, calls["time"][-1], 60), caller, "stranger")
+        return Incident(calls, start, start + 2 * HOUR, {"beacon"}, "stranger")
+    if name == "scan":
         others = pl.Series([f"s{other}" for other in range(SERVICES) if f"s{other}" != caller])
-        return with_calls(frame, start + np.arange(len(others)), caller, others), start + 60, caller
-    if incident == "quiet service":
+        calls = with_calls(calls, start + np.arange(len(others)), caller, others)
+        return Incident(calls, start, start + 60, {"scan", "surprising_partners"}, caller)
+    if name == "quiet service":
         is_gone = pl.col("time").is_between(start, start + 6 * HOUR) & (pl.col("source") == busiest)
-        return frame.filter(~is_gone), start + 6 * HOUR, busiest
-    return frame.filter(~pl.col("time").is_between(start, start + HOUR)), start + 2 * HOUR, None
+        return Incident(calls.filter(~is_gone), start, start + 6 * HOUR, {"quiet_node"}, busiest)
+    calls = calls.filter(~pl.col("time").is_between(start, start + HOUR))
+    return Incident(calls, start, start + 2 * HOUR, {"silence"}, None)

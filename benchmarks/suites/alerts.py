@@ -1,15 +1,22 @@
-"""Atypical stretches, the watch and forecasts: what they find, and how often they cry wolf."""
+"""Anomaly scores, alerts and forecasts: what they find, and how often they cry wolf."""
 
+import json
+import tempfile
 import time
 from collections.abc import Iterator
+from functools import partial
 from pathlib import Path
 
 import numpy as np
 import polars as pl
+from sklearn.metrics import roc_auc_score
 
 import nechain as nc
-from benchmarks.harness import Figure, best_seconds
+from benchmarks import incidents, midas
+from benchmarks.harness import Figure, best_seconds, run_nechain
 from nechain.inference.anomalies.monitor import Monitor
+from nechain.inference.anomalies.stretches import Stretch
+from nechain.inference.surprise import SurpriseTables
 
 # The days on which as733 loses over a fifth of its nodes.
 COLLAPSES = np.array(
@@ -21,6 +28,7 @@ COLLAPSES = np.array(
 )
 LENGTHS = (300, 800, 2000, 5000)
 NULL_HISTORIES = 200
+SERVICE_RUNS = 100
 FORECASTS = 150
 # By file: how many steps ahead it is forecast.
 HORIZONS = {
@@ -48,12 +56,97 @@ CHAINS = (
 def measure(data: Path | None) -> Iterator[Figure]:
     """Every figure of this suite."""
     if data is not None:
+        yield from _attack_scores(data)
+        yield from _attack_alerts(data)
         yield from _collapses(data)
         yield from _real_coverage(data)
+    yield from _service_calls()
     yield from _false_alarms()
     yield from _planted()
     yield from _coverage()
     yield from _speed()
+
+
+def _attack_scores(data: Path) -> Iterator[Figure]:
+    rows = pl.read_parquet(data / "darpa.parquet")
+    history, ends = _contacts(rows.drop("attack")), ["time", "source", "target"]
+    scores = rows.join(nc.score_anomalies(history), ends, "left", maintain_order="left")["anomaly"]
+    peer = midas.filtering_scores(history)
+    is_attack = rows["attack"].is_not_null().to_numpy()
+    for name, kept in (
+        ("all rows", slice(None)),
+        ("without neptune", rows["attack"].ne_missing("neptune").to_numpy()),
+    ):
+        own, other = (
+            roc_auc_score(is_attack[kept], each[kept]) for each in (scores.to_numpy(), peer)
+        )
+        job = f"DARPA, score_anomalies, {name}"
+        yield Figure(job, own, "AUC", "MIDAS-F", other, "above it", own > other)
+    seconds = best_seconds(lambda: nc.score_anomalies(history))
+    for name, work, repeats, most in (
+        ("MIDAS-F", midas.filtering_scores, 3, 5),
+        ("surprise", nc.surprise, 1, 1.3),
+    ):
+        other = best_seconds(partial(work, history), repeats)
+        met = seconds <= most * other
+        yield Figure("DARPA, score_anomalies", seconds, "s", name, other, f"at most {most}x", met)
+
+
+def _attack_alerts(data: Path) -> Iterator[Figure]:
+    """An episode is one attack's rows with gaps of at most an hour. A true alert holds 50 rows."""
+    rows = pl.read_parquet(data / "darpa.parquet")
+    attacks = rows.drop_nulls()
+    begins = (pl.col("time").diff() > pl.duration(hours=1)).fill_null(True)
+    episodes = (
+        attacks.group_by("attack", begins.cum_sum().over("attack").alias("episode"))
+        .agg(start=pl.min("time"), end=pl.max("time"), rows=pl.len())
+        .filter(pl.col("rows") >= 1000)
+    )
+    with tempfile.TemporaryDirectory() as folder:
+        rows.drop("attack").write_csv(path := Path(folder, "darpa.csv"))
+        lines = map(json.loads, run_nechain("watch", path).output.splitlines())
+    found = {
+        "nechain watch": [line for line in lines if line["type"] != "end"],
+        "find_atypical": nc.find_atypical(_contacts(rows.drop("attack"))),
+    }
+    for name, alerts in found.items():
+        starts, ends = (
+            np.array([each[key] for each in alerts], "M8[us]") for key in ("start", "end")
+        )
+        firsts, lasts = (episodes[key].to_numpy()[:, None] for key in ("start", "end"))
+        touched = int(((starts <= lasts) & (ends >= firsts)).any(axis=1).sum())
+        job = f"DARPA, {name}: large episodes touched, of {len(episodes)}"
+        yield Figure(job, touched, "", target=">= 50", met=touched >= 50)
+        times = attacks["time"].to_numpy()
+        true = 100 * np.mean(times.searchsorted(ends, "right") - times.searchsorted(starts) >= 50)
+        job = f"DARPA, {name}: true alerts, of {len(alerts)}"
+        yield Figure(job, true, "%", target=">= 80", met=true >= 80)
+
+
+def _service_calls() -> Iterator[Figure]:
+    """Each incident begins at a random time of day 11, in a copy of a watch that got so far."""
+    found, alarms = dict.fromkeys(incidents.INCIDENTS, 0), {"atypical": 0, "new": 0}
+    for seed in range(SERVICE_RUNS):
+        calls, watch = incidents.service_calls(seed), nc.Watch()
+        day = incidents.START + 10 * incidents.DAY
+        alerts = watch.feed(calls.filter(pl.col("time") < day)).alerts
+        start, calls = day + seed * 7919 % incidents.DAY, calls.filter(pl.col("time") >= day)
+        with tempfile.TemporaryDirectory() as folder:
+            watch.save(state := Path(folder, "state"))
+            for name in found:
+                incident = incidents.planted(calls, name, start)
+                rows = incident.calls.filter(pl.col("time") < incident.deadline + incidents.HOUR)
+                raised = nc.Watch.load(state).feed(rows, whole=True).alerts
+                found[name] += any(map(incident.is_reported_by, raised))
+        alerts += watch.feed(calls, whole=True).alerts
+        for kind in alarms:
+            alarms[kind] += any(alert.type == kind for alert in alerts)
+    for name, count in found.items():
+        job = f"service calls, {name}: found by the watch, of {SERVICE_RUNS}"
+        yield Figure(job, count, "", target=">= 95", met=count >= 0.95 * SERVICE_RUNS)
+    job, count = f"service calls, no incident: runs of {SERVICE_RUNS} with", alarms["atypical"]
+    yield Figure(f"{job} an alarm", count, "", "stated rate", 1, "<= 3", count <= 3)
+    yield Figure(f"{job} a first node or pair", alarms["new"], "")
 
 
 def _collapses(data: Path) -> Iterator[Figure]:
@@ -99,6 +192,11 @@ def _plain_history(number: int) -> nc.History:
     return nc.from_snapshots(_snapshots(number, length // 12, kind % 2 / 2), directed=False)
 
 
+def _monitored(tables: SurpriseTables, rate: float) -> list[Stretch]:
+    monitor = Monitor(rate, directed=tables.history.directed)
+    return monitor.feed(tables.history, tables.surprise).alerts
+
+
 def _false_alarms() -> Iterator[Figure]:
     alarms = {("batch", 0.01): 0, ("batch", 0.05): 0, ("watch", 0.01): 0}
     for number in range(NULL_HISTORIES):
@@ -107,7 +205,7 @@ def _false_alarms() -> Iterator[Figure]:
             alarms[way, rate] += bool(
                 tables.atypical(false_alarm_rate=rate)
                 if way == "batch"
-                else Monitor(rate).feed(tables.history, tables.surprise)
+                else _monitored(tables, rate)
             )
     for (way, rate), count in alarms.items():
         expected = NULL_HISTORIES * rate
