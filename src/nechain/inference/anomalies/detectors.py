@@ -257,7 +257,8 @@ class Detectors:
             steps = new["step"][chosen]
             starts = np.flatnonzero(run_starts(steps))
             counts = np.diff(starts, append=len(steps))
-            positions = memory.pairs_seen + np.searchsorted(pairs["step"], steps[starts]) * learns
+            ends = np.searchsorted(pairs["step"], steps[starts], "right")
+            positions = memory.pairs_seen + ends * learns
             verdicts = [
                 arrivals.is_news(position, count, _NOVELTIES, learns=learns)
                 for position, count in zip(positions.tolist(), counts.tolist(), strict=True)
@@ -265,8 +266,8 @@ class Detectors:
             is_news[chosen] |= np.repeat(np.array(verdicts, np.bool_), counts)
         memory.pairs_seen += len(pairs) * learns
         news = zip(new[is_news], reasons[is_news], self._ends(new[is_news], table), strict=True)
-        for pair, reason, ends in news:
-            step, nodes = self.steps + int(pair["step"]), [end for end in ends if end != NO_NODE]
+        for pair, reason, both in news:
+            step, nodes = self.steps + int(pair["step"]), [end for end in both if end != NO_NODE]
             nodes = nodes[::-1] if pair["is_new_target"] and not pair["is_new_source"] else nodes
             # It is a fact and not a test, so its p-value is 1.
             yield Flag(step, step, str(reason), float(reason == "new_node"), 0.0, tuple(nodes))

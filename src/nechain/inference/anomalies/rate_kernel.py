@@ -15,7 +15,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from nechain.engine.jit import inline, kernel, routine
-from nechain.history.events import NO_NODE
+from nechain.history.events import CONTACT, NO_NODE
 from nechain.support.arrays import Bytes, Codes, Floats, Ints, Record, Records
 
 # A table's column of 64-bit keys, which stand where its codes did.
@@ -49,7 +49,7 @@ _BASELINE_MEMORY = 256.0
 _WINSOR_RATIO = 4.0
 # The weights of excess beside surprise, and the ratio to the long-run mean at which one begins.
 _EXCESS_WEIGHT, _SUSTAINED_WEIGHT, _SUSTAINED_RATIO = 0.75, 4.0, 64.0
-_ONSET_EVIDENCE = 2.0
+_ONSET_EVIDENCE, _USUAL_RATIO = 2.0, 2.0
 # A gap of a Poisson process is this near the last with a probability below 1/5.
 _BEAT_TOLERANCE, _EVIDENCE_PER_BEAT = 0.25, math.log(5)
 _LEAST_CHECK_STRIDE = 16
@@ -82,6 +82,8 @@ ENTITY = np.dtype(
         ("surprise", np.float32),
         ("excess", np.float32),
         ("evidence", np.float32),
+        # The largest ratio of a slow count to its baseline.
+        ("slow_ratio", np.float32),
         # Where its present excess began.
         ("onset_step", np.int64),
         ("onset_clock", np.float64),
@@ -91,7 +93,7 @@ ENTITY = np.dtype(
         ("beats", np.int32),
         ("most_beats", np.int32),
         ("first_beat_step", np.int64),
-        # For a node: the steps that it was in, and its absences, in ticks.
+        # For a node: the steps that it had contacts in, and its absences, in ticks.
         ("steps", np.float64),
         ("last_tick", np.float64),
         ("ticks_observed", np.float64),
@@ -113,9 +115,11 @@ STREAM = np.dtype(
         ("least_gap", np.float64),
         ("pace", np.float64),
         ("pace_weight", np.float64),
-        # The time in paces; and in ticks, which are steps, but slower during a flood.
+        # The time in paces; and in ticks, which are steps less those that a flood adds.
         ("clock", np.float64),
         ("ticks", np.float64),
+        # How much of the last step was usual traffic.
+        ("usual_share", np.float64),
         # The clock, as it stood when the baselines last learnt.
         ("clock_learnt", np.float64),
         ("activity", np.float64, SCALES),
@@ -239,13 +243,17 @@ def observe(
         for place in range(opening, stream.observations):
             row = observations[place].row
             one, other = _ends(stream, event[row], source[row], target[row])
-            _predict(stream, entities, index, busy, observations[place], one, other)
+            _predict(stream, entities, index, observations[place], one, other)
+            if event[row] == CONTACT:
+                for kind in (SOURCE, TARGET):
+                    _count_presence(stream, entities, busy, observations[place].entities[kind])
         for place in range(opening, stream.observations):
             _count(stream, entities, observations[place])
-        is_outlier = False
+        is_outlier, least_ratio = False, np.inf if stop > start else 0.0
         for place in range(opening, stream.observations):
-            _assess(stream, entities, observations[place])
+            least_ratio = min(least_ratio, _assess(stream, entities, observations[place]))
             is_outlier |= observations[place].evidence > OUTLIER_EVIDENCE
+        stream.usual_share = _USUAL_RATIO / max(least_ratio, _USUAL_RATIO)
         _find_absences(stream, entities, busy, absences, step)
         if not stream.is_frozen:
             _learn_null(stream, stream.observations - opening)
@@ -319,7 +327,7 @@ def _advance(stream: Record, gap: float) -> float:
     stream.clock += paces
     if not stream.is_frozen:
         stream.clock_learnt = stream.clock
-    stream.ticks += min(4 * paces, 1.0)
+    stream.ticks += min(4 * paces, 1.0) * stream.usual_share
     for scale in range(SCALES):
         stream.activity[scale] *= _decay_factor(paces, scale + 1)
     return gap
@@ -381,7 +389,6 @@ def _predict(
     stream: Record,
     entities: Records,
     index: Codes,
-    busy: Codes,
     seen: Record,
     source: int,
     target: int,
@@ -399,7 +406,6 @@ def _predict(
         slot = _slot(stream, entities, index, kind, node)
         seen.entities[kind], seen.entities[kind + 2] = slot, EMPTY
         if entities[slot].last_step != stream.steps:
-            _count_presence(stream, entities[slot], busy, slot)
             _decay(stream, entities[slot])
         share = _share(stream, entities, slot)
         if stream.is_directed:
@@ -447,15 +453,18 @@ def _count(stream: Record, entities: Records, seen: Record) -> None:
 
 
 @routine
-def _assess(stream: Record, entities: Records, seen: Record) -> None:
-    """Sum the excess of an observation's entities, and keep the strongest evidence."""
-    excess = 0.0
+def _assess(stream: Record, entities: Records, seen: Record) -> float:
+    """Sum the excess of an observation's entities, and keep the strongest evidence.
+
+    Returns how many times more frequent than usual it has been of late.
+    """
+    excess = ratio = 0.0
     for kind in range(KINDS):
         if seen.entities[kind] != EMPTY:
             entity = entities[seen.entities[kind]]
             if not entity.is_assessed:
                 _compare_and_learn(stream, entity)
-            excess += entity.excess
+            excess, ratio = excess + entity.excess, max(ratio, entity.slow_ratio)
             if entity.evidence > seen.evidence and (entity.is_accepted or _goes_on(entity)):
                 seen.evidence, seen.kind, seen.onset_step = entity.evidence, kind, entity.onset_step
                 seen.is_accepted = entity.is_accepted
@@ -465,6 +474,7 @@ def _assess(stream: Record, entities: Records, seen: Record) -> None:
         node, partners = entities[seen.entities[seen.kind]], entities[seen.entities[seen.kind + 2]]
         if 2 * partners.counts[1] > node.counts[1]:
             seen.kind += 2
+    return ratio
 
 
 @inline
@@ -522,6 +532,7 @@ def _sustained_excess(stream: Record, entity: Record) -> float:
     entity.long_count += entity.step_rows
     usual = 1 + entity.all_rows * TIME_SCALES[-1] / (stream.clock_learnt + TIME_SCALES[-1])
     ratio = entity.long_count / usual
+    entity.slow_ratio = max(ratio, entity.counts[SCALES - 1] / entity.baseline[SCALES - 1])
     if not stream.is_frozen:
         entity.all_rows += entity.step_rows * min(_WINSOR_RATIO / ratio, 1.0)
     if ratio <= _SUSTAINED_RATIO:
@@ -577,8 +588,11 @@ def _is_judged(stream: Record, node: Record) -> bool:
 
 
 @routine
-def _count_presence(stream: Record, node: Record, busy: Codes, slot: int) -> None:
+def _count_presence(stream: Record, entities: Records, busy: Codes, slot: int) -> None:
     """Learn from the absence that a node ends, unless that was an outlier."""
+    if slot == EMPTY or entities[slot].last_tick == stream.ticks:
+        return
+    node = entities[slot]
     absence, node.last_tick = stream.ticks - node.last_tick, stream.ticks
     if stream.is_frozen:
         return

@@ -33,6 +33,8 @@ _QUIET_SHARE = 0.5
 # Days end early and begin late, so a gap that takes in a night needs this much more evidence.
 _LONG_NIGHT_DISCOUNT = 4.0
 _GAPS_KEPT, _GAPS_IN_A_BLOCK, _LEVEL_STEPS = 8192, 64, 32
+_LARGEST_KEPT, _LEAST_BUSY_GAPS = 3, 256
+# The rarest gaps exceed exponential ones by far more than those seen so far do: by this power.
 _TAIL_EXPONENT = 2.5
 _MOST_SECONDS = 1e18
 
@@ -60,10 +62,13 @@ class Rhythm:
             "steps": np.zeros(_HOURS),
             "seconds": np.zeros(_HOURS),
             "inflation": np.array(1.0),
-            # The start and length of the gaps to learn from, and how many the next fit adds.
-            "starts": np.zeros(0),
+            # The gaps since the last fit: start, length, and whether a usual step ends it.
+            "unfitted": np.zeros((3, 0)),
+            # The latest gaps, and the latest of those in busy hours.
             "gaps": np.zeros(0),
-            "unfitted": np.array(0),
+            "busy_gaps": np.zeros(0),
+            # The cautious measures of the latest gaps, and the largest of those learnt from.
+            "largest_measures": np.zeros(_LARGEST_KEPT),
             "latest_measures": np.zeros(_LEVEL_STEPS),
         }
 
@@ -73,7 +78,7 @@ class Rhythm:
         self._held.pop("last_time", None)
 
     def feed(self, times: Times, is_outlier: Flags, resumptions: Any) -> Gaps:
-        """Judge the gap before each step. Outliers teach nothing, and resumptions have no gap."""
+        """Judge the gap before each step. Outliers are not counted, and resumptions have no gap."""
         held = self._held
         held.setdefault("first_time", times[:1].copy())
         seconds, gaps = self._in_seconds(times)
@@ -87,11 +92,9 @@ class Rhythm:
                 measured[:, steps] = self._measure(starts[steps], gaps[steps], has_ended=True)
                 evidence[steps] = self._against_level(evidence[steps])
             if not self.is_frozen:
-                kept = steps[~is_outlier[steps] & (evidence[steps] <= OUTLIER_EVIDENCE)]
-                held["starts"] = np.append(held["starts"], starts[kept])
-                held["gaps"] = np.append(held["gaps"], gaps[kept])
-                held["unfitted"] = held["unfitted"] + len(kept)
-                if is_due and held["unfitted"]:
+                steps = steps[evidence[steps] <= OUTLIER_EVIDENCE]
+                self._learn(starts[steps], gaps[steps], ~is_outlier[steps], measured[:, steps])
+                if is_due and held["unfitted"][2].any():
                     self._fit()
         held["count"], held["last_time"] = held["count"] + len(times), times[-1:].copy()
         return Gaps(seconds, *measured)
@@ -136,8 +139,8 @@ class Rhythm:
         # An hour of the week is shrunk towards that hour of all days, and that towards the mean.
         daily = (day_steps + _PRIOR_STEPS) / (day_seconds + _PRIOR_STEPS / mean)
         weekly = (steps + _PRIOR_STEPS) / (seconds + _PRIOR_STEPS / daily)
-        usual, busy = _integral(weekly, starts, gaps), steps @ weekly / steps.sum()
-        most = _integral(_with_neighbours(np.maximum(weekly, daily)).max(axis=0), starts, gaps)
+        profiles = [weekly, _with_neighbours(np.maximum(weekly, daily)).max(axis=0)]
+        busy = steps @ weekly / steps.sum()
         # The cautious rate is not shrunk, and is NaN for an hour that may yet prove to be quiet.
         daily = np.where(day_seconds >= HOUR / 2, day_steps / day_seconds.clip(1), np.nan)
         weekly = np.where(seconds >= HOUR / 2, steps / seconds.clip(1), daily)
@@ -146,12 +149,11 @@ class Rhythm:
         if not is_calendar(self._held["first_time"]) and seconds.sum() < 2 * HOUR:
             rates[:] = mean
         nearby = _with_neighbours(rates)
-        short, long = (
-            _integral(np.nan_to_num(nearby, nan=unseen).min(axis=0), starts, gaps)
-            for unseen in (mean * _NIGHT_SHARE * has_ended, 0.0)
-        )
         is_quiet = ~(nearby.min(axis=0) >= _QUIET_SHARE * busy)
-        long[_integral(is_quiet * 1.0, starts, gaps) >= HOUR] /= _LONG_NIGHT_DISCOUNT
+        for unseen in (mean * _NIGHT_SHARE * has_ended, 0.0):
+            profiles.append(np.where(np.isnan(nearby), unseen, nearby).min(axis=0))
+        usual, most, short, long, quiet = _integrals(np.stack([*profiles, is_quiet]), starts, gaps)
+        long[quiet >= HOUR] /= _LONG_NIGHT_DISCOUNT
         least = np.select([gaps < _SHORTEST_NIGHT, gaps <= _LONGEST_WEEKEND], [short, long], usual)
         return np.stack([usual, most, least / self._held["inflation"], is_quiet[_hours(starts)]])
 
@@ -164,25 +166,41 @@ class Rhythm:
         levels: Floats = sliding_window_view(both[:-1], _LEVEL_STEPS).mean(axis=1).clip(1)
         return measures / levels
 
+    def _learn(self, starts: Floats, gaps: Floats, is_usual: Flags, measured: Floats) -> None:
+        """Keep gaps for the next fit. The time of a flood counts, but its steps do not."""
+        held, (_, _, evidence, is_quiet) = self._held, measured
+        held["unfitted"] = np.hstack([held["unfitted"], [starts, gaps, is_usual]])
+        for name, kept in (("gaps", is_usual), ("busy_gaps", is_usual & (is_quiet == 0))):
+            held[name] = np.append(held[name], gaps[kept])[-_GAPS_KEPT:]
+        measures = np.append(held["largest_measures"], evidence * held["inflation"])
+        held["largest_measures"] = np.sort(measures)[-_LARGEST_KEPT:]
+
     def _fit(self) -> None:
         held = self._held
-        starts, gaps = (held[name][-held["unfitted"] :] for name in ("starts", "gaps"))
+        starts, gaps, counts = held["unfitted"]
         hours = _hours(starts)
         is_inside = starts + gaps <= _EDGES[hours + 1]
         # A step counts evenly over the gap before it, which may cover many hours.
         first, length = starts[~is_inside, None], gaps[~is_inside, None]
         covered = _seconds_by_hour(first + length) - _seconds_by_hour(first)
-        steps = np.bincount(hours, is_inside, _HOURS) + (covered / length).sum(axis=0)
+        steps = np.bincount(hours, counts * is_inside, _HOURS) + counts[~is_inside] @ (
+            covered / length
+        )
         seconds = np.bincount(hours, gaps * is_inside, _HOURS) + covered.sum(axis=0)
         kept = np.minimum(_WEEKS_REMEMBERED * HOUR / held["seconds"].clip(1), 1)
         held["steps"] = kept * held["steps"] + steps
         held["seconds"] = kept * held["seconds"] + seconds
-        held["starts"], held["gaps"] = np.zeros(0), held["gaps"][-_GAPS_KEPT:]
-        held["unfitted"], held["inflation"] = np.array(0), np.array(_inflation(held["gaps"]))
+        latest = held["busy_gaps" if len(held["busy_gaps"]) >= _LEAST_BUSY_GAPS else "gaps"]
+        # The k-th largest of n exponential variables is near ln(n / k).
+        extreme = held["largest_measures"][0] / (
+            np.log(held["steps"].sum() / _LARGEST_KEPT + 1) + 1
+        )
+        ratio = np.clip(max(extreme, _tail_ratio(latest)), 1.0, _MOST_SECONDS)
+        held["unfitted"], held["inflation"] = np.zeros((3, 0)), np.array(ratio**_TAIL_EXPONENT)
 
 
-def _inflation(gaps: Floats) -> float:
-    """How much longer the rarest gaps are than exponential ones, judged by the 99th percentile.
+def _tail_ratio(gaps: Floats) -> float:
+    """The 99th percentile of the gaps, over that of exponential ones.
 
     Each gap is taken against the median of its neighbours, which takes the rhythm out.
     """
@@ -190,7 +208,7 @@ def _inflation(gaps: Floats) -> float:
     blocks = gaps[len(gaps) % width :].reshape(-1, width)
     relative = blocks / np.median(blocks, axis=1, keepdims=True)
     ratio = np.quantile(relative, 0.99) / np.log2(100) * (1 + _GAPS_IN_A_BLOCK / len(gaps))
-    return float(np.clip(ratio, 1.0, _MOST_SECONDS) ** _TAIL_EXPONENT)
+    return float(ratio)
 
 
 def _hours(starts: Floats) -> Ints:
@@ -208,10 +226,18 @@ def _seconds_by_hour(ends: Floats) -> Floats:
     return seconds
 
 
-def _integral(rates: Floats, starts: Floats, gaps: Floats) -> Floats:
-    """The integral over each gap of a rate that is given by hour of the week."""
-    totals, ends = np.append(0, np.cumsum(rates * HOUR)), starts + gaps
+def _integrals(rates: Floats, starts: Floats, gaps: Floats) -> Floats:
+    """The integral over each gap of each row of rates, which are given by hour of the week."""
     hours = _hours(starts)
-    across = ends // WEEK * totals[-1] + np.interp(ends % WEEK, _EDGES, totals)
-    across -= np.interp(starts, _EDGES, totals)
-    return np.where(ends <= _EDGES[hours + 1], rates[hours] * gaps, across)
+    integrals, is_across = rates[:, hours] * gaps, starts + gaps > _EDGES[hours + 1]
+    totals = np.cumsum(rates * HOUR, axis=1)
+
+    def since_monday(ends: Floats) -> Floats:
+        weeks, rest = np.divmod(ends, WEEK)
+        hours = _hours(rest)
+        unspent: Floats = rates[:, hours] * (_EDGES[hours + 1] - rest)
+        return totals[:, -1:] * weeks + totals[:, hours] - unspent
+
+    starts, gaps = starts[is_across], gaps[is_across]
+    integrals[:, is_across] = (since_monday(starts + gaps) - since_monday(starts)).clip(0)
+    return integrals
