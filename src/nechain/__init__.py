@@ -12,6 +12,7 @@ lazy from nechain.history.building.snapshots import from_snapshots
 lazy from nechain.history.building.spells import from_spells
 lazy from nechain.history.graphs import Diff
 lazy from nechain.history.history import History
+lazy from nechain.history.properties.temporal import temporal_statistics
 lazy from nechain.history.shaping import Shaping
 lazy from nechain.inference.anomalies.scores import score_anomalies, score_bursts
 lazy from nechain.inference.changes.change_points import Change, Changes, find_changes
@@ -26,6 +27,7 @@ lazy from nechain.inference.forecasting.continuations import predict
 lazy from nechain.inference.forecasting.forecast import forecast
 lazy from nechain.inference.link_evaluation import evaluate_prediction
 lazy from nechain.inference.surprise import find_atypical, surprise
+lazy from nechain.inference.surrogates.check import check_surrogates
 lazy from nechain.inference.surrogates.surrogate import surrogate, surrogates
 lazy from nechain.inference.watch.watch import Watch
 lazy from nechain.models.adaptive.model import Adaptive
@@ -35,7 +37,8 @@ lazy from nechain.models.chain.schedule import GraphSchedule, Schedule
 lazy from nechain.report.analysis import Analysis, analyze, analyze_each
 lazy from nechain.report.example import example
 lazy from nechain.report.plots.changes import plot_changes, plot_comparison
-lazy from nechain.report.plots.models import plot_costs, plot_goodness
+lazy from nechain.report.plots.checks import plot_check, plot_goodness
+lazy from nechain.report.plots.models import plot_costs
 lazy from nechain.report.plots.networks import plot_stretch, plot_strip
 lazy from nechain.report.plots.theory import plot_convergence, plot_sizes
 lazy from nechain.report.plots.timelines import plot_churn, plot_forecast, plot_surprise, plot_track
@@ -82,6 +85,7 @@ __all__ = [
     "analyze",
     "analyze_each",
     "append",
+    "check_surrogates",
     "compare",
     "compress",
     "compress_file",
@@ -103,6 +107,7 @@ __all__ = [
     "load_explanation",
     "load_model",
     "plot_changes",
+    "plot_check",
     "plot_churn",
     "plot_comparison",
     "plot_convergence",
@@ -122,6 +127,7 @@ __all__ = [
     "surrogate",
     "surrogates",
     "sweep",
+    "temporal_statistics",
     "to_cube",
     "to_sparse",
     "write",

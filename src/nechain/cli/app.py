@@ -32,6 +32,7 @@ _COMMANDS = {
     "track": "Follow properties of the graph over time.",
     "at": "List the graph at a time.",
     "spells": "List from when to when chosen pairs were edges.",
+    "surrogate": "Draw a synthetic twin of a history, or shuffle it.",
     "simulate": "Simulate a model.",
     "entropy": "Compute a chain's entropy rate.",
     "fit": "Fit chains to a history and rank their laws.",

@@ -6,7 +6,6 @@ laws, refitted without it.
 """
 
 import html
-from collections.abc import Iterator
 from concurrent.futures import Executor
 from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
@@ -17,13 +16,13 @@ import polars as pl
 from nechain.engine.channel import drawing
 from nechain.history.history import History
 from nechain.history.spans import Spans
+from nechain.inference.checks import Check, Summary, compared, shares_at_least
 from nechain.inference.fitting.fitted_chain import FittedChain
 from nechain.inference.fitting.likelihood import Replayer
 from nechain.inference.fitting.model_selection import Selection, select
 from nechain.inference.fitting.node_laws import COUNT_ROLES
 from nechain.inference.fitting.size_limits import SizeLimits
 from nechain.inference.fitting.specification import Specification
-from nechain.inference.fitting.text import aligned, shown
 from nechain.models.chain.definition import Definition, Timeline
 from nechain.models.chain.replay import Replay
 from nechain.models.chain.runner import Runner
@@ -39,6 +38,11 @@ from nechain.support.seeds import settle_seed, split_seed
 _PSEUDOCOUNT = 0.5
 _CHECKPOINTS = 20
 _LEVELS: Floats = np.unique(np.exp2(np.arange(62) / 2).round())
+_TAILS = {
+    "degree": "degree",
+    "node lifetime": "node lifetime, in changes",
+    "edge lifetime": "edge lifetime, in changes",
+}
 # The usual share of a history that is held out.
 HELD_OUT = 0.2
 # The usual number of runs. The check that every fit gets has fewer, past so many transitions and
@@ -129,13 +133,6 @@ def _same_laws(spec: Specification, selection: Selection) -> Specification:
     return replace(spec.choosing(**chosen).quickened(), priors=priors)
 
 
-class Summary(NamedTuple):
-    """Named numbers, and named curves as x and y. Runs of one Rerun share their x."""
-
-    statistics: dict[str, float]
-    curves: dict[str, tuple[Floats, Floats]]
-
-
 @dataclass(frozen=True)
 class Replicate:
     """A history's start, to be run on under a model. Time is the number of counted transitions."""
@@ -203,7 +200,7 @@ def _add_degrees(summary: Summary, history: History, steps: Ints) -> None:
         summary.statistics["degree, standard deviation"] = degrees.std()
         summary.statistics["degree, largest"] = int(degrees.max())
         summary.statistics["share of nodes without an edge"] = np.mean(degrees == 0)
-        summary.curves["degree"] = _shares_at_least(degrees)
+        summary.curves["degree"] = shares_at_least(degrees, _LEVELS)
 
 
 def _add_lifetimes(summary: Summary, name: str, spans: Spans, clock: Ints) -> None:
@@ -214,36 +211,18 @@ def _add_lifetimes(summary: Summary, name: str, spans: Spans, clock: Ints) -> No
     if len(lifetimes):
         summary.statistics[f"{name} in steps, median"] = float(np.median(lifetimes))
         summary.statistics[f"{name} in steps, mean"] = lifetimes.mean()
-        summary.curves[name] = _shares_at_least(lifetimes)
-
-
-def _shares_at_least(values: Ints) -> tuple[Floats, Floats]:
-    return _LEVELS, 1.0 - np.searchsorted(np.sort(values), _LEVELS) / len(values)
-
-
-class _Row(NamedTuple):
-    statistic: str
-    observed: float
-    simulated: float
-    lower: float
-    upper: float
-    p_value: float
-    agrees: bool
+        summary.curves[name] = shares_at_least(lifetimes, _LEVELS)
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Goodness:
-    """`lower` and `upper` are the least and the most of the runs, and `simulated` their median.
+class Goodness(Check):
+    """The check of a fitted chain's simulations, with its cost on held-out data.
 
-    `table` has a row for each statistic. `curves` has the nodes, edges and triangles along the run
-    (`x` is the share of it that has passed), and the shares of degrees and of lifetimes that are at
-    least `x`.
+    `curves` has the nodes, edges and triangles along the run (`x` is the share of it that has
+    passed), and the shares of degrees and of lifetimes that are at least `x`.
     """
 
-    table: pl.DataFrame
-    curves: pl.DataFrame
     held_out: HeldOut | None
-    runs: int
     seed: int
 
     def failures(self, fit: FittedChain) -> Failures:
@@ -260,27 +239,17 @@ class Goodness:
                 found.get(stand_ins.get(role, role), {})[name] = None
         return {role: list(names) for role, names in found.items() if names}
 
-    def to_frame(self) -> pl.DataFrame:
-        """The same as `table`."""
-        return self.table
-
     def to_dict(self) -> dict[str, Any]:
         """The result as plain data, without the curves."""
         held_out = self.held_out and self.held_out._asdict()
-        counts = {"runs": self.runs, "seed": self.seed}
-        return counts | {"statistics": self.table.to_dicts(), "held_out": held_out}
+        return super().to_dict() | {"seed": self.seed, "held_out": held_out}
 
     def __repr__(self) -> str:
-        rows = [("Goodness of fit", "data", "model", f"range of {self.runs} runs", "")]
-        for row in map(_Row._make, self.table.iter_rows()):
-            reach = f"{shown(row.lower)} to {shown(row.upper)}"
-            remark = "" if row.agrees else "differs"
-            rows.append((row.statistic, shown(row.observed), shown(row.simulated), reach, remark))
-        return aligned(rows, "<>><<") + (f"\n{self.held_out}" if self.held_out else "")
+        return super().__repr__() + (f"\n{self.held_out}" if self.held_out else "")
 
     def _repr_html_(self) -> str:
         held_out = f"<p>{html.escape(str(self.held_out))}</p>" if self.held_out else ""
-        return f"<div>{self.table._repr_html_()}{held_out}</div>"
+        return f"<div>{super()._repr_html_()}{held_out}</div>"
 
 
 def routine_check(fit: FittedChain) -> Goodness:
@@ -311,20 +280,9 @@ def check(
             summaries.append(summary)
             advance(1)
     observed = replicate.summary(replay.transitions, counted)
-    table = pl.DataFrame(list(_rows(observed, summaries)), list(_Row._fields), orient="row")
+    table, curves = compared(observed, summaries, _TAILS, _agrees)
     final_part = held_out_bits(fit, held_out) if held_out else None
-    return Goodness(table, _curves(observed, summaries), final_part, runs, seed)
-
-
-def _rows(observed: Summary, summaries: list[Summary]) -> Iterator[_Row]:
-    for name, value in observed.statistics.items():
-        values = np.array([each.statistics[name] for each in summaries if name in each.statistics])
-        if len(values):
-            tail = min((values <= value).sum(), (values >= value).sum())
-            p_value = min(2 * (tail + 1) / (len(values) + 1), 1.0)
-            middle, lower, upper = np.quantile(values, [0.5, 0, 1]).tolist()
-            agrees = _agrees(value, values)
-            yield _Row(name, float(value), middle, lower, upper, float(p_value), agrees)
+    return Goodness(table, curves, runs, "chain", _TAILS, {}, final_part, seed)
 
 
 def _agrees(value: float, simulated: Floats) -> bool:
@@ -340,16 +298,3 @@ def _agrees(value: float, simulated: Floats) -> bool:
     least, most, observed = np.log1p([lower, upper, value])
     margin = (most - least) / 2 * max(RUNS / len(simulated), 1.0) ** 1.3
     return bool(least - margin <= observed <= most + margin)
-
-
-def _curves(observed: Summary, summaries: list[Summary]) -> pl.DataFrame:
-    frames = []
-    for name, (x, values) in observed.curves.items():
-        runs = np.array([each.curves[name][1] for each in summaries if name in each.curves])
-        if len(runs):
-            columns = {"x": x, "observed": values, "simulated": np.median(runs, axis=0)}
-            frame = pl.DataFrame(columns | {"lower": runs.min(axis=0), "upper": runs.max(axis=0)})
-            if name in ("degree", "node lifetime", "edge lifetime"):
-                frame = frame.filter(pl.max_horizontal("observed", "upper") > 0)
-            frames.append(frame.select(pl.lit(name).alias("curve"), pl.all().cast(pl.Float64)))
-    return pl.concat(frames)

@@ -5,12 +5,12 @@ import polars as pl
 
 from nechain.history import edge_data
 from nechain.history.content import renumbered
-from nechain.history.events import ADD_NODE, CONTACT, distinct
+from nechain.history.events import ADD_NODE, CONTACT, REMOVE_NODE, distinct
 from nechain.history.history import History
 from nechain.history.properties.ties import Ties, on_times
 from nechain.history.spans import chained, merged
 from nechain.history.times import Times, decimal_places
-from nechain.models.relational.sequence import presence_is_implied
+from nechain.models.relational.sequence import presence_is_implied, without_departures
 from nechain.support.arrays import Floats
 
 
@@ -25,12 +25,14 @@ def assembled(ties: Ties, original: History, nodes: pl.DataFrame, seed: int) -> 
         multigraph = edge_data.has_parallel_types(edges, data, directed)
     if not (table.event == ADD_NODE).any() and (table.event == CONTACT).any():
         # Contacts bring their own nodes in.
-        present = edges.ends()._replace(end=np.full(2 * len(edges.end), len(ties.times)))
+        present = edges.ends()
     elif presence_is_implied(original.lifespans.nodes, original.lifespans.edges):
         tied = chained(edges.ends(), ties.contacts.ends())
         present = chained(tied, ties.nodes.take(~np.isin(ties.nodes.source, tied.source)))
     else:
         present = chained(ties.nodes, edges.ends(), ties.contacts.ends())
+    if not (table.event == REMOVE_NODE).any():
+        present = without_departures(present, len(ties.times))
     made, data = edge_data.table_with_data(
         merged(present), edges, len(ties.times), ties.contacts, data
     )

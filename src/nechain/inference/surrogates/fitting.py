@@ -8,6 +8,7 @@ from collections.abc import Collection, Sequence
 from concurrent.futures import Executor
 from dataclasses import replace
 from functools import partial
+from typing import NamedTuple
 
 import numpy as np
 import polars as pl
@@ -17,25 +18,58 @@ from nechain.history.history import History
 from nechain.inference.explanation.groups import NO_GROUP, find_groups
 from nechain.inference.explanation.logit import fit_logit
 from nechain.inference.explanation.observations import RISK_SET_SIZE, sampled
+from nechain.inference.surrogates.calibration import Moments
+from nechain.inference.surrogates.derived import EXTENDED_WIDTH, derived_terms, extended_effects
 from nechain.inference.surrogates.kernel import Hazard, Odds
 from nechain.inference.surrogates.quotas import QUOTA_EFFECTS, overdraft_penalties, quota_terms
 from nechain.inference.surrogates.template import Template
 from nechain.models.relational.choices import ENDS, Choices, End
 from nechain.models.relational.covariates import Covariate, group_covariate
 from nechain.models.relational.design import BASELINE, Coefficients, Term
-from nechain.models.relational.dissolution import hazard_terms, sample_periods, similarity_terms
+from nechain.models.relational.dissolution import (
+    PERSISTENCE,
+    hazard_terms,
+    sample_periods,
+    similarity_terms,
+)
 from nechain.models.relational.model import EventModel
 from nechain.models.relational.risk_sets import Sampling
 from nechain.models.relational.sequence import DISSOLVE, INTERACT, EventSequence
-from nechain.models.relational.statistics import WIDTH, Effect, Row, source_effects, target_effects
-from nechain.support.arrays import Codes, Floats
+from nechain.models.relational.statistics import Effect, Row, source_effects
+from nechain.support.arrays import Codes, Floats, Ints
 from nechain.support.parallel import run_all
 
 _MOST_FITTED, _MOST_TIES, _FIRST_FITTED = 20_000, 40_000, 2000
+_DOUBLINGS, _AGE_STEP_PRIOR = 24, 0.5
 # A covariate with more distinct values than this has them binned.
 _MOST_CLASSES = 1024
 # The hazard is constant over a bin of ages, each about a tenth wider than the last.
 _AGES: Floats = np.unique(np.round(1.1 ** np.arange(380)))
+
+
+class Mechanisms(NamedTuple):
+    """The mechanisms in a twin's fit, and those that are then switched off."""
+
+    fitted: frozenset[str]
+    off: frozenset[str]
+
+    @property
+    def on(self) -> frozenset[str]:
+        """The mechanisms that a twin has."""
+        return self.fitted - self.off
+
+    @property
+    def with_quotas(self) -> frozenset[str]:
+        """Those that quotas serve. Where nodes are all alike, their totals do no harm."""
+        return (self.fitted | {"activity", "popularity"}) - self.off
+
+
+class ChoiceFit(NamedTuple):
+    """The coefficients with every mechanism, and the effects of those that are not switched off."""
+
+    coefficients: dict[Effect, float]
+    switched_on: set[Effect]
+    moments: Moments | None
 
 
 def found_groups(sequence: EventSequence, seed: int) -> list[Covariate]:
@@ -50,10 +84,10 @@ def fitted_choices(
     sequence: EventSequence,
     template: Template,
     covariates: Sequence[Covariate],
-    mechanisms: Collection[str],
+    mechanisms: Mechanisms,
     seed: int,
     executor: Executor | None,
-) -> Coefficients:
+) -> ChoiceFit:
     """The coefficients of the choices of source and target, with the template's nodes at risk."""
     before, changes, _ = template.risk_set_changes(sequence.step_times, sequence.node_count)
     events = sequence.events[np.isin(sequence.events["action"], (INTERACT, DISSOLVE))]
@@ -61,27 +95,33 @@ def fitted_choices(
     sequence = replace(sequence, events=np.insert(events, places, changes))
     work = partial(_fitted_end, sequence, template, covariates, mechanisms, seed)
     source, target = run_all("Fitting", work, ENDS, executor)
-    return source | target
+    return ChoiceFit(
+        source.coefficients | target.coefficients,
+        source.switched_on | target.switched_on,
+        target.moments,
+    )
 
 
 def _fitted_end(
     sequence: EventSequence,
     template: Template,
     covariates: Sequence[Covariate],
-    mechanisms: Collection[str],
+    mechanisms: Mechanisms,
     seed: int,
     end: End,
-) -> dict[Effect, float]:
+) -> ChoiceFit:
     positions = sampled(sequence.interactions(), _MOST_FITTED, seed)
     scales, sampling = sequence.time_scales(), Sampling(RISK_SET_SIZE)
     choices = Choices.of(end, sequence, scales, positions, sampling, seed)
-    terms, penalties = quota_terms(choices, template.quotas, mechanisms)
-    design = choices.design(covariates, terms)
+    terms, penalties = quota_terms(choices, template.quotas, mechanisms.with_quotas)
+    terms += derived_terms(choices) if end == "target" else []
+    design = choices.design(covariates, terms).restricted(mechanisms.fitted)
     design = replace(design, log_weights=design.log_weights + penalties)
     # A fit to a few of the choices leaves few steps to take on them all.
     start = fit_logit(design.sample(_FIRST_FITTED, seed)[0], tolerance=5.0).coefficients
-    fitted = fit_logit(design, start, tolerance=2.0).coefficients
-    return {effect: fitted[effect] for effect in design.restricted(mechanisms).effects}
+    fit = fit_logit(design, start, tolerance=2.0)
+    moments = Moments.of(choices, design, fit) if end == "target" else None
+    return ChoiceFit(fit.coefficients, {*design.restricted(mechanisms.on).effects}, moments)
 
 
 def fitted_hazard(
@@ -99,13 +139,18 @@ def fitted_hazard(
     times = sequence.step_times
     if not sequence.structure.lasting or sequence.censored.all():
         never = np.zeros(2)
-        return Hazard(_AGES, never[:0], np.arange(2.0), never, 0.0, 0.0, 1.0, 0.0, times), {}
+        return Hazard(
+            _AGES, never[:0], np.inf, np.arange(2.0), never, 0.0, 0.0, 1.0, 0.0, times
+        ), {}
     periods = sample_periods(history, sequence, _MOST_TIES, seed)
     typical_age = model.typical_age if model else periods.typical_age
     design = periods.design(covariates, typical_age)
     if model and not (design.mechanisms & model.estimates.keys()) - {*mechanisms}:
         coefficients = model.coefficients
     else:
+        steps = _age_steps(periods.ages)
+        steps = steps._replace(values=periods.on_ending_rows(steps.values + 1) - 1)
+        design = replace(design, terms=[*design.terms, steps])
         coefficients = fit_logit(design.restricted(mechanisms)).coefficients
 
     # The sampled ends are in time order, so each stands at its quantile of all the ends.
@@ -119,12 +164,15 @@ def fitted_hazard(
     knots = np.concatenate([[0.0], knots, [clock[-1] + 1]])
     summed = np.append(0.0, (np.append(odds, odds[-1])[: len(knots) - 1] * np.diff(knots)).cumsum())
 
+    # A curve that is fitted to some ages says nothing of greater ones.
+    longest_ended = periods.ended[periods.ages == periods.ages.max()].all()
     middles = ((_AGES[:-1] + _AGES[1:] - 1) // 2).astype(np.int64)
     *by_age, past = hazard_terms(middles, 0 * middles, np.zeros(len(middles)), typical_age)
     earlier_ties, earlier_duration = (coefficients.get(effect, 0.0) for effect in past.effects)
     hazard = Hazard(
         _AGES,
-        np.exp(_summed(by_age, coefficients, len(middles))),
+        np.exp(_summed([*by_age, _age_steps(middles)], coefficients, len(middles))),
+        float(periods.ages.max()) if PERSISTENCE in mechanisms and longest_ended else np.inf,
         knots,
         summed,
         earlier_ties,
@@ -134,6 +182,14 @@ def fitted_hazard(
         times,
     )
     return hazard, {effect: coefficients.get(effect, 0.0) for effect in design.effects}
+
+
+def _age_steps(ages: Ints) -> Term:
+    """An effect for each doubling of age, for what the smooth curve misses of the longest ties."""
+    effects = [Effect(PERSISTENCE, f"hazard: age from 2^{power}") for power in range(_DOUBLINGS)]
+    return Term(
+        effects, np.minimum(np.log2(ages), _DOUBLINGS - 1).astype(np.int32), _AGE_STEP_PRIOR
+    )
 
 
 def odds_of(
@@ -154,7 +210,7 @@ def odds_of(
     pairs = oriented(events["source"], events["target"], structure.directed)
     return Odds(
         _by_place(source_effects(structure), coefficients),
-        _by_place(target_effects(structure), coefficients),
+        _by_place(extended_effects(structure), coefficients),
         np.append(
             [coefficients.get(effect, 0.0) for effect in QUOTA_EFFECTS],
             overdraft_penalties(quota_mechanisms),
@@ -175,7 +231,7 @@ def only(coefficients: Coefficients, mechanisms: Collection[str]) -> Coefficient
 
 
 def _by_place(effects: dict[int, Effect], coefficients: Coefficients) -> Row:
-    row = np.zeros(WIDTH, np.float32)
+    row = np.zeros(EXTENDED_WIDTH, np.float32)
     row[list(effects)] = [coefficients.get(effect, 0.0) for effect in effects.values()]
     return row
 

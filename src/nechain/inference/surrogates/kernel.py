@@ -7,19 +7,23 @@ number of nodes.
 """
 
 import math
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
 
 from nechain.engine.jit import inline, kernel, routine
 from nechain.engine.random import exponential, uniform
+from nechain.inference.surrogates.derived import EXTENDED_WIDTH, derive
 from nechain.inference.surrogates.quotas import (
     ACCOUNTS,
+    KINDS,
     QUOTA_WIDTH,
     Quotas,
     account_of,
     describe_source_quota,
     describe_target_quota,
+    kind_of,
     open_epochs,
 )
 from nechain.models.adaptive.parts.pairs import ABSENT
@@ -34,7 +38,6 @@ from nechain.models.relational.sequence import DISSOLVE, ENTER, EVENT, INTERACT
 from nechain.models.relational.statistics import (
     HAS_MET,
     NODE_WIDTH,
-    WIDTH,
     Row,
     Statistics,
     apply_event,
@@ -53,8 +56,11 @@ _MOST_LISTED_WHOLE, _SAMPLE_SIZE, _METROPOLIS_STEPS = 96, 40, 16
 _SOURCE_TRIES = 8
 # Clock readings this close are the same period.
 _ROUNDING = 1e-6
-_EVENTS_A_CALL = 2048
-_COUNTS = np.dtype([(name, np.int64) for name in ("interaction", "epoch", "live_ties")], align=True)
+_INTERACTIONS_A_CALL = 2048
+_COUNTS = np.dtype(
+    [(name, np.int64) for name in ("position", "interaction", "epoch", "live_ties", "summed")],
+    align=True,
+)
 
 
 class Odds(NamedTuple):
@@ -80,6 +86,8 @@ class Hazard(NamedTuple):
     # The ages at which bins start, and the factor for the ages in each.
     ages: Floats
     age_factors: Floats
+    # No tie lasts longer than this.
+    longest: float
     # The baseline odds summed up to some readings of the clock, between which they are constant.
     knots: Floats
     summed_odds: Floats
@@ -120,36 +128,54 @@ class _Work(NamedTuple):
     log_weights: Floats
     row: Row
     quota_row: Row
+    # The sum of the rows of the targets that were drawn.
+    summed_rows: Floats
 
 
-def draw(state: Statistics, script: Script, quotas: Quotas, odds: Odds, hazard: Hazard) -> Floats:
-    """Fill in a script's nodes, and return the clock at which each event's tie ends.
+class Drawing:
+    """Fills in a script's nodes. An interaction for which no pair is free keeps an ABSENT."""
 
-    An interaction for which no pair was free keeps ABSENT as its target.
-    """
-    nodes, events = len(state.nodes), len(script.events)
-    listed = max(nodes, _MOST_LISTED_WHOLE) + 1
-    work = _Work(
-        record(_COUNTS, epoch=-1),
-        np.zeros(ACCOUNTS * nodes, np.int64),
-        np.zeros(ACCOUNTS * nodes, np.int64),
-        script.first_leaving.copy(),
-        np.zeros(len(state.links), np.int64),
-        np.zeros(len(state.links)),
-        np.zeros(events),
-        np.zeros(events, np.int64),
-        records(1, EVENT)[0],
-        np.zeros(listed, np.int32),
-        np.zeros(listed),
-        np.zeros(WIDTH, np.float32),
-        np.zeros(QUOTA_WIDTH, np.float32),
-    )
-    with progress.task("Drawing events", events) as advance:
-        for start in range(0, events, _EVENTS_A_CALL):
-            stop = min(start + _EVENTS_A_CALL, events)
-            _draw(state, script, quotas, odds, hazard, work, start, stop)
-            advance(stop - start)
-    return work.ends
+    def __init__(
+        self, state: Statistics, script: Script, quotas: Quotas, odds: Odds, hazard: Hazard
+    ) -> None:
+        nodes, events = len(state.nodes), len(script.events)
+        listed = max(nodes, _MOST_LISTED_WHOLE) + 1
+        self.script, self.odds = script, odds
+        self._work = _Work(
+            record(_COUNTS, epoch=-1),
+            np.zeros(ACCOUNTS * nodes, np.int64),
+            np.zeros(ACCOUNTS * nodes, np.int64),
+            script.first_leaving.copy(),
+            np.zeros(len(state.links), np.int64),
+            np.zeros(len(state.links)),
+            np.zeros(events),
+            np.zeros(events, np.int64),
+            records(1, EVENT)[0],
+            np.zeros(listed, np.int32),
+            np.zeros(listed),
+            np.zeros(EXTENDED_WIDTH, np.float32),
+            np.zeros(QUOTA_WIDTH, np.float32),
+            np.zeros(EXTENDED_WIDTH),
+        )
+        self._draw = partial(_draw, state, script, quotas, odds, hazard, self._work)
+        self.interactions = int((script.events["action"] == INTERACT).sum())
+
+    def advance(self, stop: int) -> Floats:
+        """Draw the interactions before `stop`, and return their targets' mean statistics."""
+        work = self._work
+        work.summed_rows[:], work.counts.summed = 0.0, 0
+        while work.counts.interaction < stop:
+            self._draw(min(work.counts.interaction + _INTERACTIONS_A_CALL, stop))
+        means: Floats = work.summed_rows / (work.counts.summed or math.nan)
+        return means
+
+    def finish(self) -> Floats:
+        """Draw all that is left, and return the clock at which each event's tie ends."""
+        with progress.task("Drawing events", self.interactions) as advance:
+            while (done := int(self._work.counts.interaction)) < self.interactions:
+                self.advance(min(done + _INTERACTIONS_A_CALL, self.interactions))
+                advance(int(self._work.counts.interaction) - done)
+        return self._work.ends
 
 
 @kernel
@@ -160,11 +186,12 @@ def _draw(
     odds: Odds,
     hazard: Hazard,
     work: _Work,
-    start: int,
     stop: int,
 ) -> None:
     counts = work.counts
-    for position in range(start, stop):
+    while counts.interaction < stop:
+        position = counts.position
+        counts.position += 1
         event = script.events[position]
         while counts.live_ties and work.ends[work.heap[0]] < script.clock[position] - _ROUNDING:
             _dissolve(state, script, hazard, work, _pop(work))
@@ -180,8 +207,9 @@ def _draw(
             continue
         link, directed = find_link(state, event.source, event.target), state.totals.directed
         is_new = link == ABSENT or state.pair_counters[link].events == 0
-        work.left[account_of(event.source, False, directed) + is_new] -= 1
-        work.left[account_of(event.target, True, directed) + is_new] -= 1
+        kind = kind_of(quotas, event.source, event.target, is_new)
+        work.left[account_of(event.source, False, directed) + kind] -= 1
+        work.left[account_of(event.target, True, directed) + kind] -= 1
         apply_event(state, event)
         if state.totals.lasting:
             work.ends[position] = _draw_end(
@@ -195,11 +223,11 @@ def _open_epochs(quotas: Quotas, work: _Work) -> None:
     old = work.counts.epoch
     new = work.counts.epoch = open_epochs(quotas, old, work.counts.interaction, work.left)
     if new != old:
-        # An account with its last bit cleared stands for both accounts at that end.
+        # The first account at each end stands for all of them.
         for index in range(quotas.offsets[max(old, 0)], quotas.offsets[new]):
-            work.proposal[quotas.stubs[index] & ~1] = 0
+            work.proposal[quotas.stubs[index] & -KINDS] = 0
         for index in range(quotas.offsets[new], quotas.offsets[new + 1]):
-            work.proposal[quotas.stubs[index] & ~1] += 1
+            work.proposal[quotas.stubs[index] & -KINDS] += 1
 
 
 @routine
@@ -213,9 +241,15 @@ def _choose_pair(state: Statistics, quotas: Quotas, odds: Odds, work: _Work, eve
             return bool(event.source != ABSENT)
         focus_on(state, event.source, event.time)
         event.target = _choose(state, quotas, odds, work, event, event.source)
-        if event.target != ABSENT or has_source:
+        if event.target != ABSENT:
+            _log_odds(state, quotas, odds, work, event, event.source, event.target)
+            for place in range(EXTENDED_WIDTH):
+                work.summed_rows[place] += work.row[place]
+            work.counts.summed += 1
+            return True
+        if has_source:
             break
-    return bool(event.target != ABSENT)
+    return False
 
 
 @routine
@@ -231,7 +265,7 @@ def _choose(
         for index in range(
             list_risk_set(state, source, ABSENT, sampling, work.nodes, work.log_weights)
         ):
-            log_odds = _log_odds(state, odds, work, event, source, work.nodes[index])
+            log_odds = _log_odds(state, quotas, odds, work, event, source, work.nodes[index])
             # The Gumbel-max trick draws from the softmax in one pass.
             key = log_odds + work.log_weights[index] - math.log(exponential(totals))
             if key > best:
@@ -242,10 +276,10 @@ def _choose(
     first, stop = quotas.offsets[work.counts.epoch], quotas.offsets[work.counts.epoch + 1]
     end = account_of(0, source != NO_SOURCE, totals.directed)
     for _ in range(_METROPOLIS_STEPS if is_large and chosen != ABSENT and first < stop else 0):
-        account = quotas.stubs[first + int(uniform(totals) * (stop - first))] & ~1
+        account = quotas.stubs[first + int(uniform(totals) * (stop - first))] & -KINDS
         node = account // ACCOUNTS
         if account % ACCOUNTS == end and is_at_risk(state, source, node):
-            log_odds = _log_odds(state, odds, work, event, source, node)
+            log_odds = _log_odds(state, quotas, odds, work, event, source, node)
             back = work.proposal[ACCOUNTS * chosen + end] / work.proposal[account]
             if uniform(totals) < back * math.exp(min(log_odds - chosen_odds, 100.0)):
                 chosen, chosen_odds = node, log_odds
@@ -254,7 +288,13 @@ def _choose(
 
 @routine
 def _log_odds(
-    state: Statistics, odds: Odds, work: _Work, event: Record, source: int, node: int
+    state: Statistics,
+    quotas: Quotas,
+    odds: Odds,
+    work: _Work,
+    event: Record,
+    source: int,
+    node: int,
 ) -> float:
     row, total = work.row, 0.0
     describe_node(state, node, event.time, row)
@@ -273,10 +313,10 @@ def _log_odds(
         may_be_duplicate = not (is_new or odds.allows_duplicates)
         if may_be_duplicate and _last_time(state, source, node) == event.time:
             return -math.inf
-        describe_target_quota(
-            work.left, source, node, is_new, state.totals.directed, work.quota_row
-        )
-        for place in range(WIDTH):
+        kind = kind_of(quotas, source, node, is_new)
+        describe_target_quota(work.left, source, node, kind, state.totals.directed, work.quota_row)
+        derive(row)
+        for place in range(EXTENDED_WIDTH):
             total += odds.target[place] * row[place]
         total += _pair_effect(odds, source, node, NEW_PAIR if is_new else REPEATED_PAIR)
     for place in range(QUOTA_WIDTH):
@@ -310,7 +350,7 @@ def _draw_end(
         + hazard.earlier_duration * math.log1p(mean_duration)
         + _pair_effect(odds, event.source, event.target, HAZARD)
     )
-    end = min(work.leaving[event.source], work.leaving[event.target])
+    end = min(work.leaving[event.source], work.leaving[event.target], start + hazard.longest)
     # The tie ends when its cumulative hazard passes an exponential draw.
     remaining, summed = exponential(state.totals), _summed_odds(hazard, start)
     for index in range(len(hazard.age_factors)):

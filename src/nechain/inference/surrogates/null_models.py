@@ -1,7 +1,7 @@
 """The standard null models of temporal networks. Each shuffles one thing and keeps the rest.
 
-A pair's *timeline* is all its contacts, or all its ties. A tie keeps its duration, and each contact
-or tie keeps its weight and its type.
+A pair's *timeline* is all its contacts, or all its ties. A tie keeps its duration. Weights and
+types stay in their timeline.
 
 | Method | Also called | Keeps |
 |---|---|---|

@@ -25,23 +25,25 @@ from nechain.models.relational.risk_sets import RiskSets
 from nechain.models.relational.statistics import HAS_MET, Effect, Row
 from nechain.support.arrays import Codes, Flags, Floats, Ints
 
-# Node i has the accounts 4i + 2 * end + is_new. In an undirected network the end is always 0.
-ACCOUNTS = 4
+# A pair's kind is 2 * is_across_groups + is_new. Node i has the accounts 8i + 4 * end + kind, where
+# the end is 1 for the target of a directed pair.
+KINDS, ACCOUNTS = 4, 8
+_KIND_NAMES = [
+    f"{past} pairs {place} groups" for place in ("within", "across") for past in ("repeated", "new")
+]
 # A row of quota statistics: the logarithms of the stubs left, and then the overdrafts.
-_SOURCE, _TARGET, _TARGET_BY_KIND, _SOURCE_BY_KIND = 0, 1, 2, 4
-_OVERDRAFT, QUOTA_WIDTH = 6, 12
+_SOURCE, _TARGET, _TARGET_BY_KIND, _SOURCE_BY_KIND = 0, 1, 2, 6
+_OVERDRAFT, QUOTA_WIDTH = 10, 20
 # An epoch is long enough to give its nodes so many stubs on average, so that the quotas say far
 # less than the events do.
 _STUBS_A_NODE, _LEAST_EPOCH = 16, 200
-_OVERDRAFT_PENALTY = 3.0
+_OVERDRAFT_PENALTY = 2.0
 # The name of each logarithm, and the mechanisms that it takes part in.
 _STATISTICS = (
     ("source's stubs", {"activity"}),
     ("target's stubs", {"popularity"}),
-    ("target's stubs for repeated pairs", {"popularity", "repetition"}),
-    ("target's stubs for new pairs", {"popularity", "repetition"}),
-    ("source's stubs for repeated pairs", {"activity", "repetition"}),
-    ("source's stubs for new pairs", {"activity", "repetition"}),
+    *((f"target's stubs for {kind}", {"popularity", "repetition"}) for kind in _KIND_NAMES),
+    *((f"source's stubs for {kind}", {"activity", "repetition"}) for kind in _KIND_NAMES),
 )
 QUOTA_EFFECTS = [Effect("baseline", name) for name, _ in _STATISTICS]
 
@@ -55,11 +57,13 @@ class Quotas(NamedTuple):
     starts: Ints
     offsets: Ints
     stubs: Ints
+    # The group of each node.
+    groups: Codes
 
 
-def quotas_of(sources: Codes, targets: Codes, directed: bool) -> Quotas:
+def quotas_of(sources: Codes, targets: Codes, groups: Codes, directed: bool) -> Quotas:
     """The quotas that some interactions, in time order, use up exactly."""
-    accounts, count = _accounts(sources, targets, directed), len(sources)
+    accounts, count = _accounts(sources, targets, groups, directed), len(sources)
     starts = np.zeros(1, np.int64)
     while (epochs := math.ceil(1.25 * len(starts))) * _LEAST_EPOCH <= count:
         finer = np.arange(epochs) * count // epochs
@@ -68,7 +72,7 @@ def quotas_of(sources: Codes, targets: Codes, directed: bool) -> Quotas:
             break
         starts = finer
     stubs = np.sort((_epoch_of_each(starts, count)[:, None] << 40 | accounts).ravel())
-    return Quotas(starts, 2 * np.append(starts, count), stubs & (1 << 40) - 1)
+    return Quotas(starts, 2 * np.append(starts, count), stubs & (1 << 40) - 1, groups)
 
 
 def overdraft_penalties(mechanisms: Collection[str]) -> Floats:
@@ -88,7 +92,7 @@ def quota_terms(
     _replay(
         quotas,
         np.zeros(ACCOUNTS * sequence.node_count, np.int64),
-        _accounts(events["source"], events["target"], directed),
+        _accounts(events["source"], events["target"], quotas.groups, directed),
         risk_sets._replace(positions=np.searchsorted(interactions, risk_sets.positions)),
         is_new,
         directed,
@@ -104,15 +108,15 @@ def _places(end: End) -> range:
     return range(_TARGET) if end == "source" else range(_TARGET, _OVERDRAFT)
 
 
-def _accounts(sources: Codes, targets: Codes, directed: bool) -> Ints:
+def _accounts(sources: Codes, targets: Codes, groups: Codes, directed: bool) -> Ints:
     """The account that each interaction draws on at each end."""
     is_new = np.zeros(len(sources), np.int64)
     is_new[
         np.unique(pair_keys(*oriented(sources, targets, directed), 32), return_index=True)[1]
     ] = 1
     nodes = np.column_stack([sources, targets]).astype(np.int64)
-    accounts: Ints = ACCOUNTS * nodes + is_new[:, None]
-    accounts[:, 1] += 2 * directed
+    accounts: Ints = ACCOUNTS * nodes + (2 * (groups[sources] != groups[targets]) + is_new)[:, None]
+    accounts[:, 1] += KINDS * directed
     return accounts
 
 
@@ -122,8 +126,14 @@ def _epoch_of_each(starts: Ints, count: int) -> Ints:
 
 @inline
 def account_of(node: int, is_target: bool, directed: bool) -> int:
-    """A node's account for repeated pairs at one end. The next is its account for new pairs."""
-    return int(ACCOUNTS * node + 2 * (is_target and directed))
+    """A node's first account at one end. It has one for each kind of pair."""
+    return int(ACCOUNTS * node + KINDS * (is_target and directed))
+
+
+@inline
+def kind_of(quotas: Quotas, source: int, target: int, is_new: bool) -> int:
+    """The kind of a pair."""
+    return int(2 * (quotas.groups[source] != quotas.groups[target]) + is_new)
 
 
 @inline
@@ -141,21 +151,25 @@ def describe_source_quota(left: Ints, source: int, row: Row) -> None:
     """Write the quota statistics of a choice of source."""
     for place in range(QUOTA_WIDTH):
         row[place] = 0.0
-    account = ACCOUNTS * source
-    _describe(left[account] + left[account + 1], _SOURCE, row)
+    _describe(_total(left, ACCOUNTS * source), _SOURCE, row)
 
 
 @inline
 def describe_target_quota(
-    left: Ints, source: int, target: int, is_new: bool, directed: bool, row: Row
+    left: Ints, source: int, target: int, kind: int, directed: bool, row: Row
 ) -> None:
     """Write the quota statistics of a choice of target."""
     for place in range(QUOTA_WIDTH):
         row[place] = 0.0
-    account, kind = account_of(target, True, directed), int(is_new)
-    _describe(left[account] + left[account + 1], _TARGET, row)
+    account = account_of(target, True, directed)
+    _describe(_total(left, account), _TARGET, row)
     _describe(left[account + kind], _TARGET_BY_KIND + kind, row)
     _describe(left[ACCOUNTS * source + kind], _SOURCE_BY_KIND + kind, row)
+
+
+@inline
+def _total(left: Ints, first: int) -> int:
+    return int(left[first] + left[first + 1] + left[first + 2] + left[first + 3])
 
 
 @inline
@@ -185,7 +199,8 @@ def _replay(
             for row in range(risk_sets.offsets[choice], risk_sets.offsets[choice + 1]):
                 node = risk_sets.nodes[row]
                 if len(is_new):
-                    describe_target_quota(left, source, node, is_new[row], directed, rows[row])
+                    kind = kind_of(quotas, source, node, is_new[row])
+                    describe_target_quota(left, source, node, kind, directed, rows[row])
                 else:
                     describe_source_quota(left, node, rows[row])
             choice += 1

@@ -34,7 +34,7 @@ class Template:
     loops: Spans
 
     @classmethod
-    def of(cls, sequence: EventSequence, presence: Spans, loops: Spans) -> Template:
+    def of(cls, sequence: EventSequence, groups: Codes, presence: Spans, loops: Spans) -> Template:
         """The template of a sequence, whose nodes are there for the given spans."""
         events = sequence.events[sequence.interactions()]
         ends = np.column_stack([events["source"], events["target"]]).ravel()
@@ -46,7 +46,7 @@ class Template:
             np.sort(sequence.ties.start),
             np.arange(len(events)),
             debuts.reshape(-1, 2),
-            quotas_of(events["source"], events["target"], sequence.structure.directed),
+            quotas_of(events["source"], events["target"], groups, sequence.structure.directed),
             presence,
             loops,
         )
@@ -122,6 +122,7 @@ class Template:
                 np.searchsorted(kept, quotas.starts),
                 np.searchsorted(keys >> 40, np.arange(len(quotas.offsets))),
                 keys & (1 << 40) - 1,
+                quotas.groups[prototypes],
             ),
             chained(*presence),
             chained(*loops),
@@ -166,6 +167,7 @@ class Template:
                 np.concatenate(starts),
                 np.append(0, np.concatenate(sizes).cumsum()),
                 np.concatenate(stubs),
+                quotas.groups,
             ),
             merged(chained(*presence, stayers._replace(end=np.full_like(stayers.end, len(times))))),
             chained(*loops),

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Collection, Sequence
 from concurrent.futures import Executor
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -16,15 +17,17 @@ from nechain.history.history import History
 from nechain.history.properties.ties import Ties, on_times, ties_of
 from nechain.history.spans import Spans, chained, merged
 from nechain.history.times import TimeGrid, Times, is_calendar, shifted, unit_seconds
+from nechain.inference.explanation.explain import explain
 from nechain.inference.explanation.observations import LEAST_EVENTS
 from nechain.inference.explanation.rhythm import RHYTHM, find_rhythms
 from nechain.inference.surrogates import fitting
 from nechain.inference.surrogates.assembly import later_by, offsets_of
-from nechain.inference.surrogates.kernel import Hazard, Odds, Script, draw
+from nechain.inference.surrogates.calibration import calibrated
+from nechain.inference.surrogates.kernel import Drawing, Hazard, Odds, Script
 from nechain.inference.surrogates.template import Template
 from nechain.models.adaptive.parts.pairs import ABSENT
-from nechain.models.relational.covariates import ATTRIBUTE, GROUPS, attribute_covariates
-from nechain.models.relational.design import BASELINE
+from nechain.models.relational.covariates import ATTRIBUTE, GROUPS, Covariate, attribute_covariates
+from nechain.models.relational.design import BASELINE, Coefficients
 from nechain.models.relational.dissolution import PERSISTENCE
 from nechain.models.relational.model import EventModel
 from nechain.models.relational.sequence import (
@@ -42,6 +45,9 @@ from nechain.support.errors import InputError, ModelError, TooLargeError
 from nechain.support.wording import counted, quoted
 
 _MOST_EVENTS = 50_000_000
+# With fewer interactions, chance alone gives a fitted mechanism a strength that shows in a twin. So
+# only those that `explain` finds are fitted.
+_FEW_EVENTS = 10_000
 _DAY = 86_400
 
 
@@ -104,7 +110,13 @@ class TwinModel:
                 raise ModelError(
                     f"the model needs {quoted(min(lacking))}, which this history lacks"
                 )
-        mechanisms = {*(model.estimates if model else known)} - switched_off
+        if model:
+            known = [*model.estimates]
+        elif count < _FEW_EVENTS:
+            # With too few events after the first step to judge any mechanism, all are kept.
+            with suppress(InputError):
+                known = explain(history, seed=seed, executor=executor).present
+        mechanisms = fitting.Mechanisms(frozenset(known), switched_off)
         layers = [
             _fitted_layer(history, part, sequence, model, mechanisms, seed, executor)
             for part, sequence in zip(parts, sequences, strict=True)
@@ -112,7 +124,7 @@ class TwinModel:
         kept = [
             covariate.levels
             for covariate in attribute_covariates(history.node_attributes)
-            if covariate.mechanism in mechanisms and covariate.numbers is None
+            if covariate.mechanism in mechanisms.on and covariate.numbers is None
         ]
         alike = np.column_stack([*(layer.is_target for layer in layers), *kept])
         strata = np.unique(alike, axis=0, return_inverse=True)[1]
@@ -233,7 +245,7 @@ def _fitted_layer(
     part: History,
     sequence: EventSequence,
     model: EventModel | None,
-    mechanisms: set[str],
+    mechanisms: fitting.Mechanisms,
     seed: int,
     executor: Executor | None,
 ) -> _Layer:
@@ -243,46 +255,55 @@ def _fitted_layer(
     # The sequence's rows of data are those of the net form.
     _, edges, contacts = part.net().lifespans
     spans = chained(edges, contacts._replace(end=contacts.start + 1))
-    template = Template.of(sequence, nodes, spans.take(spans.source == spans.target))
     if model:
         covariates = model.covariates(history)
-        coefficients = fitting.only(model.coefficients, mechanisms)
     else:
         covariates = attribute_covariates(history.node_attributes)
         # Groups would take over the work of an attribute that is switched off.
-        if all(covariate.mechanism in mechanisms for covariate in covariates):
+        is_free = not any(covariate.mechanism in mechanisms.off for covariate in covariates)
+        covariates = [each for each in covariates if each.mechanism in mechanisms.fitted]
+        if GROUPS in mechanisms.fitted and is_free:
             covariates += fitting.found_groups(sequence, seed)
-        coefficients = fitting.fitted_choices(
-            sequence, template, covariates, mechanisms, seed, executor
-        )
+    groups = np.zeros(history.nodes, np.int32)
+    if GROUPS in mechanisms.on and covariates and covariates[-1].mechanism == GROUPS:
+        groups = covariates[-1].levels
+    template = Template.of(sequence, groups, nodes, spans.take(spans.source == spans.target))
     interval = ties_of(history).interval if sequence.structure.lasting else None
     hazard, of_hazard = fitting.fitted_hazard(
         replace(history, lifetime=interval or math.inf),
         sequence,
         covariates,
-        mechanisms,
+        mechanisms.on,
         model,
         seed,
     )
-    covariates = [covariate for covariate in covariates if covariate.mechanism in mechanisms]
-    odds = fitting.odds_of(
-        sequence, covariates, {**coefficients, **of_hazard}, () if model else mechanisms
-    )
     events, rows = sequence.events[sequence.interactions()], sequence.ties.data_row
     events["source"] = events["target"] = ABSENT
-    return _Layer(
-        sequence.structure,
-        sequence.is_target,
-        np.array(model.time_scales) if model else sequence.time_scales(),
-        template,
-        odds,
-        hazard,
-        events,
-        np.zeros(0, np.int64)
-        if rows is None
-        else rows[np.argsort(sequence.ties.start, kind="stable")],
-        part.net().edge_data,
-    )
+    order = np.argsort(sequence.ties.start, kind="stable")
+
+    def layer(coefficients: Coefficients, covariates: Sequence[Covariate]) -> _Layer:
+        every = {**coefficients, **of_hazard}
+        return _Layer(
+            sequence.structure,
+            sequence.is_target,
+            np.array(model.time_scales) if model else sequence.time_scales(),
+            template,
+            fitting.odds_of(sequence, covariates, every, () if model else mechanisms.with_quotas),
+            hazard,
+            events,
+            order[:0] if rows is None else rows[order],
+            part.net().edge_data,
+        )
+
+    kept = [covariate for covariate in covariates if covariate.mechanism in mechanisms.on]
+    if model:
+        return layer(fitting.only(model.coefficients, mechanisms.on), kept)
+    fit = fitting.fitted_choices(sequence, template, covariates, mechanisms, seed, executor)
+    assert fit.moments
+    everyone, rng = np.arange(history.nodes, dtype=np.int32), np.random.default_rng(seed)
+    trial = _drawing(layer(fit.coefficients, covariates), template, hazard, everyone, rng)
+    coefficients = fit.coefficients | calibrated(trial, fit.moments)
+    return layer({effect: coefficients[effect] for effect in fit.switched_on}, kept)
 
 
 def _cycle(history: History, sequence: EventSequence) -> float:
@@ -308,18 +329,21 @@ def _repeated(hazard: Hazard, cycle: float, rounds: int) -> Hazard:
     return hazard._replace(knots=knots, summed_odds=np.append(0, (odds * np.diff(knots)).cumsum()))
 
 
-def _drawn_layer(
+def _clocks(times: Times, hazard: Hazard) -> tuple[Floats, Floats]:
+    """The time of each step as the statistics count it, and as the hazard does."""
+    step_times = offsets_of(times, times) * float(unit_seconds(times))
+    return step_times, step_times / hazard.length if hazard.length else np.arange(float(len(times)))
+
+
+def _drawing(
     layer: _Layer, template: Template, hazard: Hazard, prototypes: Codes, rng: np.random.Generator
-) -> Ties:
-    odds, times = layer.odds, template.times
-    odds = odds._replace(
-        of_source_node=odds.of_source_node[prototypes], classes=odds.classes[prototypes]
+) -> Drawing:
+    odds = layer.odds._replace(
+        of_source_node=layer.odds.of_source_node[prototypes], classes=layer.odds.classes[prototypes]
     )
     alike = np.unique(odds.classes, axis=0, return_inverse=True)[1]
     template = template.with_debuts_mixed(alike, rng)
-    unit = float(unit_seconds(times))
-    step_times = offsets_of(times, times) * unit
-    clock = step_times / hazard.length if hazard.length else np.arange(float(len(times)))
+    step_times, clock = _clocks(template.times, hazard)
     script = _script(layer, template, step_times, clock, len(prototypes))
     state = empty_statistics(
         layer.structure,
@@ -328,8 +352,15 @@ def _drawn_layer(
         len(template.steps),
         int(rng.integers(2**63)),
     )
-    ends = draw(state, script, template.quotas, odds, hazard._replace(step_times=step_times))
+    return Drawing(state, script, template.quotas, odds, hazard._replace(step_times=step_times))
 
+
+def _drawn_layer(
+    layer: _Layer, template: Template, hazard: Hazard, prototypes: Codes, rng: np.random.Generator
+) -> Ties:
+    drawing, times = _drawing(layer, template, hazard, prototypes, rng), template.times
+    script, ends = drawing.script, drawing.finish()
+    clock, unit = _clocks(times, hazard)[1], float(unit_seconds(times))
     is_slot = script.events["action"] == INTERACT
     events, ends, steps = script.events[is_slot], ends[is_slot], template.steps
     rows = None if layer.data is None else layer.data_rows[template.originals]
