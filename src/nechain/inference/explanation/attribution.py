@@ -29,6 +29,8 @@ type Subset = frozenset[str]
 _BLOCKS = 24
 # A mechanism is present if it saves so many bits an event, and so many standard errors.
 _LEAST_BITS, _LEAST_ERRORS = 0.002, 2.5
+# One that passes that test so many times over is not tested again against fewer controls.
+_BEYOND_DOUBT = 2.0
 # A refit may stop when a step gains fewer nats a choice than this, and the next far fewer.
 _TOLERANCE, _TOLERATED_CHOICES = 0.002, 5000
 # With more mechanisms than this, so many random orders and their reverses stand for them all.
@@ -122,17 +124,17 @@ class Attribution:
     def verdicts(self, mechanisms: Collection[str]) -> dict[str, Verdict]:
         """Judge each mechanism."""
         kept, verdicts = frozenset(mechanisms), {}
-        # One that adds to all the others, even when fitted to the sample, needs no more judging.
+        # One that is far beyond doubt, even when fitted to the sample, needs no more judging.
         gains = self._gains(sorted(kept), kept, is_whole=False)
-        doubtful = [name for name in sorted(kept) if not is_significant(gains[name])]
+        doubtful = [name for name in sorted(kept) if _strength(gains[name]) < _BEYOND_DOUBT]
         while doubtful:
             gains = self._gains(doubtful, kept, is_whole=True)
-            doubtful = [name for name in doubtful if not is_significant(gains[name])]
-            if doubtful:
-                weakest = min(doubtful, key=lambda name: _strength(gains[name]))
-                verdicts[weakest] = Verdict(False, gains[weakest])
-                doubtful.remove(weakest)
-                kept -= {weakest}
+            weakest = min(doubtful, key=lambda name: _strength(gains[name]))
+            if is_significant(gains[weakest]):
+                break
+            verdicts[weakest] = Verdict(False, gains[weakest])
+            kept -= {weakest}
+            doubtful = [n for n in doubtful if n in kept and _strength(gains[n]) < _BEYOND_DOUBT]
         return verdicts | {name: Verdict(True, share) for name, share in self._shares(kept).items()}
 
     def nearest(self, part: int, mechanisms: Subset) -> Coefficients:
