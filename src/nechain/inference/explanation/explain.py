@@ -28,13 +28,14 @@ from nechain.models.relational.dissolution import PERSISTENCE
 from nechain.models.relational.model import EventModel
 from nechain.models.relational.sequence import EventSequence, event_sequence
 from nechain.models.relational.statistics import Effect, target_effects
+from nechain.support.arrays import Ints
 from nechain.support.errors import InputError
 from nechain.support.parallel import run_all
 from nechain.support.seeds import settle_seed
 from nechain.support.wording import counted, listed, quoted
 
 BUILT_IN = (RHYTHM, "activity", "popularity", "repetition", "reciprocity", "closure")
-_LEAST_RISK_SET_SIZE = 12
+_LEAST_RISK_SET_SIZE, _LEAST_GROUP_SIZE = 12, 3
 
 
 def explain(
@@ -67,7 +68,7 @@ def explain(
         """The covariates, with any groups that the events before a position show."""
         events = sequence.events[sequence.interactions()[:stop]]
         found = find_groups(events["source"], events["target"], sequence.is_target, seed)
-        groups = (pl.Series(found) + 1).replace(NO_GROUP + 1, None)
+        groups = _numbered_groups(found)
         return [*attributes, *([group_covariate(groups)] if groups.count() else [])], groups
 
     covariates = with_groups(observed.earlier_count)[0] if GROUPS in tried else attributes
@@ -81,7 +82,7 @@ def explain(
     modelled = present if mechanisms is None else tried
 
     words = sentences.present_sentences(observed, covariates, attribution, present, seed)
-    words[RHYTHM] = sentences.rhythm_sentence(rhythms, " UTC" * history.zoned)
+    words[RHYTHM] = sentences.rhythm_sentence(rhythms, history)
     covariates, groups = with_groups(None) if GROUPS in modelled else (attributes, pl.Series([]))
     if groups.count() and GROUPS in present:
         words[GROUPS] = (
@@ -145,6 +146,15 @@ def _mechanisms_to_try(
             + ", ".join(listed([name]) for name in known)
         )
     return [*(name for name in known if name in chosen), *statistics]
+
+
+def _numbered_groups(found: Ints) -> pl.Series:
+    """Groups from 1, and null for none. A node or two that stand out alone are no group."""
+    is_group = np.bincount(found[found != NO_GROUP]) >= _LEAST_GROUP_SIZE
+    count = int(is_group.sum()) if is_group.sum() > 1 else 0
+    return pl.Series(found + 1).scatter(
+        np.flatnonzero((found == NO_GROUP) | (found >= count)), None
+    )
 
 
 def _mechanism(

@@ -10,6 +10,8 @@ from dataclasses import replace
 
 import numpy as np
 
+from nechain.history.history import History
+from nechain.history.times import is_calendar, is_dated
 from nechain.inference.explanation.attribution import Attribution, controls_for
 from nechain.inference.explanation.contrasts import (
     RATIO,
@@ -28,6 +30,7 @@ from nechain.models.relational.statistics import Effect
 from nechain.support.wording import sentence
 
 _SAMPLED_CHOICES, _SAMPLED_PERIODS = 2000, 30_000
+_LARGEST_RATIO = 1000
 _CONTRAST = Effect("contrast", "")
 _SUBJECTS = {
     "activity": "how much or how lately a node has acted",
@@ -80,18 +83,21 @@ def absent_sentence(mechanism: str, has_controls: bool) -> str:
     return sentence(f"{_subject(mechanism)} does not clearly help to predict events{beyond}")
 
 
-def rhythm_sentence(rhythms: Sequence[Seasonality], zone: str) -> str:
+def rhythm_sentence(rhythms: Sequence[Seasonality], history: History) -> str:
     """The busiest and the quietest slot of each cycle."""
+    has_calendar = is_calendar(history.times)
+    is_utc = has_calendar and (history.zoned or not is_dated(history.times))
     clauses = []
     for rhythm in rhythms:
         names, factors = rhythm.cycle.slot_names, rhythm.factors
         busiest, quietest = int(np.nanargmax(factors)), int(np.nanargmin(factors))
-        at, suffix = ("at", zone) if rhythm.cycle.name == "daily" else ("on", "")
+        at, zone = ("at", " UTC" * is_utc) if rhythm.cycle.name == "daily" else ("on", "")
         clauses.append(
-            f"the {rhythm.cycle.name} rate peaks {at} {names[busiest]}{suffix}, at "
-            f"{_two_digits(factors[busiest])} times its mean, and is lowest {at} {names[quietest]}"
+            f"the {rhythm.cycle.name} rate peaks {at} {names[busiest]}{zone}, at "
+            f"{_times(factors[busiest])} its mean, and is lowest {at} {names[quietest]}"
         )
-    return sentence("; ".join(clauses))
+    reading = "" if has_calendar else "taking the times as seconds from the first event, "
+    return sentence(reading + "; ".join(clauses))
 
 
 def _subject(mechanism: str) -> str:
@@ -111,13 +117,19 @@ def _best_contrast(
         fit = fit_logit(design, tolerance=1.0)
         return (bits - float(choice_bits(design, fit.coefficients).sum())) * contrast.preference
 
-    most, best = max(zip(map(gain, contrasts), contrasts, strict=True), key=lambda pair: pair[0])
+    best = max(contrasts, key=gain)
     # The controls have taken up part of the effect, which a joint fit takes back.
     joint = replace(controls, terms=[*controls.terms, single_term(_CONTRAST, best.values)])
-    ratio = math.exp(fit_logit(joint, coefficients, tolerance=1.0).coefficients[_CONTRAST])
-    return most, sentence(best.words.replace(RATIO, f"{_two_digits(ratio)} times"))
+    fitted = fit_logit(joint, coefficients, tolerance=1.0).coefficients
+    saved = (bits - float(choice_bits(joint, fitted).sum())) * best.preference
+    return saved, sentence(best.words.replace(RATIO, _times(math.exp(fitted[_CONTRAST]))))
 
 
-def _two_digits(value: float) -> str:
-    rounded = float(f"{value:.2g}")
-    return f"{rounded:,.0f}" if rounded >= 10 else np.format_float_positional(rounded, trim="-")
+def _times(ratio: float) -> str:
+    """A ratio to two digits, within the range that a sample of choices can measure."""
+    rounded = float(f"{ratio:.2g}")
+    if not 1 / _LARGEST_RATIO <= rounded <= _LARGEST_RATIO:
+        return (
+            f"over {_LARGEST_RATIO:,} times" if ratio > 1 else f"under {1 / _LARGEST_RATIO:g} times"
+        )
+    return "twice" if rounded == 2 else f"{rounded:,g} times"

@@ -41,7 +41,8 @@ type Row = NDArray[np.float32]
 PARTNERS_KEPT = 64
 # In a bipartite network, closure follows three steps, of which the first two take so many turns.
 _BIPARTITE_BRANCHES = 8
-_STEP_TARGETS_KEPT = 8
+# Co-recipients are judged by so many of the present step's targets, over so many earlier steps.
+_STEP_TARGETS_KEPT, _STEPS_KEPT = 8, 60
 # How many of the latest interactions each window holds. The last holds them all.
 WINDOWS = (32, 1024, 2**62)
 
@@ -52,7 +53,7 @@ SENT, RECEIVED, DEGREE, TENURE, LIVE_TIES, IS_TIED, OWES = 0, 8, 16, 17, 18, 19,
 NODE_WIDTH = 21
 FORWARD, REVERSE, PARTNER_RANK, WEIGHT, TIME_TIED, IS_OWED, REVERSE_IS_LIVE = 21, 29, *range(37, 42)
 COMMON, ANY_COMMON, COMMON_LATELY, COMMON_NOW, HAS_MET = range(42, 47)
-OWED_LATELY, OWED_AFTER_REPLY, CO_RECIPIENT, ANY_CO_RECIPIENT = range(47, 51)
+OWED_LATELY, OWED_AFTER_REPLY, CO_RECIPIENT, LATEST_CO_RECIPIENT = range(47, 51)
 PAIR_OF_TYPE, TARGET_OF_TYPE, WIDTH = 51, 59, 67
 
 
@@ -71,13 +72,24 @@ _NODE = _fields(
     blocked=_I4,
     # Its place in its side's risk set, or -1.
     place=_I4,
+    # The number of steps in which it has been a source.
+    steps=_I4,
     in_window=(_I4, len(WINDOWS)),
     side=np.int8,
     owes=np.bool_,
 )
 # One direction of a pair. An undirected pair uses only the first of its two.
 # Promptness is near 1 if its last event was a quick reply, and 0 if it was no reply.
-_LINK = _fields(weight=_F4, time_tied=_F4, promptness=_F4, live=_I4, is_latest=np.bool_)
+# Bit i of `steps` is set if it took part in its source's step number `last_step` - i.
+_LINK = _fields(
+    steps=_I8,
+    last_step=_I4,
+    weight=_F4,
+    time_tied=_F4,
+    promptness=_F4,
+    live=_I4,
+    is_latest=np.bool_,
+)
 # How a node stands to the source in focus. It is out of date unless its stamp is the present one.
 _PATHS = _fields(stamp=_I8, rank=_I4, common=_I4, lately=_F4, now=_F4, walk=_F8)
 _TOTALS = _fields(
@@ -87,9 +99,8 @@ _TOTALS = _fields(
     at_risk=(_I8, 2),
     stamp=_I8,
     intermediaries=_I8,
-    # The targets of the source in focus in the present step, and when it last chose each before.
-    step_targets=_I8,
-    previous_times=(_F8, _STEP_TARGETS_KEPT),
+    # The earlier steps in which the source in focus chose its present step's targets, as bits.
+    similar_steps=_I8,
     random=np.uint64,
     **dict.fromkeys(Structure._fields, np.bool_),
 )
@@ -175,8 +186,9 @@ def target_effects(structure: Structure) -> dict[int, Effect]:
     effects |= _counter_effects(FORWARD, "repetition", "pair")
     effects[HAS_MET] = Effect("repetition", "pair has a past")
     effects[PARTNER_RANK] = Effect("repetition", "inverse rank among latest partners")
-    effects[CO_RECIPIENT] = Effect("repetition", "share of this step's targets last chosen with it")
-    effects[ANY_CO_RECIPIENT] = Effect("repetition", "last chosen with any of this step's targets")
+    if structure.directed:
+        effects[CO_RECIPIENT] = Effect("repetition", "share of like steps that had the target")
+        effects[LATEST_CO_RECIPIENT] = Effect("repetition", "latest like step had the target")
     if structure.weighted:
         effects[WEIGHT] = Effect("repetition", "pair weight")
     if structure.lasting:
@@ -267,7 +279,7 @@ def focus_on(state: Statistics, source: int, now: float) -> None:
     """
     totals, partners, times = state.totals, state.partners, state.partner_times
     totals.stamp += 1
-    _note_step_targets(state, source, now)
+    _find_similar_steps(state, source, now)
     count = 0
     for rank in range(partner_count(state, source)):
         partner = partners[source, rank]
@@ -324,11 +336,11 @@ def describe_pair(
     # Being a recent partner counts as repetition only if the source has itself chosen the target.
     if paths.rank and row[HAS_MET]:
         row[PARTNER_RANK] = 1.0 / paths.rank
-    together, last = 0, state.pair_counters[link].last
-    for index in range(state.totals.step_targets if row[HAS_MET] else 0):
-        together += state.totals.previous_times[index] == last
-    if together:
-        row[CO_RECIPIENT], row[ANY_CO_RECIPIENT] = together / state.totals.step_targets, 1.0
+    similar = state.totals.similar_steps
+    if similar != 0 and row[FORWARD + _THIS_STEP] == 0:
+        together = similar & _steps_of(state, source, link)
+        row[CO_RECIPIENT] = math.sqrt(_count_bits(together) / _count_bits(similar))
+        row[LATEST_CO_RECIPIENT] = (together & -similar) != 0
     row[WEIGHT] = math.copysign(_log1p(abs(forward.weight)), forward.weight)
     row[TIME_TIED] = _log1p(forward.time_tied / scales[0])
     row[IS_OWED] = row[REVERSE + RECENCY + 1] * reverse.is_latest
@@ -355,16 +367,36 @@ def partner_count(state: Statistics, code: int) -> int:
 
 
 @inline
-def _note_step_targets(state: Statistics, source: int, now: float) -> None:
-    totals = state.totals
-    totals.step_targets = 0
+def _find_similar_steps(state: Statistics, source: int, now: float) -> None:
+    """Find the source's earlier steps that had its present targets, or as many as any had."""
+    similar = 0
     for rank in range(min(partner_count(state, source), _STEP_TARGETS_KEPT)):
         if state.partner_times[source, rank] < now:
             break
-        counter = state.pair_counters[find_link(state, source, state.partners[source, rank])]
-        if counter.last == now and counter.events > counter.in_step:
-            totals.previous_times[totals.step_targets] = counter.previous
-            totals.step_targets += 1
+        link = find_link(state, source, state.partners[source, rank])
+        if state.pair_counters[link].last == now and state.pair_counters[link].in_step:
+            earlier = _steps_of(state, source, link) & ~1
+            if similar == 0:
+                similar = earlier
+            elif similar & earlier:
+                similar &= earlier
+    state.totals.similar_steps = similar
+
+
+@inline
+def _steps_of(state: Statistics, source: int, link: int) -> int:
+    """Bit i is set if a link took part in its source's i-th latest step."""
+    since = min(max(int(state.nodes[source].steps - state.links[link].last_step), 0), _STEPS_KEPT)
+    return (int(state.links[link].steps) & (1 << _STEPS_KEPT - since) - 1) << since
+
+
+@inline
+def _count_bits(bits: int) -> int:
+    count = 0
+    while bits:
+        bits &= bits - 1
+        count += 1
+    return count
 
 
 @inline
@@ -448,6 +480,10 @@ def _interact(state: Statistics, event: Record) -> None:
     state.links[link].promptness = state.links[link ^ 1].is_latest / (1.0 + wait)
     state.links[link].is_latest, state.links[link ^ 1].is_latest = True, False
     state.nodes[source].owes, state.nodes[target].owes = False, True
+    sent = state.node_counters[2 * source]
+    state.nodes[source].steps += sent.last != event.time or sent.in_step == 0
+    state.links[link].steps = _steps_of(state, source, link) | 1
+    state.links[link].last_step = state.nodes[source].steps
     _update_pair(state, event, link, 1, is_new)
     if totals.typed:
         _count_typed(state, 2 * link, event)
