@@ -53,7 +53,7 @@ lazy from nechain.support.errors import (
 lazy from nechain.theory.chain import Chain, ErdosRenyiChain, design_schedule, load_model
 lazy from nechain.theory.estimate import Estimate
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 __all__ = [
     "Adaptive",
     "Analysis",
