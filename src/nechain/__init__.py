@@ -38,10 +38,21 @@ lazy from nechain.report.analysis import Analysis, analyze, analyze_each
 lazy from nechain.report.example import example
 lazy from nechain.report.plots.changes import plot_changes, plot_comparison
 lazy from nechain.report.plots.checks import plot_check, plot_goodness
-lazy from nechain.report.plots.models import plot_costs
+lazy from nechain.report.plots.costs import plot_costs
+lazy from nechain.report.plots.explanations import (
+    plot_groups,
+    plot_mechanisms,
+    plot_mixing,
+    plot_rhythm,
+)
 lazy from nechain.report.plots.networks import plot_stretch, plot_strip
 lazy from nechain.report.plots.theory import plot_convergence, plot_sizes
-lazy from nechain.report.plots.timelines import plot_churn, plot_forecast, plot_surprise, plot_track
+lazy from nechain.report.plots.time_series import (
+    plot_churn,
+    plot_forecast,
+    plot_surprise,
+    plot_track,
+)
 lazy from nechain.support.errors import (
     ArchiveError,
     InputError,
@@ -114,6 +125,10 @@ __all__ = [
     "plot_costs",
     "plot_forecast",
     "plot_goodness",
+    "plot_groups",
+    "plot_mechanisms",
+    "plot_mixing",
+    "plot_rhythm",
     "plot_sizes",
     "plot_stretch",
     "plot_strip",

@@ -10,6 +10,16 @@ def example():
 
 
 @pytest.fixture(scope="session")
+def turnover():
+    """The analysis of a chain's own history, in which nodes come and go."""
+    chain = nc.Chain(
+        nc.Schedule.constant(add=0.6, remove=0.4),
+        nc.laws.Attach(nc.laws.Poisson(2.5), nc.laws.Preferential(1.0, offset=1.0)),
+    )
+    return nc.analyze(chain.simulate(2500, start=30, seed=1), name="turnover")
+
+
+@pytest.fixture(scope="session")
 def history_of():
     """Make a history from rows of (time, source, target), or of (time, event, source, target)."""
 

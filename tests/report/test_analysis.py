@@ -5,32 +5,67 @@ from concurrent.futures import ThreadPoolExecutor
 from itertools import combinations_with_replacement
 
 import numpy as np
+import polars as pl
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
 import nechain as nc
-from nechain.report import analysis as analysis_module
 from nechain.report.calendar import Calendar
+from nechain.report.chain_fit import ChainFit
 from nechain.report.costs import naive_cost
-from nechain.report.example import PLANTED
+from nechain.report.example import CHANGE, INCIDENT
 from nechain.report.plots.windows import Windows
 from nechain.report.stretch_changes import StretchChanges
 
 STEADY = nc.ErdosRenyiChain(add=[0.5, 0.4, 0.3, 0], remove=[0, 0.3, 0.4, 0.5], q=0.7)
 
 
-def test_the_planted_stretches_lead(example):
-    for first, last in PLANTED:
-        assert any(each.start <= last and first <= each.end for each in example.atypical[:3])
-    assert not example.missing
+def test_the_report_finds_all_that_the_example_has(example):
+    found = example.explanation
+    assert {"groups", "reciprocity", "rhythm"} <= set(found.present)
+    assert list(found.rhythms) == ["daily", "weekly"]
+    teams = found.groups.select("group", pl.col("node").str.extract("(.*)-")).unique()
+    assert teams.height == teams["group"].n_unique() == 4
+    (change,), incident = example.changes, example.atypical[0]
+    assert abs(change.time - CHANGE) < np.timedelta64(2, "D")
+    assert change.mechanisms[0] == "reciprocity"
+    assert incident.start <= INCIDENT[1]
+    assert INCIDENT[0] <= incident.end
+    for words in ("replies", "groups", "a daily and a weekly rhythm", "change once", "support-7"):
+        assert words in example.summary
+
+
+def test_a_chain_that_cannot_fit_is_fitted_only_on_request(history_of):
+    history = history_of(*((time, f"n{time % 3}", "hub") for time in range(40)))
+    found = nc.analyze(history)
+    for shown in (" ".join(str(found).split()), found.to_html(), found._repr_html_()):
+        assert "92% of contacts repeat a pair" in shown
+    assert "result" not in vars(found.chain)
+    assert found.to_dict()["fit"]["laws"] == nc.fit(history).laws
+
+
+def test_the_laws_lead_where_they_fit(turnover):
+    text, page = str(turnover), turnover.to_html()
+    assert "Attachment: goes as (degree" in text
+    assert page.index('id="laws"') < page.index('id="changes"')
+    assert "nechain failed" not in page
+
+
+def test_edges_that_flip_among_few_nodes_are_no_objection_to_a_chain():
+    flips = nc.Chain(
+        nc.Schedule.constant(add=0, remove=0, add_edge=0.5, remove_edge=0.5),
+        nc.laws.BarabasiAlbert(1),
+    )
+    assert ChainFit(flips.simulate(2000, start=12, seed=1), False, False).objection == ""
 
 
 def test_the_parts_are_those_of_the_single_calls(example):
     history = example.history
     assert example.bits_per_event == nc.Adaptive().score(history).bits_per_event
     assert example.costs["adaptive"].total == pytest.approx(example.bits_per_event)
-    assert example.costs["chain"].total < example.costs["naive"].total
+    assert example.explanation.verdicts == nc.explain(history).verdicts
+    assert example.changes == nc.find_changes(history)
     frame = example.to_frame()
     assert frame["nodes"].to_list() == history.track("nodes").tolist()
     assert frame["bits"][1:].sum() == pytest.approx(example.bits_per_event * history.events)
@@ -85,7 +120,15 @@ def test_several_files_and_histories_are_analyzed_apart(history_of, tmp_path):
         nc.analyze_each(path)
 
 
-@pytest.mark.parametrize(("broken", "part"), [("fit", "fit"), ("AdaptivePredictor", "surprise")])
+@pytest.mark.parametrize(
+    ("broken", "part"),
+    [
+        ("chain_fit.fit", "fit"),
+        ("analysis.AdaptivePredictor", "surprise"),
+        ("analysis.explain", "mechanisms"),
+        ("analysis.find_changes", "changes"),
+    ],
+)
 @pytest.mark.parametrize("error", [nc.TooLargeError("out of room"), KeyError("out of room")])
 def test_a_part_that_fails_says_why_and_the_rest_appears(
     history_of, monkeypatch, broken, part, error
@@ -93,10 +136,10 @@ def test_a_part_that_fails_says_why_and_the_rest_appears(
     def fail(*_, **__):
         raise error
 
-    monkeypatch.setattr(analysis_module, broken, fail)
+    monkeypatch.setattr(f"nechain.report.{broken}", fail)
     found = nc.analyze(history_of((1, "a", "b"), (2, "b", "c"), (4, "a", "b")))
     assert found.missing[part].is_fault == isinstance(error, KeyError)
-    assert len(found.costs) == 2
+    assert len(found.costs) == (2 if part in ("fit", "surprise") else 3)
     for shown in (" ".join(str(found).split()), found._repr_html_(), json.dumps(found.to_dict())):
         assert "out of room" in shown
     if isinstance(error, KeyError):

@@ -31,7 +31,7 @@ def test_without_data_it_says_that_it_simulates_and_fits_a_screen(cli, monkeypat
     monkeypatch.setenv("COLUMNS", "100")
     status, out, _ = cli("analyze")
     assert status == 0
-    assert out.startswith("A simulated example\n  Simulated, with an outage planted on")
+    assert out.startswith("A simulated example\n  Simulated messages in four teams")
     assert "Atypical stretches" in out
     assert len(out.splitlines()) <= 40
     assert max(map(len, out.splitlines())) <= 100
@@ -50,9 +50,13 @@ def test_json_adds_to_what_info_says(cli, five):
     assert "five.csv" in outcome.err
 
 
-def test_json_gives_stretches_in_the_terms_of_the_input(cli, example):
-    listed = json.loads(cli("analyze", "--json").out)["atypical"]
-    first = example.atypical[0]
+def test_json_gives_the_findings_in_the_terms_of_the_input(cli, example):
+    facts = json.loads(cli("analyze", "--json", "--quick").out)
+    assert facts["mechanisms"] == example.explanation.mechanisms.to_dicts()
+    assert facts["changes"][0]["time"] == example.history.format_time(example.changes[0].time)
+    assert facts["fit"]["laws"]
+    assert list(facts["codes"]) == ["naive", "chain", "adaptive"]
+    listed, first = facts["atypical"], example.atypical[0]
     assert len(listed) == len(example.atypical)
     assert listed[0]["start"] == example.history.format_time(first.start)
     assert listed[0]["end"] == example.history.format_time(first.end)

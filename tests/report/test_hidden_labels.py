@@ -44,3 +44,21 @@ def test_notes_quote_only_the_labels_that_are_still_there(tmp_path):
     hidden = nc.analyze(history.rename({"alice": "x", "alice.0": "y"}))
     assert "alice" not in str(hidden) + json.dumps(hidden.to_dict()) + hidden._repr_html_()
     assert r"--rename '\.0$='" in " ".join(hidden.history.notes)
+
+
+@pytest.mark.parametrize("options", [["--rename", "support=x"], ["--nodes", "@kept.txt"]])
+def test_no_section_holds_a_hidden_label(cli, example, tmp_path, monkeypatch, options):
+    """The hidden nodes are a group, the values of two attributes, and the incident's cause."""
+    monkeypatch.chdir(tmp_path)
+    nc.write(example.history, "mail.csv")
+    labels = example.history.labels.alias("node")
+    (tmp_path / "kept.txt").write_text("\n".join(labels.filter(~labels.str.contains("support"))))
+    (folder := tmp_path / "private").mkdir()
+    boss = labels.str.replace(r"\d+", "1").replace("sales-1", "support-2")
+    labels.to_frame().with_columns(name=labels, boss=boss).write_csv(folder / "people.csv")
+    arguments = ("analyze", "mail.csv", "--node-attributes", folder / "people.csv", *options)
+    facts = cli(*arguments, "--quick", "--json", "-o", "page.html")
+    for form in (facts.out, (tmp_path / "page.html").read_text()):
+        assert "attribute:boss" in form
+        assert "support-" not in form
+        assert "private" not in form

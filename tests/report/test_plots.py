@@ -43,13 +43,17 @@ def test_churn_counts_the_edges_that_go_with_their_node(history_of):
 def test_the_surprise_adds_up_and_ranks_its_stretches(example):
     ax = nc.plot_surprise(example)
     assert heights(ax.collections[0]).sum() == pytest.approx(example.surprise.total)
-    assert [text.get_text() for text in ax.texts][:2] == ["1", "2"]
+    assert [text.get_text() for text in ax.texts][:1] == ["1"]
 
 
-def test_each_plot_draws_where_it_is_told_and_leaves_pyplot_alone(example):
-    history, small = example.history, example.history[:"2025-01-10"]
+def test_each_plot_draws_where_it_is_told_and_leaves_pyplot_alone(example, turnover):
+    history, small = example.history, example.history[:"2025-03-04"]
     plots = [
-        (nc.plot_costs, example),
+        (nc.plot_costs, turnover),
+        (nc.plot_mechanisms, example.explanation),
+        (nc.plot_rhythm, example.explanation, "weekly"),
+        (nc.plot_mixing, history, example.explanation),
+        (nc.plot_groups, history, example.explanation),
         (nc.plot_stretch, history, example.atypical[0]),
         (nc.plot_strip, history),
         (nc.plot_goodness, nc.fit(small, quick=True).check(runs=2, held_out=0, seed=1)),
@@ -61,7 +65,7 @@ def test_each_plot_draws_where_it_is_told_and_leaves_pyplot_alone(example):
         ax = Figure().add_subplot()
         assert plot(*arguments, ax=ax) is ax
         assert ax.has_data()
-    assert nc.plot_costs(example).figure._repr_png_().startswith(b"\x89PNG")
+    assert nc.plot_costs(turnover).figure._repr_png_().startswith(b"\x89PNG")
     pyplot = sys.modules.get("matplotlib.pyplot")
     assert before == (pyplot and pyplot.get_fignums())
 

@@ -1,4 +1,4 @@
-"""nechain analyze: say how a network changes, how predictable it is, and when it was not."""
+"""nechain analyze: say what drives a network, when that changed, and what went wrong."""
 
 import shutil
 from concurrent.futures import Executor
@@ -12,6 +12,7 @@ from nechain.cli.common.options import NO_OPTIONS, DataOptions, DataPath
 from nechain.cli.common.output import OUTPUT, ForceFlag, JsonFlag, Switch, print_json, print_notes
 from nechain.cli.common.workers import ALL_CORES, Workers
 from nechain.inference.anomalies.stretches import FALSE_ALARM_RATE, checked_rate
+from nechain.report.missing import side_by_side
 from nechain.report.page.files import check_replaceable, page_writer
 from nechain.support.atomic import write_together
 from nechain.support.errors import InputError
@@ -39,7 +40,7 @@ def analyze(
     force: ForceFlag = False,
     json: JsonFlag = False,
 ) -> None:
-    """Say how a network changes, how predictable it is, and when it was not.
+    """Say what drives a network, when that changed, and what went wrong.
 
     Without DATA it analyzes an example that it simulates. Several are analyzed apart.
 
@@ -56,7 +57,7 @@ def analyze(
     thorough
         As in fit: fit all the steps, however long the history is.
     seed
-        Fixes the forecast on the page.
+        Fixes the sampling of events, and the page's twin and forecast.
     """
     if data.count("-") > 1 or (parallel.scheduler and "-" in data):
         raise InputError("standard input can be read only once, and not by a cluster")
@@ -65,7 +66,11 @@ def analyze(
     if parallel.scheduler:
         # A worker may have another working folder.
         data = tuple(str(Path(source).absolute()) for source in data)
-        options = replace(options, node_table=options.node_table and options.node_table.absolute())
+        options = replace(
+            options,
+            node_table=options.node_table and options.node_table.absolute(),
+            node_attributes=options.node_attributes and options.node_attributes.absolute(),
+        )
     sources: list[str | None] = [*data] or [None]
     columns = shutil.get_terminal_size((_USUAL_WIDTH, 0)).columns
     width = None if json else min(max(columns, _NARROWEST), _WIDEST)
@@ -181,10 +186,12 @@ class _AnalysisJob:
             seed=self.seed,
         )
         found = replace(found, options=self.given | found.options)
-        page = found.to_html() if self.wants_page else ""
+        make_page = found.to_html if self.wants_page else str
         if self.width is None:
-            return _Output("", found.to_dict(), found.history.notes, page)
-        return _Output(terminal.as_text(found, self.width), {}, (), page)
+            # The facts hold the chain's fit even where the page does without it.
+            facts, page = side_by_side("Analyzing", found.to_dict, make_page)
+            return _Output("", facts, found.history.notes, page)
+        return _Output(terminal.as_text(found, self.width), {}, (), make_page())
 
     def _read(self, source: str | None) -> History:
         reading, shaping = self.reading, self.shaping
@@ -199,7 +206,7 @@ class _AnalysisJob:
             if source == "-" or Path(source).name in str(error):
                 raise
             raise InputError(f"{source}: {error}") from None
-        return without_folders(history, source, reading.node_table)
+        return without_folders(history, source, reading.node_table, reading.node_attributes)
 
 
 def _given_options(options: DataOptions) -> dict[str, object]:

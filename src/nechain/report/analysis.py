@@ -1,4 +1,4 @@
-"""`analyze`: score a temporal network, find its anomalies and fit a chain to it.
+"""`analyze`: explain a temporal network, find its changes and anomalies, and fit a chain to it.
 
 A report may be passed on, so it names files without their folders, and quotes no label that was
 renamed or left out.
@@ -19,15 +19,16 @@ import polars as pl
 from nechain.archive.reading import read
 from nechain.history.history import History
 from nechain.inference.anomalies.stretches import FALSE_ALARM_RATE, Stretches, checked_rate
-from nechain.inference.fitting.fit import fit
-from nechain.inference.fitting.result import Fit
+from nechain.inference.changes.change_points import find_changes
+from nechain.inference.explanation.explain import explain
 from nechain.inference.forecasting.continuations import AdaptivePredictor
 from nechain.inference.surprise import SurpriseTables
 from nechain.models.adaptive.model import Adaptive
-from nechain.report import costs, sentences, terminal
+from nechain.report import costs, sentences, summary, terminal
 from nechain.report.calendar import Calendar
+from nechain.report.chain_fit import ChainFit
 from nechain.report.findings import Findings
-from nechain.report.missing import Missing, attempt, side_by_side
+from nechain.report.missing import NO_CHANGE, Missing, attempt, side_by_side
 from nechain.report.page.files import page_writer
 from nechain.support.errors import InputError
 from nechain.support.parallel import run_all
@@ -35,7 +36,6 @@ from nechain.support.seeds import settle_seed
 from nechain.support.wording import printable
 lazy from nechain.report.page.rendering import as_page
 
-_NO_CHANGE = Missing("the history has one step, so nothing changes")
 # Text in quotes, as `repr` writes it, unless it is the value that a note suggests for an option.
 _QUOTED = re.compile(
     r"""(?P<option>--[\w-]+ )?(?<!\w)(?P<text>'(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*")(?!\w)"""
@@ -49,11 +49,11 @@ class Analysis(Findings):
     @property
     def summary(self) -> str:
         """The findings in a few plain sentences."""
-        return " ".join(sentences.summary(self))
+        return " ".join(summary.summary(self))
 
     def to_dict(self) -> dict[str, Any]:
         """Plain values for JSON, with times in the input's terms."""
-        history, rates = self.history, self.rates
+        history, rates, found, changes = self.history, self.rates, self.explanation, self.changes
         return {
             "name": self.name,
             "kind": history.kind,
@@ -64,6 +64,9 @@ class Analysis(Findings):
             "start": history.format_time(history.start),
             "end": history.format_time(history.end),
             "bits_per_event": self.bits_per_event,
+            "mechanisms": [] if isinstance(found, Missing) else found.mechanisms.to_dicts(),
+            "groups": [] if isinstance(found, Missing) else found.groups.to_dicts(),
+            "changes": [] if isinstance(changes, Missing) else changes.to_dict()["changes"],
             "atypical": [stretch.to_dict() for stretch in self.atypical],
             "false_alarm_rate": self.false_alarm_rate,
             "costliest": [moment.to_dict(history) for moment in self.costliest],
@@ -76,7 +79,7 @@ class Analysis(Findings):
         }
 
     def to_html(self) -> str:
-        """The full report as one page. This also checks the fit and makes a forecast."""
+        """The full report as one page. This also draws a twin and makes a forecast."""
         return as_page(self)
 
     def save(self, path: str | os.PathLike[str], *, overwrite: bool = False) -> None:
@@ -85,16 +88,12 @@ class Analysis(Findings):
             stream.write(self.to_html().encode())
 
     def _repr_html_(self) -> str:
-        laws = [] if isinstance(self.fit, Missing) else self.fit.laws
-        reasons = [f"No {name}: {part}" for name, part in self.missing.items()]
-        items = "".join(f"<li>{html.escape(line)}</li>" for line in (*laws, *reasons))
-        rows = [{"code": code, **cost.to_dict()} for code, cost in self.costs.items()]
+        lines = [*summary.summary(self), *sentences.chain_lines(self)]
+        items = "".join(f"<li>{html.escape(printable(line))}</li>" for line in lines)
+        parts: tuple[Any, ...] = (self.explanation, self.changes, self.atypical)
+        views = "".join(part._repr_html_() for part in parts if part)
         return (
-            f"<div><p><b>{html.escape(printable(self.name))}</b></p>"
-            f"<p>{html.escape(self.summary)}</p><ul>{items}</ul>"
-            f"<p>Bits per event:</p>{pl.DataFrame(rows)._repr_html_()}"
-            f"{'<p>Atypical stretches:</p>' + self.atypical._repr_html_() if self.atypical else ''}"
-            "</div>"
+            f"<div><p><b>{html.escape(printable(self.name))}</b></p><ul>{items}</ul>{views}</div>"
         )
 
     def __str__(self) -> str:
@@ -113,16 +112,16 @@ def analyze(
     seed: int | None = 0,
     executor: Executor | None = None,
 ) -> Analysis:
-    """Say how a network changes, how predictable it is, and when it was not.
+    """Say what drives a network, when that changed, and what went wrong.
 
     Args:
         history: From `read`, or from a simulation.
         name: The title of the report.
-        false_alarm_rate: The chance that a history with nothing wrong gets an atypical stretch.
+        false_alarm_rate: The probability that a history with nothing wrong gets any stretch.
         quick: As in `fit`: try fewer laws, on a sample of the steps.
         thorough: As in `fit`: fit all the steps, however long the history is.
-        seed: Fixes the page's forecast. Nothing else is random.
-        executor: Where the fit and the adaptive model run, side by side; by default on threads.
+        seed: Fixes the sampling of events, and the page's twin and forecast.
+        executor: Where the parts run, side by side; by default on threads.
     """
     if not isinstance(history, History):
         raise InputError("analyze takes a History; nechain.read makes one from a file or a frame")
@@ -130,24 +129,28 @@ def analyze(
         raise InputError("there is nothing to analyze: the history has no steps")
     rate, seed = checked_rate(false_alarm_rate), settle_seed(seed)
     history = _without_hidden_labels(history)
-    tables: Any = _NO_CHANGE
-    predictor = stretches = fitted = rates = tables
+    chain = ChainFit(history, quick, thorough)
+    tables: Any = NO_CHANGE
+    predictor = stretches = explanation = changes = tables
     if len(history.times) > 1:
-        (predictor, tables, stretches), fitted = side_by_side(
+        # The parts that can take longest start first.
+        (predictor, tables, stretches), chain, explanation, changes = side_by_side(
             "Analyzing",
             partial(_scored, history, rate),
-            partial(attempt, partial(_fitted, history, quick, thorough)),
+            partial(_fitted, chain),
+            partial(attempt, partial(explain, history, seed=seed)),
+            partial(attempt, partial(find_changes, history, seed=seed)),
             executor=executor,
         )
-        rates = fitted and attempt(lambda: costs.entropy_rates(fitted, tables))
     return Analysis(
         history=history,
         name=name,
+        explanation=explanation,
+        changes=changes,
         surprise=tables,
         futures=predictor,
         stretches=stretches,
-        fit=fitted,
-        rates=rates,
+        chain=chain,
         naive=costs.naive_cost(history),
         calendar=Calendar.of(history),
         sizes=history.track_frame("nodes", "edges"),
@@ -173,11 +176,9 @@ def _trained_predictor(history: History) -> AdaptivePredictor:
     return predictor
 
 
-def _fitted(history: History, quick: bool, thorough: bool) -> Fit:
-    result = fit(history, quick=quick, thorough=thorough)
-    # These are lazy. Asked for here, they run beside the adaptive model and fail with the fit.
-    _ = result.bits, result.stationarity, result.failures
-    return result
+def _fitted(chain: ChainFit) -> ChainFit:
+    _ = chain.reported
+    return chain
 
 
 def analyze_each(

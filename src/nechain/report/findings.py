@@ -1,20 +1,24 @@
 """The results of an analysis as data, from which the text, the plots and the page are made."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 import polars as pl
 
 from nechain.history.history import History
 from nechain.inference.anomalies.stretches import Stretches
+from nechain.inference.changes.change_points import Changes
+from nechain.inference.explanation.result import Explanation
 from nechain.inference.fitting.result import Fit
 from nechain.inference.forecasting.continuations import AdaptivePredictor
 from nechain.inference.surprise import SurpriseTables
 from nechain.report import costs
 from nechain.report.calendar import Calendar
+from nechain.report.chain_fit import ChainFit
 from nechain.report.costliest_steps import CostlyStep, costliest
 from nechain.report.costs import Cost, Rates
-from nechain.report.missing import Missing
+from nechain.report.missing import Missing, attempt
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -23,13 +27,14 @@ class Findings:
 
     history: History
     name: str
+    explanation: Explanation | Missing
+    changes: Changes | Missing
     # The adaptive model's bits, by step, window, node and event.
     surprise: SurpriseTables | Missing
     # The adaptive model after the last step, which predicts the next events.
     futures: AdaptivePredictor | Missing
     stretches: Stretches | Missing
-    fit: Fit | Missing
-    rates: Rates | Missing
+    chain: ChainFit
     naive: Cost
     calendar: Calendar
     # The nodes and the edges after each step.
@@ -38,6 +43,19 @@ class Findings:
     seed: int
     # The options of the analysis, which the page lists in its footer.
     options: dict[str, object]
+
+    @property
+    def fit(self) -> Fit | Missing:
+        """The fitted chain. Where it plainly cannot fit, it is computed only when asked for."""
+        return self.chain.result
+
+    @cached_property
+    def rates(self) -> Rates | Missing:
+        """The entropy rate under the chain and the adaptive model, if the history is stationary."""
+        fit = self.fit
+        if isinstance(fit, Missing):
+            return fit
+        return attempt(lambda: costs.entropy_rates(fit, self.surprise))
 
     @property
     def bits_per_event(self) -> float:
@@ -56,9 +74,13 @@ class Findings:
     @property
     def costs(self) -> dict[str, Cost]:
         """Bits per event under the "naive" code, the "chain" and the "adaptive" model."""
+        return self.costs_with(self.fit)
+
+    def costs_with(self, fit: Fit | Missing) -> dict[str, Cost]:
+        """The same, with this as the chain."""
         found = {"naive": self.naive}
-        if isinstance(self.fit, Fit):
-            found["chain"] = costs.chain_cost(self.fit)
+        if isinstance(fit, Fit):
+            found["chain"] = costs.chain_cost(fit)
         if isinstance(self.surprise, SurpriseTables):
             found["adaptive"] = costs.adaptive_cost(self.surprise)
         return found
@@ -71,7 +93,13 @@ class Findings:
     @property
     def missing(self) -> dict[str, Missing]:
         """The parts that could not be computed, by name."""
-        parts = {"surprise": self.surprise, "atypical": self.stretches, "fit": self.fit}
+        parts = {
+            "mechanisms": self.explanation,
+            "changes": self.changes,
+            "surprise": self.surprise,
+            "atypical": self.stretches,
+            "fit": self.fit,
+        }
         return {name: part for name, part in parts.items() if isinstance(part, Missing)}
 
     def to_frame(self) -> pl.DataFrame:

@@ -29,6 +29,9 @@ class Missing:
         return self.reason
 
 
+NO_CHANGE = Missing("the history has one step, so nothing changes")
+
+
 def attempt[Value](compute: Callable[[], Value]) -> Value | Missing:
     """Return the computed value, or a Missing that holds the error."""
     try:

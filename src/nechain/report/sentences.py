@@ -1,20 +1,27 @@
 """The findings in plain words, shared by the terminal, the notebook and the page."""
 
+from dataclasses import replace
+
 import numpy as np
 
-from nechain.history.events import ADD_EDGE, ADD_NODE, CONTACT, REMOVE_NODE
 from nechain.history.history import History
 from nechain.history.times import FOREVER, is_dated
+from nechain.inference.anomalies.stretches import Stretch
+from nechain.inference.changes.change_points import Change
+from nechain.inference.explanation.result import Explanation
 from nechain.report.calendar import Calendar
 from nechain.report.costliest_steps import CostlyStep
 from nechain.report.findings import Findings
 from nechain.report.missing import Missing
-from nechain.support.wording import counted, percent, printable, rounded, sentence, with_and
+from nechain.report.mixing import Mixing
+from nechain.support.wording import counted, percent, printable, rounded, sentence
 
 CODE_NAMES = {"naive": "Naive code", "chain": "Fitted chain", "adaptive": "Adaptive model"}
 LONGEST_LABEL = 40
 # Stands in a report for text that may reveal a node that was renamed or left out.
 WITHHELD = "[withheld]"
+_ENDS = ("node", "source", "target")
+_LEAST_SHARE_OF_LEADER = 0.1
 _EVENT_WORDS = {
     "add_node": "node {} came",
     "remove_node": "node {} left",
@@ -24,77 +31,107 @@ _EVENT_WORDS = {
 }
 
 
-def summary(analysis: Findings) -> list[str]:
-    """How big the network is, how it changes, how predictable it is, and when it was not."""
-    if len(analysis.history.times) == 1:
-        return [_size(analysis), "With one step there is no change to measure."]
-    return [_size(analysis), _change(analysis), _predictability(analysis), _atypical(analysis)]
-
-
-def _size(analysis: Findings) -> str:
-    history, calendar = analysis.history, analysis.calendar
-    direction = "directed" if history.directed else "undirected"
-    events = counted(history.events, "contact" if history.table.only_contacts() else "event")
-    period = calendar.rough_period(history.start, history.end)
-    if len(history.times) == 1:
-        when = f"at one moment ({period})"
-    else:
-        when = f"over {calendar.length(history.start, history.end)} ({period})"
-    return f"This {direction} network has {events} among {counted(history.nodes, 'node')}, {when}."
-
-
-def _change(analysis: Findings) -> str:
-    history = analysis.history
-    nodes, edges = (analysis.sizes[name].to_numpy() for name in ("nodes", "edges"))
-    if history.events and history.table.only_contacts():
-        if history.contact_lifetime != FOREVER:
-            most, usual = counted(int(edges.max()), "pair"), int(np.median(edges))
-            return f"It has up to {most} in contact at once, and typically {usual:,}."
-        repeats = percent(1 - edges[-1] / history.events)
-        pairs = "" if history.multigraph else f", and {repeats} of contacts repeat an earlier pair"
-        return f"It reaches {counted(int(edges[-1]), 'edge')}{pairs}."
-    first, last = (
-        f"{counted(int(nodes[step]), 'node')} and {counted(int(edges[step]), 'edge')}"
-        for step in (0, -1)
-    )
-    turnover = _turnover(history, int(edges[-1] - edges[0]))
-    return f"It starts with {first} and ends with {last}; {turnover}."
-
-
-def _turnover(history: History, edge_gain: int) -> str:
-    table = history.net().table
-    counts = np.bincount(table.event[table.offsets[1] :], minlength=CONTACT + 1).tolist()
-    came, went = [counted(counts[ADD_NODE], "node")], [counted(counts[REMOVE_NODE], "node")]
-    if not history.has_contacts:
-        # Edges that go with their node have no row, so the balance counts them.
-        came.append(counted(counts[ADD_EDGE], "edge"))
-        went.append(counted(counts[ADD_EDGE] - edge_gain, "edge"))
-    return f"on the way {with_and(came)} come, and {with_and(went)} go"
-
-
-def _predictability(analysis: Findings) -> str:
+def predictability(analysis: Findings) -> str:
+    """What a whole event costs the adaptive model, beside the naive code."""
     if isinstance(analysis.surprise, Missing):
         return f"Its surprise could not be measured: {analysis.surprise}."
     spent, naive = analysis.bits_per_event, analysis.naive.total
     if naive == 0:
         return "After its first step there is nothing to predict."
-    news = f"An event carries {rounded(spent)} bits of news"
+    cost = f"With its time, an event costs the adaptive model {rounded(spent)} bits"
     if spent < naive:
-        return f"{news}, {percent(spent / naive)} of the {rounded(naive)} that a naive code spends."
-    return f"{news}; a naive code spends {rounded(naive)}, so no pattern was learnt that pays."
+        return f"{cost}, {percent(spent / naive)} of the {rounded(naive)} that a naive code spends."
+    return f"{cost}; a naive code spends {rounded(naive)}, so no pattern was learnt that pays."
 
 
-def _atypical(analysis: Findings) -> str:
-    if isinstance(analysis.stretches, Missing):
-        return "Atypical stretches could not be sought."
-    if not analysis.atypical:
-        return "No stretch is atypical."
-    first, count = analysis.atypical[0], len(analysis.atypical)
-    when = analysis.calendar.rough_period(first.start, first.end)
-    lead = (
-        "One stretch is atypical," if count == 1 else f"{count:,} stretches are atypical, above all"
-    )
-    return f"{lead} {when}: {first.description}."
+def budget_caption(explanation: Explanation) -> str:
+    """What the bits of the waterfall measure."""
+    noun = explanation.event_noun
+    what = f"a {noun}'s two nodes" + " and when it ends" * explanation.has_hazard
+    return f"bits to say {what}, over the last {explanation.held_out_events:,} {noun}s"
+
+
+def not_found(explanation: Explanation) -> str:
+    """The mechanisms that were tried and did not help, if any."""
+    absent = [row.mechanism for row in explanation.verdicts if not row.present]
+    return f"Tried and not found: {', '.join(absent)}." if absent else ""
+
+
+def mixing_words(mixing: Mixing, *, is_inferred: bool) -> str:
+    """How much stays within the levels of an attribute, or within inferred groups."""
+    observed, expected = map(percent, mixing.shares_within())
+    nouns = "contacts" if mixing.history.table.only_contacts() else "edges"
+    if is_inferred:
+        lead = f"The groups are inferred from the {nouns}, of which {observed} stay within one"
+    else:
+        alike = "range of " * mixing.is_quantity + mixing.name
+        lead = f"{observed} of {nouns} join nodes of the same {alike}"
+    return f"{lead}. Equally active nodes that mixed at random would give {expected}."
+
+
+def no_changes(analysis: Findings) -> str:
+    """Why no lasting change is listed."""
+    if isinstance(analysis.changes, Missing):
+        return f"Lasting changes could not be sought: {analysis.changes}."
+    if not analysis.changes.traces:
+        return "It is too short to show a lasting change."
+    return "Its dynamics show no abrupt, lasting change."
+
+
+def change_time(analysis: Findings, change: Change) -> str:
+    """When a change came, no more finely than that is known, as in "around 2004-06-09"."""
+    calendar = analysis.calendar
+    if calendar.seconds is None:
+        return f"around time {calendar.moment(change.time)}"
+    lower, upper = calendar.positions([change.lower, change.upper])
+    if upper - lower > np.timedelta64(12, "h") or calendar.precision == "D":
+        return f"around {replace(calendar, precision='D').moment(change.time)}"
+    return f"around {calendar.moment(change.time)}{' UTC' * calendar.is_utc}"
+
+
+def evidence(analysis: Findings, stretch: Stretch) -> list[tuple[str, str]]:
+    """The nodes and pairs that stand out most in a stretch, each with its count and the usual."""
+    rows = [*stretch.leading_nodes, *stretch.leading_pairs]
+    gaps = [abs(row["observed"] - row["expected"]) for row in rows]
+    return [
+        (
+            _who([row[end] for end in _ENDS if end in row], analysis.history.directed),
+            f"{counted(round(row['observed']), 'event')}, {_usual(row['expected'])} expected",
+        )
+        for gap, row in sorted(zip(gaps, rows, strict=True), key=lambda each: -each[0])
+        if gap >= _LEAST_SHARE_OF_LEADER * max(gaps)
+    ]
+
+
+def leader(stretch: Stretch) -> str:
+    """A sentence on the node that stands out most in a stretch, after a space; or nothing."""
+    for row in stretch.leading_nodes[:1]:
+        label, events = printable(row["node"], LONGEST_LABEL), round(row["observed"])
+        usual = _usual(row["expected"])
+        return f" Node {label} has {counted(events, 'event')}, with {usual} expected."
+    return ""
+
+
+def _usual(count: float) -> str:
+    return "under 0.1" if count < 0.1 else f"{count:.2g}" if count < 10 else f"{count:,.0f}"
+
+
+def _who(nodes: list[object], directed: bool) -> str:
+    labels = (printable(node, LONGEST_LABEL) for node in nodes if node is not None)
+    return (" -> " if directed else " -- ").join(labels)
+
+
+def chain_lines(analysis: Findings) -> list[str]:
+    """The chain's laws where they lead, or else one sentence on why they do not."""
+    fit = analysis.chain.reported
+    if isinstance(fit, Missing):
+        return [f"No chain is fitted: {fit}."]
+    if analysis.chain.leads:
+        return fit.laws
+    if not analysis.chain.is_checkable:
+        return ["The history is too short to check the laws of a chain."]
+    failed = f"{len(fit.failures)} of its {counted(len(fit.laws), 'choice')}"
+    return [f"A chain describes this history poorly, with no law found for {failed}."]
 
 
 def reading(history: History) -> str:
@@ -142,7 +179,6 @@ def chain_caveat(history: History) -> str:
 
 def event_words(moment: CostlyStep, directed: bool) -> str:
     """What happened in a moment, such as "edge a -> b came, and 3 more events"."""
-    ends = (each for each in (moment.source, moment.target) if each is not None)
-    who = (" -> " if directed else " -- ").join(printable(end, LONGEST_LABEL) for end in ends)
+    who = _who([moment.source, moment.target], directed)
     others = f", and {counted(moment.events - 1, 'more event')}" if moment.events > 1 else ""
     return _EVENT_WORDS[moment.event].format(who) + others

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import numpy as np
+import polars as pl
 
 from nechain.history.history import History
 from nechain.history.spans import Spans, chained
@@ -54,7 +55,7 @@ class StretchChanges:
         clauses = []
         if len(self.contacts.start):
             ends = np.unique(self.contacts.ends().source)
-            contacts, pairs = len(self.contacts.start), _pair_count(self.contacts)
+            contacts, pairs = len(self.contacts.start), pair_count(self.contacts)
             clauses.append(
                 f"{counted(contacts, 'contact')} on {counted(pairs, 'pair')} "
                 f"among {counted(len(ends), 'node')}"
@@ -78,7 +79,7 @@ class StretchChanges:
     @property
     def pairs(self) -> int:
         """The number of pairs that changed or were in contact."""
-        return _pair_count(self._changes)
+        return pair_count(self._changes)
 
     def subgraph(self, named: tuple[Any, ...] = ()) -> Subgraph:
         """The busiest nodes and the first of those `named`, with some of those they dealt with."""
@@ -162,5 +163,6 @@ class StretchChanges:
         return spans.end <= self.last
 
 
-def _pair_count(spans: Spans) -> int:
-    return len(np.unique(spans.source.astype(np.int64) << 32 | spans.target))
+def pair_count(spans: Spans) -> int:
+    """The number of distinct pairs, in the orientation that they have."""
+    return pl.Series(spans.source.astype(np.int64) << 32 | spans.target).n_unique()

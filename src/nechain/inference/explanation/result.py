@@ -97,6 +97,27 @@ class Explanation(msgspec.Struct, frozen=True, kw_only=True):
         """The held-out saving of all the mechanisms, in bits per event."""
         return sum(row.bits for row in self.verdicts)
 
+    @property
+    def event_noun(self) -> str:
+        """What the model's events are called."""
+        return "tie" if self.model.structure.lasting else "contact"
+
+    @property
+    def rhythms(self) -> dict[str, list[Coefficient]]:
+        """The log factor of each hour and each day, under "daily" and "weekly", where found."""
+        slots: dict[str, list[Coefficient]] = {}
+        for row in self.coefficients:
+            if row.mechanism == "rhythm":
+                slots.setdefault("weekly" if "day" in row.effect else "daily", []).append(row)
+        # The model's weeks start on a Thursday, as Unix time does.
+        slots.get("weekly", []).sort(key=lambda row: row.effect[:3] not in ("Mon", "Tue", "Wed"))
+        return slots
+
+    @property
+    def has_hazard(self) -> bool:
+        """Whether ties were seen to end, so that the bits include when they do."""
+        return any(row.effect.startswith("hazard:") for row in self.coefficients)
+
     def score(
         self, history: History, *, statistics: Mapping[str, Statistic] | None = None, seed: int = 0
     ) -> Estimate:
@@ -151,7 +172,7 @@ class Explanation(msgspec.Struct, frozen=True, kw_only=True):
 
     def summary(self) -> str:
         """One sentence on the mechanisms together."""
-        event = "tie" if self.model.structure.lasting else "contact"
+        event = self.event_noun
         judged = f"the last {self.held_out_events:,} of {counted(self.events, event)}"
         if not self.present:
             return f"No mechanism helps to predict {judged}."

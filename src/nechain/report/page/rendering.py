@@ -13,6 +13,7 @@ from nechain.report import sentences
 from nechain.report.findings import Findings
 from nechain.report.missing import attempt, side_by_side
 from nechain.report.page import sections, simulations
+from nechain.report.summary import summary
 from nechain.support import wording
 from nechain.support.wording import counted, printable
 
@@ -32,6 +33,7 @@ def as_page(analysis: Findings) -> str:
     )
     return _template().render(
         analysis=analysis,
+        summary=summary(analysis),
         options={
             name: sentences.WITHHELD if name in _OPTIONS_WITH_LABELS else value
             for name, value in analysis.options.items()
@@ -39,7 +41,7 @@ def as_page(analysis: Findings) -> str:
         **drawn,
         goodness=goodness,
         statistics=goodness and sections.statistics(goodness),
-        goodness_curves=goodness and sections.goodness_curves(goodness),
+        goodness_curves=goodness and analysis.chain.leads and sections.goodness_curves(goodness),
         forecast=forecast,
         forecast_curves=forecast and sections.forecast_curves(analysis, forecast),
         forecast_words=forecast and sections.forecast_words(analysis, forecast),
@@ -49,6 +51,10 @@ def as_page(analysis: Findings) -> str:
 def _without_simulation(analysis: Findings) -> dict[str, object]:
     """The sections that wait for no simulation."""
     parts = (
+        sections.waterfall,
+        sections.groups,
+        sections.rhythm,
+        sections.change_traces,
         sections.size_and_churn,
         sections.surprise,
         sections.stretch_sections,
@@ -87,7 +93,6 @@ def _template() -> jinja2.Template:
         "counted": counted,
         "printable": printable,
         "whole": "{:,.0f}".format,
-        "signed": "{:+,.0f}".format,
         "shown": shown,
         "whole_dates": _whole_dates,
         "raised": _raised,

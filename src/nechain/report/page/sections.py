@@ -1,5 +1,6 @@
 """The figures and values of each section of the page. The templates lay them out."""
 
+from collections.abc import Callable
 from functools import partial
 from typing import Any, NamedTuple
 
@@ -14,20 +15,28 @@ from nechain.inference.fitting.goodness_of_fit import Goodness
 from nechain.inference.fitting.model_selection import Selection
 from nechain.inference.forecasting.forecast import Forecast
 from nechain.models.adaptive.model import Adaptive
+from nechain.models.relational.covariates import ATTRIBUTE, GROUPS
+from nechain.report import bit_budget, sentences
 from nechain.report.findings import Findings
 from nechain.report.missing import Missing, attempt, present
+from nechain.report.mixing import Mixing, partitions
 from nechain.report.page.svg import FigureSize, svg_figure
-from nechain.report.plots import models, networks, timelines
+from nechain.report.plots import changes, checks, costs, explanations, networks, time_series
 from nechain.report.sentences import LONGEST_LABEL
 from nechain.report.stretch_changes import StretchChanges
+from nechain.support.arrays import Ints
 from nechain.support.wording import counted, printable, with_and
 
 Svg = Markup | Missing
 
-STRETCHES_DRAWN = 6
+_STRETCHES_DRAWN, _PARTITIONS_DRAWN = 3, 2
 _HALF, _THIRD = FigureSize(4.5, 2.25), FigureSize(3.4, 2.4, left=0.72)
-# The surprise is drawn twice, since a wide figure shrunk to a phone cannot be read.
-_WIDE, _NARROW = FigureSize(9.3, 2.6), FigureSize(3.9, 2.4)
+# A wide figure is drawn twice, since it cannot be read when it is shrunk to a phone.
+_WIDE, _NARROW = FigureSize(9.3, 2.2), FigureSize(3.9, 2.2)
+_MATRIX = FigureSize(4.3, 3.8, 0.85, 0.2, 0.3, 0.6)
+_GROUPS = FigureSize(4.3, 3.8, 0.05, 1.0, 0.1, 0.1)
+# A figure with a row for each mechanism has room for their names, and grows with their number.
+_NAMES_INCHES, _ROW_INCHES = 1.2, 0.32
 _DRAWING, _BARS = FigureSize(4.3, 3.5, 0.05, 0.05, 0.25, 0.05), FigureSize(4.5, 2.1, left=0.8)
 _NODES_NAMED, _MOST_ESTIMATES, _NODES_IN_A_CLOSE_UP = 6, 8, 40
 
@@ -36,10 +45,19 @@ class StretchSection(NamedTuple):
     """One atypical stretch."""
 
     account: str
-    named: list[str]
     busiest: list[tuple[str, int]]
     drawing: Svg
     caption: str
+
+
+class MixingSection(NamedTuple):
+    """One attribute, or the inferred groups."""
+
+    words: str
+    matrix: Svg
+    drawing: Svg
+    # For each inferred group: its name, its size and its most active nodes.
+    members: list[tuple[str, int, list[str]]]
 
 
 class LawSection(NamedTuple):
@@ -54,13 +72,75 @@ class LawSection(NamedTuple):
     ranking: list[tuple[str, float]]
 
 
+def waterfall(analysis: Findings) -> Svg:
+    """Where the bits go."""
+    found = present(analysis.explanation)
+    size = _with_rows(_HALF, len(bit_budget.waterfall(found)))._replace(top=0.05)
+    return svg_figure("Where the bits go", size, partial(explanations.plot_mechanisms, found))
+
+
+def groups(analysis: Findings) -> list[MixingSection | Missing]:
+    """The leading attributes or groups."""
+    leading = partitions(present(analysis.explanation))[:_PARTITIONS_DRAWN]
+    return [attempt(partial(_mixing_section, analysis, mechanism)) for mechanism in leading]
+
+
+def _mixing_section(analysis: Findings, mechanism: str) -> MixingSection:
+    history, is_inferred = analysis.history, mechanism == GROUPS
+    by = present(analysis.explanation) if is_inferred else mechanism.removeprefix(ATTRIBUTE)
+    mixing = Mixing.of(history, by)
+    members = [
+        (name, len(codes), _labels(analysis, codes[:_NODES_NAMED]))
+        for name, codes in mixing.members().items()
+        if is_inferred
+    ]
+    return MixingSection(
+        sentences.mixing_words(mixing, is_inferred=is_inferred),
+        svg_figure(f"Mixing by {mechanism}", _MATRIX, partial(explanations.draw_mixing, mixing)),
+        svg_figure(f"Nodes by {mechanism}", _GROUPS, partial(explanations.draw_groups, mixing)),
+        members,
+    )
+
+
+def _labels(analysis: Findings, codes: Ints) -> list[str]:
+    return [printable(label, LONGEST_LABEL) for label in analysis.history.labels.gather(codes)]
+
+
+def rhythm(analysis: Findings) -> list[Svg]:
+    """Each cycle that was found."""
+    found = present(analysis.explanation)
+    return [
+        svg_figure(f"The {cycle} rhythm", _HALF, partial(explanations.plot_rhythm, found, cycle))
+        for cycle in found.rhythms
+    ]
+
+
+def change_traces(analysis: Findings) -> dict[str, Svg]:
+    """The mechanisms over time, if any changed."""
+    if not (found := present(analysis.changes)):
+        return {}
+    draw = partial(changes.plot_changes, analysis.history, found)
+    return _for_each_screen("The mechanisms over time", draw, len(found.traces))
+
+
+def _for_each_screen(description: str, draw: Callable[..., Axes], rows: int = 0) -> dict[str, Svg]:
+    return {
+        screen: svg_figure(description, _with_rows(size, rows) if rows else size, draw)
+        for screen, size in (("wide", _WIDE), ("narrow", _NARROW))
+    }
+
+
+def _with_rows(size: FigureSize, rows: int) -> FigureSize:
+    return size._replace(height=size.top + size.bottom + rows * _ROW_INCHES, left=_NAMES_INCHES)
+
+
 def size_and_churn(analysis: Findings) -> list[Svg]:
     """Nodes and edges: how many there are, and how many come and go."""
 
     def marked(plot: Any, what: str, ax: Axes) -> None:
-        timelines.mark_stretches(plot(analysis.history, what, ax=ax), analysis)
+        time_series.mark_stretches(plot(analysis.history, what, ax=ax), analysis)
 
-    plots = {"Number": timelines.plot_track, "Churn": timelines.plot_churn}
+    plots = {"Number": time_series.plot_track, "Churn": time_series.plot_churn}
     return [
         svg_figure(f"{title} of {what} over time", _HALF, partial(marked, plot, what))
         for title, plot in plots.items()
@@ -68,27 +148,15 @@ def size_and_churn(analysis: Findings) -> list[Svg]:
     ]
 
 
-def surprise(analysis: Findings) -> dict[str, list[Svg]]:
-    """The figures for a wide screen, and those for a narrow one."""
-    present(analysis.surprise)
-
-    def draw(per: Any, ax: Axes) -> None:
-        timelines.plot_surprise(analysis, per, ax=ax)
-
-    return {
-        screen: [
-            svg_figure(
-                f"Bits per {per} over time", frame._replace(height=height), partial(draw, per)
-            )
-            for per, height in (("window", frame.height), ("event", 0.75 * frame.height))
-        ]
-        for screen, frame in (("wide", _WIDE), ("narrow", _NARROW))
-    }
+def surprise(analysis: Findings) -> dict[str, Svg]:
+    """The adaptive model's bits over time, if there are stretches to mark on them."""
+    draw = partial(time_series.plot_surprise, analysis)
+    return _for_each_screen("Bits over time", draw) if analysis.atypical else {}
 
 
 def stretch_sections(analysis: Findings) -> list[StretchSection | Missing]:
     """What happened in each leading stretch."""
-    leading = enumerate(analysis.atypical[:STRETCHES_DRAWN], 1)
+    leading = enumerate(analysis.atypical[:_STRETCHES_DRAWN], 1)
     return [
         attempt(partial(_stretch_section, analysis, rank, stretch)) for rank, stretch in leading
     ]
@@ -96,22 +164,19 @@ def stretch_sections(analysis: Findings) -> list[StretchSection | Missing]:
 
 def _stretch_section(analysis: Findings, rank: int, stretch: Stretch) -> StretchSection:
     history = analysis.history
-    changes = StretchChanges.of(history, stretch.start, stretch.end)
-    subgraph = changes.subgraph(stretch.nodes)
+    changed = StretchChanges.of(history, stretch.start, stretch.end)
+    subgraph = changed.subgraph(stretch.nodes)
     drawing: Svg = Missing("nothing changed, so there is nothing to draw")
     if subgraph.nodes:
         draw = partial(networks.draw_subgraph, history, subgraph)
-        drawing = svg_figure(f"The network in stretch {rank}", _DRAWING, lambda ax: draw(ax=ax))
+        drawing = svg_figure(f"The network in stretch {rank}", _DRAWING, draw)
     pairs = "pairs in contact" if history.table.only_contacts() else "pairs that changed"
-    caption = f"All the {pairs}." if changes.pairs else "No edge changed."
-    if subgraph.pairs_shown < changes.pairs:
-        caption = f"{subgraph.pairs_shown} of the {changes.pairs:,} {pairs}."
-    busiest, named = changes.busiest(_NODES_NAMED), stretch.nodes[:_NODES_NAMED]
-    if set(named[: _NODES_NAMED // 2]) <= dict(busiest).keys():
-        named = ()  # The list of the busiest says as much.
+    caption = f"All the {pairs}." if changed.pairs else "No edge changed."
+    if subgraph.pairs_shown < changed.pairs:
+        caption = f"{subgraph.pairs_shown} of the {changed.pairs:,} {pairs}."
+    busiest = changed.busiest(_NODES_NAMED)
     return StretchSection(
-        changes.account(),
-        [printable(node, LONGEST_LABEL) for node in named],
+        changed.account(),
         [(printable(node, LONGEST_LABEL), load) for node, load in busiest],
         drawing,
         caption,
@@ -127,12 +192,12 @@ def close_up(analysis: Findings) -> Svg | None:
     if analysis.atypical or not 0 < most <= _NODES_IN_A_CLOSE_UP or history.sampling_interval:
         return None
     draw = partial(networks.plot_strip, history, history.times[first], count=step - first + 1)
-    return svg_figure("The whole network", _DRAWING._replace(height=2.8), lambda ax: draw(ax=ax))
+    return svg_figure("The whole network", _DRAWING._replace(height=2.8), draw)
 
 
 def roles(analysis: Findings) -> list[LawSection]:
     """The fitted chain, choice by choice."""
-    fit = present(analysis.fit)
+    fit = present(analysis.chain.reported)
     selection: Selection = fit.phases.selections[0]
     found = []
     for role, best in selection.winners.items():
@@ -154,9 +219,9 @@ def roles(analysis: Findings) -> list[LawSection]:
 
 def bars(analysis: Findings) -> Svg:
     """The bits under each code."""
-    return svg_figure(
-        "Bits per event under each code", _BARS, lambda ax: models.plot_costs(analysis, ax=ax)
-    )
+    fit = analysis.fit if analysis.chain.leads else Missing("its laws are folded away")
+    draw = partial(costs.draw_costs, analysis.history, analysis.costs_with(fit))
+    return svg_figure("Bits per event under each code", _BARS, draw)
 
 
 def statistics(goodness: Goodness) -> list[dict[str, Any]]:
@@ -169,7 +234,7 @@ def goodness_curves(goodness: Goodness) -> list[Svg]:
     """Each curve of the check that has enough points to draw."""
 
     def draw(curve: str, ax: Axes) -> None:
-        models.plot_goodness(goodness, curve, ax=ax)
+        checks.plot_goodness(goodness, curve, ax=ax)
 
     counts = goodness.curves["curve"].to_frame().group_by("curve", maintain_order=True).len()
     return [
@@ -183,16 +248,22 @@ def forecast_curves(analysis: Findings, forecast: Forecast) -> list[Svg]:
     """The end of the history and what may follow, for each property."""
 
     def draw(what: str, ax: Axes) -> None:
-        timelines.plot_forecast(analysis.history, forecast, what, ax=ax)
+        time_series.plot_forecast(analysis.history, forecast, what, ax=ax)
 
     return [
-        svg_figure(f"Forecast of {what}", _HALF, partial(draw, what)) for what in forecast.samples
+        svg_figure(f"Forecast of {what}", _HALF, partial(draw, what)) for what in _varying(forecast)
     ]
+
+
+def _varying(forecast: Forecast) -> list[str]:
+    """The properties whose median moves, or else the edges."""
+    moving = [what for what in forecast.samples if forecast[what]["median"].n_unique() > 1]
+    return moving or ["edges"]
 
 
 def forecast_words(analysis: Findings, forecast: Forecast) -> str:
     """Where the forecast ends."""
-    ends = {what: forecast[what].drop("time").row(-1, named=True) for what in forecast.samples}
+    ends = {what: forecast[what].drop("time").row(-1, named=True) for what in _varying(forecast)}
     values = with_and(
         f"{counted(round(end['median']), what.removesuffix('s'))} "
         f"({end['lower']:,.0f} to {end['upper']:,.0f})"

@@ -5,37 +5,31 @@ from dataclasses import replace
 
 from nechain.inference.fitting.goodness_of_fit import HELD_OUT, Goodness, held_out_bits
 from nechain.inference.forecasting.forecast import Forecast, forecast, predictor_for
+from nechain.report.chain_fit import FEWEST_STEPS
 from nechain.report.findings import Findings
 from nechain.report.missing import Missing, present
 from nechain.support.errors import InputError
 
 _FORECAST_RUNS = 39
-_FEWEST_STEPS = 10
 # A forecast covers a share of the history's length, cut to so many events or, if more, steps.
 _SHARE_AHEAD, _EVENTS_AHEAD, _STEPS_AHEAD = 0.05, 500, 10
 
 
 def checked_fit(analysis: Findings) -> Goodness:
-    """The fit's own check, which decided what is reported, with a held-out part."""
-    fit = present(analysis.fit)
-    _require_steps(analysis, "check a fit against")
+    """The fit's own check, which decided what is reported, with a held-out part if it leads."""
+    fit = present(analysis.chain.reported)
+    if not analysis.chain.leads:
+        return fit.goodness
     return replace(fit.goodness, held_out=held_out_bits(fit, HELD_OUT))
 
 
 def short_forecast(analysis: Findings) -> Forecast:
     """The nodes and edges a little way past the end, under the model that suits the history."""
     history, adaptive = analysis.history, present(analysis.futures)
-    _require_steps(analysis, "forecast from")
-    steps = len(history.times)
+    steps, fit = len(history.times), analysis.chain.reported
+    if steps < FEWEST_STEPS:
+        raise InputError(f"a forecast takes {FEWEST_STEPS} steps, and the history has {steps}")
     affordable = max(_EVENTS_AHEAD * steps // max(history.events, 1), _STEPS_AHEAD)
     ahead = min(math.ceil(steps * _SHARE_AHEAD), affordable)
-    predictor = (
-        adaptive if isinstance(analysis.fit, Missing) else predictor_for(adaptive, analysis.fit)
-    )
+    predictor = adaptive if isinstance(fit, Missing) else predictor_for(adaptive, fit)
     return forecast(history, steps=ahead, model=predictor, runs=_FORECAST_RUNS, seed=analysis.seed)
-
-
-def _require_steps(analysis: Findings, purpose: str) -> None:
-    steps = len(analysis.history.times)
-    if steps < _FEWEST_STEPS:
-        raise InputError(f"{steps} steps are too few to {purpose}; it takes {_FEWEST_STEPS}")

@@ -10,7 +10,6 @@ from typing import Any, NamedTuple
 
 import matplotlib.style
 from markupsafe import Markup
-from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from nechain.report.missing import Missing, attempt
@@ -45,13 +44,13 @@ class FigureSize(NamedTuple):
 
 
 def svg_figure(
-    description: str, frame: FigureSize, draw: Callable[[Axes], object]
+    description: str, frame: FigureSize, draw: Callable[..., object]
 ) -> Markup | Missing:
-    """What `draw` draws, or why it cannot. The description is for those who cannot see it."""
+    """What `draw(ax=...)` draws, or why it cannot. The description is for screen readers."""
     return attempt(lambda: _as_svg(description, frame, draw))
 
 
-def _as_svg(description: str, frame: FigureSize, draw: Callable[[Axes], object]) -> Markup:
+def _as_svg(description: str, frame: FigureSize, draw: Callable[..., object]) -> Markup:
     width, height = frame.width, frame.height
     box = (
         frame.left / width,
@@ -62,7 +61,7 @@ def _as_svg(description: str, frame: FigureSize, draw: Callable[[Axes], object])
     text = io.StringIO()
     with _own_settings(salt=f"{description} {frame}"):
         figure = Figure((width, height))
-        draw(figure.add_axes(box))
+        draw(ax=figure.add_axes(box))
         no_metadata = dict.fromkeys(("Creator", "Date", "Format", "Type"))
         figure.savefig(text, format="svg", metadata=no_metadata)
     _, view, body = _ROOT.split(text.getvalue(), maxsplit=1)

@@ -31,7 +31,6 @@ _LOOKS = {
 _LONGEST_LABEL, _ALL_LABELLED = 32, 14
 _MOST_NODES_IN_A_STRIP, _MOST_GRAPHS = 300, 20
 _GAP, _ARROW_INCHES = 0.25, 0.07
-_RIM: dict[str, Any] = {"edgecolors": "white", "linewidths": 0.5}
 
 
 def plot_stretch(history: History, stretch: Stretch, *, ax: Axes | None = None) -> Axes:
@@ -117,7 +116,7 @@ def _draw(
         if members := [node for node, its_status in nodes.items() if its_status == status]:
             x, y = np.array([places[node] for node in members]).T
             sizes = [20 + 9 * math.sqrt(degrees[node]) for node in members]
-            ax.scatter(x, y, sizes, colour, marker=marker, zorder=2, **_RIM)
+            ax.scatter(x, y, sizes, colour, marker=marker, zorder=2, **style.RIM)
 
 
 def _label(ax: Axes, nodes: list[Any], places: Positions, left: float = 0) -> None:

@@ -14,8 +14,10 @@ from nechain.report.calendar import Calendar
 
 # Okabe and Ito's palette. Whatever differs in colour also differs in place, line or shape.
 BLUE, VERMILION, ORANGE, SKY, PURPLE = "#0072B2", "#D55E00", "#E69F00", "#56B4E9", "#CC79A7"
+GREEN = "#009E73"
 INK, GREY, FAINT = "#1F2933", "#7B8794", "#E4E7EB"
 BAND: dict[str, Any] = {"color": VERMILION, "alpha": 0.2, "linewidth": 0}
+RIM: dict[str, Any] = {"edgecolors": "white", "linewidths": 0.5}
 # Labels are neither mathematics nor TeX.
 LITERAL: dict[str, Any] = {"parse_math": False, "usetex": False}
 _INCHES_PER_TICK = 0.85
