@@ -185,3 +185,28 @@ def test_the_command_prints_new_and_end_lines_and_scores(cli, tmp_path):
     assert (new["type"], new["start"], end["type"], end["id"]) == ("new", ONSET, "end", new["id"])
     later = [line for line in lines if line["type"] == "score" and line["time"] > START + DAY]
     assert max(later, key=lambda line: line["anomaly"])["time"] == ONSET
+
+
+def test_a_meeting_that_ends_is_no_quiet_node():
+    random = np.random.default_rng(5)
+    rows = [
+        (START + 20 * tick, 2 * pair, 2 * pair + 1)
+        for tick in range(1500)
+        for pair in range(10)
+        if random.random() < 0.8 and (pair or tick < 1300)
+    ]
+    frame = pl.DataFrame(rows, ["time", "source", "target"], orient="row")
+    for directed in (True, False):
+        history = nc.History.from_frame(frame, kind="contacts", directed=directed)
+        raised = nc.Watch(directed=directed).feed(frame, whole=True).alerts
+        for alerts in (raised, nc.find_atypical(history)):
+            assert any("quiet_node" in alert.reasons for alert in alerts) == directed
+
+
+def test_a_sharp_flood_inside_a_long_silence_of_one_node_keeps_its_own_stretch():
+    frame = planted(calls(), "quiet service", ONSET).calls
+    frame = with_calls(frame, [ONSET + 4 * HOUR] * 2000, "visitor", "s2")
+    flood, quiet, *_ = nc.find_atypical(contacts(frame))
+    assert flood.start <= ONSET + 4 * HOUR == flood.end < flood.start + HOUR
+    assert quiet.reasons[0] == "quiet_node"
+    assert quiet.end < flood.start

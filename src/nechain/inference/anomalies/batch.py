@@ -18,6 +18,8 @@ from nechain.support.arrays import Floats
 
 # With fewer days, a burst would pass for the rhythm of its hour.
 _LEAST_DAYS_FOR_HINDSIGHT = 2
+# A weaker run joins a stronger one only if that grows to at most so many times its length.
+_MOST_GROWTH = 8
 
 # The steps from one to before another, and the flags about them.
 type _Run = tuple[int, int, list[Flag]]
@@ -27,7 +29,10 @@ def find_stretches(history: History, surprise: Surprise, false_alarm_rate: float
     """Run the detectors over a history in net form, then scan it against the steps they passed."""
     nodes = keyed(history.table, history.labels)
     detectors = Detectors(false_alarm_rate, directed=history.directed, by_node=history.has_contacts)
-    detected = detectors.feed(history.times, nodes.table, history.resumptions)
+    is_sampled = not history.directed and history.sampling_interval is not None
+    detected = detectors.feed(
+        history.times, nodes.table, history.resumptions, is_sampled=is_sampled
+    )
     statistics = step_statistics(nodes.table, surprise)
     gaps = detected.gaps
     if gaps.seconds[-1] - gaps.seconds[0] >= _LEAST_DAYS_FOR_HINDSIGHT * DAY:
@@ -54,12 +59,10 @@ def find_stretches(history: History, surprise: Surprise, false_alarm_rate: float
         if episode.is_notable
     ]
     runs += _scanned(steps, false_alarm_rate, [each for each in episodes if not each.is_notable])
-    merged = _merged(runs)
-    for start, stop, _ in merged:
+    stretches = _disjoint(runs, len(history.times))
+    for start, stop, _ in stretches:
         steps.is_flagged[start:stop] = True
-    found = (
-        steps.describe(*run) for run in sorted(merged, key=lambda run: -run[2][0].significance)
-    )
+    found = (steps.describe(*run) for run in stretches)
     return Stretches(
         tuple(replace(each, id=alert_id(each.start)) for each in found), false_alarm_rate
     )
@@ -92,12 +95,32 @@ def _scanned(steps: ScoredSteps, false_alarm_rate: float, routines: list[Episode
     ]
 
 
-def _merged(runs: list[_Run]) -> list[_Run]:
-    """The runs in order of time, with those that overlap joined and their flags strongest first."""
-    merged: list[_Run] = []
-    for start, stop, flags in sorted(runs, key=lambda run: run[0]):
-        if merged and start < merged[-1][1]:
-            start, end, earlier = merged.pop()
-            stop, flags = max(stop, end), earlier + flags
-        merged.append((start, stop, sorted(flags, key=lambda flag: -flag.significance)))
-    return merged
+def _disjoint(runs: list[_Run], count: int) -> list[_Run]:
+    """Runs that do not overlap, strongest first, as are the flags of each.
+
+    A weaker run joins the strongest that it overlaps. If it would swamp that one, it keeps only its
+    longest free part.
+    """
+    kept: list[_Run] = []
+    owners = np.full(count, -1)
+    for start, stop, flags in sorted(runs, key=lambda run: _rank(min(run[2], key=_rank))):
+        overlapped = owners[start:stop][owners[start:stop] >= 0]
+        owner = int(overlapped.min()) if len(overlapped) else len(kept)
+        if owner < len(kept) and stop - start <= _MOST_GROWTH * (kept[owner][1] - kept[owner][0]):
+            first, last, earlier = kept[owner]
+            start, stop, flags = min(start, first), max(stop, last), earlier + flags
+        else:
+            owner = len(kept)
+        is_free = np.isin(owners[start:stop], (-1, owner))
+        edges = start + np.flatnonzero(np.diff(is_free, prepend=False, append=False)).reshape(-1, 2)
+        if owner < len(kept):
+            edges = edges[(edges[:, 0] <= kept[owner][0]) & (edges[:, 1] > kept[owner][0])]
+        if len(edges):
+            start, stop = edges[np.diff(edges).argmax()].tolist()
+            owners[start:stop] = owner
+            kept[owner : owner + 1] = [(start, stop, sorted(flags, key=_rank))]
+    return kept
+
+
+def _rank(flag: Flag) -> float:
+    return -flag.significance

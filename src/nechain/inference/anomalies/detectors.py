@@ -126,7 +126,9 @@ class Detectors:
         if self._tracker is not None:
             self._tracker.restart(frozen=frozen)
 
-    def feed(self, times: Times, table: EventTable, resumptions: Any = ()) -> Detected:
+    def feed(
+        self, times: Times, table: EventTable, resumptions: Any = (), *, is_sampled: bool = False
+    ) -> Detected:
         """Take the next steps, with keys for nodes. The gap before a resumption is not judged."""
         flags: list[Flag] = []
         observed, is_flagged = None, np.zeros(len(times), np.bool_)
@@ -134,8 +136,10 @@ class Detectors:
             observed = self._tracker.feed(times, table)
             flags += self._excesses(observed.pairs, table)
             is_flagged[[flag.step - self.steps for flag in flags]] = True
-            flags += self._beacons(observed.pairs, table)
-            flags += self._quiet_nodes(observed.absences)
+            # Samples of proximity repeat for as long as one meeting lasts, and stop when it ends.
+            if self._directed or not is_sampled:
+                flags += self._beacons(observed.pairs, table)
+                flags += self._quiet_nodes(observed.absences)
             flags += self._novelties(observed.pairs, table)
         gaps = self._rhythm.feed(times, is_flagged, resumptions)
         for flag in self._silences(gaps):

@@ -31,7 +31,7 @@ from nechain.support.named_parts import nested, within
 
 # Steps are forgotten in blocks of the widest window, which keeps the windows in their places.
 _REMEMBERED_STEPS, _BLOCK = 1 << 15, 1 << 12
-_REMEMBERED_ROWS = 1 << 20
+_REMEMBERED_ROWS = 1 << 18
 # The past may not yet have shown all that is usual, which a batch run would see.
 _SAFETY_FACTOR = 10
 
@@ -88,11 +88,11 @@ class Monitor:
         """Let the next step have any time, since the clock was wrong. Open alerts are dropped."""
         self._detectors.restart(frozen=self.frozen)
 
-    def feed(self, history: History, surprise: Surprise) -> Judged:
+    def feed(self, history: History, surprise: Surprise, *, is_sampled: bool = False) -> Judged:
         """Take the next steps, in net form. Their codes need not be those of earlier calls."""
         times, nodes = history.times, keyed(history.table, history.labels)
         table, first = nodes.table, self._detectors.steps
-        detected = self._detectors.feed(times, table)
+        detected = self._detectors.feed(times, table, is_sampled=is_sampled)
         assert detected.observed is not None
         tables = SurpriseTables(history, surprise).with_anomaly(detected.observed.anomaly)
         judged, flags = Judged([], [], tables), detected.flags[::-1]

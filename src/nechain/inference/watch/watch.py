@@ -288,7 +288,9 @@ class Watch:
                 if self._scorer.goes_back_with(steps):
                     self._monitor.rewind()
                 for scored in self._bounded.score(steps):
-                    judged = self._monitor.feed(scored.history, scored.surprise)
+                    judged = self._monitor.feed(
+                        scored.history, scored.surprise, is_sampled=self.model.stream == "samples"
+                    )
                     alerts += judged.alerts
                     ended += judged.ended
                     scores.append(judged.tables.steps())
