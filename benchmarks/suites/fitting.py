@@ -71,7 +71,7 @@ def own_exponent(history):
 def beside_xlogit() -> Iterator[Figure]:
     attachment = laws.Attach(laws.Fixed(1), laws.Preferential(0.8, 1.0))
     simulated = nc.Chain(nc.Schedule.constant(), attachment).simulate(CHOICES, seed=1)
-    # Read back, so that neither side gets the simulator's own record of the moves.
+    # Read back, so that neither side gets the simulator's own record of the transitions.
     history = nc.History.from_frame(simulated.to_frame(), kind="events", directed=False)
     ours, (theirs, error) = own_exponent(history), xlogit_exponent(history)
     speed, peer_speed = (

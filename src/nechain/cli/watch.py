@@ -8,7 +8,7 @@ from cyclopts import Parameter
 
 from nechain.cli.common.options import NO_OPTIONS, DataOptions
 from nechain.cli.common.output import HYPHENS, Switch
-from nechain.cli.watching.session import Session, Settings
+from nechain.cli.watching.session import Session, WatchOptions
 from nechain.cli.watching.snapshots import watch_folder
 from nechain.cli.watching.tables import TableWatcher
 from nechain.formats.live.filters import Condition
@@ -89,7 +89,7 @@ def watch(
         raise InputError("the source, --state, --baseline and --metrics must be different files")
     conditions, reading = [Condition.parse(text) for text in where], options.reading()
     session = Session(
-        Settings(
+        WatchOptions(
             state=state,
             baseline=baseline,
             metrics=metrics,

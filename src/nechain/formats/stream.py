@@ -36,7 +36,7 @@ _ROWS_TO_SETTLE, _ROWS_TO_SHOW_POOLS = 100, 10
 _WHOLE_ROWS = re.compile(rb'(?:(?:(?<![^\s,;|])"(?:[^"]++|"")*+"|(?<=[^\s,;|])"|[^"\n]++)*+\n)*+')
 
 
-class Reading(msgspec.Struct, frozen=True):
+class StreamLayout(msgspec.Struct, frozen=True):
     """How a stream's first rows were read, and so how the rest are. JSON has no dialect."""
 
     layout: Layout
@@ -44,7 +44,7 @@ class Reading(msgspec.Struct, frozen=True):
     columns: tuple[str, ...]
 
     @classmethod
-    def of(cls, table: Table) -> Reading:
+    def of(cls, table: Table) -> StreamLayout:
         """How a table was read."""
         return cls(table.layout, table.dialect, tuple(table.frame.columns))
 
@@ -127,7 +127,7 @@ def batches_as_first_read(
     pieces = _pieces(path, name, batch_bytes, wait)
     first, row = first_table(name, pieces, options)
     yield first
-    reading = Reading.of(first)
+    reading = StreamLayout.of(first)
     for piece in pieces:
         table, row = reading.later_table(piece, Rows(name, row), typed=typed)
         if table.comments or not table.frame.is_empty():

@@ -14,11 +14,11 @@ import polars as pl
 
 from nechain.cli.common.output import as_records, print_json, print_notes
 from nechain.cli.watching.metrics import Metrics
-from nechain.history.history import Kind
+from nechain.history.content import Kind
 from nechain.history.shaping import Shaping
 from nechain.inference.anomalies.stretches import FALSE_ALARM_RATE, Stretch
 from nechain.inference.watch.forgetting import CAPACITY
-from nechain.inference.watch.journal import Entry, Journal
+from nechain.inference.watch.journal import Journal, JournalEntry
 from nechain.inference.watch.shaping import as_plain_values
 from nechain.inference.watch.watch import Update, Watch
 from nechain.support.errors import InputError, NechainError
@@ -30,7 +30,7 @@ _LATE_NOTE_SECONDS = 60.0
 
 
 @dataclass(frozen=True, kw_only=True)
-class Settings:
+class WatchOptions:
     """The command's options. One that is None is taken from the saved state, or has its default."""
 
     state: Path | None
@@ -51,7 +51,7 @@ class Session:
     `watch` is None until the input, or a saved state, has shown the type of the stream.
     """
 
-    def __init__(self, settings: Settings) -> None:
+    def __init__(self, settings: WatchOptions) -> None:
         self._settings, self._metrics = settings, Metrics(settings.metrics)
         self.watch: Watch | None = None
         self.memo: dict[str, Any] = {}
@@ -223,7 +223,7 @@ class Session:
         journal = self._journal
         with self._changing():
             if journal is not None:
-                journal.append(Entry.of(rows, memo, whole))
+                journal.append(JournalEntry.of(rows, memo, whole))
             try:
                 update = self._apply(rows, memo, whole)
             except Exception:

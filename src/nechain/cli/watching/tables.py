@@ -26,7 +26,7 @@ from nechain.formats.live.rows import Parsed, RowReader, reading_note
 from nechain.formats.options import ReadOptions
 from nechain.formats.reading import parse
 from nechain.formats.steps import concatenated
-from nechain.formats.stream import Reading
+from nechain.formats.stream import StreamLayout
 from nechain.formats.tables.table import Table
 from nechain.history.shaping import Shaping
 from nechain.support.errors import InputError, NechainError
@@ -164,7 +164,7 @@ class TableWatcher:
         if start is None:
             self._begin_input()
         memo, name = self._session.memo, files.display_name(source)
-        earlier = msgspec.convert(memo.get("reading"), Reading | None)
+        earlier = msgspec.convert(memo.get("reading"), StreamLayout | None)
         # With no reading options, the input is read as before. Version 1 did not store them.
         if (given := _given(self._options)) and given != memo.get("options", given):
             if start is not None:
@@ -183,7 +183,7 @@ class TableWatcher:
     def _begin_input(self) -> None:
         session = self._session
         if rest := msgspec.convert(session.memo.get("unfinished"), _Unfinished | None):
-            reading = msgspec.convert(session.memo["reading"], Reading)
+            reading = msgspec.convert(session.memo["reading"], StreamLayout)
             reader = RowReader("the last input", self._options, self._conditions, reading)
             results = reader.feed(rest.text + b"\n", has_ended=True)
             rows = concatenated(

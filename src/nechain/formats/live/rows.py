@@ -15,7 +15,7 @@ from nechain.formats.live.inputs import TOP, Position
 from nechain.formats.options import ReadOptions
 from nechain.formats.source import Rows
 from nechain.formats.steps import concatenated
-from nechain.formats.stream import Reading, first_table
+from nechain.formats.stream import StreamLayout, first_table
 from nechain.formats.tables.dialect import Dialect, find_dialect, has_cells_of_row, header_row
 from nechain.formats.tables.direction import are_undirected
 from nechain.formats.tables.json_rows import is_json
@@ -59,7 +59,7 @@ class RowReader:
         name: str,
         options: ReadOptions,
         conditions: Sequence[Condition] = (),
-        earlier: Reading | None = None,
+        earlier: StreamLayout | None = None,
         start: Position | None = None,
         directed: bool | None = None,
     ) -> None:
@@ -105,7 +105,7 @@ class RowReader:
         self.reached = self.reached.after(self._data[self._used : stop], rows)
         self._used = stop
 
-    def _rows(self, reading: Reading, has_ended: bool) -> Iterator[Parsed]:
+    def _rows(self, reading: StreamLayout, has_ended: bool) -> Iterator[Parsed]:
         """Read up to the last whole row, or up to another header, which unsets `reading`.
 
         After a failure, half as many bytes are tried, until the bad row stands alone.
@@ -147,7 +147,7 @@ class RowReader:
             yield concatenated(*parts)
             self.reading = changed
 
-    def _end_of_run(self, reading: Reading, size: int, has_ended: bool) -> int:
+    def _end_of_run(self, reading: StreamLayout, size: int, has_ended: bool) -> int:
         """The end of the next whole rows: of about `size` bytes, and at least of one row."""
         data, start = self._data, self._used
         line_end = data.find(b"\n", start) + 1
@@ -187,7 +187,7 @@ class RowReader:
         is_hopeless = b"\n" in rest or len(text) == limits.LINE_BYTES or first.startswith(b"#")
         return None if has_ended or is_hopeless else start
 
-    def _begins_anew(self, reading: Reading) -> bool:
+    def _begins_anew(self, reading: StreamLayout) -> bool:
         """Whether the next line opens a table that may be laid out otherwise."""
         is_at_the_top, self._is_at_the_top = self._is_at_the_top, False
         found = _FIRST_LINE.match(self._data, self._used)
@@ -202,13 +202,13 @@ class RowReader:
         is_other_format = is_json(line) != (reading.dialect is None)
         return is_other_format or not (is_json(line) or _NUMBER.search(line))
 
-    def _can_read(self, reading: Reading, line: bytes) -> bool:
+    def _can_read(self, reading: StreamLayout, line: bytes) -> bool:
         with suppress(NechainError):
             self._events(reading, line + b"\n")
             return True
         return False
 
-    def _events(self, reading: Reading, run: bytes) -> tuple[pl.DataFrame, int]:
+    def _events(self, reading: StreamLayout, run: bytes) -> tuple[pl.DataFrame, int]:
         """The events of some whole rows, and the number of those rows."""
         table, next_row = reading.later_table(run, Rows(self._name, self.reached.row))
         events = pl.DataFrame() if table.frame.is_empty() else events_where(table, self._conditions)
@@ -260,7 +260,7 @@ class RowReader:
         if table.infers_direction:
             self._directed = self._direction(table)
             table = table.with_layout(directed=self._directed)
-        self.reading = Reading.of(table)
+        self.reading = StreamLayout.of(table)
         if self._earlier is None or self._earlier.layout != self.reading.layout:
             yield reading_note(table)
 
@@ -268,7 +268,7 @@ class RowReader:
         """The one that is known already, or else the one that all the rows so far show."""
         if self._directed is not None:
             return self._directed
-        ahead = RowReader(self._name, self._options, (), Reading.of(opening), TOP)
+        ahead = RowReader(self._name, self._options, (), StreamLayout.of(opening), TOP)
         batches = [rows for rows in ahead.feed(self.unread) if isinstance(rows, pl.DataFrame)]
         batches = [rows for rows in batches if not rows.is_empty()]
         return not (batches and are_undirected(batches))
@@ -302,7 +302,7 @@ def _is_heading_of(line: bytes, dialect: Dialect | None) -> bool:
     return is_title or _cells(line, dialect) == [name.strip() for name in dialect.names or ()]
 
 
-def _is_another_header(line: bytes, reading: Reading) -> bool:
+def _is_another_header(line: bytes, reading: StreamLayout) -> bool:
     if reading.dialect is None or reading.dialect.names is None:
         return False
     cells = _cells(line, reading.dialect)

@@ -9,7 +9,7 @@ import polars as pl
 from nechain.history import contacts
 from nechain.history.building.live import Batch, LiveHistory
 from nechain.history.building.net_changes import LiveGraph
-from nechain.history.content import Stored
+from nechain.history.content import Kind, Stored
 from nechain.history.events import (
     ADD_NODE,
     CONTACT,
@@ -20,7 +20,7 @@ from nechain.history.events import (
     distinct,
     joined,
 )
-from nechain.history.history import History, Kind
+from nechain.history.history import History
 from nechain.history.spans import lifespans, merged, table_of
 from nechain.history.times import FOREVER, Times, parse_duration
 from nechain.models.chain.model import ChainModel, PhasedChain

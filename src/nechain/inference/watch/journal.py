@@ -21,7 +21,7 @@ SUFFIX = ".journal"
 _PREFIX = struct.Struct("<QI")
 
 
-class Entry(msgspec.Struct, tag="entry"):
+class JournalEntry(msgspec.Struct, tag="entry"):
     """Rows in Arrow's IPC format, or None where an input begins; and changes to the memo."""
 
     rows: bytes | None
@@ -29,7 +29,7 @@ class Entry(msgspec.Struct, tag="entry"):
     whole: bool = False
 
     @classmethod
-    def of(cls, rows: pl.DataFrame | None, memo: dict[str, Any], whole: bool) -> Entry:
+    def of(cls, rows: pl.DataFrame | None, memo: dict[str, Any], whole: bool) -> JournalEntry:
         """The entry for a batch."""
         packed = None if rows is None else rows.write_ipc_stream(None, compression="lz4").getvalue()
         return cls(packed, memo, whole)
@@ -64,7 +64,7 @@ class Journal:
             self._path.chmod(state.stat().st_mode)  # It holds the same labels.
         self._last_entry = 0
 
-    def entries(self, save_id: str | None) -> Iterator[tuple[Entry, bool]]:
+    def entries(self, save_id: str | None) -> Iterator[tuple[JournalEntry, bool]]:
         """The entries since that save, and whether each one's lines were printed."""
         records = self._records()
         if save_id is None or next(records, None) != _Base(save_id):
@@ -73,7 +73,7 @@ class Journal:
         for record in records:
             if entry is not None:
                 yield entry, isinstance(record, _Printed)
-            entry = record if isinstance(record, Entry) else None
+            entry = record if isinstance(record, JournalEntry) else None
         if entry is not None:
             yield entry, False
 
@@ -82,7 +82,7 @@ class Journal:
         self._file.truncate(0)
         self._append(_Base(save_id))
 
-    def append(self, entry: Entry) -> None:
+    def append(self, entry: JournalEntry) -> None:
         """Log an entry."""
         self._last_entry = self._file.seek(0, io.SEEK_END)
         self._append(entry)
@@ -106,11 +106,11 @@ class Journal:
         self._file.write(_PREFIX.pack(len(body), zlib.crc32(body)) + body)
         self._file.flush()
 
-    def _records(self) -> Iterator[Entry | _Base | _Printed]:
+    def _records(self) -> Iterator[JournalEntry | _Base | _Printed]:
         """The records up to the first that a crash left incomplete."""
         size = self._file.seek(0, io.SEEK_END)
         self._file.seek(0)
-        decoder = msgspec.msgpack.Decoder(Entry | _Base | _Printed)
+        decoder = msgspec.msgpack.Decoder(JournalEntry | _Base | _Printed)
         while len(prefix := self._file.read(_PREFIX.size)) == _PREFIX.size:
             length, checksum = _PREFIX.unpack(prefix)
             if not 0 < length <= size or zlib.crc32(body := self._file.read(length)) != checksum:

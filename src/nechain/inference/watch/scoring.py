@@ -13,9 +13,9 @@ from nechain.formats.tables.table import Table
 from nechain.history.building import frames
 from nechain.history.building.live import LiveHistory
 from nechain.history.building.snapshots import from_snapshots
-from nechain.history.content import Stored
+from nechain.history.content import Kind, Stored
 from nechain.history.events import ADD_NODE, NO_NODE, REMOVE_NODE, EventTable
-from nechain.history.history import History, Kind
+from nechain.history.history import History
 from nechain.history.times import Times, from_series, is_dated, to_series
 from nechain.inference.surprise import Model
 from nechain.inference.watch.chain_run import ChainRun
@@ -101,7 +101,7 @@ class LiveScorer:
 
     @property
     def last_step(self) -> pl.DataFrame:
-        """The same as a frame, which is empty if there is no step."""
+        """The time of the last step as a frame of one row, or an empty frame."""
         if self.end is None:
             return pl.DataFrame()
         return to_series(np.array([self.end]), self._live.zoned).to_frame()
@@ -237,7 +237,7 @@ def joined_windows(pieces: Iterable[pl.DataFrame]) -> Iterator[pl.DataFrame]:
 
 
 def joined_nodes(pieces: Iterable[pl.DataFrame]) -> pl.DataFrame:
-    """Tables of nodes as one."""
+    """Tables of nodes summed into one, with a row for each node and the most bits first."""
     held: list[pl.DataFrame] = []
     for piece in pieces:
         held.append(piece)

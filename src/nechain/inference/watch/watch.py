@@ -11,7 +11,7 @@ import polars as pl
 
 from nechain.formats.steps import EventRows, StepBuffer, concatenated
 from nechain.history.building import frames
-from nechain.history.history import Kind
+from nechain.history.content import Kind
 from nechain.history.shaping import Shaping
 from nechain.history.times import (
     DurationLike,

@@ -28,7 +28,7 @@ _BY_DEGREE = laws.Preferential(exponent=1.0, offset=0.0)
 
 
 @dataclass(frozen=True)
-class Column:
+class WeightColumn:
     """A column of weights: a law's, or else 1 for each node without a loop."""
 
     law: laws.Weight | None
@@ -39,11 +39,11 @@ class Column:
 class ColumnList:
     """The distinct columns that some chains need, so that phases can share one set of trees."""
 
-    columns: list[Column] = field(default_factory=list)
+    columns: list[WeightColumn] = field(default_factory=list)
 
-    def index(self, column: Column) -> int:
+    def index(self, column: WeightColumn) -> int:
         """The number of a column, which is added if new."""
-        for needed in (Column(laws.Uniform()), column):
+        for needed in (WeightColumn(laws.Uniform()), column):
             if needed not in self.columns:
                 self.columns.append(needed)
         return self.columns.index(column)
@@ -66,7 +66,7 @@ def compile_rules(
 ) -> tuple[list[Rules], ColumnList, ColumnList]:
     """Each chain's rules, and the columns of node and of edge weights that they share."""
     of_nodes, of_edges = ColumnList(), ColumnList()
-    of_nodes.index(Column(laws.Uniform()))
+    of_nodes.index(WeightColumn(laws.Uniform()))
     compiled = [_rules(chain, of_nodes, of_edges) for chain in chains]
     width = len(of_nodes.columns)
     padded = [np.pad(each.shares, [(0, 0), (0, width - each.shares.shape[1])]) for each in compiled]
@@ -103,7 +103,7 @@ def _rules(chain: Definition, of_nodes: ColumnList, of_edges: ColumnList) -> Rul
             choices[side], stops[side] = attachment.to, stop_probabilities(attachment.links)
     _set_edge_removal(roles[state.LOST_EDGE], chain.edge_removal, of_nodes, of_edges)
     loops = chain.new_edge.loops
-    looped = Column(laws.Uniform() if chain.multigraph else None)
+    looped = WeightColumn(laws.Uniform() if chain.multigraph else None)
     settings = record(
         state.SETTINGS,
         directed=chain.directed,
@@ -132,7 +132,7 @@ def _set_attachment(role: Record, law: laws.Attachment | None, of_nodes: ColumnL
         set_odds(role, law.q)
     elif isinstance(law, laws.BarabasiAlbert):
         role.attachment, role.links = state.SEQUENTIAL, law.links
-        role.column = of_nodes.index(Column(_BY_DEGREE))
+        role.column = of_nodes.index(WeightColumn(_BY_DEGREE))
     elif isinstance(law, laws.Attach):
         role.attachment = state.UNIFORM_SET if law.to == laws.Uniform() else state.WEIGHTED_SET
 
@@ -141,10 +141,10 @@ def _set_edge_removal(
     role: Record, law: laws.EdgeRemoval, of_nodes: ColumnList, of_edges: ColumnList
 ) -> None:
     if isinstance(law, laws.Ageing | laws.ByAge):
-        role.chosen_by, role.column = state.BY_EDGE_WEIGHT, of_edges.index(Column(law))
+        role.chosen_by, role.column = state.BY_EDGE_WEIGHT, of_edges.index(WeightColumn(law))
     elif not isinstance(law, laws.Uniform):
         role.chosen_by = state.BY_NODE_WEIGHT
-        role.column = of_nodes.index(Column(law, needs_an_edge=True))
+        role.column = of_nodes.index(WeightColumn(law, needs_an_edge=True))
 
 
 def _set_choice(role: Record, law: laws.Choice, of_nodes: ColumnList) -> list[tuple[int, float]]:
@@ -157,11 +157,11 @@ def _set_choice(role: Record, law: laws.Choice, of_nodes: ColumnList) -> list[tu
             role.closure_share = min(share, 1 - 1e-12)
             role.closure_follows_direction = isinstance(part, laws.Copying)
         else:
-            parts.append((of_nodes.index(Column(part)), share))
+            parts.append((of_nodes.index(WeightColumn(part)), share))
     return parts
 
 
-def _describe(column: Column, spec: Record) -> Floats:
+def _describe(column: WeightColumn, spec: Record) -> Floats:
     """Fill in a column's record, and return its table."""
     law, spec.needs_an_edge = column.law, column.needs_an_edge
     if isinstance(law, laws.Preferential | laws.ByDegree):

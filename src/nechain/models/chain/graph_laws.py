@@ -8,7 +8,7 @@ import networkx as nx
 import numpy as np
 
 from nechain.engine.sum_tree import resum
-from nechain.models.chain.compiling import Column, step_rows
+from nechain.models.chain.compiling import WeightColumn, step_rows
 from nechain.models.chain.definition import Definition
 from nechain.models.chain.kernel.network import Network
 from nechain.models.chain.kernel.state import Rules
@@ -28,7 +28,10 @@ class GraphLaws:
     """A NetworkX copy of the running graph, and the functions that look at it."""
 
     def __init__(
-        self, chains: Sequence[Definition], columns: list[Column], label_of: Callable[[int], Any]
+        self,
+        chains: Sequence[Definition],
+        columns: list[WeightColumn],
+        label_of: Callable[[int], Any],
     ) -> None:
         self._chains, self._columns, self._label_of = chains, columns, label_of
         kinds: Any = [[nx.Graph, nx.DiGraph], [nx.MultiGraph, nx.MultiDiGraph]]

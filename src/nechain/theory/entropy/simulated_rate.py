@@ -26,7 +26,7 @@ _LEAST_LENGTH, _LONGEST = 2000, 4_000_000
 _MOST_WORK, _PYTHON_SLOWNESS = 5e6, 300
 
 
-class _Plan(NamedTuple):
+class _SimulationPlan(NamedTuple):
     runs: StationaryRuns
     burn_in: int
     length: int
@@ -66,14 +66,14 @@ def _with_enough_burn_in(
             f"{longest:,}; score a history of your own instead"
         )
     while burn_in <= longest:
-        plan = _Plan(runs, burn_in, max(length, burn_in // 2), relabelled)
+        plan = _SimulationPlan(runs, burn_in, max(length, burn_in // 2), relabelled)
         if found := _measured(plan, options):
             return found
         burn_in *= 2
     raise ModelError(f"the chain has not settled after {burn_in // 2:,} steps; is it ergodic?")
 
 
-def _measured(plan: _Plan, options: MonteCarloOptions) -> TypicalSet | None:
+def _measured(plan: _SimulationPlan, options: MonteCarloOptions) -> TypicalSet | None:
     seeds = split_seed(options.seed, _MOST_RUNS)
     done = [_run(plan, seeds[0])]
     most = int(np.clip(_MOST_WORK / _slowness(plan.runs) / done[0][0], _LEAST_RUNS, _MOST_RUNS))
@@ -94,7 +94,7 @@ def _measured(plan: _Plan, options: MonteCarloOptions) -> TypicalSet | None:
     return TypicalSet(mean.as_estimate("simulation", options.seed), variance, len(bits) - 1)
 
 
-def _run(plan: _Plan, seed: int) -> Floats:
+def _run(plan: _SimulationPlan, seed: int) -> Floats:
     """The work done, the mean entropy, the total bits, the drift, and each control."""
     history = plan.runs.begin(seed).history(plan.burn_in + plan.length)
     replay = Replay.of(history)

@@ -24,7 +24,7 @@ _RUNS_PER_TASK, _FIRST_TASKS, _MOST_TASKS = 25, 8, 400
 _MOST_ENTRIES = 3e10
 
 
-class _Plan(NamedTuple):
+class _FilterPlan(NamedTuple):
     hidden: ExactHMM
     controls: Floats  # by state; each column has stationary mean zero
     burn_in: int
@@ -34,7 +34,7 @@ class _Plan(NamedTuple):
 def filtered_set(hidden: ExactHMM, relaxation: float, options: MonteCarloOptions) -> TypicalSet:
     """Add runs until the interval is as narrow as wanted, or the allowance of work is done."""
     burn_in = int(np.clip(10 * relaxation, 50, 2000))
-    plan = _Plan(hidden, _controls(hidden), burn_in, 6 * burn_in)
+    plan = _FilterPlan(hidden, _controls(hidden), burn_in, 6 * burn_in)
     entries = sum_by(hidden.symbols, np.diff(hidden.transitions.indptr))[hidden.symbols]
     work = _RUNS_PER_TASK * 8 * burn_in * float(hidden.stationary @ entries)
     seeds = split_seed(options.seed, int(np.clip(_MOST_ENTRIES / work, 2, _MOST_TASKS)))
@@ -68,12 +68,12 @@ def _entropy_given(hidden: ExactHMM, groups: Ints) -> Floats:
     return sum_by(row_numbers(forecasts), entropy_terms(forecasts.data), shape[0])[groups]
 
 
-def _runs(plan: _Plan, seed: int) -> Floats:
+def _runs(plan: _FilterPlan, seed: int) -> Floats:
     generator = np.random.default_rng(seed)
     return np.array([_run(plan, generator) for _ in range(_RUNS_PER_TASK)])
 
 
-def _run(plan: _Plan, generator: np.random.Generator) -> Floats:
+def _run(plan: _FilterPlan, generator: np.random.Generator) -> Floats:
     """The mean entropy, the total bits, a bound on the bias, and the mean of each control."""
     hidden = plan.hidden
     path = hidden.walk(plan.burn_in + plan.length + 1, generator)
