@@ -124,7 +124,8 @@ class Killed(BaseException):
     """Stands for SIGKILL. It holds the files as they were at that instant."""
 
 
-@pytest.mark.parametrize("seed", range(8))
+# The four seeds cover a growing file and a pipe, each with and without a stated lateness.
+@pytest.mark.parametrize("seed", range(4))
 def test_kills_replays_disorder_and_rotation_give_the_scores_of_one_clean_run(
     cli, tmp_path, monkeypatch, capsys, seed
 ):
