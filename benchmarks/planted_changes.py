@@ -1,5 +1,7 @@
 """Histories with known changes, and histories that only look as if they might have one."""
 
+from functools import partial
+
 import numpy as np
 import polars as pl
 
@@ -94,3 +96,35 @@ def ending(seed, change=60):
     return planted_events.switching(
         seed, steps=2 * change, off=lambda _: 0.4 if next(steps) < change else 0.2
     )
+
+
+def closing_later(seed, nodes=600, change=2500):
+    """Random contacts. From one on, 40% join a node to a partner of one of its partners."""
+    rng = np.random.default_rng(seed)
+    partners, pairs = [[] for _ in range(nodes)], rng.integers(nodes, size=(2 * change, 2))
+    for time, pair in enumerate(pairs):
+        if time >= change and partners[pair[0]] and rng.random() < 0.4:
+            pair[1] = rng.choice(partners[rng.choice(partners[pair[0]])])
+        partners[pair[0]].append(pair[1])
+        partners[pair[1]].append(pair[0])
+    return contacts(np.arange(len(pairs)), *pairs.T, directed=False)
+
+
+def rescaled(history, factor):
+    """The same contacts in another unit of time."""
+    frame = history.to_frame()
+    return contacts(frame["time"] * factor, frame["source"], frame["target"], history.directed)
+
+
+def _two(first, second):
+    return lambda seed: in_turn(first(2 * seed), second(2 * seed + 1))
+
+
+# By mechanism: from a seed to a history in which it changes, and the time of the change.
+CHANGED = {
+    "reciprocity": _two(partial(planted_events.answered, share=0.1), planted_events.answered),
+    "closure": lambda seed: (closing_later(seed), [2500]),
+    "popularity": _two(partial(popular, exponent=0.5), popular),
+    "repetition": _two(planted_events.noise, bursty),
+    "persistence": lambda seed: (ending(seed), [60]),
+}

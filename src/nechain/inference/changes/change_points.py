@@ -4,7 +4,7 @@ import html
 import math
 from collections.abc import Iterable, Sequence
 from concurrent.futures import Executor
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any, NamedTuple
 
@@ -31,6 +31,7 @@ _LEAST_BITS = 0.02
 # A further mechanism is named if it adds this share of the first one's bits.
 _LEAST_SHARE_NAMED, _MOST_NAMED = 0.2, 3
 _DESCRIBING_BLOCKS = 40
+_CLOSURE, _AGEING_DEGREE = "closure", 3
 # In a history of so many days, a regime lasts a day, or else it is part of the daily rhythm.
 _DAY, _LEAST_DAYS = 86_400.0, 3
 
@@ -131,6 +132,20 @@ def find_changes(
     return Changes(filter(None, changes), scan.traces())
 
 
+def change_points(scans: Sequence[Scan], further: Sequence[Series]) -> list[ChangePoint]:
+    """The changes in some histories that share a clock, or in further series on that clock."""
+    series = [each for scan in scans for each in scan.series]
+    least_span = max((scan.least_span for scan in scans), default=0.0)
+    points = search([*series, *further], least_span)
+    ends = [-math.inf, *(point.time for point in points), math.inf]
+    return [
+        point
+        for point, start, stop in zip(points, ends, ends[2:], strict=False)
+        if any(each.name != GROUPS for each in point.series)
+        or any(scan.described(point, start, stop) for scan in scans)
+    ]
+
+
 @dataclass(frozen=True)
 class Scan:
     """The series of a history's mechanisms and groups, on a clock with a value for each step."""
@@ -156,14 +171,10 @@ class Scan:
             rows_an_event = len(part.steps) / (len(self.stream.positions) - self._warm_up)
             memory = round(self._warm_up * rows_an_event)
             least_bits = _LEAST_BITS * share / rows_an_event
+            clock, lag = self.clock[part.steps], memory // 2 * part.is_supplement
+            degree = _AGEING_DEGREE * (part.is_supplement and _CLOSURE in part.mechanisms)
             series += [
-                Series(
-                    name,
-                    self.clock[part.steps],
-                    part.values[:, part.columns(name)],
-                    memory,
-                    least_bits,
-                )
+                Series(name, clock, part.of(name).values, memory, least_bits, lag, degree)
                 for name in dict.fromkeys(part.mechanisms)
             ]
         return usable(series)
@@ -188,7 +199,7 @@ class Scan:
             if found := regrouping(*sides, self.stream.sequence.is_target, self.seed):
                 clauses[GROUPS], bits = found.words, found.bits
         if names - {GROUPS}:
-            rows = self._differences(start, point.time, stop)
+            rows = self._differences(start, point, stop)
             least = _LEAST_SHARE_NAMED * max(bits, *(row.bits for row in rows))
             named = [row for row in rows if row.differs and row.bits >= least][:_MOST_NAMED]
             clauses |= {row.mechanism: row.words for row in named or rows[: not clauses]}
@@ -204,6 +215,8 @@ class Scan:
         """A trace for each mechanism, from the last part of the model that has it."""
         traces, times = {}, self.stream.sequence.history_times
         for series in self.series:
+            if series.lag:
+                continue
             centred = series.means - series.means.mean(axis=0)
             direction = np.linalg.svd(centred, full_matrices=False)[2][0]
             sign = np.sign(series.values.sum(axis=1) @ series.whitened @ direction) or 1.0
@@ -219,10 +232,12 @@ class Scan:
     @cached_property
     def _scores(self) -> tuple[list[Scores], float]:
         bounds = np.linspace(self._warm_up, len(self.stream.positions), _RUNS + 1).astype(np.int64)
-        runs = [Runs(self.stream, bounds[:-1], bounds[1:])]
-        return event_scores(
-            runs, self._warm_up, _MOST_EVENTS, self.seed, self.executor, has_groups=False
-        )
+        settings = (self._warm_up, _MOST_EVENTS, self.seed, self.executor)
+        scores, share = event_scores([Runs(self.stream, bounds[:-1], bounds[1:])], *settings)
+        # In a sparse network, most common partners are older than any window.
+        whole, _ = event_scores([Runs(self.stream, bounds[:1], bounds[-1:])], *settings)
+        closure = [part.of(_CLOSURE) for part in whole if _CLOSURE in part.mechanisms]
+        return [*(replace(part, is_supplement=True) for part in closure), *scores], share
 
     @cached_property
     def _event_clock(self) -> Floats:
@@ -232,10 +247,12 @@ class Scan:
         first, last = np.searchsorted(self._event_clock, [start, stop])
         return self.stream.sequence.events[self.stream.positions[first:last]]
 
-    def _differences(self, start: float, time: float, stop: float) -> list[Difference]:
+    def _differences(self, start: float, point: ChangePoint, stop: float) -> list[Difference]:
         """Compare two regimes, in blocks of equally many events."""
         scores, share = self._scores
-        first, split, last = np.searchsorted(self._event_clock, [start, time, stop])
+        clearest = point.series[0].name
+        scores = [part for part in scores if not part.is_supplement or clearest in part.mechanisms]
+        first, split, last = np.searchsorted(self._event_clock, [start, point.time, stop])
         first = min(max(first, self._warm_up), split - 2)
         length = max(
             min((last - first) // _DESCRIBING_BLOCKS, (split - first) // 2, (last - split) // 2), 1

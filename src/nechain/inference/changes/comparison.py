@@ -100,7 +100,7 @@ def compare(
     warm_up = min(round(_WARM_UP_SHARE * min(counts)), _LONGEST_WARM_UP)
     length = (min(counts) - warm_up) // _RUNS
     parts = [_runs(stream, warm_up, length) for stream in streams]
-    scores, share = event_scores(parts, warm_up, _MOST_EVENTS, seed, executor, has_groups=True)
+    scores, share = event_scores(parts, warm_up, _MOST_EVENTS, seed, executor)
     if not scores:
         raise InputError("there is nothing to compare: no event chooses among nodes seen before")
     is_second = np.repeat([False, True], [len(part.starts) for part in parts])

@@ -182,7 +182,7 @@ class TwoSamples:
         size, floor = float(shift @ shift - np.trace(noise)), 2 * float(np.sum(noise**2))
         error = math.sqrt(max(4 * float(shift @ noise @ shift) - floor, floor))
         margin = float(stdtrit(len(whitened) - 2, (1 + CONFIDENCE) / 2)) * error
-        scale = 1 / (2 * math.log(2) * self.block_events)
+        scale = 1 / (2 * math.log(2) * float(self.block_events))
         bits = max(size, 0.0)
         return bits * scale, max(size - margin, 0.0) * scale, (bits + margin) * scale
 

@@ -25,7 +25,7 @@ from nechain.models.relational.dissolution import PERSISTENCE, Periods, hazard_t
 from nechain.models.relational.risk_sets import Sampling, tabulate
 from nechain.models.relational.sequence import SCALE_COUNT
 from nechain.models.relational.statistics import Effect, Row, source_effects, target_effects
-from nechain.support.arrays import Flags, Floats, Ints
+from nechain.support.arrays import Floats, Ints
 from nechain.support.parallel import run_all
 
 _SAMPLING = Sampling(20)
@@ -59,10 +59,13 @@ class Scores:
     values: Floats
     # Each column's mechanism. A higher score means that it is stronger.
     mechanisms: list[str]
+    # Whether they measure one mechanism a second time, in a way that the model's scores cannot.
+    is_supplement: bool = False
 
-    def columns(self, mechanism: str) -> Flags:
-        """Which columns measure a mechanism."""
-        return np.isin(self.mechanisms, [mechanism])
+    def of(self, mechanism: str) -> Scores:
+        """The columns of one mechanism."""
+        values = self.values[:, np.isin(self.mechanisms, [mechanism])]
+        return replace(self, values=values, mechanisms=[mechanism] * values.shape[1])
 
 
 class _Table(NamedTuple):
@@ -93,10 +96,12 @@ def event_scores(
     most_events: int,
     seed: int,
     executor: Executor | None,
-    *,
-    has_groups: bool,
 ) -> tuple[list[Scores], float]:
-    """The scores of a uniform sample of some histories' events, and the share that it takes."""
+    """The scores of a uniform sample of some histories' events, and the share that it takes.
+
+    Between histories, the strength of groups is a mechanism. Within one, `regrouping` does better.
+    """
+    has_groups = len(parts) > 1
     share = min(most_events / sum(int((part.stops - part.starts).sum()) for part in parts), 1.0)
     structures = [part.stream.sequence.structure for part in parts]
     effects: dict[End, dict[int, Effect]] = {}
@@ -120,7 +125,25 @@ def event_scores(
     if ends := _tie_ends(parts, warm_up, share, seed):
         problems.append((ends, [PERSISTENCE] * ends.values.shape[1]))
     problems = [(table, names) for table, names in problems if len(table.steps)]
-    return run_all("Fitting", _scores, problems, executor), share
+    scores = run_all("Fitting", _scores, problems, executor)
+    if len(parts) == 1:
+        scores += _concentration(_joined([targets for _, targets in windows]), effects["target"])
+    return scores, share
+
+
+def _concentration(targets: _Table, effects: dict[int, Effect]) -> list[Scores]:
+    """The scores of the target's count under a uniform choice.
+
+    One coefficient of the count fits nodes that are equally popular almost as well as nodes that
+    are not, so its own score hardly tells them apart. This one does. It depends on which nodes a
+    history happens to have, and so cannot compare two.
+    """
+    if not len(targets.steps):
+        return []
+    place = places.RECEIVED if places.RECEIVED in effects else places.SENT
+    counts = targets._replace(values=targets.values[:, [list(effects).index(place)]])
+    scores = _scores_under(counts, counts.log_weights, [effects[place].mechanism])
+    return [replace(scores, is_supplement=True)]
 
 
 def _shared_attributes(streams: Sequence[Stream]) -> list[list[Covariate]]:
@@ -254,7 +277,11 @@ def _scores(problem: tuple[_Table, list[str]]) -> Scores:
     effects = [Effect(mechanism, str(column)) for column, mechanism in enumerate(mechanisms)]
     offsets = np.append(0, table.sizes.cumsum())
     design = Design(offsets, table.log_weights, table.weights, [Term(effects, table.values)])
-    log_odds, firsts = design.linear_predictor(fit_logit(design).coefficients), offsets[:-1]
+    return _scores_under(table, design.linear_predictor(fit_logit(design).coefficients), mechanisms)
+
+
+def _scores_under(table: _Table, log_odds: Floats, mechanisms: list[str]) -> Scores:
+    firsts = table.sizes.cumsum() - table.sizes
     odds = np.exp(log_odds - np.repeat(np.maximum.reduceat(log_odds, firsts), table.sizes))
     totals = np.add.reduceat(odds[:, None] * table.values, firsts)
     expected = totals / np.add.reduceat(odds, firsts)[:, None]

@@ -24,6 +24,10 @@ _LEAST_SIDE, _LEAST_SIDE_SHARE = 2, 0.05
 # For one test. The search makes some hundreds that are more or less independent.
 _LEVEL = 1e-5
 _MOST_CORRELATION = 0.95
+# By how much a jump must beat a drift, in twice the log-likelihood.
+_LEAD_OVER_DRIFT = 4.0
+# Drifts run from one that dies out quickly, through a straight line, to one that speeds up.
+_DRIFT_RATES = (-24, -12, -6, -3, -1.5, 0.01, 1.5, 3)
 # The 95% point of twice the log-likelihood ratio for the place of a change: -2 log(1 - sqrt(0.95)).
 _INTERVAL_DROP = 7.35
 _NEGLIGIBLE_VARIANCE = 1e-6
@@ -40,6 +44,10 @@ class Series:
     memory: int = 0
     # A jump of fewer bits per observation is too small to matter.
     least_bits: float = 0.0
+    # A change may take so many observations to show.
+    lag: int = 0
+    # Where the scores drift as a history ages, a jump must stand out from a polynomial in time.
+    trend_degree: int = 0
 
     @cached_property
     def whitened(self) -> Floats:
@@ -157,29 +165,39 @@ def _tested(series: Series, first: int, split: int, last: int, least_span: float
     if min(split - first, last - split) < _LEAST_SIDE:
         return None
     ends = series.clock[np.minimum(series.bounds[[first, split, last]], len(series.clock) - 1)]
-    means, before = series.means[first:last], split - first
-    shift = means[before:].mean(axis=0) - means[:before].mean(axis=0)
+    means, freedom = series.means[first:last], last - first - series.trend_degree - 2
+    # Least squares for a step beside a polynomial, by the Frisch-Waugh theorem.
+    trend = np.linalg.qr(np.vander(np.linspace(-1, 1, len(means)), series.trend_degree + 1))[0]
+    step = 1.0 * (np.arange(first, last) >= split)
+    step -= trend @ (trend.T @ step)
+    shift = step @ means / (step @ step)
     size = float(shift @ shift)
-    if np.diff(ends).min() < least_span or size <= 2 * math.log(2) * series.least_bits:
+    if (
+        freedom < 1
+        or np.diff(ends).min() < least_span
+        or size <= 2 * math.log(2) * series.least_bits
+    ):
         return None
     levels = means @ shift / math.sqrt(size)
-    residuals = np.concatenate([side - side.mean() for side in np.split(levels, [before])])
-    squares, freedom = float(residuals @ residuals), len(levels) - 2
+    residuals = levels - trend @ (trend.T @ levels) - math.sqrt(size) * step
+    squares = float(residuals @ residuals)
     correlation = float(residuals[1:] @ residuals[:-1]) / squares if squares else 0.0
     correlation = min(max(correlation, 0.0), _MOST_CORRELATION)
     independent = float(np.mean(1 / np.diff(series.bounds[first : last + 1])))
-    variance = max(squares / freedom * (1 + correlation) / (1 - correlation), independent)
-    statistic = size / variance / (1 / before + 1 / (last - split))
+    # The short side of a jump decides its error, and may be the noisier one.
+    weights = step**2 / (step @ step)
+    spread = max(squares, len(means) * float(weights @ residuals**2)) / freedom
+    variance = max(spread * (1 + correlation) / (1 - correlation), independent)
+    statistic = size * float(step @ step) / variance
     p_value = float(fdtrc(len(shift), freedom, statistic / len(shift)))
-    if p_value > _LEVEL or _drift_squares(levels, first) < squares:
+    if p_value > _LEVEL or _drift_squares(levels) - squares < _LEAD_OVER_DRIFT * variance:
         return None
     return _Jump(p_value, series, first, split, last, variance / independent)
 
 
-def _drift_squares(levels: Floats, first: int) -> float:
-    """What is left of some levels by the best trend in the history's age, or in a power of it."""
-    ages = first + 1.0 + np.arange(len(levels))
-    trends = np.array([ages**2, ages, np.log(ages), 1 / ages])
+def _drift_squares(levels: Floats) -> float:
+    """What is left of some levels by the best of the exponential trends."""
+    trends = np.exp(np.outer(_DRIFT_RATES, np.linspace(0, 1, len(levels))))
     trends -= trends.mean(axis=1, keepdims=True)
     explained = (trends @ levels) ** 2 / (trends**2).sum(axis=1)
     return float(levels.var() * len(levels) - explained.max())
@@ -188,6 +206,11 @@ def _drift_squares(levels: Floats, first: int) -> float:
 def _placed(jump: _Jump) -> ChangePoint:
     """The step near a jump at which its rows divide best, by their Gaussian likelihood."""
     series, first, split, last = jump.series, jump.first, jump.split, jump.last
+    if series.trend_degree:
+        first, last = (
+            max(first, split - 2 * series.least_side),
+            min(last, split + 2 * series.least_side),
+        )
     before, after = series.means[first:split].mean(axis=0), series.means[split:last].mean(axis=0)
     rows = slice(series.bounds[first], series.bounds[last])
     clock = series.clock[rows]
@@ -196,7 +219,7 @@ def _placed(jump: _Jump) -> ChangePoint:
     costs = 2 * log_ratios.cumsum()[places - 1] / jump.dispersion
     likely = places[costs <= costs.min() + _INTERVAL_DROP]
     # The change may lie anywhere after the last observation of the old regime.
-    lower = np.nextafter(clock[likely[0] - 1], math.inf)
+    lower = np.nextafter(clock[max(likely[0] - 1 - series.lag, 0)], math.inf)
     return ChangePoint(clock[places[costs.argmin()]], lower, clock[likely[-1]], (series,))
 
 
@@ -217,7 +240,7 @@ def _confirmed(
         del times[min(failed, key=lambda place: np.diff(ends[place : place + 3]).min())]
     points = {}
     for jumps in found:
-        point = _placed(jumps[0])
+        point = min(map(_placed, jumps), key=lambda point: point.upper - point.lower)
         points[point.time] = point._replace(series=tuple(jump.series for jump in jumps))
     return [points[time] for time in sorted(points)]
 

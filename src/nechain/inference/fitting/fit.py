@@ -83,16 +83,13 @@ def fit(
         spec = spec.also_trying(chain)
     times = observations.replays[0].history.times
     cycle = None if period is None else _duration(period, times)
-    clock = observations.clock if cycle is None else observations.clock % cycle
     limits = SizeLimits.of(observations, observations.observed, n_max)
-    fitter = PhaseFitter(Replayer(observations), spec, limits, clock)
+    fitter = PhaseFitter(Replayer(observations), spec, limits, cycle)
     if _is_auto(changes) or (cycle is not None and not len(changes)):
-        phases = fitter.found(observations.observed)
+        phases = fitter.found()
     else:
         read = _time if cycle is None else _duration
-        phases = fitter.between(
-            observations.observed, sorted(read(each, times) for each in changes)
-        )
+        phases = fitter.between(sorted(read(each, times) for each in changes))
     _refuse_unused_priors(spec, phases)
     return Fit(observations, spec, phases, cycle)
 
