@@ -235,13 +235,9 @@ def _tie_ends(parts: Sequence[Runs], warm_up: int, share: float, seed: int) -> _
 def _timed_periods(stream: Stream, share: float, seed: int) -> tuple[Periods, Ints]:
     """A sample of the ties' periods, and the step with which each ends."""
     sequence, ties = stream.sequence, stream.sequence.ties
-    # With its row as its source, a period says which tie it belongs to.
-    numbered = replace(
-        sequence, ties=ties._replace(source=np.arange(len(ties.start), dtype=np.int32))
-    )
-    periods = sample_periods(stream.history, numbered, max(round(share * len(ties.start)), 1), seed)
+    periods = sample_periods(stream.history, sequence, max(round(share * len(ties.start)), 1), seed)
     clock = _in_periods(stream, periods)
-    steps = np.searchsorted(clock, clock[ties.start[periods.sources]] + periods.ages - 1e-6)
+    steps = np.searchsorted(clock, clock[ties.start[periods.ties]] + periods.ages - 1e-6)
     return periods, np.minimum(steps, len(clock) - 1)
 
 

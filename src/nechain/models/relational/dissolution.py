@@ -49,6 +49,8 @@ class Periods:
     earlier_periods: Floats
     # The share of all ties that were sampled.
     sampled_share: float
+    # The row of the sequence's ties that each period belongs to.
+    ties: Ints
 
     def design(self, covariates: Sequence[Covariate], typical_age: float) -> Design:
         """Each period as a choice between ending and going on, of which only ending has effects."""
@@ -143,6 +145,7 @@ def sample_periods(history: History, sequence: EventSequence, most_ties: int, se
         earlier_ties[tie],
         earlier_periods[tie],
         len(kept) / len(periods),
+        tie,
     )
 
 
