@@ -8,6 +8,7 @@ from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor
 import numpy as np
 import polars as pl
 import pytest
+from filelock import FileLock
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
@@ -117,18 +118,18 @@ def test_an_append_waits_for_one_that_is_under_way(tmp_path, monkeypatch):
     path, link = tmp_path / "x.nec", tmp_path / "link.nec"
     nc.compress_file(contact_at(0), path, fast=True)
     link.symlink_to(path)
-    inside, waiting, lock = threading.Event(), threading.Event(), appending.fcntl.flock
+    inside, waiting = threading.Event(), threading.Event()
 
-    def flock(*arguments):
-        if inside.is_set():
-            waiting.set()
-        lock(*arguments)
-        if not inside.is_set():
-            inside.set()
-            # The second append now has open the file that the first is about to replace.
-            assert waiting.wait(60)
+    class ObservedLock(FileLock):
+        def __enter__(self):
+            if inside.is_set():
+                waiting.set()
+            super().__enter__()
+            if not inside.is_set():
+                inside.set()
+                assert waiting.wait(60)
 
-    monkeypatch.setattr(appending.fcntl, "flock", flock)
+    monkeypatch.setattr(appending, "FileLock", ObservedLock)
     with ThreadPoolExecutor(2) as pool:
         first = pool.submit(nc.append, path, contact_at(1))
         assert inside.wait(60)

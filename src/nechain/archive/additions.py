@@ -177,7 +177,9 @@ def checked_layout(header: Header, old: Sequence[Table], addition: Table) -> Lay
 
 
 def _check_labels(parts: Sequence[Table]) -> None:
-    """Refuse rows that change a label. Among numbers 1e+05 is 100000, but not among words."""
+    """Refuse rows that change a label. In a column of decimals, 2 would become 2.0."""
+    if all(part.dialect is not None for part in parts):
+        return  # Text under one layout has the same labels wherever it is cut.
     ends = pl.col("source", "target").cast(pl.String)
     apart = pl.concat(part.meanings.select(ends) for part in parts if len(part.frame))
     if not joined_tables(parts).meanings.select(ends).equals(apart):

@@ -5,10 +5,10 @@ nothing. Earlier blocks are copied as they are. A last block that is not full is
 the new steps, so that many small additions take no more room than one large one.
 """
 
-import fcntl
 import os
+import zlib
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import replace
 from itertools import chain
 from pathlib import Path
@@ -16,6 +16,7 @@ from typing import Any, NamedTuple
 
 import msgspec
 import polars as pl
+lazy from filelock import FileLock
 
 from nechain.archive import additions
 from nechain.archive.blocks.block import Block, Section
@@ -91,17 +92,19 @@ def append_source(
 
 @contextmanager
 def _locked(path: Path) -> Iterator[None]:
-    """Hold an exclusive lock on a file. The system releases it if this process dies."""
+    """Hold the lock on a file, by any of its names. The system releases it if this process dies."""
     if not path.is_file():
         raise InputError(f"{path}: there is no such archive to append to")
-    while True:
-        # NFS grants an exclusive lock only on a file that is open for writing.
-        with path.open("r+b" if os.access(path, os.W_OK) else "rb") as stream:
-            fcntl.flock(stream, fcntl.LOCK_EX)
-            # The append that we waited for has put a new file at this path: lock that one.
-            if os.path.samestat(os.fstat(stream.fileno()), path.stat()):
-                yield
-                return
+    # The archive is replaced while the lock is held, so the lock is on a file beside it.
+    final = path.resolve()
+    lock_file = final.with_name(f".nechain-{zlib.crc32(os.fsencode(final.name)):08x}.lock")
+    with FileLock(lock_file):
+        try:
+            yield
+        finally:
+            # A waiter notices this, and makes a new file. Windows does not allow it.
+            with suppress(OSError):
+                lock_file.unlink()
 
 
 def _append(path: Path, source: Any, options: ReadOptions, settings: Settings) -> Compressed:

@@ -4,6 +4,7 @@ import os
 from collections.abc import Iterable, Iterator
 from concurrent.futures import Executor
 from dataclasses import replace
+from itertools import chain, islice
 from pathlib import Path
 from typing import Any
 
@@ -23,7 +24,7 @@ from nechain.formats.source import Rows as Places
 from nechain.formats.tables.delimited import Cells
 from nechain.formats.tables.originals import joined, restored_frame
 from nechain.formats.tables.parsing import table_of
-from nechain.formats.tables.table import Table
+from nechain.formats.tables.table import Table, joined_events
 from nechain.history.history import History, Stored
 from nechain.history.shaping import Shaping
 from nechain.support.errors import InputError
@@ -149,13 +150,27 @@ def _history(header: Header, blocks: Iterable[Packed], executor: Executor | None
     decoded = list(decode_blocks(header, blocks, executor))
     history = join([block.section for block in decoded]).history
     if header.table is not None and header.has_data_in_table:
-        table = joined_tables(list(decode_rows(header.table, decoded, executor)))
-        table = table.with_layout(directed=header.directed, strict=False)
-        built = table.build(table.events())
+        built = _history_of_rows(header, decode_rows(header.table, decoded, executor))
         history = replace(history, content=built.content, multigraph=built.multigraph)
     if header.node_attributes is not None:
         history = history.with_known_attributes(header.node_attributes.frame())
     return header.with_resumptions(history)
+
+
+def _history_of_rows(header: Header, pages: Iterator[Table]) -> History:
+    """The history of a kept table. Of a long one, only a page of cells is held at a time."""
+    first, later = next(pages), list(islice(pages, 1))
+    if not later or first.original.origin.types_each_cell:
+        table = joined_tables([first, *later, *pages])
+        return table.with_layout(directed=header.directed, strict=False).history()
+    as_categories = pl.selectors.string().cast(pl.Categorical)
+    parts = [
+        page.events().drop("row").with_columns(as_categories)
+        for page in chain([first], later, pages)
+        if len(page.frame)
+    ]
+    table = first.with_layout(directed=header.directed, strict=False)
+    return table.build(joined_events(parts, table.name))
 
 
 def _tables(

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Collection
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, Literal
 
 from nechain.formats.columns.roles import GivenColumns
 from nechain.history.content import KINDS
@@ -32,6 +32,7 @@ class ReadOptions:
     topology_only: bool | None = None
     node_key: str | None = None
     name_pattern: str | None = None
+    hash_lines: Literal["rows", "comments"] | None = None
     sheet: str | None = None
     times: Any = None
     labels: Any = None
@@ -41,6 +42,8 @@ class ReadOptions:
             raise InputError(f"kind must be one of {', '.join(KINDS)}, not {self.kind!r}")
         if self.min_weight is not None and math.isnan(self.min_weight):
             raise InputError("--min-weight must be a number")
+        if self.hash_lines not in (None, "rows", "comments"):
+            raise InputError(f"hash_lines must be rows or comments, not {self.hash_lines!r}")
         if self.topology_only and self.node_attributes is not None:
             raise InputError("give --node-attributes or --topology-only, not both")
 

@@ -74,6 +74,7 @@ def read(
     topology_only: leave out node attributes, edge weights and edge types.
     node_key: the attribute that identifies a node in a graph file, or "id".
     name_pattern: where the time is in a snapshot's name, such as "net-%d.%m.%Y" or "step{}".
+    hash_lines: "rows" or "comments", for lines that begin with # or % and have a row's cells.
     sheet: the sheet of a workbook.
     times, labels: the time of each graph or matrix, and the label of each row of a matrix.
     strict: make an event that contradicts the state an error.
@@ -97,7 +98,8 @@ def split_options(**options: Any) -> tuple[ReadOptions, Shaping]:
 def read_history(source: Any, options: ReadOptions) -> History:
     """The history of a source and of its node attributes, in little memory where that can be."""
     options = options.for_whole_source()
-    history = read_if_large(source, options) if isinstance(source, str | os.PathLike) else None
+    may_be_large = isinstance(source, str | os.PathLike) and options.hash_lines is None
+    history = read_if_large(source, options) if may_be_large else None
     return as_asked(parse(source, options).history() if history is None else history, options)
 
 

@@ -99,6 +99,10 @@ class DataOptions:
         str | None,
         _reading("Where the time is in a snapshot's name, such as 'net-%d.%m.%Y' or 'step{}'."),
     ] = None
+    hash_lines: Annotated[
+        Literal["rows", "comments"] | None,
+        _reading("What the lines are that begin with # or % and have the cells of a row."),
+    ] = None
     sheet: Annotated[str | None, _reading("The sheet of a workbook.")] = None
     strict: Annotated[bool, _reading("Refuse an event that contradicts the state.")] = False
 
@@ -141,6 +145,7 @@ class DataOptions:
             topology_only=self.topology_only or None,
             node_key=self.node_key,
             name_pattern=self.name_pattern,
+            hash_lines=self.hash_lines,
             sheet=self.sheet,
         )
 

@@ -11,11 +11,11 @@ from typing import Any, NamedTuple
 
 import polars as pl
 
-from nechain.formats.columns.cells import can_be_text
+from nechain.formats.columns.cells import can_be_text, sample_rows
 from nechain.formats.columns.roles import ENDS, attribute_of, end_words, is_unnamed, words
 from nechain.history.node_attributes import NODE, plain, with_numbers
 
-_GLANCE_ROWS, _SAMPLE_ROWS = 200, 4000
+_GLANCE_ROWS, _SAMPLE_ROWS = 200, 2000
 # The evidence, in bits, that a column follows a node. Names that come as a pair need less.
 _CLEAR_BITS, _BITS_WITH_NAMES = 24, 2
 _NEARLY_ALL = 0.9
@@ -44,7 +44,12 @@ def attribute_roles(frame: pl.DataFrame, source: str, target: str) -> dict[str, 
     """
     if not (can_be_text(frame[source]) and can_be_text(frame[target])):
         return {}
-    free = [c.name for c in frame if c.name not in (source, target) and can_be_text(c)]
+    frame = sample_rows(frame, _SAMPLE_ROWS)
+    free = [
+        cells.name
+        for cells in frame.drop(source, target)
+        if can_be_text(cells) and cells.drop_nulls().n_unique() > 1
+    ]
     sides = [_followers(frame, free, *ends) for ends in ((source, target), (target, source))]
     found: list[tuple[str | None, dict[str, str]]] = []
     for first in tuple(sides[0]):

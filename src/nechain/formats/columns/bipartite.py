@@ -42,24 +42,28 @@ def are_numbered_apart(source: pl.Series, target: pl.Series) -> bool:
 
 
 def _as_ids(source: pl.Series, target: pl.Series) -> pl.DataFrame | None:
-    pairs = pl.DataFrame({"source": source, "target": target}).drop_nulls()
-    if pairs.is_empty() or not all(
-        ids.dtype == pl.String or ids.dtype.is_numeric() for ids in pairs
-    ):
+    if not all(ids.dtype == pl.String or ids.dtype.is_numeric() for ids in (source, target)):
         return None
-    pairs = pairs.cast(pl.Int64, strict=False)
-    return None if any(ids.has_nulls() for ids in pairs) else pairs
+    columns = {}
+    for end, ids in (("source", source), ("target", target)):
+        columns[end] = ids.cast(pl.Int64, strict=False)
+        if columns[end].null_count() > ids.null_count():
+            return None
+    pairs = pl.DataFrame(columns)
+    pairs = pairs.drop_nulls() if source.has_nulls() or target.has_nulls() else pairs
+    return None if pairs.is_empty() else pairs
 
 
 def _have_unequal_ranges(pairs: pl.DataFrame) -> bool:
     """Whether two columns of ids begin near each other, and one runs much further."""
-    fewer, more = sorted(pairs.max().row(0))
-    return bool(2 * max(pairs.min().row(0)) < fewer and more >= _UNEQUAL_SIZES * fewer)
+    fewer, more = sorted(int(ids.to_numpy().max()) for ids in pairs)
+    later_start = max(int(ids.to_numpy().min()) for ids in pairs)
+    return 2 * later_start < fewer and more >= _UNEQUAL_SIZES * fewer
 
 
 def _look_numbered_apart(pairs: pl.DataFrame) -> bool:
     """Both count up from 0 or 1, one much further, and replies are no more than by chance."""
-    fewer = min(pairs.max().row(0))
+    fewer = min(int(ids.to_numpy().max()) for ids in pairs)
     if fewer < _LEAST_IDS or len(pairs) < _LEAST_ROWS or not _have_unequal_ranges(pairs):
         return False
     if not all(map(_counts_from_one, pairs)):

@@ -1,8 +1,10 @@
 """The meaning of cells: labels, event names, flags and numbers."""
 
+import re
 from collections.abc import Sequence
 from typing import Any
 
+import numpy as np
 import polars as pl
 
 from nechain.formats.columns.clocks import clock_text
@@ -10,6 +12,7 @@ from nechain.formats.source import Rows
 from nechain.history.building.frames import EVENT_TYPE
 from nechain.history.events import EVENT_NAMES, TICK_NAME
 from nechain.history.node_attributes import MISSING
+from nechain.support.arrays import Ints
 from nechain.support.errors import InputError
 from nechain.support.wording import quoted
 
@@ -37,6 +40,8 @@ TRUTHS = dict.fromkeys(("true", "t", "yes", "y", "1", "1.0"), True) | dict.fromk
 # R writes the id 100000 as 1e+05.
 _SCIENTIFIC_ID = r"^[1-9](\.[0-9]{1,4})?[eE]\+(0[5-9]|1[0-5])$"
 _LABELS_EXAMINED = 1000
+_SAMPLE_RUNS = 10
+_BETWEEN_WORDS = re.compile(r"(?<=[a-z])[ _-](?=[a-z])")
 _FORMULA = r"^'*[=+\-@\t\r]"
 _SIGNED_NUMBER = rf"^'*{NUMBER}$"
 
@@ -87,19 +92,24 @@ def are_integer_ids(source: pl.Series, target: pl.Series) -> bool:
         return False
     labels = pl.concat([clock_text(ids.head(_LABELS_EXAMINED)) for ids in (source, target)])
     others = _non_integers(labels)
+    if len(others) == labels.count() or not is_integer_notation(others).all():
+        return False
     # A label such as 007 is a code, and no number.
-    are_codes = labels.str.contains("^0[0-9]").any()
-    return len(others) < labels.count() and is_integer_notation(others).all() and not are_codes
+    return not labels.str.contains("^0[0-9]").any()
 
 
 def is_integer_notation(labels: pl.Series) -> pl.Series:
     """Which labels mean something else among whole numbers than they do among words."""
+    if labels.is_empty():
+        return labels.is_null()  # Even on no rows, a pattern is slow to compile.
     return labels.str.contains(_SCIENTIFIC_ID) | labels.str.to_lowercase().is_in(MISSING)
 
 
 def as_integer_ids(labels: pl.Series) -> pl.Series:
     """Text labels with null for a missing value and 100000 for 1e+05."""
-    others = _non_integers(labels).unique()
+    if (others := _non_integers(labels)).is_empty():
+        return labels
+    others = others.unique()
     odd = others.filter(is_integer_notation(others))
     if odd.is_empty():
         return labels
@@ -107,9 +117,35 @@ def as_integer_ids(labels: pl.Series) -> pl.Series:
     return labels.replace(odd, plain.cast(pl.String))
 
 
+def plain_integers(cells: pl.Series) -> pl.Series | None:
+    """Text as integers, if every cell is one that has no sign, padding or gap."""
+    if cells.dtype != pl.String or cells.is_empty():
+        return None
+    if (numbers := cells.cast(pl.Int64, strict=False)).has_nulls():
+        return None
+    # Any other way to write these numbers is longer.
+    is_shortest = cells.str.len_bytes().cast(pl.Int64).sum() == digit_count(numbers.to_numpy())
+    return numbers if is_shortest else None
+
+
+def digit_count(numbers: Ints) -> int:
+    """The digits that it takes to write some numbers from 0 up."""
+    powers = (10**exponent for exponent in range(1, len(str(numbers.max()))))
+    return len(numbers) + sum(int(np.count_nonzero(numbers >= power)) for power in powers)
+
+
 def _non_integers(labels: pl.Series) -> pl.Series:
     numbers = labels.cast(pl.Int64, strict=False)
     return labels.filter(numbers.is_null()).drop_nulls() if numbers.has_nulls() else labels[:0]
+
+
+def sample_rows[T: (pl.Series, pl.DataFrame)](rows: T, count: int) -> T:
+    """About so many rows, in runs from all over a table, or all of them if there are no more."""
+    if len(rows) <= count:
+        return rows
+    # Slices cost nothing, whereas picking single rows may copy the whole column.
+    starts = range(0, len(rows), -(-len(rows) // _SAMPLE_RUNS))
+    return pl.concat([rows.slice(start, count // _SAMPLE_RUNS) for start in starts])
 
 
 def can_be_text(cells: pl.Series) -> bool:
@@ -137,9 +173,10 @@ def as_amounts(cells: pl.Series) -> pl.Series:
 
 def event_meanings(cells: pl.Series) -> dict[str, str | None]:
     """What each distinct cell says happened, or None if it is not the name of an event."""
-    distinct = cells.cast(pl.String).drop_nulls().unique()
-    spellings = distinct.str.to_lowercase().str.replace_all(r"([a-z])[ _-]([a-z])", "$1$2")
-    return dict(zip(distinct, map(_EVENT_WORDS.get, spellings.str.strip_chars()), strict=True))
+    return {
+        cell: _EVENT_WORDS.get(_BETWEEN_WORDS.sub("", cell.lower()).strip())
+        for cell in cells.cast(pl.String).drop_nulls().unique().to_list()
+    }
 
 
 def as_events(cells: pl.Series, has_target: pl.Series, rows: Rows) -> pl.Series:

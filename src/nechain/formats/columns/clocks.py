@@ -6,12 +6,14 @@ from nechain.formats.source import Rows
 
 # Time formats. CLOCK refuses rows that seem to run past midnight, and SAME_DAY does not.
 CLOCK, SAME_DAY = "clock", "same_day"
+# Begins the format of a count of days with a time of day. Any pattern of its digits follows.
+DAY_COUNT = "day_count"
 CLOCK_LIKE = r"^\s*[0-9]{1,2}:[0-9]{2}"
 CLOCK_ONLY = r"^\s*([0-9]{1,2}):([0-5][0-9])(?::([0-5][0-9])(\.[0-9]+)?)?\s*([AaPp][Mm])?\s*$"
 # Times of day without colons, by their number of digits.
 _DIGIT_PATTERNS = {2: "%H", 4: "%H%M", 6: "%H%M%S"}
 _MIDNIGHT = r"[T ]00:00(:00(\.0+)?)?$"
-_HALF_DAY = 12 * 3600
+_DAY = 24 * 3600
 
 
 def clock_text(cells: pl.Series) -> pl.Series:
@@ -44,6 +46,19 @@ def joined(dates: pl.Series, clocks: pl.Series, time_format: str | None) -> pl.S
     return date_text(dates) + " " + text
 
 
+def since_day_zero(days: pl.Series, clocks: pl.Series, time_format: str, rows: Rows) -> pl.Series:
+    """Seconds, from a column that counts days and one of times of day."""
+    text = clock_text(clocks)
+    if digits := len(time_format.removeprefix(DAY_COUNT).strip()):
+        text = text.str.zfill(digits).str.pad_end(6, "0")
+        text = text.str.replace(r"^(..)(..)(..)$", "$1:$2:$3")
+    seconds, counts = as_seconds(text, SAME_DAY, rows), days.cast(pl.Int64, strict=False)
+    is_clock = seconds.is_between(0, _DAY).fill_null(False)
+    rows.refuse(~is_clock & clocks.is_not_null(), "{} is not a time of day", clocks)
+    rows.refuse(counts.is_null() & days.is_not_null(), "the day {} is not a whole number", days)
+    return counts * _DAY + seconds
+
+
 def as_seconds(cells: pl.Series, time_format: str | None, rows: Rows) -> pl.Series:
     """Seconds since midnight, with null for a cell that is no time of day."""
     parts = clock_text(cells).str.extract_groups(CLOCK_ONLY).struct.unnest()
@@ -54,7 +69,7 @@ def as_seconds(cells: pl.Series, time_format: str | None, rows: Rows) -> pl.Seri
     if fraction.is_not_null().any():
         seconds = (seconds.cast(pl.String) + fraction.fill_null("")).cast(pl.Float64)
     gaps = seconds.diff()
-    if time_format != SAME_DAY and ((gaps < 0) == (gaps < -_HALF_DAY)).all():
+    if time_format != SAME_DAY and ((gaps < 0) == (gaps < -_DAY / 2)).all():
         cause = (
             "the time {} may be on the day after the row above; add a column of dates, "
             f"or give --time-format {SAME_DAY}"

@@ -26,6 +26,9 @@ def as_weights(cells: pl.Series) -> pl.Series:
     if not can_be_text(cells):
         return cells.is_not_null().replace_strict({True: float("nan"), False: None})
     cells = cells if cells.dtype.is_integer() else clock_text(cells)
+    weights = cells.cast(pl.Float64, strict=False)
+    if weights.null_count() == cells.null_count() and weights.is_finite().all():
+        return weights
     weights = as_numbers(cells)
     if cells.dtype == pl.String and (doubtful := has_doubtful_commas(cells)).any():
         weights = weights.set(doubtful.fill_null(False), None)

@@ -14,7 +14,7 @@ import polars as pl
 
 from nechain.formats.columns.cells import can_be_text, event_meanings
 from nechain.formats.columns.likelihood import CLEAR_LOG_RATIO, log_likelihood
-from nechain.formats.columns.roles import TIME_ROLES, as_option, called, may_number_rows
+from nechain.formats.columns.roles import ENDS, TIME_ROLES, as_option, called, may_number_rows
 from nechain.formats.columns.statistics import (
     FAIR_SHARE,
     MANY_ROWS,
@@ -32,6 +32,10 @@ from nechain.support.wording import quoted
 
 _SAMPLE_ROWS = 20_000
 _CONSIDERED_COLUMNS = 16
+_QUANTITIES = (
+    *("amount", "price", "cost", "total", "balance", "quantity", "qty", "score", "size", "bytes"),
+    *("duration", "length", "distance"),
+)
 
 _POOL_POINTS = 2.0
 _DATE_POINTS = 3.0
@@ -99,6 +103,12 @@ def guess_roles(
             raise InputError(
                 f"has the column {quoted(name)}, but none that seems to be the other end of its "
                 "edges; --columns says which is which"
+            )
+    for role in best.keys() & set(ENDS):
+        if called([best[role]], _QUANTITIES):
+            raise InputError(
+                f"no column seems to hold the {role}, which {quoted(best[role])} is not named "
+                "like; --columns says which is which"
             )
     rivals = (
         other.roles

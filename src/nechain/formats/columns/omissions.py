@@ -4,23 +4,25 @@ Where the meaning of such a column is certain it gets a role. Otherwise the tabl
 the option that settles it.
 """
 
+import re
 from itertools import pairwise
 
 import polars as pl
 
 from nechain.formats.columns import clocks
-from nechain.formats.columns.cells import TRUTHS, as_numbers, can_be_text
-from nechain.formats.columns.roles import as_option, called, is_unnamed, words
+from nechain.formats.columns.cells import TRUTHS, as_numbers, can_be_text, sample_rows
+from nechain.formats.columns.roles import TIME_ROLES, as_option, called, is_unnamed, words
 from nechain.formats.columns.time_cells import DATE_LIKE, UNIX_TIMES_FROM
 from nechain.support.errors import InputError
 from nechain.support.wording import quoted
 
-_SAMPLE_ROWS, _SAMPLE_RUNS = 200, 10
+_SAMPLE_ROWS, _ROWS_TAKEN_WHOLE = 200, 2000
 _ROWS_TO_TRUST_ORDER = 20
 _COMPACT_DATE = r"^(1[89]|2[01])[0-9]{2}(0[1-9]|1[0-2])(0[1-9]|[12][0-9]|3[01])$"
 _DIGIT_CLOCK = r"^([01]?[0-9]|2[0-3])([0-5][0-9]){1,2}$"
 
 _DATE_NAMES = ("date", "day", "week", "month", "year")
+_DAY_COUNT_NAMES = ("day", "daynumber", "dayno", "studyday")
 _HOUR_NAMES = ("hour", "hr", "hh", "hourofday")
 _DIGIT_CLOCK_NAMES = ("hhmm", "hhmmss")
 _CLOCK_NAMES = ("time", "clock", "timeofday", "tod", *_DIGIT_CLOCK_NAMES, *_HOUR_NAMES)
@@ -43,17 +45,29 @@ _OUTCOME_NAMES = ("event", "status", "observed", "ended", "dissolved", "uncensor
 
 def with_whole_time(frame: pl.DataFrame, roles: dict[str, str]) -> dict[str, str]:
     """The roles, with a date and a time of day joined. Any other part of the time is refused."""
-    time = roles.get("time") or roles["start"]
     forms = {cells.name: _form(cells) for cells in _unused(frame, roles)}
+    if not forms and "start_date" not in roles:
+        return roles
+    time = roles.get("time") or roles["start"]
     form = _form(frame[time])
     pair = None
-    if form == "date" and "clock" not in roles:
+    if "start_date" in roles:
+        # Beside whole moments, a start_date and an end_date only repeat their days.
+        if form in ("datetime", "unix"):
+            return {role: name for role, name in roles.items() if not role.endswith("_date")}
+        if form != "clock" and not _is_digit_clock(frame[time]):
+            raise _possible_clocks(roles)
+    elif "clock" not in roles and (day := _with_day_number(frame, time, form, forms)):
+        pair = day
+    elif form == "date" and "clock" not in roles:
         pair = _with_clock(frame, time, forms)
     elif form in ("clock", "number"):
         pair = _with_date(frame, time, form, forms)
     if pair and "time" not in roles:
-        raise _split_time(roles, *(name for name in pair if name != time))
-    if pair:
+        if pair[1] != time or _form(frame[pair[0]]) != "date":
+            raise _split_time(roles, *(name for name in pair if name != time))
+        roles = roles | {"start_date": pair[0]}
+    elif pair:
         roles = roles | dict(zip(("time", "clock"), pair, strict=True))
     for cells in _unused(frame, roles):
         if _changes_time(cells, forms[cells.name], frame, roles):
@@ -106,26 +120,33 @@ def _unused(frame: pl.DataFrame, roles: dict[str, str]) -> list[pl.Series]:
 
 def _sample(cells: pl.Series) -> pl.Series:
     filled = cells.drop_nulls() if cells.has_nulls() else cells
-    if len(filled) > _SAMPLE_ROWS * _SAMPLE_RUNS:
-        # Slices cost nothing, whereas picking single rows may copy the whole column.
-        starts = range(0, len(filled), len(filled) // _SAMPLE_RUNS)
-        filled = pl.concat(filled.slice(start, _SAMPLE_ROWS // _SAMPLE_RUNS) for start in starts)
-    return clocks.clock_text(filled)
+    is_long = len(filled) > _ROWS_TAKEN_WHOLE
+    return clocks.clock_text(sample_rows(filled, _SAMPLE_ROWS) if is_long else filled)
 
 
 def _form(cells: pl.Series) -> str | None:
     """Which of date, datetime, clock, unix and number describes most of a column, if any."""
-    text = _sample(cells) if can_be_text(cells) else pl.Series(dtype=pl.String)
-    if 2 * text.str.contains(DATE_LIKE).sum() > len(text):
-        return "datetime" if clocks.date_text(text).str.contains("[:T][0-9]").any() else "date"
-    if 2 * text.str.contains(clocks.CLOCK_LIKE).sum() > len(text):
-        return "clock"
-    numbers = as_numbers(text)
-    if text.is_empty() or numbers.has_nulls():
+    if not can_be_text(cells) or _holds_days(cells):
         return None
-    if text.str.contains(_COMPACT_DATE).all():
+    text = _sample(cells)
+    numbers = text.cast(pl.Int64, strict=False)
+    if numbers.has_nulls():
+        if not any(re.search("[0-9]", cell) for cell in text.drop_nulls().to_list()):
+            return None
+        if 2 * text.str.contains(DATE_LIKE).sum() > len(text):
+            return "datetime" if clocks.date_text(text).str.contains("[:T][0-9]").any() else "date"
+        if 2 * text.str.contains(clocks.CLOCK_LIKE).sum() > len(text):
+            return "clock"
+        if (numbers := as_numbers(text)).has_nulls():
+            return None
+    if re.match(_COMPACT_DATE, text[0]) and text.str.contains(_COMPACT_DATE).all():
         return "date"
-    return "unix" if (numbers >= UNIX_TIMES_FROM).all() else "number"
+    return "unix" if numbers.to_numpy().min() >= UNIX_TIMES_FROM else "number"
+
+
+def _holds_days(cells: pl.Series) -> bool:
+    """Whether a column has durations of a day or more, and so is no time of day."""
+    return isinstance(cells.dtype, pl.Duration) and (cells.dt.total_days() != 0).any()
 
 
 def _with_clock(
@@ -166,6 +187,22 @@ def _with_date(
     return None
 
 
+def _with_day_number(
+    frame: pl.DataFrame, time: str, form: str | None, forms: dict[str, str | None]
+) -> tuple[str, str] | None:
+    """A column that counts days and one of times of day, if the time is either of those."""
+    forms = forms | {time: form}
+    days = [name for name in called(forms, _DAY_COUNT_NAMES) if forms[name] == "number"]
+    # Beside a month or a year, a day is that of the month.
+    if not days or "date" in forms.values() or called(forms, ("week", "month", "year")):
+        return None
+    for clock in called(forms, _CLOCK_NAMES):
+        is_digits = forms[clock] == "number" and _is_digit_clock(frame[clock])
+        if time in (days[0], clock) and (forms[clock] == "clock" or is_digits):
+            return days[0], clock
+    return None
+
+
 def _may_be_digit_clock(cells: pl.Series) -> bool:
     return _sample(cells).str.contains(_DIGIT_CLOCK).all()
 
@@ -201,7 +238,7 @@ def _changes_time(
     if key in _ZONE_NAMES:
         has_zone = _sample(time).str.contains(r":.*(Z|UTC|[+-][0-9:]{2,5})$").any()
         return _form(time) != "unix" and not has_zone and cells.n_unique() > 1
-    if key in _DATE_NAMES and _form(time) in ("number", "clock"):
+    if key in _DATE_NAMES and "start_date" not in roles and _form(time) in ("number", "clock"):
         return not _runs_through(time, cells)
     if is_moment and _END_WORDS & set(name) and "start" in time_words:
         return "end" not in roles
@@ -210,7 +247,7 @@ def _changes_time(
         return pl.select(pl.lit(moments).str.starts_with(pl.lit(days))).to_series().all()
     if form == "clock" and _DURATION_WORDS.isdisjoint(name):
         return bool(time_words & set(_DATE_NAMES)) and _form(time) == "number"
-    return form is None and _sample(cells).str.contains("^(?i)[ap]m$").fill_null(False).all()
+    return form is None and {str(cell).lower() for cell in _sample(cells)} <= {"am", "pm"}
 
 
 def _possible_clock(date: str, clock: str, alone: str) -> InputError:
@@ -221,8 +258,17 @@ def _possible_clock(date: str, clock: str, alone: str) -> InputError:
     )
 
 
+def _possible_clocks(roles: dict[str, str]) -> InputError:
+    option = ",".join(f"{role}={name}" for role, name in roles.items() if role in TIME_ROLES)
+    return InputError(
+        f"the column {quoted(roles['start'])} may be the time of day of the date in "
+        f"{quoted(roles['start_date'])}; give --columns {option} to join them (2359 is then "
+        f"23:59), or --columns start={roles['start']},end={roles['end']} to use the numbers alone"
+    )
+
+
 def _split_time(roles: dict[str, str], other: str) -> InputError:
-    timing = {role: roles[role] for role in ("time", "clock", "start", "end") if role in roles}
+    timing = {role: name for role, name in roles.items() if role in TIME_ROLES}
     option = ",".join(f"{role}={name}" for role, name in timing.items())
     return InputError(
         f"the column {quoted(other)} may hold a part of the time that "
@@ -233,7 +279,7 @@ def _split_time(roles: dict[str, str], other: str) -> InputError:
 
 def _two_valued(cells: pl.Series, meanings: dict[str, bool]) -> pl.Series | None:
     """The column as flags, if it holds nothing else and some are false."""
-    if not _sample(cells).str.to_lowercase().is_in(list(meanings)).all():
+    if not {cell.lower() for cell in _sample(cells).drop_nulls().to_list()} <= meanings.keys():
         return None
     text = clocks.clock_text(cells).str.to_lowercase()
     flags = text.replace_strict(meanings, default=None, return_dtype=pl.Boolean)

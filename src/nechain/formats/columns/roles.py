@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterable, Mapping, Sequence
+from functools import lru_cache
 
 import msgspec
 
@@ -18,7 +19,8 @@ class Roles(msgspec.Struct, frozen=True, omit_defaults=True, forbid_unknown_fiel
     `clock` is a time of day beside a column of dates, and `timeset` holds Gephi's time sets.
     `increment` adds an edge with 1 and removes it with -1; `replace` removes it with 0 and
     otherwise adds it. A spell's end is no removal where `censored` is true or `observed` is false.
-    `attributes` pairs roles such as source:class with the columns that hold node attributes.
+    With `start_date`, a spell's start and end are times of day; the end is on `end_date` if there
+    is one. `attributes` pairs roles such as source:class with the columns of node attributes.
     """
 
     time: str | None = None
@@ -35,6 +37,8 @@ class Roles(msgspec.Struct, frozen=True, omit_defaults=True, forbid_unknown_fiel
     censored: str | None = None
     observed: str | None = None
     edge_type: str | None = None
+    start_date: str | None = None
+    end_date: str | None = None
     attributes: tuple[tuple[str, str], ...] = ()
 
     @classmethod
@@ -54,7 +58,7 @@ class Roles(msgspec.Struct, frozen=True, omit_defaults=True, forbid_unknown_fiel
 type GivenColumns = str | Sequence[str] | Mapping[str, str] | Roles
 
 ROLE_NAMES: tuple[str, ...] = Roles.__struct_fields__[:-1]
-TIME_ROLES = frozenset({"time", "clock", "start", "end", "timeset"})
+TIME_ROLES = frozenset({"time", "clock", "start", "end", "timeset", "start_date", "end_date"})
 EVENT_ROLES = frozenset({"event", "increment", "replace"})
 
 # Usual names, the surest first.
@@ -138,6 +142,7 @@ SURE_NODES = ("node", "vertex", "nodeid", "vertexid")
 _NODES = (*SURE_NODES, "id", "name", "label")
 
 
+@lru_cache(maxsize=4096)
 def words(name: str) -> tuple[str, ...]:
     """The words of a column's name, in lower case: FromNodeId, from_node_id, "From node ID"."""
     spaced = re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name).lower()
@@ -162,9 +167,8 @@ def end_words() -> tuple[tuple[str, str], ...]:
 
 def called(names: Iterable[str], usual: Sequence[str]) -> list[str]:
     """The columns that have one of the usual names, the surest first."""
-    keys = {name: "".join(words(name)) for name in names}
-    found = [name for name, key in keys.items() if key in usual]
-    return sorted(found, key=lambda name: usual.index(keys[name]))
+    keys = {name: key for name in names if (key := "".join(words(name))) in usual}
+    return sorted(keys, key=lambda name: usual.index(keys[name]))
 
 
 def roles_by_name(names: Sequence[str]) -> dict[str, str]:
@@ -185,8 +189,13 @@ def roles_by_name(names: Sequence[str]) -> dict[str, str]:
 
 def time_roles(names: Sequence[str]) -> dict[str, str]:
     """The columns that say when: a start and an end, or one time."""
+    flags = dict(zip(["censored"], called(names, _CENSORING), strict=False))
+    dated = [name for name in names if "date" in words(name)]
+    clocks = [name for name in names if "time" in words(name) and name not in dated]
+    if (dates := _paired(dated, _BOUNDS)) and (bounds := _paired(clocks, _BOUNDS)):
+        roles = ("start_date", "end_date", "start", "end")
+        return dict(zip(roles, (*dates, *bounds), strict=True)) | flags
     if bounds := _paired(names, _BOUNDS):
-        flags = dict(zip(["censored"], called(names, _CENSORING), strict=False))
         return dict(zip(("start", "end"), bounds, strict=True)) | flags
     if exact := called(names, _TIMES):
         return {"time": exact[0]}

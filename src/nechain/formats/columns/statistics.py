@@ -80,13 +80,15 @@ def sample_of(cells: pl.Series) -> ColumnSample:
     """The statistics of some cells."""
     text = clock_text(cells)
     filled = text.drop_nulls()
-    is_dates = filled.str.contains(DATE_LIKE).sum() > _MOSTLY * len(filled)
-    is_clocks = filled.str.contains(CLOCK_ONLY).sum() > _MOSTLY * len(filled)
-    is_timed = filled.str.contains(TIME_LIKE).sum() >= _MOSTLY * len(filled)
+    is_dates, is_clocks, is_timed = False, False, True
+    if filled.cast(pl.Int64, strict=False).has_nulls():
+        is_dates = filled.str.contains(DATE_LIKE).sum() > _MOSTLY * len(filled)
+        is_clocks = filled.str.contains(CLOCK_ONLY).sum() > _MOSTLY * len(filled)
+        is_timed = filled.str.contains(TIME_LIKE).sum() >= _MOSTLY * len(filled)
     numbers = as_numbers(text) if is_timed and not is_dates else None
     if numbers is not None and numbers.null_count() == len(numbers):
         numbers = None
-    pool = frozenset(filled.unique())
+    pool = frozenset(filled.unique().to_list())
     is_key = len(pool) >= max(_ROWS_TO_TRUST_KEY, _NEARLY_ALL * len(cells))
     return ColumnSample(cells.name, text, pool, numbers, is_dates, is_clocks, is_key)
 

@@ -12,7 +12,7 @@ from nechain.formats.options import ReadOptions, first_given
 from nechain.formats.source import Built, Rows, naming
 from nechain.history.building.spells import from_spells
 from nechain.history.content import KINDS
-from nechain.history.edge_data import WEIGHT
+from nechain.history.edge_data import SCHEMA, WEIGHT
 from nechain.history.history import History
 from nechain.support.errors import InputError
 from nechain.support.wording import listed, quoted
@@ -84,7 +84,7 @@ class _Reader:
         described, self.unused = graph.edge_frame(self.labels)
         edges = spells.filter(~pl.col("is_weight"))
         edges = edges.hstack(described[edges["edge"]])
-        if self._document.weights:
+        if self._document.weights and (least is not None or not self._options.topology_only):
             edges = with_changing_weights(edges, spells.filter("is_weight"))
         if least is not None:
             if self._document.weights:
@@ -92,6 +92,8 @@ class _Reader:
             else:
                 heavy = graph.heavy_edges(least, self._name).gather(edges["edge"])
             edges, self.notes = edges.filter(heavy), light_edges_note(int((~heavy).sum()), least)
+        if self._options.topology_only:
+            edges = edges.drop(*SCHEMA, strict=False)
         returns = edges.filter(pl.col("edge").is_in(self._two_way))
         return pl.concat([edges, returns.with_columns(source="target", target="source")])
 

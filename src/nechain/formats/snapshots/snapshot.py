@@ -208,6 +208,8 @@ def of_graph(graph: Graph, name: str, key: str | None, options: ReadOptions) -> 
     labels = graph.labels(key, name)
     directed, two_way = graph.direction(options, name)
     edges, unused = graph.edge_frame(labels)
+    if options.topology_only:
+        edges = edges.select(*_EDGE_SCHEMA)
     heavy = pl.repeat(True, len(edges), eager=True)
     if options.min_weight is not None:
         heavy = graph.heavy_edges(options.min_weight, name)
@@ -222,7 +224,7 @@ def of_graph(graph: Graph, name: str, key: str | None, options: ReadOptions) -> 
         frozenset(map(str, unused | (graph.other_data - {key}))),
         key,
         merged=len(nodes) - nodes.n_unique(),
-        node_values=graph.node_values(labels, key),
+        node_values=() if options.topology_only else graph.node_values(labels, key),
         light_edges=int((~heavy).sum()),
     )
 

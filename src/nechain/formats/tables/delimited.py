@@ -6,15 +6,14 @@ import re
 from collections.abc import Sequence
 from typing import NamedTuple
 
-import numpy as np
 import polars as pl
 
+from nechain.formats.columns.cells import digit_count
 from nechain.formats.source import Rows
 from nechain.formats.tables.dialect import SPACES, Dialect, has_cells_of_row, is_comment
 from nechain.formats.tables.known_layouts import OPEN_ENDED_NAME
 from nechain.formats.tables.originals import Original
 from nechain.formats.tables.quotes import without_stray_quotes
-from nechain.support.arrays import Ints
 from nechain.support.wording import first_line, quoted
 
 _QUOTED = r'"(?:[^"]|"")*"'
@@ -51,16 +50,25 @@ def column_names(header: Sequence[str] | None, width: int) -> list[str]:
 
 
 def parse_cells(
-    text: bytes, dialect: Dialect, rows: Rows, *, ragged: bool = False, typed: bool = False
+    text: bytes,
+    dialect: Dialect,
+    rows: Rows,
+    *,
+    ragged: bool = False,
+    typed: bool = False,
+    marked: str | None = None,
 ) -> Cells:
     """Parse the lines below the header.
 
     With `ragged`, cells past the last column are dropped. With `typed`, they may be integers.
+    `marked` says whether comments that have the cells of a row are "rows" or "comments".
     """
     if typed and (numbers := _whole_number_cells(text, dialect, rows)):
         return numbers
     text = without_stray_quotes(text, dialect.separator, dialect.width)
-    text, comments = _without_comments(text, dialect, None if ragged else rows)
+    text, comments = _without_comments(
+        text, dialect, rows, marked or ("comments" if ragged else None)
+    )
     if dialect.names and dialect.names[-1].strip() == OPEN_ENDED_NAME:
         text = _with_last_cells_joined(text, dialect)
     trimmed = _trimmed(text, dialect.separator)
@@ -88,16 +96,11 @@ def _whole_number_cells(text: bytes, dialect: Dialect, rows: Rows) -> Cells | No
     if frame.is_empty() or any(column.has_nulls() for column in frame):
         return None
     # Any other way to write these numbers is longer.
-    shortest = sum(_digit_count(column.to_numpy()) for column in frame) + frame.width * len(frame)
+    shortest = sum(digit_count(column.to_numpy()) for column in frame) + frame.width * len(frame)
     returns = text.count(b"\r\n") if b"\r" in text else 0
     if len(text) - returns + (not text.endswith(b"\n")) != shortest:
         return None
     return Cells(frame, rows, next_row=rows.first + len(frame))
-
-
-def _digit_count(numbers: Ints) -> int:
-    powers = (10**exponent for exponent in range(1, len(str(numbers.max()))))
-    return len(numbers) + sum(int(np.count_nonzero(numbers >= power)) for power in powers)
 
 
 def without_blank_rows(cells: Cells) -> Cells:
@@ -127,11 +130,13 @@ def _with_last_cells_joined(text: bytes, dialect: Dialect) -> bytes:
     return str(pl.Series([text.decode()]).str.replace_all(pattern, '$1"$2"$3').item()).encode()
 
 
-def _without_comments(text: bytes, dialect: Dialect, rows: Rows | None) -> tuple[bytes, Comments]:
+def _without_comments(
+    text: bytes, dialect: Dialect, rows: Rows, marked: str | None
+) -> tuple[bytes, Comments]:
     """Blank the comments, so that the rows keep their numbers.
 
     A comment with the cells of a row is a row below a header. Without a header it could be either,
-    and is refused, unless mere spaces divide the cells. Without `rows` it stays a comment.
+    and is refused, unless mere spaces divide the cells. `marked` settles it in every case.
     """
     marks = [mark for mark in (b"#", b"%") if mark in text]
     if not any(text.startswith(mark) or b"\n" + mark in text for mark in marks):
@@ -146,11 +151,11 @@ def _without_comments(text: bytes, dialect: Dialect, rows: Rows | None) -> tuple
         line = (found[1] or b"").decode()
         if not is_comment(line, dialect.separator, dialect.width):
             return found[0]
-        if rows is not None and has_cells_of_row(line, dialect):
-            if dialect.names is not None:
+        if marked != "comments" and has_cells_of_row(line, dialect):
+            if dialect.names is not None or marked == "rows":
                 return found[0]
             if dialect.separator != SPACES:
-                cause = "may be a comment or a row; delete it, or put quotes round its first cell"
+                cause = "may be a comment or a row; give --hash-lines comments or --hash-lines rows"
                 raise rows.error(row, f"{quoted(line)} {cause}")
         comments.append((row, line.rstrip("\r")))
         return b""
@@ -204,7 +209,10 @@ def _parse_quickly(text: bytes, dialect: Dialect, *, ragged: bool) -> pl.DataFra
         truncate_ragged_lines=ragged,
         raise_if_empty=False,
     )
-    return frame.select(pl.all().replace("", None)) if b'"' in text else frame
+    with_empty = [cells for cells in frame if (cells == "").any()] if b'"' in text else []
+    return (
+        frame.with_columns(cells.replace("", None) for cells in with_empty) if with_empty else frame
+    )
 
 
 def _parse_carefully(text: bytes, dialect: Dialect, rows: Rows, *, ragged: bool) -> pl.DataFrame:

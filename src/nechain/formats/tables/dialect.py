@@ -95,6 +95,21 @@ def find_dialect(
     return TableStart(dialect, offset, len(above) + 1 + (names is not None))
 
 
+def with_marked_rows(start: TableStart, text: bytes) -> TableStart:
+    """The start of a table without a header, moved up to a comment that has the cells of a row."""
+    dialect = start.dialect
+    rows = [
+        i
+        for i, line in enumerate(dialect.preamble)
+        if line.strip() and has_cells_of_row(line, dialect)
+    ]
+    if dialect.names is not None or not rows:
+        return start
+    offset = len(text) - len(text.split(b"\n", rows[0])[-1])
+    dialect = msgspec.structs.replace(dialect, preamble=dialect.preamble[: rows[0]])
+    return TableStart(dialect, offset, rows[0] + 1)
+
+
 def _has_row_names(records: list[_Record], lines: list[str]) -> bool:
     """R's write.table begins each row with its number in quotes, and gives that column no name."""
     header, *rows = records
@@ -148,8 +163,8 @@ def header_row(rows: Sequence[Sequence[str]]) -> int | None:
 def _is_numbered_pair(row: Sequence[str], below: Sequence[Sequence[str]]) -> bool:
     """Whether a row is such as "author1,author2", above labels that are nothing like those."""
     found = re.fullmatch(r"(\D{2,})1\n\1[2]", "\n".join(map(str.strip, row)))
-    labels = [cell.strip() for other in below for cell in other]
-    return bool(found and labels) and not any(re.fullmatch(r"\D+\d+", cell) for cell in labels)
+    labels = [cell.strip() for other in below for cell in other] if found else []
+    return bool(labels) and not any(re.fullmatch(r"\D+\d+", cell) for cell in labels)
 
 
 def _is_an_edge(row: Sequence[str], below: Sequence[Sequence[str]]) -> bool:

@@ -16,7 +16,7 @@ from nechain.history.history import History
 type _Hashes = NDArray[np.uint64]
 
 _ROWS_EXAMINED = 10_000
-_ROWS_AT_A_GLANCE = 2_000
+_ROWS_AT_A_GLANCE = 1_000
 _LEAST_SAMPLES = 10
 _LEAST_SHARE_ON_BOTH_SIDES = 0.25
 _MOST_SHARE = 0.75
@@ -47,7 +47,7 @@ def are_undirected(batches: Iterable[pl.DataFrame]) -> bool:
     later = iter(batches)
     opening: list[pl.DataFrame] = []
     for batch in later:
-        if not opening and not SeenPairs().are_one_way_with(batch.head(_ROWS_AT_A_GLANCE)):
+        if not opening and _has_reply(batch.head(_ROWS_AT_A_GLANCE)):
             return False
         opening.append(batch.select("time", "source", "target"))
         if sum(map(len, opening)) >= _ROWS_EXAMINED:
@@ -58,6 +58,11 @@ def are_undirected(batches: Iterable[pl.DataFrame]) -> bool:
         and seen.are_one_way_with(contacts)
         and all(map(seen.are_one_way_with, later))
     )
+
+
+def _has_reply(contacts: pl.DataFrame) -> bool:
+    pairs = set(zip(contacts["source"].to_list(), contacts["target"].to_list(), strict=True))
+    return any(source != target and (target, source) in pairs for source, target in pairs)
 
 
 def _are_sampled_proximity(contacts: pl.DataFrame) -> bool:

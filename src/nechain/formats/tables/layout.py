@@ -223,8 +223,8 @@ def _refuse_unguessable(free: pl.DataFrame, roles: dict[str, str], *, is_single:
 
 def _refuse_single_node(frame: pl.DataFrame, roles: dict[str, str]) -> None:
     """A network of one node means that the wrong columns were taken. One named loop may pass."""
-    ends = frame.select(roles["source"], roles["target"])
-    if not all(map(can_be_text, ends)):
+    ends = frame[[roles["source"], roles["target"]]]
+    if not all(map(can_be_text, ends)) or len(set(ends.row(0))) > 1:
         return
     if len(frame) == 1 and "source" in column_roles.roles_by_name(_named(ends.columns)):
         return
@@ -330,6 +330,9 @@ def _for_kind(roles: dict[str, str], kind: Kind) -> dict[str, str]:
         }
     if roles.pop("end", None) and kind == "events" and "event" not in roles:
         raise InputError("has a start and an end but no events, so it holds spells")
+    if (date := roles.pop("start_date", None)) and "start" in roles:
+        roles |= {"time": date, "clock": roles.pop("start")}
+    roles.pop("end_date", None)
     if "start" in roles:
         roles.setdefault("time", roles.pop("start"))
     return roles

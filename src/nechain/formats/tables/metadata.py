@@ -32,6 +32,9 @@ def marked_facts(frame: pl.DataFrame) -> tuple[dict[str, Any], tuple[str, ...]]:
         key = name.strip().lower()
         if key not in (*_MARKERS, LIFETIME_COLUMN) or frame[name].dtype.is_nested():
             continue
+        first = frame[name].first(ignore_nulls=True)
+        if key in _MARKERS and str(first).lower() not in _MARKERS[key][1]:
+            continue
         values = frame[name].drop_nulls().unique().cast(pl.String).str.to_lowercase().unique()
         if key == LIFETIME_COLUMN and len(values) == 1:
             facts["lifetime"] = values.item()

@@ -6,7 +6,7 @@ from nechain.formats.files import File, checked_text
 from nechain.formats.options import ReadOptions
 from nechain.formats.source import Rows, naming
 from nechain.formats.tables.delimited import Cells, parse_cells
-from nechain.formats.tables.dialect import Dialect, HeaderFinder, find_dialect
+from nechain.formats.tables.dialect import Dialect, HeaderFinder, find_dialect, with_marked_rows
 from nechain.formats.tables.layout import Layout, settle_layout
 from nechain.formats.tables.nested import refuse_objects, with_nested_fields
 from nechain.formats.tables.table import Table
@@ -30,11 +30,12 @@ def cells_of(
     if read_cells := form.read_cells:
         return read_cells(file, options), None
     text = checked_text(file.name, file.data)
-    dialect, offset, row = find_dialect(
-        file.name, text, least_width=least_width, find_header=find_header
-    )
-    body = text[offset:]
-    return parse_cells(body, dialect, Rows(file.name, row), ragged=ragged, typed=typed), dialect
+    start = find_dialect(file.name, text, least_width=least_width, find_header=find_header)
+    dialect, offset, row = with_marked_rows(start, text) if options.hash_lines == "rows" else start
+    rows, marked = Rows(file.name, row), options.hash_lines
+    return parse_cells(
+        text[offset:], dialect, rows, ragged=ragged, typed=typed, marked=marked
+    ), dialect
 
 
 def table_of(

@@ -6,11 +6,13 @@ cell that runs on to the next quote, and swallow the rows between.
 
 import re
 
-import polars as pl
+import numpy as np
+from numpy.typing import NDArray
 
 from nechain.formats.columns.time_cells import TIME_LIKE
 
 _TIME_LIKE = re.compile(TIME_LIKE.encode())
+_BYTES_IN_CACHE = 1 << 16
 _UNQUOTED_SEPARATORS = b"\t|"
 
 
@@ -39,9 +41,32 @@ def without_stray_quotes(text: bytes, separator: str, width: int) -> bytes:
 
 
 def _is_tidy(text: bytes, separator: str) -> bool:
-    """Whether every quoted cell closes on its own line. Polars' engine tells that much faster."""
-    cell = rf'(?:"(?:[^"\n]|"")*"[ \r]*|[^"\n{separator}][^\n{separator}]*)?'
-    return pl.Series([text.decode()]).str.contains(rf"\A(?:{cell}[\n{separator}])*{cell}\z").all()
+    """Whether it is sure that quotes stand only round cells, and close on their own lines.
+
+    Each byte is one bit of a mask. The bytes inside quotes are the prefix XOR of the quotes' mask.
+    """
+    quotes, line_ends = _mask(text, '"'), _mask(text, "\n")
+    line_ends[-1] |= ~np.uint64(0) << len(text) % 64
+    inside = quotes.copy()
+    for shift in (1, 2, 4, 8, 16, 32):
+        inside ^= inside << shift
+    inside[1:] ^= -np.bitwise_xor.accumulate(inside[:-1] >> 63)
+    edges = quotes | line_ends | _mask(text, separator)
+    edges |= _mask(text, "\r") if b"\r" in text else 0
+    follows_edge = edges << 1 | np.roll(edges, 1) >> 63
+    precedes_edge = edges >> 1 | np.roll(edges, -1) << 63
+    misplaced = quotes & (inside & ~follows_edge | ~inside & ~precedes_edge)
+    return not (misplaced | inside & line_ends).any()
+
+
+def _mask(text: bytes, character: str) -> NDArray[np.uint64]:
+    """A bit for each byte, set where it is the character, and at least one spare bit at the end."""
+    letters, bits = np.frombuffer(text, np.uint8), np.zeros(8 * (len(text) // 64 + 1), np.uint8)
+    for start in range(0, len(letters), _BYTES_IN_CACHE):
+        found = letters[start : start + _BYTES_IN_CACHE] == ord(character)
+        packed = np.packbits(found, bitorder="little")
+        bits[start // 8 :][: len(packed)] = packed
+    return bits.view("<u8")
 
 
 def _end_of(pattern: re.Pattern[bytes], text: bytes, start: int) -> int:

@@ -11,7 +11,7 @@ import numpy as np
 import polars as pl
 
 from nechain.formats.columns import attributes, cells, clocks, edge_values, time_cells, timesets
-from nechain.formats.columns.roles import as_option, attribute_of, is_unnamed
+from nechain.formats.columns.roles import ENDS, as_option, attribute_of, is_unnamed
 from nechain.formats.source import Rows, described, naming
 from nechain.formats.tables.delimited import Comments
 from nechain.formats.tables.dialect import SEPARATOR_NAMES, Dialect
@@ -117,10 +117,22 @@ class Table:
 
     def history(self) -> History:
         """The history that the table describes. Its first note says how the table was read."""
-        return self.history_of(self.events())
+        ends = self._numbered_ends
+        if ends is None or self.layout.kind != "contacts" or not self.layout.is_row_for_row:
+            return self.history_of(self.events())
+        # Integers are coded several times as fast as their text.
+        history = self.history_of(self.events().with_columns(**ends))
+        assert isinstance(history.content, Stored)
+        labels = history.labels.cast(pl.String)
+        return replace(history, content=replace(history.content, labels=labels))
 
     def history_of(self, events: pl.DataFrame, dropped: Counter[str] | None = None) -> History:
         """The history of some events, which may be those of several tables with this layout."""
+        if self.layout.roles.attributes:
+            # Labels are then hashed once, for both the attributes and the history.
+            events = events.cast(
+                {end: pl.Categorical for end in ENDS if events[end].dtype == pl.String}
+            )
         table, found = self._with_fixed_attributes(events)
         history, layout = self._built(events, found), self.layout
         notes = self._notes(history, self.dropped() if dropped is None else dropped)
@@ -148,7 +160,9 @@ class Table:
             columns = f"columns {', '.join(pairs)}"
         parts = [f"{SEPARATOR_NAMES[self.dialect.separator]}-separated"] if self.dialect else []
         time_format = self.layout.time_format or ""
-        times = [f"times as {time_format}"] * ("%" in time_format)
+        is_counted = time_format.startswith(clocks.DAY_COUNT)
+        times = [f"times as {time_format}"] * ("%" in time_format and not is_counted)
+        times += ["times as seconds since the start of day 0"] * is_counted
         times += ["times as seconds since midnight"] * (time_format == clocks.CLOCK)
         return ", ".join([*parts, columns, *times])
 
@@ -161,10 +175,15 @@ class Table:
         if self.layout.time_format is not None:
             return self
         roles = self.layout.roles
-        if roles.time and roles.clock and (clock := clocks.digit_pattern(self.frame[roles.clock])):
-            day = time_cells.settle_format(clocks.date_text(self.frame[roles.time]), self.rows)
-            day = {time_cells.ISO: "%Y-%m-%d", time_cells.NUMBERS: "%Y%m%d"}.get(day or "", day)
-            return self.with_layout(time_format=f"{day} {clock}")
+        if parts := list(filter(None, map(self._date_and_clock, self._time_roles()))):
+            dates = clocks.date_text(parts[0][0])
+            clock = clocks.digit_pattern(pl.concat(clocks.clock_text(part[1]) for part in parts))
+            if roles.clock and dates.str.contains(r"^-?[0-9]{1,5}$").all():
+                return self.with_layout(time_format=f"{clocks.DAY_COUNT} {clock or ''}".strip())
+            if clock:
+                day = time_cells.settle_format(dates, self.rows)
+                day = {time_cells.ISO: "%Y-%m-%d", time_cells.NUMBERS: "%Y%m%d"}.get(day or "", day)
+                return self.with_layout(time_format=f"{day} {clock}")
         columns = [self._time_cells(role) for role in self._time_roles()]
         texts = [column for column in columns if column.dtype == pl.String]
         rows = self.rows
@@ -193,7 +212,7 @@ class Table:
     def _relaid(self, layout: Layout) -> Table:
         """This table under a layout that gives its rows the same meanings."""
         table = replace(self, layout=layout)
-        vars(table)["meanings"] = self.meanings
+        vars(table).update(meanings=self.meanings, _numbered_ends=self._numbered_ends)
         if layout.data_columns == self.layout.data_columns:
             vars(table)["_data"] = self._data
         return table
@@ -301,8 +320,20 @@ class Table:
             column = "" if name == role else f" ({listed([name])})"
             self.rows.refuse(values.is_null() & needed, f"the {role}{column} is empty")
 
+    @cached_property
+    def _numbered_ends(self) -> dict[str, pl.Series] | None:
+        """The sources and the targets as integers, if their text is just that."""
+        if not self.layout.integer_ids or self.layout.bipartite:
+            return None
+        roles = self.layout.roles.columns()
+        ends = {end: cells.plain_integers(self.frame[roles[end]]) for end in ENDS}
+        found = {end: numbers for end, numbers in ends.items() if numbers is not None}
+        return found if len(found) == len(ENDS) else None
+
     def _labels(self, role: str) -> pl.Series:
         column = self._without_unset(self.frame[getattr(self.layout.roles, role)])
+        if self._numbered_ends is not None:
+            return column
         labels = cells.as_labels(column, self.name)
         if self.layout.integer_ids and labels.dtype == pl.String:
             labels = cells.as_integer_ids(labels)
@@ -321,11 +352,34 @@ class Table:
 
     def _time_cells(self, role: str) -> pl.Series:
         column = self.frame.get_column(getattr(self.layout.roles, role))
+        if parts := self._date_and_clock(role):
+            column = clocks.joined(*parts, self.layout.time_format)
         if role != "time":
             return time_cells.without_open_bounds(column, role, far_dates=self.layout.open_ends)
-        if (clock := self.layout.roles.clock) is not None:
-            return clocks.joined(column, self.frame[clock], self.layout.time_format)
         return column
+
+    def _date_and_clock(self, role: str) -> tuple[pl.Series, pl.Series] | None:
+        """The two columns of a time, a start or an end, if it has two."""
+        roles = self.layout.roles
+        if role == "time":
+            return (self.frame[str(roles.time)], self.frame[roles.clock]) if roles.clock else None
+        if roles.start_date is None:
+            return None
+        own_date = roles.start_date if role == "start" else roles.end_date
+        date, clock = (
+            time_cells.without_open_bounds(self.frame[name], role, far_dates=True)
+            for name in (own_date or roles.start_date, getattr(roles, role))
+        )
+        self.rows.refuse(date.is_null() & clock.is_not_null(), f"the {role} has no date")
+        if own_date is not None:
+            self.rows.refuse(clock.is_null() & date.is_not_null(), f"the {role} has no time of day")
+        return date, clock
+
+    def _times_of(self, role: str) -> pl.Series:
+        time_format = self.layout.time_format or ""
+        if time_format.startswith(clocks.DAY_COUNT) and (parts := self._date_and_clock(role)):
+            return clocks.since_day_zero(*parts, time_format, self.rows)
+        return time_cells.as_times(self._time_cells(role), self.layout.time_format, self.rows)
 
     def _times(self) -> dict[str, pl.Series]:
         if self.layout.roles.timeset is not None:
@@ -333,10 +387,7 @@ class Table:
                 self._timesets.filter(pl.col("index").is_first_distinct()).drop("index").to_dict()
             )
         roles = self._time_roles()
-        times = [
-            time_cells.as_times(self._time_cells(role), self.layout.time_format, self.rows)
-            for role in roles
-        ]
+        times = [self._times_of(role) for role in roles]
         if roles == ["time"]:
             self._refuse_empty("time", times[0])
         columns = dict(zip(roles, time_cells.alike(times, self.name), strict=True))
