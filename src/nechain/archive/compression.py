@@ -134,8 +134,7 @@ def _store(
     can_restart: bool = True,
 ) -> Compressed:
     options = settings.reading(options)
-    is_as_read = not reshapes(shaping) and options.node_attributes is options.hash_lines is None
-    if is_as_read and streaming.may_stream(source, options):
+    if streaming.may_stream(source, options) and not reshapes(shaping):
         try:
             with opener() as stream:
                 return _store_batches(source, stream, options, shaping, settings)

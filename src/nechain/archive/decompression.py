@@ -8,6 +8,7 @@ from itertools import chain, islice
 from pathlib import Path
 from typing import Any
 
+import msgspec
 import polars as pl
 
 from nechain.archive.blocks.labels import in_label_order
@@ -61,25 +62,32 @@ def decompress_file(
     A table from delimited text or Parquet is written a block at a time, so it need not fit in
     memory. "-" is standard output.
     """
+    restore(archive, output, overwrite=overwrite, executor=executor)
+
+
+def restore(
+    archive: Archive, output: str | os.PathLike[str], *, overwrite: bool, executor: Executor | None
+) -> list[str]:
+    """`decompress_file`, which also gives the names of the data that the output does not have."""
     refuse_same_file(archive, output)
     with opened(archive) as (header, blocks):
-        if files.format_suffix(output) in registry.HISTORY_SUFFIXES:
-            writing.write(_history(header, blocks, executor), output, overwrite=overwrite)
-        elif header.table is not None:
-            tables = _tables(header, blocks, executor)
-            if header.table.origin.types_each_cell:
-                # Only the whole of a column shows its type.
-                tables = iter([joined_tables(list(tables))])
-            writing.write_tables(tables, output, overwrite=overwrite)
-        elif header.node_attributes or header.has_edge_data:
-            writing.write(_history(header, blocks, executor), output, overwrite=overwrite)
-        else:
+        has_data = header.table is None and (header.node_attributes or header.has_edge_data)
+        if has_data or files.format_suffix(output) in registry.HISTORY_SUFFIXES:
+            history = _history(header, blocks, executor)
+            writing.write(history, output, overwrite=overwrite)
+            return writing.unwritten(history, output)
+        if header.table is None:
             decoded = decode_blocks(header, blocks, executor)
-            writing.write_pieces(
-                (_in_order(own_steps(block.section)) for block in decoded),
-                output,
-                overwrite=overwrite,
-            )
+            pieces = (_in_order(own_steps(block.section)) for block in decoded)
+            writing.write_pieces(pieces, output, overwrite=overwrite)
+            return []
+        tables = _tables(header, blocks, executor)
+        if header.table.origin.types_each_cell:
+            # Only the whole of a column shows its type.
+            tables = iter([joined_tables(list(tables))])
+        writing.write_tables(tables, output, overwrite=overwrite)
+    beside = header.node_attributes
+    return [] if beside is None else [attribute.name for attribute in beside.attributes]
 
 
 def refuse_same_file(source: Any, output: str | os.PathLike[str]) -> None:
@@ -100,6 +108,8 @@ def read_archive(archive: Archive, options: ReadOptions, shaping: Shaping) -> Hi
         if shaping.is_moment and header.kind != "contacts":
             start = None  # The moment may lie in a gap between two blocks.
         needed = within(blocks, start, shaping.end)
+        if options.topology_only:
+            header = msgspec.structs.replace(header, table=None)  # Then no row is decoded.
         history = Built(_name(archive), _history(header, needed), "archive").history()
     first = start if shaping.is_moment else shaping.start
     if (first, shaping.end) != (None, None) and not len(history.between(first, shaping.end).times):

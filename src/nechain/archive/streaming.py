@@ -35,7 +35,8 @@ _USUAL_COMPRESSION = 8
 
 def may_stream(source: Any, options: ReadOptions) -> bool:
     """Whether a source is standard input or a large file, and holds one table of text."""
-    if not isinstance(source, str | os.PathLike) or options.node_table is not None:
+    needs_whole = options.needs_whole_table or options.node_attributes is not None
+    if not isinstance(source, str | os.PathLike) or needs_whole:
         return False
     if source != files.STANDARD_STREAM:
         factor = _USUAL_COMPRESSION if Path(source).suffix.lower() in unpacking.CODECS else 1

@@ -9,9 +9,11 @@ from nechain.cli.common.output import (
     JsonFlag,
     check_json_is_alone,
     print_json,
+    print_notes,
 )
 from nechain.cli.common.workers import ALL_CORES, Workers
-lazy from nechain.archive.decompression import decompress_file
+from nechain.support.wording import listed
+lazy from nechain.archive.decompression import restore
 
 
 def decompress(
@@ -38,6 +40,8 @@ def decompress(
     """
     check_json_is_alone(output, json)
     with parallel.executor() as executor:
-        decompress_file(archive, output, overwrite=force, executor=executor)
+        left_out = restore(archive, output, overwrite=force, executor=executor)
+    if left_out:
+        print_notes([f"the archive also holds {listed(left_out)}, which nechain convert can write"])
     if json:
         print_json({"output": output})

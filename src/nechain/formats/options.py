@@ -56,6 +56,11 @@ class ReadOptions:
         """Whether a table's node attributes, weights and types are read."""
         return self.topology_only is False
 
+    @property
+    def needs_whole_table(self) -> bool:
+        """Whether an option is given that a table read in batches cannot follow."""
+        return self.node_table is not None or self.hash_lines is not None
+
     def direction(self, name: str, stated: Collection[bool]) -> bool | None:
         """The caller's direction, or else the one that all the parts of a source state."""
         if self.directed is None and len(stated) > 1:

@@ -98,8 +98,7 @@ def split_options(**options: Any) -> tuple[ReadOptions, Shaping]:
 def read_history(source: Any, options: ReadOptions) -> History:
     """The history of a source and of its node attributes, in little memory where that can be."""
     options = options.for_whole_source()
-    may_be_large = isinstance(source, str | os.PathLike) and options.hash_lines is None
-    history = read_if_large(source, options) if may_be_large else None
+    history = read_if_large(source, options) if isinstance(source, str | os.PathLike) else None
     return as_asked(parse(source, options).history() if history is None else history, options)
 
 

@@ -39,8 +39,11 @@ def as_weights(cells: pl.Series) -> pl.Series:
 
 
 def holds_weights(cells: pl.Series) -> bool:
-    """Whether most of the first values of a column are numbers."""
-    weights = as_weights(cells.head(_SAMPLE_ROWS))
+    """Whether most of the first values of a column are numbers, and none is such as 1,234."""
+    cells = cells.head(_SAMPLE_ROWS)
+    if cells.dtype == pl.String and has_doubtful_commas(cells).any():
+        return False
+    weights = as_weights(cells)
     return 2 * weights.is_nan().sum() < max(weights.count(), 1)
 
 

@@ -107,8 +107,8 @@ def guess_roles(
     for role in best.keys() & set(ENDS):
         if called([best[role]], _QUANTITIES):
             raise InputError(
-                f"no column seems to hold the {role}, which {quoted(best[role])} is not named "
-                "like; --columns says which is which"
+                f"no column seems to hold the {role}, since {quoted(best[role])} is the name of a "
+                "quantity; --columns says which is which"
             )
     rivals = (
         other.roles

@@ -11,7 +11,14 @@ import polars as pl
 
 from nechain.formats.columns import clocks
 from nechain.formats.columns.cells import TRUTHS, as_numbers, can_be_text, sample_rows
-from nechain.formats.columns.roles import TIME_ROLES, as_option, called, is_unnamed, words
+from nechain.formats.columns.roles import (
+    TIME_ROLES,
+    as_option,
+    called,
+    is_unnamed,
+    rival_times,
+    words,
+)
 from nechain.formats.columns.time_cells import DATE_LIKE, UNIX_TIMES_FROM
 from nechain.support.errors import InputError
 from nechain.support.wording import quoted
@@ -76,7 +83,12 @@ def with_whole_time(frame: pl.DataFrame, roles: dict[str, str]) -> dict[str, str
 
 
 def compact_time_roles(frame: pl.DataFrame) -> dict[str, str]:
-    """The roles of unnamed columns such as 20240101 and 230000, which pass for any numbers."""
+    """The roles of unnamed columns such as 20240101 and 230000, which pass for any numbers.
+
+    A count of days is the time if an hour is all that stands beside it.
+    """
+    if [words(name) for name in rival_times(frame.columns)] == [("day",), ("hour",)]:
+        return {"time": rival_times(frame.columns)[0]}
     for date, clock in pairwise(cells for cells in frame if is_unnamed(cells.name)):
         is_compact = can_be_text(date) and _sample(date).str.contains(_COMPACT_DATE).all()
         if is_compact and can_be_text(clock) and _may_be_digit_clock(clock):
@@ -200,6 +212,9 @@ def _with_day_number(
         is_digits = forms[clock] == "number" and _is_digit_clock(frame[clock])
         if time in (days[0], clock) and (forms[clock] == "clock" or is_digits):
             return days[0], clock
+        is_unsure = time == clock and forms[clock] == "number" and _may_be_digit_clock(frame[clock])
+        if is_unsure and not _runs_through(frame[clock], frame[days[0]]):
+            raise _possible_clock(days[0], clock, clock)
     return None
 
 

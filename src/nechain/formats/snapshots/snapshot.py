@@ -88,7 +88,7 @@ def _gexf_slice(file: File, options: ReadOptions) -> Snapshot:
 
 def _edge_list(file: File, options: ReadOptions) -> Snapshot:
     parsed, dialect = cells_of(file, options, least_width=2, ragged=True, typed=True)
-    frame, rows = parsed.frame, parsed.rows
+    frame, rows = _with_networkx_weights(parsed.frame), parsed.rows
     facts, markers = marked_facts(frame)
     directed = (commented_facts(dialect.preamble if dialect else ()) | facts).get("directed")
     if frame.is_empty():
@@ -132,6 +132,16 @@ def _edge_list(file: File, options: ReadOptions) -> Snapshot:
         is_text=dialect is not None,
         light_edges=listed - len(edges),
     )
+
+
+def _with_networkx_weights(frame: pl.DataFrame) -> pl.DataFrame:
+    """Lines such as a b {'weight': 3}, which NetworkX writes, as a b 3."""
+    if frame.width != 4 or frame.dtypes[2:] != [pl.String, pl.String]:
+        return frame
+    key, value = frame[:, 2:]
+    if not key.is_in(["{'weight':", "{}"]).all() or not value.str.ends_with("}").all():
+        return frame
+    return frame[:, :2].with_columns(value.str.strip_suffix("}").alias(key.name))
 
 
 def _as_matrix(frame: pl.DataFrame, name: str, options: ReadOptions) -> Snapshot | None:

@@ -18,6 +18,7 @@ from nechain.support.wording import first_line, quoted
 
 _QUOTED = r'"(?:[^"]|"")*"'
 _DIGITS_ALONE = re.compile(rb"[\d\r\n]+")
+_UNTIDY_SPACES = ["\t", "  ", "\n ", " \n", " \r"]
 _GLANCE_BYTES = 1000
 
 # Each comment line, and the index of the row that it stands before.
@@ -169,6 +170,8 @@ def _trimmed(text: bytes, separator: str) -> bytes:
     """The text without spaces round its cells. What is inside quotes stays."""
     if b" " not in text and (separator == "\t" or b"\t" not in text):
         return text
+    if separator == SPACES and b'"' not in text:
+        return _with_single_spaces(text)
     gap = " " if separator == "\t" else r"[ \t]"
     # Each match of `cell` is one cell, and the separator or the line end after it.
     if separator == SPACES:
@@ -185,6 +188,17 @@ def _trimmed(text: bytes, separator: str) -> bytes:
         whole = whole.str.replace_all("\t", " ", literal=True)
     whole = whole.str.replace_all(cell, "$1$2$3")
     return str(whole.item()).encode()
+
+
+def _with_single_spaces(text: bytes) -> bytes:
+    """Text that has no quotes, with one space between its cells and none round its lines."""
+    whole = pl.Series([text]).cast(pl.String)
+    has_outer_spaces = text.startswith(b" ") or text.endswith(b" ")
+    if not has_outer_spaces and not whole.str.contains_any(_UNTIDY_SPACES).item():
+        return text
+    whole = whole.str.replace_all("\t", " ", literal=True).str.replace_all("  +", " ")
+    whole = whole.str.replace_many([" \r\n ", " \r\n", " \n ", " \n"], ["\n"], leftmost=True)
+    return str(whole.str.replace_all("\n ", "\n", literal=True).item()).strip(" ").encode()
 
 
 def _parse(text: bytes, dialect: Dialect, rows: Rows, *, ragged: bool) -> pl.DataFrame:

@@ -191,7 +191,8 @@ def _has_time(row: Sequence[str]) -> bool:
 
 
 def _is_named(row: Sequence[str]) -> bool:
-    if not re.search(r"[^\W\d]", "".join(row)):
+    # NetworkX ends the line of an edge with its attributes, such as {'weight': 3}.
+    if not re.search(r"[^\W\d]", "".join(row)) or row[-1].endswith("}"):
         return False
     roles = roles_by_name(row)
     if _has_time(row):

@@ -81,7 +81,7 @@ def read_if_large(path: str | os.PathLike[str], options: ReadOptions) -> History
     That is also so if its first rows do not settle how to read the rest, or if it has a fault,
     which the whole table can explain better.
     """
-    if path == files.STANDARD_STREAM or options.node_table is not None or options.name_pattern:
+    if path == files.STANDARD_STREAM or options.needs_whole_table or options.name_pattern:
         return None
     if not is_delimited(path) or Path(path).stat().st_size < LARGE_BYTES or files.is_packed(path):
         return None

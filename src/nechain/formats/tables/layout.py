@@ -164,10 +164,11 @@ def _roles(
         events = [c.name for c in free if c.name not in roles.values() and holds_events(c)]
         roles |= {"event": events[0]} if events else {}
     if "source" not in roles or not roles.keys() & TIME_ROLES:
-        _refuse_unguessable(free, roles, is_single=frame.width == 1 and dialect is not None)
         if not roles.keys() & TIME_ROLES:
             roles |= omissions.compact_time_roles(free)
-        roles = guess_roles(frame, roles, markers)
+        _refuse_unguessable(free, roles, is_single=frame.width == 1 and dialect is not None)
+        if "source" not in roles or not roles.keys() & TIME_ROLES:
+            roles = guess_roles(frame, roles, markers)
     if not given.keys() & TIME_ROLES and "timeset" not in roles:
         roles = omissions.with_whole_time(frame, roles)
     if "end" in roles:
