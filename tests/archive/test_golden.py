@@ -1,3 +1,4 @@
+import json
 import os
 import subprocess
 import sys
@@ -10,6 +11,7 @@ from nechain.archive.blocks.pieces import Piece
 from nechain.archive.coders.structs import unpack_part
 from nechain.archive.container import Tag
 from tests.archive.golden.make import CASES, FOLDER, LAW_CASES, LONG_CASES, make
+from tests.archive.golden.version_2 import make as version_2
 from tests.archive.samples import records_of
 
 
@@ -32,6 +34,18 @@ def test_long_histories_of_version_1_still_decode(name):
 def test_histories_under_every_law_of_version_1_still_decode(name):
     # Decoding checks the digest of the content.
     assert len(nc.decompress(FOLDER / f"{name}.nec").times) == 4001
+
+
+@pytest.mark.parametrize("name", version_2.CASES)
+def test_version_2_still_decodes(name, tmp_path):
+    table, is_kept, _ = version_2.CASES[name]
+    archive = version_2.FOLDER / f"{name}.nec"
+    expected = json.loads(archive.with_suffix(".json").read_text())
+    assert version_2.meaning(nc.decompress(archive)) == expected
+    assert range_coded(version_2.make(name)) == range_coded(archive.read_bytes())
+    if is_kept:
+        nc.decompress_file(archive, tmp_path / table)
+        assert (tmp_path / table).read_bytes() == (version_2.FOLDER / table).read_bytes()
 
 
 def range_coded(archive):

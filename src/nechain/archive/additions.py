@@ -14,14 +14,14 @@ import polars as pl
 
 from nechain.archive.blocks.sections import has_state
 from nechain.archive.header import Header
-from nechain.archive.segments import Settings
+from nechain.archive.segments import CompressionSettings
 from nechain.archive.sources import history_beside, kept_table, parsed, refuse_loss
 from nechain.archive.tables.rows import continuing, joined_tables
 from nechain.formats import files
 from nechain.formats.columns.roles import Roles
 from nechain.formats.options import ReadOptions
 from nechain.formats.snapshots.series import read_snapshots
-from nechain.formats.source import Rows, Source, naming
+from nechain.formats.source import RowPlaces, Source, naming
 from nechain.formats.tables.delimited import Cells
 from nechain.formats.tables.layout import Layout
 from nechain.formats.tables.parsing import table_of
@@ -80,7 +80,7 @@ def later_history(old: History, addition: Source | History, *, keeps_table: bool
 
 
 def table_to_keep(
-    header: Header, old: Table | None, addition: Source | History, settings: Settings
+    header: Header, old: Table | None, addition: Source | History, settings: CompressionSettings
 ) -> Table | None:
     """The addition under the layout of the archive's table, or None if the archive keeps none."""
     if old is None:
@@ -129,7 +129,7 @@ def checked_layout(header: Header, old: Sequence[Table], addition: Table) -> Lay
         table = joined_tables(tables)
         table = replace(table, layout=addition.layout).with_layout(strict=False)
         cells = Cells(
-            table.frame, Rows(_LONGER_TABLE), comments=table.comments, original=table.original
+            table.frame, RowPlaces(_LONGER_TABLE), comments=table.comments, original=table.original
         )
         guess = table_of(cells, table.dialect, stated.for_whole_source())
         if len(tables) > len(old):

@@ -24,10 +24,10 @@ from nechain.archive.blocks.codecs import Model, reusable_model
 from nechain.archive.blocks.sections import extended, final_state, has_state, join, no_steps
 from nechain.archive.coders.structs import unpack_part
 from nechain.archive.compression import Compressed
-from nechain.archive.decoding import Packed, as_segments, decode_blocks, decode_rows, opened
+from nechain.archive.decoding import PackedBlock, as_segments, decode_blocks, decode_rows, opened
 from nechain.archive.decompression import refuse_same_file
 from nechain.archive.header import Header
-from nechain.archive.segments import BLOCK_EVENTS, Segment, Settings, encode_segments
+from nechain.archive.segments import BLOCK_EVENTS, CompressionSettings, Segment, encode_segments
 from nechain.archive.sources import reshapes
 from nechain.archive.tables.rows import TableRows, joined_tables
 from nechain.formats import files
@@ -69,7 +69,7 @@ def append(archive: str | os.PathLike[str], source: Any, **options: Any) -> Comp
     archive ends with. Appends to one file wait for each other. The result counts the events
     added, and the bytes of the whole archive.
     """
-    settings, options = Settings.split(options)
+    settings, options = CompressionSettings.split(options)
     return append_source(archive, source, *split_options(**options), settings)
 
 
@@ -78,7 +78,7 @@ def append_source(
     source: Any,
     options: ReadOptions,
     shaping: Shaping,
-    settings: Settings,
+    settings: CompressionSettings,
 ) -> Compressed:
     """`append`, with its options already split into groups."""
     if reshapes(shaping) or shaping.lifetime is not None:
@@ -107,7 +107,9 @@ def _locked(path: Path) -> Iterator[None]:
                 lock_file.unlink()
 
 
-def _append(path: Path, source: Any, options: ReadOptions, settings: Settings) -> Compressed:
+def _append(
+    path: Path, source: Any, options: ReadOptions, settings: CompressionSettings
+) -> Compressed:
     identity = _identity(path)
     with opened(path) as (header, records):
         blocks = list(records)
@@ -152,7 +154,7 @@ def _is_indivisible(header: Header) -> bool:
     return header.table is not None and header.kind == "spells"
 
 
-def _decode_tail(header: Header, blocks: list[Packed], settings: Settings) -> _Tail:
+def _decode_tail(header: Header, blocks: list[PackedBlock], settings: CompressionSettings) -> _Tail:
     model = reusable_model(unpack_part(blocks[-1].block, Block).model)
     if header.table is None:
         (last,) = decode_blocks(header, blocks[-1:], settings.executor)
@@ -169,7 +171,7 @@ def _decode_tail(header: Header, blocks: list[Packed], settings: Settings) -> _T
     return _Tail(count, section, model, tables[-1], tuple(tables[:-1]), is_whole=first == 0)
 
 
-def _recent_start(blocks: list[Packed]) -> int:
+def _recent_start(blocks: list[PackedBlock]) -> int:
     """The first block of the last segments that hold a default block's worth of events."""
     events = 0
     for place in reversed(range(len(blocks))):

@@ -17,7 +17,7 @@ from nechain.archive.blocks.sections import own_steps
 from nechain.archive.container import Record, Tag, write_records
 from nechain.archive.decompression import refuse_same_file
 from nechain.archive.header import Header, StoredOptions
-from nechain.archive.segments import BLOCK_EVENTS, Segment, Settings, encode_segments
+from nechain.archive.segments import BLOCK_EVENTS, CompressionSettings, Segment, encode_segments
 from nechain.archive.sources import history_beside, kept, kept_table, parsed, reshapes
 from nechain.archive.tables.rows import TableRows
 from nechain.formats import files
@@ -88,7 +88,7 @@ def compress(
     verify: decode each block again before accepting it.
     block_events: the least events in a block. Blocks are coded in parallel, on `executor`.
     """
-    settings = Settings(model, fast, topology_only, verify, block_events, executor)
+    settings = CompressionSettings(model, fast, topology_only, verify, block_events, executor)
     buffers: list[io.BytesIO] = []
 
     def fresh_buffer() -> AbstractContextManager[BinaryIO]:
@@ -106,7 +106,7 @@ def compress_file(
 
     A large text table in time order is read a block at a time, so it need not fit in memory.
     """
-    settings, options = Settings.split(options)
+    settings, options = CompressionSettings.split(options)
     return store(source, output, *split_options(**options), settings, overwrite=overwrite)
 
 
@@ -115,7 +115,7 @@ def store(
     output: str | os.PathLike[str],
     options: ReadOptions,
     shaping: Shaping,
-    settings: Settings,
+    settings: CompressionSettings,
     *,
     overwrite: bool,
 ) -> Compressed:
@@ -130,7 +130,7 @@ def _store(
     opener: Callable[[], AbstractContextManager[BinaryIO]],
     options: ReadOptions,
     shaping: Shaping,
-    settings: Settings,
+    settings: CompressionSettings,
     can_restart: bool = True,
 ) -> Compressed:
     options = settings.reading(options)
@@ -146,7 +146,11 @@ def _store(
 
 
 def _store_whole(
-    source: Any, stream: BinaryIO, options: ReadOptions, shaping: Shaping, settings: Settings
+    source: Any,
+    stream: BinaryIO,
+    options: ReadOptions,
+    shaping: Shaping,
+    settings: CompressionSettings,
 ) -> Compressed:
     source = parsed(source, options)
     history, table = kept(source, options, shaping)
@@ -162,7 +166,11 @@ def _store_whole(
 
 
 def _store_batches(
-    source: Any, stream: BinaryIO, options: ReadOptions, shaping: Shaping, settings: Settings
+    source: Any,
+    stream: BinaryIO,
+    options: ReadOptions,
+    shaping: Shaping,
+    settings: CompressionSettings,
 ) -> Compressed:
     rows, topology_only = settings.block_events or BLOCK_EVENTS, settings.topology_only
     opening, later = streaming.opening_rows(source, options, rows)

@@ -26,7 +26,7 @@ type Archive = bytes | bytearray | memoryview | str | os.PathLike[str]
 _CLUSTER_RECORDS = 32
 
 
-class Packed(NamedTuple):
+class PackedBlock(NamedTuple):
     """A block's record, with the table's record before it and the frames after it, if any.
 
     is_tied: its history needs rows of the table that go with the block before.
@@ -45,7 +45,7 @@ class Packed(NamedTuple):
         yield from (Record(Tag.FRAME, frame) for frame in self.frames)
 
 
-class Decoded(NamedTuple):
+class DecodedBlock(NamedTuple):
     """A block's section, and the table's record that came before it."""
 
     section: Section
@@ -53,7 +53,7 @@ class Decoded(NamedTuple):
 
 
 @contextmanager
-def opened(archive: Archive) -> Iterator[tuple[Header, Iterator[Packed]]]:
+def opened(archive: Archive) -> Iterator[tuple[Header, Iterator[PackedBlock]]]:
     """The header and the blocks of some bytes, of a file, or for "-" of standard input."""
     if isinstance(archive, bytes | bytearray | memoryview):
         yield _contents(read_records(io.BytesIO(archive)))
@@ -66,8 +66,8 @@ def opened(archive: Archive) -> Iterator[tuple[Header, Iterator[Packed]]]:
 
 
 def decode_blocks(
-    header: Header, blocks: Iterable[Packed], executor: Executor | None
-) -> Iterator[Decoded]:
+    header: Header, blocks: Iterable[PackedBlock], executor: Executor | None
+) -> Iterator[DecodedBlock]:
     """Decode blocks in parallel, and yield them in order."""
     work, previous = partial(_decode, header), None
     with progress.task("Decompressing") as advance:
@@ -81,7 +81,7 @@ def decode_blocks(
 
 
 def decode_rows(
-    header: TableHeader, blocks: Iterable[Decoded], executor: Executor | None = None
+    header: TableHeader, blocks: Iterable[DecodedBlock], executor: Executor | None = None
 ) -> Iterator[Table]:
     """The table's rows, a page at a time."""
     pages = chain.from_iterable(
@@ -95,9 +95,11 @@ def in_flight(executor: Executor | None) -> int:
     return core_count() + 1 if executor is None else _CLUSTER_RECORDS
 
 
-def within(blocks: Iterable[Packed], start: TimeLike | None, end: TimeLike | None) -> list[Packed]:
+def within(
+    blocks: Iterable[PackedBlock], start: TimeLike | None, end: TimeLike | None
+) -> list[PackedBlock]:
     """The blocks that hold the times from `start` to `end`, and the state at `start`."""
-    needed: list[Packed] = []
+    needed: list[PackedBlock] = []
     is_over = False
     for packed in blocks:
         opening = unpack_part(packed.block, Block).grid.opening
@@ -110,12 +112,12 @@ def within(blocks: Iterable[Packed], start: TimeLike | None, end: TimeLike | Non
     return needed
 
 
-def _contents(records: Iterator[Record]) -> tuple[Header, Iterator[Packed]]:
+def _contents(records: Iterator[Record]) -> tuple[Header, Iterator[PackedBlock]]:
     header = Header.from_record(next(records, None))
     return header, _grouped(records, header)
 
 
-def _grouped(records: Iterator[Record], header: Header) -> Iterator[Packed]:
+def _grouped(records: Iterator[Record], header: Header) -> Iterator[PackedBlock]:
     table, last, has_table = None, None, header.table is not None
     for tag, body in records:
         if tag == Tag.TABLE and has_table and table is None:
@@ -128,7 +130,7 @@ def _grouped(records: Iterator[Record], header: Header) -> Iterator[Packed]:
             is_tied = header.has_data_in_table and (
                 table is None or unpack_part(body, Block).restates
             )
-            table, last = None, Packed(table, body, [], is_tied)
+            table, last = None, PackedBlock(table, body, [], is_tied)
         elif tag == Tag.FRAME and last is not None and not has_table:
             last.frames.append(body)
         else:
@@ -138,13 +140,13 @@ def _grouped(records: Iterator[Record], header: Header) -> Iterator[Packed]:
     yield last
 
 
-def _decode(header: Header, packed: Packed) -> Decoded:
-    return Decoded(decode_block(header, packed.block, packed.frames), packed.table)
+def _decode(header: Header, packed: PackedBlock) -> DecodedBlock:
+    return DecodedBlock(decode_block(header, packed.block, packed.frames), packed.table)
 
 
-def as_segments(blocks: Iterable[Decoded]) -> Iterator[Decoded]:
+def as_segments(blocks: Iterable[DecodedBlock]) -> Iterator[DecodedBlock]:
     """Each table record, with all the blocks that it covers as one section."""
-    waiting: list[Decoded] = []
+    waiting: list[DecodedBlock] = []
     for block in blocks:
         if waiting and block.table is not None:
             yield _as_one(waiting)
@@ -153,8 +155,8 @@ def as_segments(blocks: Iterable[Decoded]) -> Iterator[Decoded]:
     yield _as_one(waiting)
 
 
-def _as_one(blocks: list[Decoded]) -> Decoded:
-    return Decoded(join([block.section for block in blocks]), blocks[0].table)
+def _as_one(blocks: list[DecodedBlock]) -> DecodedBlock:
+    return DecodedBlock(join([block.section for block in blocks]), blocks[0].table)
 
 
 def _decode_page(header: TableHeader, item: tuple[Section, Page]) -> Table:

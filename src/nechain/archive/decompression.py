@@ -13,15 +13,21 @@ import polars as pl
 
 from nechain.archive.blocks.labels import in_label_order
 from nechain.archive.blocks.sections import join, own_steps
-from nechain.archive.coders.rows import Rows
+from nechain.archive.coders.rows import CodedRows
 from nechain.archive.container import damaged
-from nechain.archive.decoding import Archive, Packed, decode_blocks, decode_rows, opened, within
+from nechain.archive.decoding import (
+    Archive,
+    PackedBlock,
+    decode_blocks,
+    decode_rows,
+    opened,
+    within,
+)
 from nechain.archive.header import Header
 from nechain.archive.tables.rows import joined_tables
 from nechain.formats import files, registry, writing
 from nechain.formats.options import ReadOptions
-from nechain.formats.source import Built, Source
-from nechain.formats.source import Rows as Places
+from nechain.formats.source import Built, RowPlaces, Source
 from nechain.formats.tables.delimited import Cells
 from nechain.formats.tables.originals import joined, restored_frame
 from nechain.formats.tables.parsing import table_of
@@ -123,7 +129,9 @@ def parse_archive(archive: Archive, options: ReadOptions) -> Source:
         return _source(header, blocks, _name(archive), options)
 
 
-def _source(header: Header, blocks: Iterable[Packed], name: str, options: ReadOptions) -> Source:
+def _source(
+    header: Header, blocks: Iterable[PackedBlock], name: str, options: ReadOptions
+) -> Source:
     if header.table is None:
         if not _agrees(options, header):
             direction = "directed" if header.directed else "undirected"
@@ -133,7 +141,7 @@ def _source(header: Header, blocks: Iterable[Packed], name: str, options: ReadOp
             )
         return Built(name, _history(header, blocks), "archive")
     table = joined_tables(list(_tables(header, blocks)))
-    cells = Cells(table.frame, Places(name), comments=table.comments, original=table.original)
+    cells = Cells(table.frame, RowPlaces(name), comments=table.comments, original=table.original)
     dialect, layout = header.table.dialect, header.table.layout
     if _agrees(options, header):
         table = table_of(cells, dialect, options, layout)
@@ -156,7 +164,9 @@ def _agrees(options: ReadOptions, header: Header) -> bool:
     )
 
 
-def _history(header: Header, blocks: Iterable[Packed], executor: Executor | None = None) -> History:
+def _history(
+    header: Header, blocks: Iterable[PackedBlock], executor: Executor | None = None
+) -> History:
     decoded = list(decode_blocks(header, blocks, executor))
     history = join([block.section for block in decoded]).history
     if header.table is not None and header.has_data_in_table:
@@ -184,7 +194,7 @@ def _history_of_rows(header: Header, pages: Iterator[Table]) -> History:
 
 
 def _tables(
-    header: Header, blocks: Iterable[Packed], executor: Executor | None = None
+    header: Header, blocks: Iterable[PackedBlock], executor: Executor | None = None
 ) -> Iterator[Table]:
     assert header.table is not None
     schema = None
@@ -201,7 +211,7 @@ def _in_order(history: History) -> History:
     if not history.table.only_contacts():
         return history
     history = in_label_order(history)
-    table = Rows.of(history.table).canonical(history.directed).table(len(history.times))
+    table = CodedRows.of(history.table).canonical(history.directed).table(len(history.times))
     return replace(history, content=Stored(table, history.times, history.labels))
 
 

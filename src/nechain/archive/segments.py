@@ -31,7 +31,7 @@ _CHAIN_BLOCK_EVENTS = 4_000_000
 
 
 @dataclass(frozen=True)
-class Settings:
+class CompressionSettings:
     """How to compress."""
 
     model: Model | None = None
@@ -42,7 +42,7 @@ class Settings:
     executor: Executor | None = None
 
     @classmethod
-    def split(cls, options: dict[str, Any]) -> tuple[Settings, dict[str, Any]]:
+    def split(cls, options: dict[str, Any]) -> tuple[CompressionSettings, dict[str, Any]]:
         """The settings among some keywords, and the other keywords."""
         own = {name: options[name] for name in options.keys() & cls.__dataclass_fields__.keys()}
         return cls(**own), {name: value for name, value in options.items() if name not in own}
@@ -78,7 +78,10 @@ class _Job(NamedTuple):
 
 
 def encode_segments(
-    header: Header, segments: Iterable[Segment], settings: Settings, events: int | None = None
+    header: Header,
+    segments: Iterable[Segment],
+    settings: CompressionSettings,
+    events: int | None = None,
 ) -> Iterator[Record]:
     """The records of some segments, made in parallel. `events` is their total, if known."""
     # No loop variable holds on to a segment while the next is read.
@@ -90,7 +93,7 @@ def encode_segments(
             yield record
 
 
-def _jobs(header: Header, settings: Settings, segment: Segment) -> Iterator[_Job]:
+def _jobs(header: Header, settings: CompressionSettings, segment: Segment) -> Iterator[_Job]:
     # The header has the node attributes.
     section = segment.section._replace(history=segment.section.history.without_node_attributes())
     rows = segment.rows
@@ -111,7 +114,7 @@ def _jobs(header: Header, settings: Settings, segment: Segment) -> Iterator[_Job
         yield _Job(Tag.BLOCK, make, part.history.events)
 
 
-def _first_choice(segment: Segment, settings: Settings) -> Model | None:
+def _first_choice(segment: Segment, settings: CompressionSettings) -> Model | None:
     """The model that was asked for, or that made the history, or that coded the block before."""
     if settings.model is not None:
         return settings.model

@@ -19,7 +19,7 @@ from nechain.cli.common.workers import ALL_CORES, Workers
 from nechain.support.errors import InputError
 lazy from nechain.archive.appending import append_source
 lazy from nechain.archive.compression import store
-lazy from nechain.archive.segments import Settings
+lazy from nechain.archive.segments import CompressionSettings
 lazy from nechain.models.chain.files import load
 
 
@@ -65,7 +65,9 @@ def compress(
     chain = None if model is None else load(model)
     reading, shaping = options.reading(), options.shaping()
     with parallel.executor() as executor:
-        settings = Settings(chain, fast, options.topology_only, verify, block_events, executor)
+        settings = CompressionSettings(
+            chain, fast, options.topology_only, verify, block_events, executor
+        )
         if append:
             result = append_source(output, data, reading, shaping, settings)
         else:

@@ -14,7 +14,7 @@ import polars as pl
 from nechain.formats.columns.time_cells import NUMBERS, as_times
 from nechain.formats.files import File, checked_text
 from nechain.formats.options import ReadOptions, first_given
-from nechain.formats.source import Built, Rows, naming
+from nechain.formats.source import Built, RowPlaces, naming
 from nechain.history.content import KINDS
 from nechain.history.events import ADD_EDGE, ADD_NODE, REMOVE_EDGE
 from nechain.history.history import History
@@ -156,7 +156,7 @@ def read_dgs(file: File, options: ReadOptions) -> Built:
     stream = _read_stream(file, options)
     if not stream.rows:
         raise InputError(f"{file.name}: holds no events")
-    places = Rows(file.name, 0, pl.Series(stream.time_lines))
+    places = RowPlaces(file.name, 0, pl.Series(stream.time_lines))
     times = as_times(pl.Series(stream.times or ["0"]), options.time_format or NUMBERS, places)
     schema = {"time": pl.UInt32, "event": pl.String, "source": pl.String, "target": pl.String}
     frame = pl.DataFrame(stream.rows, schema=schema | {"row": pl.UInt32}, orient="row")

@@ -16,7 +16,7 @@ from nechain.formats import registry
 from nechain.formats.columns.roles import roles_by_name
 from nechain.formats.files import File
 from nechain.formats.options import ReadOptions
-from nechain.formats.source import Built, Rows
+from nechain.formats.source import Built, RowPlaces
 from nechain.formats.tables.delimited import Cells
 from nechain.formats.tables.parsing import cells_of, table_of
 from nechain.formats.tables.table import joined_events
@@ -90,7 +90,7 @@ def read_parts(name: str, parts: Sequence[File], options: ReadOptions) -> Built:
     shared = [n for n in first.frame.columns if all(n in c.frame.columns for c, _ in filled)]
     try:
         frame = pl.concat([cells.frame[shared] for cells, _ in filled], how="vertical_relaxed")
-        whole = table_of(Cells(frame, Rows(name)), dialect, options)
+        whole = table_of(Cells(frame, RowPlaces(name)), dialect, options)
     except NechainError, pl.exceptions.PolarsError:
         # Each part alone can name the file and the row of a fault, and knows its nested fields.
         alone = [table_of(*part, options) for part in filled]

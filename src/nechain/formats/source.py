@@ -44,7 +44,7 @@ class Built:
 
 
 @dataclass(frozen=True, eq=False)
-class Rows:
+class RowPlaces:
     """Where the rows of a frame were in their file, for messages."""
 
     name: str
@@ -73,12 +73,12 @@ class Rows:
         )
         return (offsets + self.first).alias("row")
 
-    def at(self, indices: pl.Series) -> Rows:
+    def at(self, indices: pl.Series) -> RowPlaces:
         """The places of some rows, which may repeat."""
         offsets = indices if self.offsets is None else self.offsets.gather(indices)
         return replace(self, offsets=offsets)
 
-    def where(self, kept: pl.Series) -> Rows:
+    def where(self, kept: pl.Series) -> RowPlaces:
         """The places of the rows that a filter keeps."""
         return self.at(kept.arg_true())
 

@@ -21,7 +21,7 @@ import polars as pl
 from nechain.formats import files, limits, registry, unpacking
 from nechain.formats.columns.guessing import AmbiguousColumnsError
 from nechain.formats.options import ReadOptions
-from nechain.formats.source import Rows
+from nechain.formats.source import RowPlaces
 from nechain.formats.tables.delimited import Cells, parse_cells
 from nechain.formats.tables.dialect import Dialect, find_dialect
 from nechain.formats.tables.direction import SeenPairs, are_undirected
@@ -48,7 +48,9 @@ class StreamLayout(msgspec.Struct, frozen=True):
         """How a table was read."""
         return cls(table.layout, table.dialect, tuple(table.frame.columns))
 
-    def later_table(self, piece: bytes, rows: Rows, *, typed: bool = False) -> tuple[Table, int]:
+    def later_table(
+        self, piece: bytes, rows: RowPlaces, *, typed: bool = False
+    ) -> tuple[Table, int]:
         """The table of some more whole rows, and the number of the row after them."""
         text = files.checked_text(rows.name, piece, rows.first)
         if self.dialect is None:
@@ -129,7 +131,7 @@ def batches_as_first_read(
     yield first
     reading = StreamLayout.of(first)
     for piece in pieces:
-        table, row = reading.later_table(piece, Rows(name, row), typed=typed)
+        table, row = reading.later_table(piece, RowPlaces(name, row), typed=typed)
         if table.comments or not table.frame.is_empty():
             yield table
 
@@ -170,9 +172,9 @@ def _is_too_short_to_guess(cells: Cells, dialect: Dialect | None, options: ReadO
 def _opening_cells(name: str, data: bytes) -> tuple[Cells, Dialect | None]:
     text = files.checked_text(name, data)
     if is_json(text):
-        return json_cells(text, Rows(name)), None
+        return json_cells(text, RowPlaces(name)), None
     dialect, offset, row = find_dialect(name, text)
-    return parse_cells(text[offset:], dialect, Rows(name, row)), dialect
+    return parse_cells(text[offset:], dialect, RowPlaces(name, row)), dialect
 
 
 def _like(cells: Cells, columns: tuple[str, ...]) -> Cells:

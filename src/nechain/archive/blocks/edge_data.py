@@ -12,7 +12,7 @@ import polars as pl
 
 from nechain.archive.blocks.labels import in_label_order
 from nechain.archive.coders.numbers import pack_numbers, unpack_numbers
-from nechain.archive.coders.rows import ROW_ORDER, Rows, group_starts, sort_order, unmatched
+from nechain.archive.coders.rows import ROW_ORDER, CodedRows, group_starts, sort_order, unmatched
 from nechain.archive.coders.structs import Named
 from nechain.archive.container import Count, damaged
 from nechain.archive.tables.columns import Column, ColumnCoder
@@ -56,8 +56,8 @@ def put_back(bare: History, packed: EdgeData) -> History:
     bare = in_label_order(bare)
     if packed.renewal_count:
         additions = _unpacked(packed, bare)
-        removals = Rows.alike(additions.step, REMOVE_EDGE, additions.source, additions.target)
-        rows = Rows.of(bare.table).followed_by(removals).followed_by(additions)
+        removals = CodedRows.alike(additions.step, REMOVE_EDGE, additions.source, additions.target)
+        rows = CodedRows.of(bare.table).followed_by(removals).followed_by(additions)
         bare = _with_rows(bare, rows.canonical(bare.directed))
     rows = _oriented_rows(bare)
     order = rows.canonical_order()
@@ -80,16 +80,16 @@ def without_edge_data(history: History) -> History:
     return replace(history, content=replace(content, edge_data=None))
 
 
-def _oriented_rows(history: History) -> Rows:
-    return Rows.of(history.table.oriented(history.directed))
+def _oriented_rows(history: History) -> CodedRows:
+    return CodedRows.of(history.table.oriented(history.directed))
 
 
-def _with_rows(history: History, rows: Rows) -> History:
+def _with_rows(history: History, rows: CodedRows) -> History:
     table = rows.table(len(history.times))
     return replace(history, content=Stored(table, history.times, history.labels))
 
 
-def _coder(history: History, rows: Rows, with_removals: bool) -> tuple[ColumnCoder, Flags]:
+def _coder(history: History, rows: CodedRows, with_removals: bool) -> tuple[ColumnCoder, Flags]:
     """The coder of the rows whose data are stored, and which rows those are."""
     stored = (rows.event >= ADD_EDGE) & (with_removals | (rows.event != REMOVE_EDGE))
     own = rows.take(stored)
@@ -100,7 +100,7 @@ def _with_removals(history: History, data: pl.DataFrame) -> pl.DataFrame:
     return edge_data.gathered(data, edge_data.simple_data_rows(history.table, history.directed))
 
 
-def _is_in_net_order(rows: Rows) -> bool:
+def _is_in_net_order(rows: CodedRows) -> bool:
     """Whether each step has its removals first, and no node that leaves and returns."""
     ranks = np.argsort(ROW_ORDER)[rows.event]
     if ((np.diff(ranks) < 0) & (np.diff(rows.step) == 0)).any():
@@ -110,7 +110,7 @@ def _is_in_net_order(rows: Rows) -> bool:
     return bool(group_starts(keys, sort_order(keys)).all())
 
 
-def _without_renewals(history: History, rows: Rows) -> tuple[History, Rows]:
+def _without_renewals(history: History, rows: CodedRows) -> tuple[History, CodedRows]:
     """The history without each removal that an addition undoes, and those additions."""
     removed, added = (np.flatnonzero(rows.event == event) for event in (REMOVE_EDGE, ADD_EDGE))
     additions = rows.take(added)
@@ -121,7 +121,7 @@ def _without_renewals(history: History, rows: Rows) -> tuple[History, Rows]:
     return _with_rows(history, rows.take(kept)) if renewals.size else history, renewals
 
 
-def _first_additions(history: History) -> tuple[Rows, Ints]:
+def _first_additions(history: History) -> tuple[CodedRows, Ints]:
     """The first add_edge row of each pair, in the order of the pairs; and their keys."""
     rows = _oriented_rows(history)
     rows = rows.take(rows.event == ADD_EDGE)
@@ -129,11 +129,11 @@ def _first_additions(history: History) -> tuple[Rows, Ints]:
     return rows.take(firsts), keys
 
 
-def _pair_keys(rows: Rows, history: History) -> Ints:
+def _pair_keys(rows: CodedRows, history: History) -> Ints:
     return rows.source.astype(np.int64) * history.nodes + rows.target
 
 
-def _packed(renewals: Rows, history: History) -> bytes:
+def _packed(renewals: CodedRows, history: History) -> bytes:
     """How many renewals each pair has; then, pair by pair, the steps since the one before."""
     if not renewals.size:
         return b""
@@ -146,7 +146,7 @@ def _packed(renewals: Rows, history: History) -> bytes:
     return pack_numbers(numbers, _contexts(len(keys), len(step)))
 
 
-def _unpacked(packed: EdgeData, history: History) -> Rows:
+def _unpacked(packed: EdgeData, history: History) -> CodedRows:
     firsts, _ = _first_additions(history)
     contexts = _contexts(firsts.size, packed.renewal_count)
     counts, gaps = np.split(unpack_numbers(packed.renewals, len(contexts), contexts), [firsts.size])

@@ -12,8 +12,8 @@ import numpy as np
 from nechain.archive.coders.permutation import Hints, pack_permutation, unpack_permutation
 from nechain.archive.coders.rows import (
     TICK,
+    CodedRows,
     Difference,
-    Rows,
     pack_difference,
     unmatched,
     unpack_difference,
@@ -46,7 +46,7 @@ def pack_residual(
     net: EventTable, exact: EventTable, context: ResidualContext
 ) -> tuple[Residual | None, Flags | None]:
     """The residual and whether each step is ordered; or None twice, if net form says it all."""
-    given = Rows.of(exact)
+    given = CodedRows.of(exact)
     if not context.directed:
         given = given.flipped(given.backward())
     order = given.canonical_order()
@@ -87,17 +87,17 @@ def apply_residual(
     return rows.take(index).table(net.step_count), ordered
 
 
-def _predicted(net: EventTable, context: ResidualContext, *, departures: bool) -> Rows:
-    rows = Rows.of(net)
+def _predicted(net: EventTable, context: ResidualContext, *, departures: bool) -> CodedRows:
+    rows = CodedRows.of(net)
     if departures:
         edges = lifespans(net, context.node_count, context.directed).edges
         ended = edges.take(edges.end < net.step_count)
-        removals = Rows.alike(ended.end, REMOVE_EDGE, ended.source, ended.target)
+        removals = CodedRows.alike(ended.end, REMOVE_EDGE, ended.source, ended.target)
         rows = rows.take(rows.event != REMOVE_EDGE).followed_by(removals)
     return rows.canonical(context.directed)
 
 
-def _ordered_steps(rows: Rows, extras: Rows, step_count: int) -> tuple[Flags, Ints, Ints]:
+def _ordered_steps(rows: CodedRows, extras: CodedRows, step_count: int) -> tuple[Flags, Ints, Ints]:
     """The ordered steps, the places of their changes, and where each change's step ends."""
     ordered = np.zeros(step_count, np.bool_)
     ordered[extras.step] = True

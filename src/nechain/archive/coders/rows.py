@@ -19,7 +19,7 @@ _RANKS = np.argsort(ROW_ORDER).astype(np.uint8)
 _FIELDS = 4
 
 
-class Rows(NamedTuple):
+class CodedRows(NamedTuple):
     """Events in any order, each with its step."""
 
     step: Ints
@@ -28,12 +28,12 @@ class Rows(NamedTuple):
     target: Codes
 
     @classmethod
-    def of(cls, table: EventTable) -> Rows:
+    def of(cls, table: EventTable) -> CodedRows:
         """The rows of a table."""
         return cls(table.row_steps(), table.event, table.source, table.target)
 
     @classmethod
-    def alike(cls, step: Ints, event: int, source: Codes, target: Codes) -> Rows:
+    def alike(cls, step: Ints, event: int, source: Codes, target: Codes) -> CodedRows:
         """Rows that share their event."""
         return cls(step, np.full(len(step), event, np.uint8), source, target)
 
@@ -42,15 +42,15 @@ class Rows(NamedTuple):
         """The number of rows."""
         return len(self.step)
 
-    def take(self, index: Ints | Flags | slice) -> Rows:
+    def take(self, index: Ints | Flags | slice) -> CodedRows:
         """Some of the rows."""
-        return Rows._make(column[index] for column in self)
+        return CodedRows._make(column[index] for column in self)
 
-    def followed_by(self, other: Rows) -> Rows:
+    def followed_by(self, other: CodedRows) -> CodedRows:
         """These rows, then others."""
-        return Rows._make(np.append(self[field], other[field]) for field in range(_FIELDS))
+        return CodedRows._make(np.append(self[field], other[field]) for field in range(_FIELDS))
 
-    def flipped(self, flips: Flags) -> Rows:
+    def flipped(self, flips: Flags) -> CodedRows:
         """The rows with some sources and targets exchanged."""
         source, target = self.source, self.target
         return self._replace(
@@ -66,7 +66,7 @@ class Rows(NamedTuple):
         """The order by step, then event as in net form, then source and target."""
         return sort_order([self.step, _RANKS[self.event], self.source, self.target])
 
-    def canonical(self, directed: bool) -> Rows:
+    def canonical(self, directed: bool) -> CodedRows:
         """The one arrangement of this multiset: sorted, with undirected pairs lower code first."""
         rows = self if directed else self.flipped(self.backward())
         return rows.take(rows.canonical_order())
@@ -109,7 +109,7 @@ def group_starts(keys: Sequence[NDArray[Any]], order: Ints) -> Flags:
     return starts
 
 
-def unmatched(predicted: Rows, actual: Rows) -> tuple[Flags, Flags]:
+def unmatched(predicted: CodedRows, actual: CodedRows) -> tuple[Flags, Flags]:
     """Flags for the two multiset differences: predicted less actual, and actual less predicted."""
     if all(np.array_equal(predicted[field], actual[field]) for field in range(_FIELDS)):
         return np.zeros(predicted.size, np.bool_), np.zeros(actual.size, np.bool_)
@@ -122,7 +122,7 @@ def unmatched(predicted: Rows, actual: Rows) -> tuple[Flags, Flags]:
     return _beyond(first, second, both.size), _beyond(second, first, both.size)
 
 
-def pack_difference(predicted: Rows, dropped: Flags, extras: Rows) -> Difference:
+def pack_difference(predicted: CodedRows, dropped: Flags, extras: CodedRows) -> Difference:
     """Code what `unmatched` found."""
     gaps = np.diff(extras.step, prepend=0)
     numbers = np.concatenate([gaps, extras.event, extras.source + 1, extras.target + 1])
@@ -134,8 +134,8 @@ def pack_difference(predicted: Rows, dropped: Flags, extras: Rows) -> Difference
 
 
 def unpack_difference(
-    packed: Difference, predicted: Rows, step_count: int, node_count: int
-) -> tuple[Rows, Rows]:
+    packed: Difference, predicted: CodedRows, step_count: int, node_count: int
+) -> tuple[CodedRows, CodedRows]:
     """The actual rows, canonical, and the extra ones among them."""
     count = packed.extra_count
     numbers = unpack_numbers(packed.extras, _FIELDS * count, _field_contexts(count))
@@ -148,7 +148,7 @@ def unpack_difference(
     ):
         raise damaged("a row is out of range")
     codes = (np.subtract(column, 1).astype(np.int32) for column in (source, target))
-    extras = Rows(step, event.astype(np.uint8), *codes)
+    extras = CodedRows(step, event.astype(np.uint8), *codes)
     if packed.dropped:
         flags = unpack_numbers(packed.dropped, predicted.size, predicted.event)
         predicted = predicted.take(flags == 0)

@@ -16,7 +16,7 @@ import polars as pl
 from numpy.typing import NDArray
 
 from nechain.archive.coders.numbers import pack_numbers, unpack_numbers
-from nechain.archive.coders.rows import Rows, group_starts, sort_order
+from nechain.archive.coders.rows import CodedRows, group_starts, sort_order
 from nechain.archive.coders.structs import Part
 from nechain.archive.coders.text import pack_texts, unpack_texts
 from nechain.archive.tables import cells
@@ -66,7 +66,7 @@ class _Groups(NamedTuple):
 class ColumnCoder:
     """Codes the columns of one table, whose rows are known."""
 
-    def __init__(self, rows: Rows, times: Times, labels: pl.Series, ends: Callable[[], Ints]):
+    def __init__(self, rows: CodedRows, times: Times, labels: pl.Series, ends: Callable[[], Ints]):
         self._rows, self._times, self._labels = rows, times, labels
         self._ends = cache(ends)
         # A cached method would make a cycle, and keep each page's arrays until a collection.

@@ -3,7 +3,7 @@
 import numpy as np
 import polars as pl
 
-from nechain.archive.coders.rows import TICK, Rows, group_starts, sort_order
+from nechain.archive.coders.rows import TICK, CodedRows, group_starts, sort_order
 from nechain.archive.container import damaged
 from nechain.history.building.frames import EVENT_TYPE
 from nechain.history.events import ADD_EDGE, CONTACT, NO_NODE
@@ -28,13 +28,13 @@ def listing_of(history: History, meanings: pl.DataFrame) -> int:
     return MIRRORED_GRAPHS if not history.directed and len(meanings) > 1.5 * once else GRAPHS
 
 
-def predicted_rows(history: History, listing: int, first_step: int, row_count: int) -> Rows:
+def predicted_rows(history: History, listing: int, first_step: int, row_count: int) -> CodedRows:
     """The rows of a listing from a step on, in canonical order."""
-    rows = Rows.of(history.table)
+    rows = CodedRows.of(history.table)
     if listing == EVENTS:
         empty = np.flatnonzero(np.diff(history.table.offsets) == 0)
         nobody = np.full(len(empty), NO_NODE, np.int32)
-        rows = rows.followed_by(Rows.alike(empty, TICK, nobody, nobody))
+        rows = rows.followed_by(CodedRows.alike(empty, TICK, nobody, nobody))
     elif listing == PAIRS:
         rows = rows.take((rows.event == ADD_EDGE) | (rows.event == CONTACT))
     elif listing == NOTHING:
@@ -50,7 +50,7 @@ def predicted_rows(history: History, listing: int, first_step: int, row_count: i
     return rows.canonical(history.directed or listing == MIRRORED_GRAPHS)
 
 
-def actual_rows(history: History, meanings: pl.DataFrame) -> Rows:
+def actual_rows(history: History, meanings: pl.DataFrame) -> CodedRows:
     """The table's rows in the history's steps and node codes. An unknown label is NO_NODE."""
     start = meanings["time" if "time" in meanings.columns else "start"]
     step = np.zeros(len(start), np.int64)
@@ -59,13 +59,13 @@ def actual_rows(history: History, meanings: pl.DataFrame) -> Rows:
         step[given] = np.searchsorted(history.times[:-1], from_series(start.drop_nulls())[0])
     labels = pl.Enum(history.labels.cast(pl.String))
     source, target = (_codes(meanings[end], labels) for end in ("source", "target"))
-    return Rows(step, _events(history, meanings), source, target)
+    return CodedRows(step, _events(history, meanings), source, target)
 
 
-def end_steps(history: History, rows: Rows) -> Ints:
+def end_steps(history: History, rows: CodedRows) -> Ints:
     """The step at which each row's spell ends: its own for a contact, and -1 for never."""
     edges = history.lifespans.edges
-    spells = Rows.alike(edges.start, ADD_EDGE, edges.source, edges.target).followed_by(rows)
+    spells = CodedRows.alike(edges.start, ADD_EDGE, edges.source, edges.target).followed_by(rows)
     if not history.directed:
         spells = spells.flipped(spells.backward())
     # Each row takes the end of the latest spell of its pair that began at its step or before.
@@ -93,12 +93,12 @@ def _graph_rows(history: History) -> int:
     return int((edges.end - edges.start).sum())
 
 
-def _graphs(history: History) -> Rows:
+def _graphs(history: History) -> CodedRows:
     edges = history.lifespans.edges
     lengths = edges.end - edges.start
     edge = np.repeat(np.arange(len(lengths)), lengths)
     step = np.arange(len(edge)) + (edges.end - lengths.cumsum())[edge]
-    return Rows.alike(step, ADD_EDGE, edges.source[edge], edges.target[edge])
+    return CodedRows.alike(step, ADD_EDGE, edges.source[edge], edges.target[edge])
 
 
 def _codes(labels: pl.Series, known: pl.Enum) -> Codes:

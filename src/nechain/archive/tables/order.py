@@ -15,7 +15,7 @@ from numpy.typing import NDArray
 
 from nechain.archive.coders.numbers import pack_numbers, unpack_numbers
 from nechain.archive.coders.permutation import Hints, pack_permutation, unpack_permutation
-from nechain.archive.coders.rows import ROW_ORDER, Rows, group_starts, sort_order
+from nechain.archive.coders.rows import ROW_ORDER, CodedRows, group_starts, sort_order
 from nechain.archive.coders.structs import Part
 from nechain.history.events import inverse, run_starts
 from nechain.support.arrays import Bytes, Flags, Ints
@@ -67,10 +67,10 @@ class _Keys:
         order = self._labels.cast(pl.String).arg_sort().to_numpy().astype(np.int64)
         return np.append(inverse(order), -1)
 
-    def of(self, rows: Rows, sorting: str) -> list[NDArray[Any]]:
+    def of(self, rows: CodedRows, sorting: str) -> list[NDArray[Any]]:
         return [self._key(rows, letter) for letter in sorting]
 
-    def _key(self, rows: Rows, letter: str) -> NDArray[Any]:
+    def _key(self, rows: CodedRows, letter: str) -> NDArray[Any]:
         if letter in "tT":
             return rows.step if letter == "t" else -rows.step
         if letter == "e":
@@ -79,7 +79,7 @@ class _Keys:
         return codes if letter.islower() else self._text_ranks[codes]
 
 
-def pack_order(rows: Rows, labels: pl.Series, directed: bool) -> tuple[Rows, Order]:
+def pack_order(rows: CodedRows, labels: pl.Series, directed: bool) -> tuple[CodedRows, Order]:
     """The rows' canonical multiset, and what turns that back into them."""
     backward = np.zeros(rows.size, np.bool_) if directed else rows.backward()
     forward = rows if directed else rows.flipped(backward)
@@ -102,7 +102,7 @@ def pack_order(rows: Rows, labels: pl.Series, directed: bool) -> tuple[Rows, Ord
     return canonical, Order(sorting, events, displacement, permutation, flips)
 
 
-def apply_order(canonical: Rows, order: Order, labels: pl.Series) -> Rows:
+def apply_order(canonical: CodedRows, order: Order, labels: pl.Series) -> CodedRows:
     """The rows as the table had them."""
     rows = canonical.flipped(_unpack_flips(canonical, order.flips)) if order.flips else canonical
     rows = rows.take(sort_order(_Keys(labels, order.events).of(rows, order.sorting)))
@@ -113,7 +113,7 @@ def apply_order(canonical: Rows, order: Order, labels: pl.Series) -> Rows:
     )
 
 
-def _hints(ranked: Rows, displacement: Displacement) -> Hints:
+def _hints(ranked: CodedRows, displacement: Displacement) -> Hints:
     """For the permutation's coder: each step's bounds, and each pair's row in the next step."""
     if displacement == Displacement.ANYWHERE:
         return Hints()
@@ -127,7 +127,7 @@ def _hints(ranked: Rows, displacement: Displacement) -> Hints:
     return Hints(limits, heirs=heirs)
 
 
-def _best_displacement(ranked: Rows, ranks: Ints) -> Displacement:
+def _best_displacement(ranked: CodedRows, ranks: Ints) -> Displacement:
     """Whichever codes the first steps in fewer bytes."""
     last_step = ranked.step[min(_SAMPLE_ROWS, ranked.size - 1)]
     sample = slice(np.searchsorted(ranked.step, last_step, side="right"))
@@ -140,7 +140,7 @@ def _best_displacement(ranked: Rows, ranks: Ints) -> Displacement:
     return min(sizes, key=sizes.__getitem__)
 
 
-def _event_order(rows: Rows) -> bytes:
+def _event_order(rows: CodedRows) -> bytes:
     """The order of events that the most neighbouring rows of a step agree with."""
     kinds = len(ROW_ORDER)
     follows = (kinds * rows.event[:-1] + rows.event[1:])[~run_starts(rows.step)[1:]]
@@ -151,7 +151,7 @@ def _event_order(rows: Rows) -> bytes:
     return bytes(orders[agreeing.argmax()].tolist())
 
 
-def _best_sorting(rows: Rows, keys: _Keys) -> str:
+def _best_sorting(rows: CodedRows, keys: _Keys) -> str:
     """The sorting under which each row is nearest to following the row above it."""
     bits = {}
     for sorting in _SORTINGS:
@@ -162,7 +162,7 @@ def _best_sorting(rows: Rows, keys: _Keys) -> str:
     return min(bits, key=bits.__getitem__)
 
 
-def _by_pair(canonical: Rows) -> tuple[Ints, Flags, Bytes]:
+def _by_pair(canonical: CodedRows) -> tuple[Ints, Flags, Bytes]:
     """The rows pair by pair, whether each is its pair's first, and the context of its flag."""
     pair = [canonical.source, canonical.target]
     order = sort_order(pair)
@@ -170,14 +170,14 @@ def _by_pair(canonical: Rows) -> tuple[Ints, Flags, Bytes]:
     return order, is_first, (2 * canonical.event[order] + is_first).astype(np.uint8)
 
 
-def _pack_flips(canonical: Rows, flips: Flags) -> bytes:
+def _pack_flips(canonical: CodedRows, flips: Flags) -> bytes:
     """A pair tends to be written as it was the time before, so only changes are flagged."""
     order, is_first, contexts = _by_pair(canonical)
     changes = np.where(is_first, flips[order], run_starts(flips[order]))
     return pack_numbers(changes.astype(np.int64), contexts)
 
 
-def _unpack_flips(canonical: Rows, packed: bytes) -> Flags:
+def _unpack_flips(canonical: CodedRows, packed: bytes) -> Flags:
     order, is_first, contexts = _by_pair(canonical)
     changes = unpack_numbers(packed, canonical.size, contexts) != 0
     parity = np.logical_xor.accumulate(changes)

@@ -19,8 +19,8 @@ from nechain.archive.blocks.block import Section
 from nechain.archive.blocks.labels import in_label_order
 from nechain.archive.blocks.sections import between
 from nechain.archive.coders.rows import (
+    CodedRows,
     Difference,
-    Rows,
     pack_difference,
     unmatched,
     unpack_difference,
@@ -140,7 +140,7 @@ def _decode_cells(section: Section, page: Page, header: TableHeader) -> tuple[pl
     return frame, tags
 
 
-def _column_coder(history: History, rows: Rows) -> ColumnCoder:
+def _column_coder(history: History, rows: CodedRows) -> ColumnCoder:
     ends = partial(expected_rows.end_steps, history, rows)
     return ColumnCoder(rows, history.times, history.labels, ends)
 

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import polars as pl
 
-from nechain.formats.source import Rows
+from nechain.formats.source import RowPlaces
 from nechain.formats.tables import originals
 from nechain.formats.tables.delimited import Comments
 from nechain.formats.tables.originals import ABSENT, Origin, Original
@@ -64,7 +64,7 @@ def joined_tables(tables: Sequence[Table]) -> Table:
     return replace(
         tables[0],
         frame=frame,
-        places=Rows(tables[0].name, 0, numbers),
+        places=RowPlaces(tables[0].name, 0, numbers),
         comments=_joined_comments([t.frame for t in tables], [t.comments for t in tables]),
         original=original,
     )

@@ -8,7 +8,7 @@ import numpy as np
 import polars as pl
 
 from nechain.formats.columns.clocks import clock_text
-from nechain.formats.source import Rows
+from nechain.formats.source import RowPlaces
 from nechain.history.building.frames import EVENT_TYPE
 from nechain.history.events import EVENT_NAMES, TICK_NAME
 from nechain.history.node_attributes import MISSING
@@ -156,7 +156,7 @@ def can_be_text(cells: pl.Series) -> bool:
     return not is_opaque and cells.null_count() < len(cells)
 
 
-def as_flags(cells: pl.Series, rows: Rows) -> pl.Series:
+def as_flags(cells: pl.Series, rows: RowPlaces) -> pl.Series:
     """Booleans, with null for an empty cell or a missing value."""
     if cells.count() and not can_be_text(cells):
         raise InputError(f"{rows.name}: the column {quoted(cells.name)} does not hold flags")
@@ -179,7 +179,7 @@ def event_meanings(cells: pl.Series) -> dict[str, str | None]:
     }
 
 
-def as_events(cells: pl.Series, has_target: pl.Series, rows: Rows) -> pl.Series:
+def as_events(cells: pl.Series, has_target: pl.Series, rows: RowPlaces) -> pl.Series:
     """The event of each row."""
     text = cells.cast(pl.String)
     meanings = event_meanings(text)
@@ -219,14 +219,14 @@ def has_doubtful_commas(cells: pl.Series) -> pl.Series:
     return commas & ((doubtful == commas).all() or cells.str.contains(".", literal=True).any())
 
 
-def refuse_grouped_digits(cells: pl.Series, rows: Rows) -> None:
+def refuse_grouped_digits(cells: pl.Series, rows: RowPlaces) -> None:
     """Refuse a comma that may mark thousands or decimals."""
     if cells.dtype == pl.String:
         cause = "the comma in {} may mark thousands or decimals; write decimals with a point"
         rows.refuse(has_doubtful_commas(cells), cause, cells)
 
 
-def refuse_grouping_points(cells: pl.Series, rows: Rows) -> None:
+def refuse_grouping_points(cells: pl.Series, rows: RowPlaces) -> None:
     """Refuse a column such as 950 and 1.200, where decimal commas are the custom."""
     points = cells.str.contains(".", literal=True)
     if (points == cells.str.contains(r"^[+-]?[1-9][0-9]{0,2}(\.[0-9]{3})+$")).all():
@@ -234,7 +234,7 @@ def refuse_grouping_points(cells: pl.Series, rows: Rows) -> None:
         rows.refuse(points, cause, cells)
 
 
-def checked_weights(cells: pl.Series, rows: Rows) -> pl.Series:
+def checked_weights(cells: pl.Series, rows: RowPlaces) -> pl.Series:
     """The weight of each row, with null for an empty cell. Any other cell must be a number."""
     refuse_grouped_digits(cells, rows)
     weights = as_numbers(cells)

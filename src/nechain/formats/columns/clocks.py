@@ -2,7 +2,7 @@
 
 import polars as pl
 
-from nechain.formats.source import Rows
+from nechain.formats.source import RowPlaces
 
 # Time formats. CLOCK refuses rows that seem to run past midnight, and SAME_DAY does not.
 CLOCK, SAME_DAY = "clock", "same_day"
@@ -46,7 +46,9 @@ def joined(dates: pl.Series, clocks: pl.Series, time_format: str | None) -> pl.S
     return date_text(dates) + " " + text
 
 
-def since_day_zero(days: pl.Series, clocks: pl.Series, time_format: str, rows: Rows) -> pl.Series:
+def since_day_zero(
+    days: pl.Series, clocks: pl.Series, time_format: str, rows: RowPlaces
+) -> pl.Series:
     """Seconds, from a column that counts days and one of times of day."""
     text = clock_text(clocks)
     if digits := len(time_format.removeprefix(DAY_COUNT).strip()):
@@ -59,7 +61,7 @@ def since_day_zero(days: pl.Series, clocks: pl.Series, time_format: str, rows: R
     return counts * _DAY + seconds
 
 
-def as_seconds(cells: pl.Series, time_format: str | None, rows: Rows) -> pl.Series:
+def as_seconds(cells: pl.Series, time_format: str | None, rows: RowPlaces) -> pl.Series:
     """Seconds since midnight, with null for a cell that is no time of day."""
     parts = clock_text(cells).str.extract_groups(CLOCK_ONLY).struct.unnest()
     hour, minute, second = (parts.to_series(place).cast(pl.Int64) for place in range(3))

@@ -269,7 +269,7 @@ def roles_as_given(columns: GivenColumns, names: Sequence[str]) -> dict[str, str
     return roles
 
 
-def is_by_position(columns: GivenColumns) -> bool:
+def is_complete(columns: GivenColumns) -> bool:
     """Whether the caller's roles describe the whole table."""
     if isinstance(columns, Roles):
         return True

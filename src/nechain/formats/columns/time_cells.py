@@ -9,7 +9,7 @@ import polars as pl
 
 from nechain.formats.columns.cells import NUMBER, as_numbers, refuse_grouped_digits
 from nechain.formats.columns.clocks import CLOCK, CLOCK_ONLY, SAME_DAY, as_seconds, clock_text
-from nechain.formats.source import Rows
+from nechain.formats.source import RowPlaces
 from nechain.history.node_attributes import MISSING
 from nechain.support.errors import InputError
 from nechain.support.wording import first_line, quoted
@@ -48,7 +48,7 @@ _NANOSECONDS = r"\.[0-9]{6}[0-9]*[1-9]"
 _OPEN_BOUNDS = {"start": ("-inf", "-infinity"), "end": ("inf", "+inf", "infinity")}
 
 
-def settle_format(cells: pl.Series, rows: Rows) -> str | None:
+def settle_format(cells: pl.Series, rows: RowPlaces) -> str | None:
     """The format of a column of text, from its values. None for a column that has a type."""
     if cells.dtype != pl.String or cells.null_count() == len(cells):
         return None
@@ -79,7 +79,7 @@ def settle_format(cells: pl.Series, rows: Rows) -> str | None:
     return best
 
 
-def as_times(cells: pl.Series, time_format: str | None, rows: Rows) -> pl.Series:
+def as_times(cells: pl.Series, time_format: str | None, rows: RowPlaces) -> pl.Series:
     """Int64, Float64, Date or Datetime values, with null for an empty cell."""
     if isinstance(cells.dtype, pl.Categorical | pl.Enum):
         cells = cells.cast(pl.String)
@@ -168,7 +168,7 @@ def _unreadable(time_format: str) -> str:
     )
 
 
-def _native(cells: pl.Series, rows: Rows) -> pl.Series:
+def _native(cells: pl.Series, rows: RowPlaces) -> pl.Series:
     if isinstance(cells.dtype, pl.Datetime):
         return cells.dt.convert_time_zone("UTC") if cells.dtype.time_zone else cells
     if cells.dtype in (pl.Date, pl.Null):
@@ -179,7 +179,7 @@ def _native(cells: pl.Series, rows: Rows) -> pl.Series:
     )
 
 
-def _numbers(cells: pl.Series, rows: Rows) -> pl.Series:
+def _numbers(cells: pl.Series, rows: RowPlaces) -> pl.Series:
     if cells.dtype == pl.String or cells.dtype.is_integer():
         whole = cells.cast(pl.Int64, strict=False)
         if whole.null_count() == cells.null_count():
@@ -191,7 +191,7 @@ def _numbers(cells: pl.Series, rows: Rows) -> pl.Series:
     return numbers
 
 
-def _refuse_rounding(cells: pl.Series, numbers: pl.Series, rows: Rows) -> None:
+def _refuse_rounding(cells: pl.Series, numbers: pl.Series, rows: RowPlaces) -> None:
     """Refuse distinct times that have more digits than a float can keep apart."""
     if not (cells.str.len_bytes() > _FLOAT_DIGITS).any():
         return
@@ -216,7 +216,7 @@ def _since_epoch(numbers: pl.Series, time_format: str) -> pl.Series:
     return scaled.cast(pl.Int64, strict=False).cast(pl.Datetime(unit, "UTC"))
 
 
-def _dates(cells: pl.Series, time_format: str, rows: Rows) -> pl.Series:
+def _dates(cells: pl.Series, time_format: str, rows: RowPlaces) -> pl.Series:
     """In microseconds, or in nanoseconds if the cells have such digits and their years allow it."""
 
     def parsed(unit: _Unit) -> pl.Series:
@@ -270,7 +270,7 @@ def _by_pattern(cells: pl.Series, pattern: str, unit: _Unit = "us") -> pl.Series
     return times
 
 
-def _iso(cells: pl.Series, unit: _Unit, rows: Rows) -> pl.Series:
+def _iso(cells: pl.Series, unit: _Unit, rows: RowPlaces) -> pl.Series:
     text = cells.str.strip_chars()
     if not text.str.contains(":", literal=True).any():
         return text.str.replace(r"^(\d{4}-\d\d)$", "${1}-01").str.to_date("%F", strict=False)

@@ -6,7 +6,7 @@ import polars as pl
 
 from nechain.formats.columns import time_cells
 from nechain.formats.columns.roles import called
-from nechain.formats.source import Rows
+from nechain.formats.source import RowPlaces
 
 _NAMES = ("timeset", "timeinterval", "interval", "intervals", "timestamp", "timestamps", "time")
 _BRACKET = r"[\[(][^\[\]()]+[\])]"
@@ -29,7 +29,7 @@ def holds_intervals(cells: pl.Series) -> bool:
 
 
 def expanded(
-    cells: pl.Series, time_format: str | None, rows: Rows, *, as_intervals: bool
+    cells: pl.Series, time_format: str | None, rows: RowPlaces, *, as_intervals: bool
 ) -> pl.DataFrame:
     """The `index` of a cell, with `start` and `end` for each interval or `time` for each timestamp.
 

@@ -9,7 +9,7 @@ from nechain.formats.gexf.document import Document, read_document
 from nechain.formats.gexf.spells import parse_times, spell_frame, with_changing_weights
 from nechain.formats.graph_data import ID, NodeAttributes, light_edges_note
 from nechain.formats.options import ReadOptions, first_given
-from nechain.formats.source import Built, Rows, naming
+from nechain.formats.source import Built, RowPlaces, naming
 from nechain.history.building.spells import from_spells
 from nechain.history.content import KINDS
 from nechain.history.edge_data import SCHEMA, WEIGHT
@@ -113,7 +113,7 @@ class _Reader:
 
     def _as_written(self, events: pl.DataFrame) -> History:
         document = self._document
-        rows = Rows(self._name, noun="event")
+        rows = RowPlaces(self._name, noun="event")
         times = parse_times(events["time"].to_list(), document.settings, rows, ReadOptions())
         with naming(self._name):
             return History.from_frame(
@@ -134,7 +134,7 @@ class _Reader:
         events = history.to_frame().with_columns(pl.col("source", "target").replace(self.labels))
         if options.time_format is not None:
             texts = events["time"].cast(pl.String).to_list()
-            rows = Rows(self._name, noun="event")
+            rows = RowPlaces(self._name, noun="event")
             events = events.with_columns(time=parse_times(texts, {}, rows, options))
         if options.min_weight is not None:
             is_edge = events["target"].is_not_null()

@@ -14,7 +14,7 @@ from nechain.formats.columns import time_cells
 from nechain.formats.columns.cells import checked_weights
 from nechain.formats.gexf.document import Document
 from nechain.formats.options import ReadOptions
-from nechain.formats.source import Rows
+from nechain.formats.source import RowPlaces
 from nechain.history.edge_data import WEIGHT
 from nechain.support.errors import InputError
 from nechain.support.wording import quoted
@@ -25,7 +25,7 @@ _WHOLE_FLOATS = 2**53
 
 
 def parse_times(
-    texts: Sequence[str | None], settings: dict[str, str], rows: Rows, options: ReadOptions
+    texts: Sequence[str | None], settings: dict[str, str], rows: RowPlaces, options: ReadOptions
 ) -> pl.Series:
     """Times, with null for a missing or an infinite one. The graph's zone applies to datetimes."""
     cells = pl.Series(texts, dtype=pl.String).str.strip_chars()
@@ -59,7 +59,7 @@ def spell_frame(document: Document, name: str, options: ReadOptions) -> pl.DataF
     nodes, edges, starts, ends, is_start_open, is_end_open, is_timestamp, lines, _ = zip(
         *spells, strict=True
     )
-    rows = Rows(name, 0, pl.Series([*lines, *lines, 1]), "line")
+    rows = RowPlaces(name, 0, pl.Series([*lines, *lines, 1]), "line")
     given = [*starts, *ends, document.settings.get("start")]
     times = parse_times(given, document.settings, rows, options)
     if times[: 2 * count].null_count() == 2 * count:
@@ -141,7 +141,7 @@ def _is_continuous(times: pl.Series, settings: dict[str, str]) -> bool:
     return is_real and times.dtype.is_integer() and (times.abs() < _WHOLE_FLOATS).all()
 
 
-def _in_utc(local: pl.Series, zone: str, rows: Rows) -> pl.Series:
+def _in_utc(local: pl.Series, zone: str, rows: RowPlaces) -> pl.Series:
     """A local time that comes twice, as the clocks go back, is taken as the earlier one."""
     if offset := _OFFSET.fullmatch(zone):
         sign, hours, minutes = offset.groups("0")

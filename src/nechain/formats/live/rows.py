@@ -13,7 +13,7 @@ from nechain.formats import files, limits, unpacking
 from nechain.formats.live.filters import Condition, check_columns, events_where
 from nechain.formats.live.inputs import TOP, Position
 from nechain.formats.options import ReadOptions
-from nechain.formats.source import Rows
+from nechain.formats.source import RowPlaces
 from nechain.formats.steps import concatenated
 from nechain.formats.stream import StreamLayout, first_table
 from nechain.formats.tables.dialect import Dialect, find_dialect, has_cells_of_row, header_row
@@ -210,7 +210,7 @@ class RowReader:
 
     def _events(self, reading: StreamLayout, run: bytes) -> tuple[pl.DataFrame, int]:
         """The events of some whole rows, and the number of those rows."""
-        table, next_row = reading.later_table(run, Rows(self._name, self.reached.row))
+        table, next_row = reading.later_table(run, RowPlaces(self._name, self.reached.row))
         events = pl.DataFrame() if table.frame.is_empty() else events_where(table, self._conditions)
         if not events.is_empty():
             # This refuses a time that cannot be compared with the first.

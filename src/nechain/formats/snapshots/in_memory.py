@@ -15,7 +15,7 @@ from nechain.formats.graph_data import ID, Graph
 from nechain.formats.options import ReadOptions
 from nechain.formats.snapshots.series import SnapshotSeries
 from nechain.formats.snapshots.snapshot import Snapshot, of_graph, of_matrix
-from nechain.formats.source import Built, Rows
+from nechain.formats.source import Built, RowPlaces
 from nechain.history.history import History
 from nechain.history.times import to_series
 from nechain.support.errors import InputError, TooLargeError
@@ -114,7 +114,7 @@ def _times(given: Any, count: int, options: ReadOptions) -> pl.Series:
         raise InputError("times must be a sequence of numbers or of dates") from None
     if len(cells) != count:
         raise InputError(f"there are {count:,} graphs but {len(cells):,} times")
-    rows = Rows("the times")
+    rows = RowPlaces("the times")
     times = as_times(cells, options.time_format, rows)
     rows.refuse(times.is_null(), "is empty")
     rows.refuse(~times.is_first_distinct(), "two graphs have the time {}", times)

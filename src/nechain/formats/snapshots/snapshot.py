@@ -14,7 +14,7 @@ from nechain.formats.gexf.spells import parse_times
 from nechain.formats.graph_data import Graph, Values
 from nechain.formats.graphml import is_graph_file, read_graph
 from nechain.formats.options import ReadOptions, first_given
-from nechain.formats.source import Rows, naming
+from nechain.formats.source import RowPlaces, naming
 from nechain.formats.tables.metadata import commented_facts, marked_facts
 from nechain.formats.tables.parsing import cells_of
 from nechain.formats.xml import xml_format
@@ -80,7 +80,7 @@ def _gexf_slice(file: File, options: ReadOptions) -> Snapshot:
     snapshot = _of_file(document.graph, file.name, options)
     if document.slice_time is None:
         return snapshot
-    rows = Rows(file.name, noun="line")
+    rows = RowPlaces(file.name, noun="line")
     return replace(
         snapshot, time=parse_times([document.slice_time], document.settings, rows, options)
     )
@@ -179,7 +179,7 @@ def _edge_roles(names: list[str], options: ReadOptions) -> dict[str, str]:
     if options.columns is None:
         return named
     given = roles.roles_as_given(options.columns, names)
-    found = given if roles.is_by_position(options.columns) else named | given
+    found = given if roles.is_complete(options.columns) else named | given
     if not {"source", "target"} <= found.keys():
         raise InputError("--columns must say which columns are the source and the target")
     return found
@@ -198,14 +198,14 @@ def _edge_data(
     if weight is not None and weight in frame.columns:
         weights = edge_values.as_weights(frame[weight]).alias(weight)
         data |= {} if weights.is_nan().any() else {WEIGHT: weights}
-    if options.columns is None or not roles.is_by_position(options.columns):
+    if options.columns is None or not roles.is_complete(options.columns):
         types = types or edge_values.type_column(frame.drop(found.values(), strict=False))
     if types is not None:
         data[EDGE_TYPE] = cells.as_labels(frame[types], types).cast(pl.String)
     return data
 
 
-def _weights(frame: pl.DataFrame, found: dict[str, str], rows: Rows) -> pl.Series:
+def _weights(frame: pl.DataFrame, found: dict[str, str], rows: RowPlaces) -> pl.Series:
     if "weight" not in found:
         raise InputError(f"{rows.name}: --min-weight needs a column of weights, and it has none")
     weights = cells.checked_weights(frame[found["weight"]], rows)

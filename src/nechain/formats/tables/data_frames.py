@@ -8,7 +8,7 @@ import polars as pl
 lazy import pyarrow as pa
 
 from nechain.formats.files import File
-from nechain.formats.source import Rows
+from nechain.formats.source import RowPlaces
 from nechain.formats.tables import arrow
 from nechain.formats.tables.delimited import Cells, column_names
 from nechain.formats.tables.originals import Origin, Original, typed_column
@@ -33,7 +33,7 @@ def frame_cells(frame: Any, name: str) -> Cells:
         cells = cells.with_columns(column)
         if types is not None:
             tags[column.name] = types
-    return Cells(cells, Rows(name), original=Original(Origin("frame"), tags, lost))
+    return Cells(cells, RowPlaces(name), original=Original(Origin("frame"), tags, lost))
 
 
 def parquet_cells(file: File) -> Cells:

@@ -9,7 +9,7 @@ from typing import NamedTuple
 import polars as pl
 
 from nechain.formats.columns.cells import digit_count
-from nechain.formats.source import Rows
+from nechain.formats.source import RowPlaces
 from nechain.formats.tables.dialect import SPACES, Dialect, has_cells_of_row, is_comment
 from nechain.formats.tables.known_layouts import OPEN_ENDED_NAME
 from nechain.formats.tables.originals import Original
@@ -32,7 +32,7 @@ class Cells(NamedTuple):
     """
 
     frame: pl.DataFrame
-    rows: Rows
+    rows: RowPlaces
     padded: pl.DataFrame | None = None
     comments: Comments = ()
     next_row: int = 0
@@ -53,7 +53,7 @@ def column_names(header: Sequence[str] | None, width: int) -> list[str]:
 def parse_cells(
     text: bytes,
     dialect: Dialect,
-    rows: Rows,
+    rows: RowPlaces,
     *,
     ragged: bool = False,
     typed: bool = False,
@@ -85,7 +85,7 @@ def parse_cells(
     return without_blank_rows(Cells(frame, rows, padded, comments, rows.first + len(frame)))
 
 
-def _whole_number_cells(text: bytes, dialect: Dialect, rows: Rows) -> Cells | None:
+def _whole_number_cells(text: bytes, dialect: Dialect, rows: RowPlaces) -> Cells | None:
     """The cells as integers, which is faster, if that loses nothing: no sign, padding or gap."""
     if not _DIGITS_ALONE.fullmatch(text[:_GLANCE_BYTES].replace(dialect.separator.encode(), b"")):
         return None
@@ -132,7 +132,7 @@ def _with_last_cells_joined(text: bytes, dialect: Dialect) -> bytes:
 
 
 def _without_comments(
-    text: bytes, dialect: Dialect, rows: Rows, marked: str | None
+    text: bytes, dialect: Dialect, rows: RowPlaces, marked: str | None
 ) -> tuple[bytes, Comments]:
     """Blank the comments, so that the rows keep their numbers.
 
@@ -201,7 +201,7 @@ def _with_single_spaces(text: bytes) -> bytes:
     return str(whole.str.replace_all("\n ", "\n", literal=True).item()).strip(" ").encode()
 
 
-def _parse(text: bytes, dialect: Dialect, rows: Rows, *, ragged: bool) -> pl.DataFrame:
+def _parse(text: bytes, dialect: Dialect, rows: RowPlaces, *, ragged: bool) -> pl.DataFrame:
     try:
         return _parse_quickly(text, dialect, ragged=ragged)
     except pl.exceptions.PolarsError:
@@ -229,7 +229,9 @@ def _parse_quickly(text: bytes, dialect: Dialect, *, ragged: bool) -> pl.DataFra
     )
 
 
-def _parse_carefully(text: bytes, dialect: Dialect, rows: Rows, *, ragged: bool) -> pl.DataFrame:
+def _parse_carefully(
+    text: bytes, dialect: Dialect, rows: RowPlaces, *, ragged: bool
+) -> pl.DataFrame:
     """Python's parser allows a quote inside a cell, and can say in which row a fault lies."""
     reader = csv.reader(
         io.StringIO(text.decode(), newline=""), delimiter=dialect.separator, strict=True

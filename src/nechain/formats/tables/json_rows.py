@@ -10,7 +10,7 @@ import msgspec
 import polars as pl
 
 from nechain.formats.files import File, checked_text
-from nechain.formats.source import Rows
+from nechain.formats.source import RowPlaces
 from nechain.formats.tables import originals
 from nechain.formats.tables.delimited import Cells, without_blank_rows
 from nechain.formats.tables.originals import ABSENT, JSON, Origin, Original
@@ -36,10 +36,10 @@ def is_json(text: bytes) -> bool:
 
 def json_file_cells(file: File) -> Cells:
     """The cells of a whole file."""
-    return json_cells(checked_text(file.name, file.data), Rows(file.name))
+    return json_cells(checked_text(file.name, file.data), RowPlaces(file.name))
 
 
-def json_cells(text: bytes, rows: Rows) -> Cells:
+def json_cells(text: bytes, rows: RowPlaces) -> Cells:
     """A column for each key. Lists, objects and columns of mixed types become tagged text."""
     columns, tags = {}, {}
     lost: tuple[str, ...] = ()
@@ -88,7 +88,7 @@ def json_text(column: pl.Series) -> pl.Series:
     return objects.str.strip_prefix('{"v":').str.strip_suffix("}").alias(column.name)
 
 
-def _records(text: bytes, rows: Rows) -> list[dict[str, Any]]:
+def _records(text: bytes, rows: RowPlaces) -> list[dict[str, Any]]:
     is_precise = pl.Series([text]).cast(pl.String).str.contains(_MORE_DIGITS_THAN_A_FLOAT).item()
     hook = originals.exact_number if is_precise else None
     if is_json_array(text):

@@ -100,9 +100,7 @@ def settle_layout(frame: pl.DataFrame, options: ReadOptions, dialect: Dialect | 
         roles["weight"] = _only_numbers(frame.drop(*roles.values(), *markers, strict=False))
     ends = frame[roles["source"]], frame[roles["target"]]
     is_own = frame.columns[: len(_OWN_HEADER)] == _OWN_HEADER and "event" in roles
-    if options.takes_data and not (
-        options.columns and column_roles.is_by_position(options.columns)
-    ):
+    if options.takes_data and not (options.columns and column_roles.is_complete(options.columns)):
         roles |= _data_roles(frame.drop(markers), roles)
     bipartite = first_given(options.bipartite, stated.get("bipartite"))
     if bipartite is None:
@@ -147,7 +145,7 @@ def _roles(
     given = {}
     if options.columns is not None:
         given = column_roles.roles_as_given(options.columns, frame.columns)
-        if column_roles.is_by_position(options.columns):
+        if column_roles.is_complete(options.columns):
             return _complete(given)
     if ("source" in given) != ("target" in given):
         return _complete(given)

@@ -4,7 +4,7 @@ from nechain.formats import registry
 from nechain.formats.columns.roles import Roles
 from nechain.formats.files import File, checked_text
 from nechain.formats.options import ReadOptions
-from nechain.formats.source import Rows, naming
+from nechain.formats.source import RowPlaces, naming
 from nechain.formats.tables.delimited import Cells, parse_cells
 from nechain.formats.tables.dialect import Dialect, HeaderFinder, find_dialect, with_marked_rows
 from nechain.formats.tables.layout import Layout, settle_layout
@@ -32,7 +32,7 @@ def cells_of(
     text = checked_text(file.name, file.data)
     start = find_dialect(file.name, text, least_width=least_width, find_header=find_header)
     dialect, offset, row = with_marked_rows(start, text) if options.hash_lines == "rows" else start
-    rows, marked = Rows(file.name, row), options.hash_lines
+    rows, marked = RowPlaces(file.name, row), options.hash_lines
     return parse_cells(
         text[offset:], dialect, rows, ragged=ragged, typed=typed, marked=marked
     ), dialect

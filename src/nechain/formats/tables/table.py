@@ -12,7 +12,7 @@ import polars as pl
 
 from nechain.formats.columns import attributes, cells, clocks, edge_values, time_cells, timesets
 from nechain.formats.columns.roles import ENDS, as_option, attribute_of, is_unnamed
-from nechain.formats.source import Rows, described, naming
+from nechain.formats.source import RowPlaces, described, naming
 from nechain.formats.tables.delimited import Comments
 from nechain.formats.tables.dialect import SEPARATOR_NAMES, Dialect
 from nechain.formats.tables.direction import are_undirected
@@ -44,7 +44,7 @@ class Table:
     frame: pl.DataFrame
     layout: Layout
     dialect: Dialect | None = None
-    places: Rows | None = None
+    places: RowPlaces | None = None
     node_spells: pl.DataFrame | None = None
     node_values: tuple[pl.DataFrame, ...] = ()
     comments: Comments = ()
@@ -61,9 +61,9 @@ class Table:
         return table._columns_besides(None if is_whole else self.layout.roles.weight)
 
     @property
-    def rows(self) -> Rows:
+    def rows(self) -> RowPlaces:
         """Where each row was in the file."""
-        return self.places or Rows(self.name)
+        return self.places or RowPlaces(self.name)
 
     @cached_property
     def meanings(self) -> pl.DataFrame:
@@ -367,7 +367,7 @@ class Table:
             return None
         own_date = roles.start_date if role == "start" else roles.end_date
         date, clock = (
-            time_cells.without_open_bounds(self.frame[name], role, far_dates=True)
+            time_cells.without_open_bounds(self.frame[name], role)
             for name in (own_date or roles.start_date, getattr(roles, role))
         )
         self.rows.refuse(date.is_null() & clock.is_not_null(), f"the {role} has no date")

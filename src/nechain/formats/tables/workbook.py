@@ -12,7 +12,7 @@ lazy from python_calamine import CalamineError, CalamineWorkbook, SheetTypeEnum,
 
 from nechain.formats.columns.roles import roles_by_name
 from nechain.formats.files import ZIP_MAGIC, File
-from nechain.formats.source import Rows
+from nechain.formats.source import RowPlaces
 from nechain.formats.tables import originals
 from nechain.formats.tables.delimited import Cells, column_names, without_blank_rows
 from nechain.formats.tables.dialect import HeaderFinder, header_row
@@ -92,7 +92,7 @@ def _read(file: File, sheet: str | None, find_header: HeaderFinder) -> Cells:
     columns = list(zip(*table.rows[skipped:], strict=True)) or [()] * len(header or ())
     return _cells(
         dict(zip(column_names(header, len(columns)), columns, strict=True)),
-        Rows(file.name, table.top + skipped + 1),
+        RowPlaces(file.name, table.top + skipped + 1),
         Original(origin, lost=tuple(dict.fromkeys(lost))),
         trim=chosen != VERBATIM_SHEET,
     )
@@ -111,7 +111,7 @@ def _only_table(grids: dict[str, _Grid], name: str) -> str:
 
 
 def _cells(
-    values: dict[str, Sequence[Any]], rows: Rows, original: Original, *, trim: bool
+    values: dict[str, Sequence[Any]], rows: RowPlaces, original: Original, *, trim: bool
 ) -> Cells:
     padded, trimmed, tags = {}, {}, {}
     for name, cells in values.items():

@@ -2,6 +2,7 @@
 
 import random
 
+import networkx as nx
 import numpy as np
 import polars as pl
 import pytest
@@ -169,3 +170,27 @@ def test_what_is_written_reads_back_equal(tmp_path, suffix):
     history = history.with_node_attributes(pl.DataFrame(people))
     nc.write(history, tmp_path / f"out.{suffix}")
     assert nc.read(tmp_path / f"out.{suffix}") == history
+
+
+def test_weighted_edge_lists_as_networkx_writes_them(tmp_path):
+    graphs = [
+        nx.Graph([("a", "b", {"weight": 3}), ("b", "c")]),
+        nx.Graph([("a", "b", {"weight": 4.5})]),
+    ]
+    for step, graph in enumerate(graphs):
+        nx.write_edgelist(graph, tmp_path / f"net{step}.txt")
+    assert nc.read(tmp_path, directed=False) == nc.read(graphs)
+
+
+def test_renaming_and_choosing_nodes_leak_no_label(tmp_path):
+    path = saved(tmp_path, [(1, "ann", "bob"), (2, "bob", "cy")], "time,source,target")
+    people = {"id": ["ann", "bob", "cy"], "name": ["A. Lee", "B. Ray", "C. Po"]}
+    people |= {"note": ["red", "hired by Ann", "joanna"]}
+    renamed = nc.read(path, node_attributes=people, rename={"ann": "x"}).node_attributes
+    assert renamed.rows() == [
+        ("x", None, "red"),
+        ("bob", "B. Ray", None),
+        ("cy", "C. Po", "joanna"),
+    ]
+    stored = nc.compress(path, fast=True, node_attributes=people, nodes=["bob", "cy"])
+    assert nc.decompress(stored).node_attributes.sort("node").rows() == renamed.rows()[1:]

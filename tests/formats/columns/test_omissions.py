@@ -82,9 +82,6 @@ def test_numbers_that_may_be_seconds_are_joined_only_on_request(read, text):
 @pytest.mark.parametrize(
     "text",
     [
-        "day,time,u,v / 1,2300,a,b / 2,0100,b,c",
-        "day,time,u,v / 1,23:00,a,b / 2,01:00,b,c",
-        "day,clock,u,v / 1,23:00,a,b / 1,01:00,b,c",
         "day,time,u,v / Mon,900,a,b / Tue,800,b,c",
         "year,month,day,time,u,v / 2024,1,1,23:00,a,b / 2024,1,2,01:00,b,c",
         "year,quarter,u,v / 2024,2,a,b / 2024,1,b,c",
@@ -94,7 +91,6 @@ def test_numbers_that_may_be_seconds_are_joined_only_on_request(read, text):
         "time,time_ms,u,v / 2024-01-01T10:00:00,900,a,b / 2024-01-01T10:00:00,5,b,c",
         "date,sent,u,v / 2024-01-01,2024-01-01 23:00,a,b / 2024-01-01,2024-01-01 01:00,b,c",
         "time,tz,u,v / 2024-01-01 10:00,+01:00,a,b / 2024-01-01 11:00,+05:00,b,c",
-        "u,v,start_date,start_time,end_date,end_time / a,b,2024-01-01,23:00,2024-01-02,01:00",
         "a b 2024-01-01 9:30 PM / b c 2024-01-01 10:30 AM",
         "a,b,20240101,230000 / b,c,20240102,10000",
     ],
