@@ -194,3 +194,8 @@ def test_renaming_and_choosing_nodes_leak_no_label(tmp_path):
     ]
     stored = nc.compress(path, fast=True, node_attributes=people, nodes=["bob", "cy"])
     assert nc.decompress(stored).node_attributes.sort("node").rows() == renamed.rows()[1:]
+
+
+def test_censored_spells_keep_their_weights(tmp_path):
+    path = saved(tmp_path, [("a", "b", 1, 5, 1, 2.5)], "source,target,start,end,censored,weight")
+    assert nc.read(path).at(5).edges["a", "b"] == {"weight": 2.5}

@@ -456,7 +456,8 @@ def _with_censored_steps(history: History, spells: pl.DataFrame | None) -> Histo
     times = np.union1d(history.times, from_series(spells["censored"].drop_nulls())[0])
     steps = np.append(np.searchsorted(history.times, times), len(history.times))
     table = history.table._replace(offsets=history.table.offsets[steps])
-    return replace(history, content=Stored(table, times, history.labels))
+    content = Stored(table, times, history.labels, edge_data=history.edge_data)
+    return replace(history, content=content)
 
 
 def joined_events(parts: list[pl.DataFrame], name: str) -> pl.DataFrame:
