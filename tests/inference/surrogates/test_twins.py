@@ -7,9 +7,12 @@ from concurrent.futures import ThreadPoolExecutor
 import numpy as np
 import polars as pl
 import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
 
 import nechain as nc
 from benchmarks import planted_events as planted
+from nechain.inference.surrogates.null_models import NULL_MODELS
 
 
 def pairs(history):
@@ -223,3 +226,38 @@ def test_a_twin_of_a_hospital_ward_is_close_to_it(data):
     history = nc.read(data / "hospital_lyon_contacts.dat.gz")
     check = nc.check_surrogates(history, nc.surrogate(history, seed=1))
     assert np.mean([*check.distances.values()]) < 0.15
+
+
+@settings(max_examples=25)
+@given(st.integers(0, 10**6))
+def test_any_small_history_gives_valid_surrogates(seed):
+    rng = np.random.default_rng(seed)
+    count, nodes, steps = rng.integers(60, 200), rng.choice([3, 8, 300]), rng.choice([1, 2, 9, 500])
+    kinds = [["contact"], ["add_edge"], ["add_edge", "remove_edge", "remove_node", "contact"]]
+    frame = pl.DataFrame(
+        {
+            "time": rng.integers(steps, size=count) * rng.choice([1, 0.1, np.pi]),
+            "event": rng.choice(kinds[seed % 3], count),
+            "source": rng.integers(nodes, size=count),
+            "target": rng.integers(nodes, size=count),
+        }
+    )
+    form = {"kind": "events", "directed": seed % 2 == 0, "multigraph": nodes == 3}
+    history = nc.History.from_frame(frame, **form)
+    options = [{"method": name} for name in NULL_MODELS]
+    if nc.temporal_statistics(history).pair_strengths.sum() >= 30:
+        options += [
+            {},
+            {"nodes": 2},
+            {
+                "nodes": 40,
+                "span": 2.5 * (history.end - history.start + 1) // 1,
+                "without": ["rhythm", "activity"],
+            },
+        ]
+    for each in options:
+        made = nc.surrogate(history, seed=seed, **each)
+        assert nc.History.from_frame(made.to_frame(), strict=True, **form) == made
+        assert "nodes" in each or {*made.labels} == {
+            *history.labels.gather(history.lifespans.nodes.source)
+        }

@@ -1,10 +1,10 @@
 """Node quotas: the parameters that say how active each node is, and when.
 
 The interactions are cut into epochs of equal size. In each epoch a node has a number of *stubs*,
-as in the configuration model, counted apart for new and for repeated pairs and, if pairs are
-directed, for each end. The logarithm of the stubs that a node has left is a statistic of the
-choice, so they are drawn much as from an urn without replacement. That feedback is negative, which
-keeps the positive feedback of recency from running away.
+as in the configuration model, counted apart for new and repeated pairs, for partners within and
+outside its group and, if pairs are directed, for each end. The logarithm of the stubs that a node
+has left is a statistic of the choice, so they are drawn much as from an urn without replacement.
+That feedback is negative, which keeps the positive feedback of recency from running away.
 
 A node with no stub left can still be chosen, at a penalty. What it owes or is owed at the end of
 an epoch is carried into the next.

@@ -22,25 +22,20 @@ from nechain.inference.explanation.observations import LEAST_EVENTS
 from nechain.inference.explanation.rhythm import RHYTHM, find_rhythms
 from nechain.inference.surrogates import fitting
 from nechain.inference.surrogates.assembly import later_by, offsets_of
-from nechain.inference.surrogates.calibration import calibrated
-from nechain.inference.surrogates.kernel import Drawing, Hazard, Odds, Script
+from nechain.inference.surrogates.kernel import Hazard
+from nechain.inference.surrogates.layers import Layer, drawn_layer, fitted_layer
 from nechain.inference.surrogates.template import Template
-from nechain.models.adaptive.parts.pairs import ABSENT
-from nechain.models.relational.covariates import ATTRIBUTE, GROUPS, Covariate, attribute_covariates
-from nechain.models.relational.design import BASELINE, Coefficients
+from nechain.models.relational.covariates import ATTRIBUTE, GROUPS, attribute_covariates
+from nechain.models.relational.design import BASELINE
 from nechain.models.relational.dissolution import PERSISTENCE
 from nechain.models.relational.model import EventModel
 from nechain.models.relational.sequence import (
-    EVENT,
-    INTERACT,
     EventSequence,
     Structure,
     event_sequence,
-    presence_is_implied,
-    without_departures,
 )
-from nechain.models.relational.statistics import empty_statistics, target_effects
-from nechain.support.arrays import Codes, Flags, Floats, Ints, Records, records
+from nechain.models.relational.statistics import target_effects
+from nechain.support.arrays import Codes, Ints
 from nechain.support.errors import InputError, ModelError, TooLargeError
 from nechain.support.wording import counted, quoted
 
@@ -52,26 +47,10 @@ _DAY = 86_400
 
 
 @dataclass(frozen=True)
-class _Layer:
-    """The model of a history's lasting ties, or of its contacts."""
-
-    structure: Structure
-    is_target: Flags
-    scales: Floats
-    template: Template
-    odds: Odds
-    hazard: Hazard
-    # For each of the original's interactions: its event without its nodes, and its row of `data`.
-    events: Records
-    data_rows: Ints
-    data: pl.DataFrame | None
-
-
-@dataclass(frozen=True)
 class TwinModel:
     """All that is needed to draw twins of one history."""
 
-    layers: list[_Layer]
+    layers: list[Layer]
     switched_off: frozenset[str]
     # The original's times, whether events can happen at no others, and its sampling interval.
     times: Times
@@ -99,8 +78,10 @@ class TwinModel:
                 f"the history has {counted(count, 'interaction')} between two nodes, and a twin "
                 f"takes at least {LEAST_EVENTS}; a shuffle takes any number"
             )
-        parts = [_only(history, ties, part) for part in _parts(ties) if len(part.start)]
-        parts.sort(key=lambda part: -part.events)
+        # A layer of nothing but loops has no pair to model.
+        filled = [part for part in _parts(ties) if (part.source != part.target).any()]
+        filled.sort(key=lambda part: -len(part.start))
+        parts = [_only(history, ties, part) for part in filled]
         sequences = [event_sequence(part, seed) for part in parts]
         known = _mechanisms(history, sequences)
         switched_off = _switched_off(without, known, sequences[0].structure)
@@ -110,15 +91,16 @@ class TwinModel:
                 raise ModelError(
                     f"the model needs {quoted(min(lacking))}, which this history lacks"
                 )
-        if model:
             known = [*model.estimates]
         elif count < _FEW_EVENTS:
             # With too few events after the first step to judge any mechanism, all are kept.
             with suppress(InputError):
                 known = explain(history, seed=seed, executor=executor).present
         mechanisms = fitting.Mechanisms(frozenset(known), switched_off)
+        # The hazard's periods are samples if the contacts were sampled, whatever else was asked.
+        as_sampled = replace(history, lifetime=ties.interval or math.inf)
         layers = [
-            _fitted_layer(history, part, sequence, model, mechanisms, seed, executor)
+            fitted_layer(as_sampled, part, sequence, model, mechanisms, seed, executor)
             for part, sequence in zip(parts, sequences, strict=True)
         ]
         kept = [
@@ -152,7 +134,7 @@ class TwinModel:
         drawn = []
         for layer in self.layers:
             template, hazard = self._adapted(layer, timetables, rounds, end, rng)
-            drawn.append(_drawn_layer(layer, template, hazard, prototypes, rng))
+            drawn.append(drawn_layer(layer, template, hazard, prototypes, rng))
         ties = _joined(drawn)
         if self.interval is None:
             return ties
@@ -160,7 +142,7 @@ class TwinModel:
         return ties._replace(times=times, interval=self.interval)
 
     def _adapted(
-        self, layer: _Layer, timetables: Codes, rounds: int, end: Times, rng: np.random.Generator
+        self, layer: Layer, timetables: Codes, rounds: int, end: Times, rng: np.random.Generator
     ) -> tuple[Template, Hazard]:
         """A layer's template and baseline hazard for the nodes, the span and the rhythm wanted."""
         template, hazard = layer.template, layer.hazard
@@ -240,72 +222,6 @@ def _switched_off(names: Collection[str], known: list[str], structure: Structure
     return frozenset(off)
 
 
-def _fitted_layer(
-    history: History,
-    part: History,
-    sequence: EventSequence,
-    model: EventModel | None,
-    mechanisms: fitting.Mechanisms,
-    seed: int,
-    executor: Executor | None,
-) -> _Layer:
-    nodes, edges, contacts = part.lifespans
-    if presence_is_implied(nodes, edges):
-        nodes = without_departures(nodes, len(part.times))
-    # The sequence's rows of data are those of the net form.
-    _, edges, contacts = part.net().lifespans
-    spans = chained(edges, contacts._replace(end=contacts.start + 1))
-    if model:
-        covariates = model.covariates(history)
-    else:
-        covariates = attribute_covariates(history.node_attributes)
-        # Groups would take over the work of an attribute that is switched off.
-        is_free = not any(covariate.mechanism in mechanisms.off for covariate in covariates)
-        covariates = [each for each in covariates if each.mechanism in mechanisms.fitted]
-        if GROUPS in mechanisms.fitted and is_free:
-            covariates += fitting.found_groups(sequence, seed)
-    groups = np.zeros(history.nodes, np.int32)
-    if GROUPS in mechanisms.on and covariates and covariates[-1].mechanism == GROUPS:
-        groups = covariates[-1].levels
-    template = Template.of(sequence, groups, nodes, spans.take(spans.source == spans.target))
-    interval = ties_of(history).interval if sequence.structure.lasting else None
-    hazard, of_hazard = fitting.fitted_hazard(
-        replace(history, lifetime=interval or math.inf),
-        sequence,
-        covariates,
-        mechanisms.on,
-        model,
-        seed,
-    )
-    events, rows = sequence.events[sequence.interactions()], sequence.ties.data_row
-    events["source"] = events["target"] = ABSENT
-    order = np.argsort(sequence.ties.start, kind="stable")
-
-    def layer(coefficients: Coefficients, covariates: Sequence[Covariate]) -> _Layer:
-        every = {**coefficients, **of_hazard}
-        return _Layer(
-            sequence.structure,
-            sequence.is_target,
-            np.array(model.time_scales) if model else sequence.time_scales(),
-            template,
-            fitting.odds_of(sequence, covariates, every, () if model else mechanisms.with_quotas),
-            hazard,
-            events,
-            order[:0] if rows is None else rows[order],
-            part.net().edge_data,
-        )
-
-    kept = [covariate for covariate in covariates if covariate.mechanism in mechanisms.on]
-    if model:
-        return layer(fitting.only(model.coefficients, mechanisms.on), kept)
-    fit = fitting.fitted_choices(sequence, template, covariates, mechanisms, seed, executor)
-    assert fit.moments
-    everyone, rng = np.arange(history.nodes, dtype=np.int32), np.random.default_rng(seed)
-    trial = _drawing(layer(fit.coefficients, covariates), template, hazard, everyone, rng)
-    coefficients = fit.coefficients | calibrated(trial, fit.moments)
-    return layer({effect: coefficients[effect] for effect in fit.switched_on}, kept)
-
-
 def _cycle(history: History, sequence: EventSequence) -> float:
     """The span and one gap more, rounded up to whole days or weeks where those matter."""
     offsets, unit = offsets_of(history.times, history.times), float(unit_seconds(history.times))
@@ -327,79 +243,6 @@ def _repeated(hazard: Hazard, cycle: float, rounds: int) -> Hazard:
     odds = np.tile(np.append(odds, odds[-1])[is_inside], rounds + 1)
     knots = np.append(np.add.outer(np.arange(rounds + 1) * cycle, knots), (rounds + 1) * cycle)
     return hazard._replace(knots=knots, summed_odds=np.append(0, (odds * np.diff(knots)).cumsum()))
-
-
-def _clocks(times: Times, hazard: Hazard) -> tuple[Floats, Floats]:
-    """The time of each step as the statistics count it, and as the hazard does."""
-    step_times = offsets_of(times, times) * float(unit_seconds(times))
-    return step_times, step_times / hazard.length if hazard.length else np.arange(float(len(times)))
-
-
-def _drawing(
-    layer: _Layer, template: Template, hazard: Hazard, prototypes: Codes, rng: np.random.Generator
-) -> Drawing:
-    odds = layer.odds._replace(
-        of_source_node=layer.odds.of_source_node[prototypes], classes=layer.odds.classes[prototypes]
-    )
-    alike = np.unique(odds.classes, axis=0, return_inverse=True)[1]
-    template = template.with_debuts_mixed(alike, rng)
-    step_times, clock = _clocks(template.times, hazard)
-    script = _script(layer, template, step_times, clock, len(prototypes))
-    state = empty_statistics(
-        layer.structure,
-        layer.is_target[prototypes],
-        layer.scales,
-        len(template.steps),
-        int(rng.integers(2**63)),
-    )
-    return Drawing(state, script, template.quotas, odds, hazard._replace(step_times=step_times))
-
-
-def _drawn_layer(
-    layer: _Layer, template: Template, hazard: Hazard, prototypes: Codes, rng: np.random.Generator
-) -> Ties:
-    drawing, times = _drawing(layer, template, hazard, prototypes, rng), template.times
-    script, ends = drawing.script, drawing.finish()
-    clock, unit = _clocks(times, hazard)[1], float(unit_seconds(times))
-    is_slot = script.events["action"] == INTERACT
-    events, ends, steps = script.events[is_slot], ends[is_slot], template.steps
-    rows = None if layer.data is None else layer.data_rows[template.originals]
-    spans = Spans(events["source"].copy(), events["target"].copy(), steps, steps + 1, rows)
-    is_drawn, none = (spans.source != ABSENT) & (spans.target != ABSENT), np.zeros(0, np.int64)
-    spans, ends = spans.take(is_drawn), ends[is_drawn]
-    if not layer.structure.lasting:
-        contacts = chained(spans, template.loops)
-        return Ties(times, template.presence, spans.take(none), contacts, layer.data)
-
-    # A tie ends at the first step that is not before its end, or at a new time if that is later.
-    end_steps = np.searchsorted(clock, ends - 1e-6)
-    is_between = (end_steps < len(times)) & (np.append(clock, 0)[end_steps] > ends + 1e-6)
-    durations = (ends - clock[spans.start])[is_between] * hazard.length / unit
-    between = later_by(times[spans.start[is_between]], durations, times)
-    every = distinct(np.concatenate([times, between]))
-    spans, presence, loops = (
-        on_times(part, times, every)
-        for part in (spans._replace(end=end_steps), template.presence, template.loops)
-    )
-    spans.end[is_between] = np.searchsorted(every, between)
-    return Ties(every, presence, chained(spans, loops), spans.take(none), layer.data)
-
-
-def _script(
-    layer: _Layer, template: Template, step_times: Floats, clock: Floats, node_count: int
-) -> Script:
-    slots = records(len(template.steps), EVENT)
-    slots[:] = layer.events[template.originals]
-    slots["time"] = step_times[template.steps]
-    slots["source"], slots["target"] = template.debuts.T
-    before, changes, departures = template.risk_set_changes(step_times, node_count)
-    leaving = np.append(clock, math.inf)
-    return Script(
-        np.insert(slots, before, changes),
-        np.insert(clock[template.steps], before, -math.inf),
-        np.insert(np.zeros(len(slots)), before, leaving[departures]),
-        leaving[template.debut_departures(node_count)],
-    )
 
 
 def _joined(layers: Sequence[Ties]) -> Ties:
