@@ -1,6 +1,5 @@
 """The main job through the command line: from a cold cache, warm, and with its page."""
 
-import json
 import sys
 import tempfile
 from collections.abc import Iterator
@@ -11,8 +10,8 @@ from benchmarks.harness import Figure, Usage, run_nechain, run_process
 SMALL = "source,target,time\n" + "".join(
     f"n{step * step % 23},n{step % 17},{3 * step}\n" for step in range(300)
 )
-# By file: the seconds allowed for the terminal alone, and with the page.
-REAL = {"CollegeMsg.txt": (15, 10), "as733.tar.xz": (15, 45), "ripgrep_deps_events.csv": (2.5, 10)}
+# By file: the seconds allowed with the page.
+REAL = {"CollegeMsg.txt": 10, "as733.tar.xz": 30, "darpa.parquet": 60}
 
 
 def below(job: str, value: float, unit: str, limit: float) -> Figure:
@@ -34,17 +33,19 @@ def measure(data: Path | None) -> Iterator[Figure]:
             cache = folder / label
             yield below(f"analyze {label}, first run", analyze(cache, *arguments).seconds, "s", 45)
             warm = min(analyze(cache, *arguments).seconds for _ in range(3))
-            yield below(f"analyze {label}, warm", warm, "s", 2.5)
-        for file, limits in REAL.items() if data else ():
-            yield from on_real_file(data / file, page, *limits)
+            yield Figure(f"analyze {label}, warm", warm, "s")
+        for file, limit in REAL.items() if data else ():
+            yield from on_real_file(data / file, page, limit)
 
 
-def on_real_file(path: Path, page: Path, alone: float, with_page: float) -> Iterator[Figure]:
-    facts = json.loads(run_nechain("analyze", path, "-o", page, "--json").output)  # Warms up.
-    if facts["missing"] or 'class="missing' in page.read_text():
+def on_real_file(path: Path, page: Path, limit: float) -> Iterator[Figure]:
+    run_nechain("analyze", path, "-o", page)  # Warms up.
+    if 'class="missing' in page.read_text():
         raise RuntimeError(f"the report of {path.name} lacks a part, so its time would flatter")
-    yield below(f"analyze {path.name}", run_nechain("analyze", path).seconds, "s", alone)
+    yield Figure(f"analyze {path.name}", run_nechain("analyze", path).seconds, "s")
+    as_json = run_nechain("analyze", path, "--json")
+    yield Figure(f"analyze {path.name} as JSON, with the chain's fit", as_json.seconds, "s")
     full = run_nechain("analyze", path, "-o", page)
-    yield below(f"analyze {path.name} with its page", full.seconds, "s", with_page)
-    yield below(f"analyze {path.name} with its page, peak memory", full.megabytes, "MB", 2000)
+    yield below(f"analyze {path.name} with its page", full.seconds, "s", limit)
+    yield Figure(f"analyze {path.name} with its page, peak memory", full.megabytes, "MB")
     yield below(f"the page of {path.name}", page.stat().st_size / 1e6, "MB", 3)

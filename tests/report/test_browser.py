@@ -12,7 +12,17 @@ from playwright.sync_api import sync_playwright
 
 import nechain as nc
 
-DRAWN = ["mechanisms", "groups", "rhythm", "changes", "atypical", "forecast", "size", "bits"]
+DRAWN = [
+    "mechanisms",
+    "groups",
+    "rhythm",
+    "changes",
+    "atypical",
+    "twin",
+    "forecast",
+    "size",
+    "bits",
+]
 LABELS = ["<script>f()</script>", "$x^$", "</text>&amp;  李", "{{ 7*7 }}"]
 QUIET = [
     "--disable-gpu",

@@ -78,15 +78,19 @@ def no_changes(analysis: Findings) -> str:
     return "Its dynamics show no abrupt, lasting change."
 
 
-def change_time(analysis: Findings, change: Change) -> str:
-    """When a change came, no more finely than that is known, as in "around 2004-06-09"."""
+def change_calendar(analysis: Findings, change: Change) -> Calendar:
+    """A calendar that shows whole days, if the time of a change is known no better."""
     calendar = analysis.calendar
-    if calendar.seconds is None:
-        return f"around time {calendar.moment(change.time)}"
     lower, upper = calendar.positions([change.lower, change.upper])
-    if upper - lower > np.timedelta64(12, "h") or calendar.precision == "D":
-        return f"around {replace(calendar, precision='D').moment(change.time)}"
-    return f"around {calendar.moment(change.time)}{' UTC' * calendar.is_utc}"
+    is_vague = calendar.seconds and upper - lower > np.timedelta64(12, "h")
+    return replace(calendar, precision="D") if is_vague else calendar
+
+
+def change_time(analysis: Findings, change: Change) -> str:
+    """When a change came, as in "around 2004-06-09"."""
+    calendar = change_calendar(analysis, change)
+    zone = " UTC" * (calendar.is_utc and calendar.precision != "D")
+    return f"around {calendar.period(change.time, change.time)}{zone}"
 
 
 def evidence(analysis: Findings, stretch: Stretch) -> list[tuple[str, str]]:

@@ -25,8 +25,9 @@ _OPTIONS_WITH_LABELS = ("rename", "nodes")
 def as_page(analysis: Findings) -> str:
     """The whole report."""
     # Drawing holds the interpreter's lock and simulating does not, so they overlap well.
-    forecast, drawn, goodness = side_by_side(
+    twin, forecast, drawn, goodness = side_by_side(
         "Making the report",
+        partial(attempt, partial(simulations.checked_twin, analysis)),
         partial(attempt, partial(simulations.short_forecast, analysis)),
         partial(_without_simulation, analysis),
         partial(attempt, partial(simulations.checked_fit, analysis)),
@@ -39,9 +40,12 @@ def as_page(analysis: Findings) -> str:
             for name, value in analysis.options.items()
         },
         **drawn,
+        twin=twin,
+        twin_words=twin and sections.twin_words(analysis, twin),
+        twin_curves=twin and sections.check_curves(twin.check, sections.TWIN_CURVES),
         goodness=goodness,
         statistics=goodness and sections.statistics(goodness),
-        goodness_curves=goodness and analysis.chain.leads and sections.goodness_curves(goodness),
+        goodness_curves=goodness and analysis.chain.leads and sections.check_curves(goodness),
         forecast=forecast,
         forecast_curves=forecast and sections.forecast_curves(analysis, forecast),
         forecast_words=forecast and sections.forecast_words(analysis, forecast),

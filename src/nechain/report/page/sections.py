@@ -1,6 +1,6 @@
 """The figures and values of each section of the page. The templates lay them out."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from functools import partial
 from typing import Any, NamedTuple
 
@@ -10,6 +10,7 @@ from markupsafe import Markup
 from matplotlib.axes import Axes
 
 from nechain.inference.anomalies.stretches import Stretch
+from nechain.inference.checks import Check
 from nechain.inference.fitting.display import SUBJECTS, estimate_cells, finding
 from nechain.inference.fitting.goodness_of_fit import Goodness
 from nechain.inference.fitting.model_selection import Selection
@@ -20,6 +21,7 @@ from nechain.report import bit_budget, sentences
 from nechain.report.findings import Findings
 from nechain.report.missing import Missing, attempt, present
 from nechain.report.mixing import Mixing, partitions
+from nechain.report.page.simulations import Twin
 from nechain.report.page.svg import FigureSize, svg_figure
 from nechain.report.plots import changes, checks, costs, explanations, networks, time_series
 from nechain.report.sentences import LONGEST_LABEL
@@ -39,6 +41,16 @@ _GROUPS = FigureSize(4.3, 3.8, 0.05, 1.0, 0.1, 0.1)
 _NAMES_INCHES, _ROW_INCHES = 1.2, 0.32
 _DRAWING, _BARS = FigureSize(4.3, 3.5, 0.05, 0.05, 0.25, 0.05), FigureSize(4.5, 2.1, left=0.8)
 _NODES_NAMED, _MOST_ESTIMATES, _NODES_IN_A_CLOSE_UP = 6, 8, 40
+TWIN_CURVES = ("wait on a pair", "degree", "clustering")
+_STATISTIC_WORDS = {
+    "duration": "how long ties last",
+    "wait on a pair": "the wait between a pair's events",
+    "wait at a node": "the wait between a node's events",
+    "pair strength": "the events per pair",
+    "strength": "the events per node",
+    "reach": "how far paths reach",
+    "outbreak size": "the size of simulated outbreaks",
+}
 
 
 class StretchSection(NamedTuple):
@@ -46,7 +58,7 @@ class StretchSection(NamedTuple):
 
     account: str
     busiest: list[tuple[str, int]]
-    drawing: Svg
+    drawing: Svg | None
     caption: str
 
 
@@ -166,8 +178,8 @@ def _stretch_section(analysis: Findings, rank: int, stretch: Stretch) -> Stretch
     history = analysis.history
     changed = StretchChanges.of(history, stretch.start, stretch.end)
     subgraph = changed.subgraph(stretch.nodes)
-    drawing: Svg = Missing("nothing changed, so there is nothing to draw")
-    if subgraph.nodes:
+    drawing = None
+    if subgraph.nodes and stretch.reasons[0] != "silence":
         draw = partial(networks.draw_subgraph, history, subgraph)
         drawing = svg_figure(f"The network in stretch {rank}", _DRAWING, draw)
     pairs = "pairs in contact" if history.table.only_contacts() else "pairs that changed"
@@ -184,12 +196,13 @@ def _stretch_section(analysis: Findings, rank: int, stretch: Stretch) -> Stretch
 
 
 def close_up(analysis: Findings) -> Svg | None:
-    """With no stretch to draw, a small network around its costliest moment, or at its only one."""
+    """With nothing else to show, a small network around its costliest moment, or at its only one."""
     history, moments = analysis.history, analysis.costliest
     step = int(np.searchsorted(history.times, moments[0].time)) if moments else 0
     first = max(step - 1, 0)
     most = analysis.sizes["nodes"].to_numpy()[first : step + 1].max()
-    if analysis.atypical or not 0 < most <= _NODES_IN_A_CLOSE_UP or history.sampling_interval:
+    has_findings = analysis.atypical or analysis.explanation
+    if has_findings or not 0 < most <= _NODES_IN_A_CLOSE_UP or history.sampling_interval:
         return None
     draw = partial(networks.plot_strip, history, history.times[first], count=step - first + 1)
     return svg_figure("The whole network", _DRAWING._replace(height=2.8), draw)
@@ -230,18 +243,33 @@ def statistics(goodness: Goodness) -> list[dict[str, Any]]:
     return goodness.table.with_columns(is_within=is_within).to_dicts()
 
 
-def goodness_curves(goodness: Goodness) -> list[Svg]:
-    """Each curve of the check that has enough points to draw."""
-
-    def draw(curve: str, ax: Axes) -> None:
-        checks.plot_goodness(goodness, curve, ax=ax)
-
-    counts = goodness.curves["curve"].to_frame().group_by("curve", maintain_order=True).len()
+def check_curves(check: Check, wanted: Collection[str] = ()) -> list[Svg]:
+    """Each curve of a check that has enough points to draw, or else those of them `wanted`."""
+    counts = check.curves.group_by("curve", maintain_order=True).len()
     return [
-        svg_figure(f"The data beside simulations: {curve}", _THIRD, partial(draw, curve))
+        svg_figure(
+            f"The data beside simulations: {curve}",
+            _THIRD,
+            partial(checks.plot_goodness, check, curve),
+        )
         for curve, points in counts.iter_rows()
-        if points > 1
+        if points > 1 and (not wanted or curve in wanted)
     ]
+
+
+def twin_words(analysis: Findings, twin: Twin) -> str:
+    """What the twin is of, and where it differs."""
+    original, table, part = twin.original, twin.check.table, "the history"
+    if original is not analysis.history:
+        part = f"the history's start ({period})"
+    unlike = table.filter(~pl.col("agrees"))["statistic"].str.strip_suffix(", mean")
+    words = (
+        f"The twin keeps the nodes, their activity and the clock of {part}, and draws who meets "
+        f"whom from a model of the mechanisms. It is within 10% of the data on "
+        f"{table.height - len(unlike)} of {table.height} statistics"
+    )
+    misses = with_and(_STATISTIC_WORDS.get(name, name) for name in unlike)
+    return f"{words}, and misses on {misses}." if misses else f"{words}."
 
 
 def forecast_curves(analysis: Findings, forecast: Forecast) -> list[Svg]:
