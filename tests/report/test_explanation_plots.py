@@ -53,6 +53,15 @@ def test_the_mixing_matrix_is_that_of_networkx(directed):
     assert (observed - expected) / (1 - expected) == pytest.approx(assortativity)
 
 
+def test_the_share_within_counts_levels_that_the_matrix_pools():
+    values = [f"level {node // 2}" for node in range(40)] + [None, None]
+    history, pairs = with_attribute(values, True, events=3000)
+    mixing = Mixing.of(history, "kind")
+    alike = sum(values[u] is not None and values[u] == values[v] for u, v in pairs)
+    assert len(mixing.level_names) == 13
+    assert mixing.shares_within()[0] == pytest.approx(alike / len(pairs))
+
+
 def test_a_value_of_one_node_is_not_named():
     history, _ = with_attribute(["x", "x", "y", "y", None, None, "alice"], True)
     assert Mixing.of(history, "kind").level_names == ["x", "y", "(missing)", "(others)"]

@@ -16,7 +16,7 @@ from nechain.support.arrays import Floats, Ints
 from nechain.support.errors import InputError
 from nechain.support.wording import listed, quoted
 
-_OTHERS = "(others)"
+OTHERS = "(others)"
 _MOST_LEVELS, _QUANTILES = 12, 5
 _MOST_NODES_DRAWN, _PAIRS_A_NODE = 150, 3
 
@@ -39,8 +39,9 @@ class Mixing:
     name: str
     is_quantity: bool
     level_names: list[str]
-    # Each node's level.
+    # Each node's level; and the same before small ones are pooled, with -1 for a missing value.
     levels: Ints
+    classes: Ints
     # A row for each pair, without loops: source, target and count.
     pairs: pl.DataFrame
 
@@ -61,8 +62,13 @@ class Mixing:
             raise InputError("the history has no edge between two nodes")
         covariate = Covariate.of("", values)
         if covariate.numbers is None:
-            return cls(history, values.name, False, *_pooled_levels(covariate), pairs)
-        return cls(history, values.name, True, *_quantile_levels(values, covariate.numbers), pairs)
+            names, levels = _pooled_levels(covariate)
+            classes = np.where(values.is_null().to_numpy(), -1, covariate.levels)
+        else:
+            names, levels = _quantile_levels(values, covariate.numbers)
+            classes = np.where(np.isfinite(covariate.numbers), levels, -1)
+        is_quantity = covariate.numbers is not None
+        return cls(history, values.name, is_quantity, names, levels, classes, pairs)
 
     @cached_property
     def counts(self) -> Floats:
@@ -80,13 +86,14 @@ class Mixing:
         return np.outer(counts.sum(axis=1), counts.sum(axis=0)) / float(counts.sum())
 
     def shares_within(self) -> tuple[float, float]:
-        """The share of the counts inside a proper level, as observed and as expected."""
-        is_proper = ~np.isin(self.level_names, [_OTHERS, MISSING])
-        observed, expected = (
-            float(np.diag(matrix)[is_proper].sum() / matrix.sum())
-            for matrix in (self.counts, self.expected)
-        )
-        return observed, expected
+        """The share of the counts between nodes that are alike, as observed and as expected."""
+        source, target, count = self.pairs.to_numpy().T
+        first, second = self.classes[source], self.classes[target]
+        shares, size = count / count.sum(), self.classes.max() + 2
+        sent, received = (np.bincount(end + 1, shares, size)[1:] for end in (first, second))
+        if not self.history.directed:
+            sent = received = (sent + received) / 2
+        return float(shares[(first == second) & (first >= 0)].sum()), float(sent @ received)
 
     @cached_property
     def by_activity(self) -> Ints:
@@ -139,7 +146,7 @@ def _pooled_levels(covariate: Covariate) -> tuple[list[str], Ints]:
     ordered = sorted(names, key=_natural_key)
     places = np.array([*map(ordered.index, names), len(names)])
     has_others = len(names) < len(covariate.level_names)
-    return ordered + [_OTHERS] * has_others, places[np.minimum(covariate.levels, len(names))]
+    return ordered + [OTHERS] * has_others, places[np.minimum(covariate.levels, len(names))]
 
 
 def _quantile_levels(values: pl.Series, numbers: Floats) -> tuple[list[str], Ints]:

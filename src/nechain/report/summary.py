@@ -9,7 +9,7 @@ from nechain.models.relational.covariates import ATTRIBUTE, MISSING, Covariate
 from nechain.report import sentences
 from nechain.report.bit_budget import waterfall
 from nechain.report.findings import Findings
-from nechain.report.missing import Missing
+from nechain.report.missing import Missing, present
 from nechain.report.mixing import shared_levels
 from nechain.support.wording import counted, percent, printable, rounded, with_and
 
@@ -33,7 +33,7 @@ def summary(analysis: Findings) -> list[str]:
         return [_size(analysis), "With one step there is no change to measure."]
     return [
         f"{_size(analysis)} {_growth(analysis)}",
-        _drivers(analysis),
+        _drivers(analysis) + _laws(analysis),
         _changes(analysis),
         _atypical(analysis),
     ]
@@ -89,7 +89,8 @@ def _turnover(history: History, edge_gain: int) -> str:
         # Edges that go with their node have no row, so the balance counts them.
         came.append(counted(counts[ADD_EDGE], "edge"))
         went.append(counted(counts[ADD_EDGE] - edge_gain, "edge"))
-    return f"on the way {with_and(came)} come, and {with_and(went)} go"
+    returns = ", counting returns," * (counts[ADD_NODE] > history.nodes)
+    return f"on the way{returns} {with_and(came)} come, and {with_and(went)} go"
 
 
 def _drivers(analysis: Findings) -> str:
@@ -121,6 +122,14 @@ def _attribute(analysis: Findings, mechanism: str) -> str:
     levels = [] if covariate.numbers is not None else shared_levels(covariate)
     values = [printable(level, sentences.LONGEST_LABEL) for level in levels if level != MISSING]
     return f"the nodes' {name}" + (f" (such as {' or '.join(values[:2])})" if values else "")
+
+
+def _laws(analysis: Findings) -> str:
+    if not analysis.chain.leads:
+        return ""
+    fit = present(analysis.fit)
+    share = "Most" if fit.failures else "All"
+    return f" {share} of the laws of a fitted chain, for how nodes and edges come and go, hold up."
 
 
 def _changes(analysis: Findings) -> str:

@@ -196,7 +196,7 @@ def _stretch_section(analysis: Findings, rank: int, stretch: Stretch) -> Stretch
 
 
 def close_up(analysis: Findings) -> Svg | None:
-    """With nothing else to show, a small network around its costliest moment, or at its only one."""
+    """With nothing else to show: a small network at its costliest moment, or its only one."""
     history, moments = analysis.history, analysis.costliest
     step = int(np.searchsorted(history.times, moments[0].time)) if moments else 0
     first = max(step - 1, 0)
@@ -261,6 +261,7 @@ def twin_words(analysis: Findings, twin: Twin) -> str:
     """What the twin is of, and where it differs."""
     original, table, part = twin.original, twin.check.table, "the history"
     if original is not analysis.history:
+        period = analysis.calendar.rough_period(original.start, original.end)
         part = f"the history's start ({period})"
     unlike = table.filter(~pl.col("agrees"))["statistic"].str.strip_suffix(", mean")
     words = (

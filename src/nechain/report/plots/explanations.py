@@ -12,7 +12,7 @@ from matplotlib.colors import LinearSegmentedColormap
 from nechain.history.history import History
 from nechain.inference.explanation.result import Explanation
 from nechain.report.bit_budget import waterfall
-from nechain.report.mixing import Mixing
+from nechain.report.mixing import OTHERS, Mixing
 from nechain.report.plots import style
 from nechain.report.plots.graph_layout import stress_layout
 from nechain.support.errors import InputError
@@ -121,7 +121,8 @@ def draw_groups(mixing: Mixing, *, ax: Axes) -> Axes:
     for level, (name, colour, marker) in enumerate(looks):
         if len(members := points[mixing.levels[nodes] == level]):
             x, y = members.T
-            handles.append(ax.scatter(x, y, 26, colour, marker=marker, **style.RIM))
+            shade = style.GREY if name == OTHERS else colour
+            handles.append(ax.scatter(x, y, 26, shade, marker=marker, **style.RIM))
             names.append(name)
     ax.set(xlim=(-0.04, 1.04), ylim=(-0.04, 1.04))
     ax.set_axis_off()
