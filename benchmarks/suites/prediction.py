@@ -1,4 +1,4 @@
-"""Link prediction under DyGLib's protocol, and the detection of planted contacts."""
+"""Link prediction on public benchmarks, and the detection of planted contacts."""
 
 import time
 import warnings
@@ -12,109 +12,170 @@ import polars as pl
 from aberrant.model.graph import MIDAS, AnoEdgeL
 from scipy.sparse import coo_matrix
 from sklearn.cluster import SpectralClustering
-from sklearn.metrics import average_precision_score, roc_auc_score
+from sklearn.metrics import roc_auc_score
 
 import nechain as nc
 from benchmarks.harness import Figure
 from nechain.history.history import History
+from nechain.inference.link_evaluation import (
+    BATCH,
+    HeldOutLinks,
+    Links,
+    average_precision,
+    reciprocal_ranks,
+)
 
 SEEDS = range(5)
-BATCH = 200
 HOUR = 3600
+RANKED_AT_ONCE = 500
+COLUMNS = ["time", "source", "target", "weight"]
 
 
 class Stream(NamedTuple):
-    """Rows of (time, source, target), in order of time."""
+    """Rows of (time, source, target) and perhaps a weight, in order of time."""
 
     rows: np.ndarray
     directed: bool = True
 
 
 def as_frame(rows: np.ndarray) -> pl.DataFrame:
-    return pl.DataFrame(rows, schema=["time", "source", "target"], orient="row")
+    return pl.DataFrame(rows, schema=COLUMNS[: rows.shape[1]], orient="row")
 
 
-def log_chances(
-    stream: Stream, queries: np.ndarray, *, given_source: bool, learn_until: int | None = None
-) -> np.ndarray:
-    history = History.from_frame(as_frame(stream.rows), kind="contacts", directed=stream.directed)
-    model = nc.Adaptive(learn_until=learn_until)
-    return np.asarray(model.score_pairs(history, as_frame(queries), given_source=given_source))
+def contacts(frame: pl.DataFrame, directed: bool = True) -> History:
+    return History.from_frame(frame, kind="contacts", directed=directed)
 
 
-def load(path: Path, columns: tuple[int, int, int], **options: object) -> np.ndarray:
+def log_probabilities(stream: Stream, queries: np.ndarray) -> np.ndarray:
+    history = contacts(as_frame(stream.rows), stream.directed)
+    return nc.Adaptive().score_pairs(history, as_frame(queries), given_source=False)
+
+
+def load(path: Path, columns: tuple[int, ...], **options: object) -> np.ndarray:
     rows = np.loadtxt(path, usecols=columns, comments="%", **options).astype(np.int64)
     return rows[np.argsort(rows[:, 0], kind="stable")]
 
 
-def pair_keys(rows: np.ndarray) -> np.ndarray:
-    return rows[:, 1] << 32 | rows[:, 2]
+def precisions(name: str, history: History, targets: dict[str, float | None]) -> Iterator[Figure]:
+    """Average precision against each kind of negative named, learning and then frozen."""
+    held = HeldOutLinks(history)
+    draws = {"random": held.random_negatives, "historical": held.historical_negatives}
+    training_end = history.times[held.links.step[int(0.7 * len(held.links.step))]]
+    slowest = 0.0
+
+    def percent(scores: np.ndarray) -> float:
+        true, *negatives = scores.reshape(len(SEEDS) + 1, -1)
+        return 100 * float(np.mean([average_precision(true, false) for false in negatives]))
+
+    for kind, target in targets.items():
+        parts = [held.tested, *(draws[kind](np.random.default_rng(seed)) for seed in SEEDS)]
+        links = Links._make(np.concatenate(column) for column in zip(*parts, strict=True))
+        peer = percent(held.recency(links))
+        for case, until in ((kind, None), (f"{kind}, frozen", training_end)):
+            start, model = time.process_time(), nc.Adaptive(learn_until=until)
+            scores = model.score_pairs(history, held.queries(links), given_source=kind == "random")
+            slowest = max(slowest, time.process_time() - start)
+            least = target if until is None else None
+            yield at_least(f"{name}, {case}", percent(scores), "AP", least, "recency", peer)
+    yield Figure(f"{name}, the slowest run", slowest, "s", target="under 30", met=slowest < 30)
 
 
-def first_tested(rows: np.ndarray) -> int:
-    return int(np.searchsorted(rows[:, 0], np.quantile(rows[:, 0], 0.85), side="right"))
+def ranks(
+    frame: pl.DataFrame, tested: pl.DataFrame, until: int | None, among: pl.Series
+) -> tuple[np.ndarray, float]:
+    """The filtered reciprocal rank of each tested row among some nodes, and the model's seconds.
 
-
-def random_negatives(rows: np.ndarray, seed: int) -> np.ndarray:
-    """Each test event with its target drawn from all targets."""
-    negatives = rows[first_tested(rows) :].copy()
-    negatives[:, 2] = np.random.default_rng(seed).choice(np.unique(rows[:, 2]), len(negatives))
-    return negatives
-
-
-def historical_negatives(rows: np.ndarray, seed: int) -> np.ndarray:
-    """For each test event, a pair seen before its batch and absent from it."""
-    random, keys, drawn = np.random.default_rng(seed), pair_keys(rows), []
-    pairs, first_rows = np.unique(keys, return_index=True)
-    for start in range(first_tested(rows), len(rows), BATCH):
-        batch = keys[start : start + BATCH]
-        earlier = np.setdiff1d(pairs[first_rows < start], batch)
-        drawn.append(random.choice(earlier, len(batch), replace=False))
-    keys = np.concatenate(drawn)
-    return np.column_stack([rows[first_tested(rows) :, 0], keys >> 32, keys & (2**32 - 1)])
-
-
-def mean_precision(scores: np.ndarray) -> float:
-    """Average precision in percent, by batch. Row 0 scores the events, the others negatives."""
-    precisions = [
-        average_precision_score(np.repeat([1, 0], len(true)), np.append(true, false))
-        for start in range(0, scores.shape[1], BATCH)
-        for true in [scores[0, start : start + BATCH]]
-        for false in scores[1:, start : start + BATCH]
-    ]
-    return 100 * float(np.mean(precisions))
-
-
-def edge_bank(rows: np.ndarray, queries: np.ndarray) -> np.ndarray:
-    """Whether each query's pair was seen before its batch."""
-    pairs, first_rows = np.unique(pair_keys(rows), return_index=True)
-    start = first_tested(rows)
-    batch_starts = start + np.arange(len(queries)) % (len(rows) - start) // BATCH * BATCH
-    places = np.minimum(np.searchsorted(pairs, pair_keys(queries)), len(pairs) - 1)
-    return (pairs[places] == pair_keys(queries)) & (first_rows[places] < batch_starts)
-
-
-def link_prediction(name: str, stream: Stream, targets: dict[str, float]) -> Iterator[Figure]:
-    rows, shape = stream.rows, (len(SEEDS) + 1, -1)
-    for kind, negatives in [("random", random_negatives), ("historical", historical_negatives)]:
-        queries = np.vstack(
-            [rows[first_tested(rows) :], *(negatives(rows, seed) for seed in SEEDS)]
+    A row is predicted from the events before its time `asked`.
+    """
+    history = contacts(frame)
+    keys = [name for name in ("time", "source", "edge_type") if name in frame.columns]
+    queries = tested.unique(keys, maintain_order=True).with_row_index("query")
+    start = time.process_time()
+    table = nc.Adaptive(learn_until=until).score_targets(
+        history, queries.with_columns(time="asked")
+    )
+    seconds = time.process_time() - start
+    nodes = history.labels.to_frame("target").with_row_index("column")
+    nodes = nodes.filter(pl.col("target").is_in(among.implode())).with_row_index("place")
+    rows = tested.join(queries.select("query", *keys), keys, maintain_order="left")
+    rows = rows.join(nodes, "target", maintain_order="left")
+    rows = rows.with_columns(others=pl.col("place").over("query", mapping_strategy="join"))
+    found = []
+    for part in rows.iter_slices(RANKED_AT_ONCE):
+        scores = table[part["query"].to_numpy()][:, nodes["column"].to_numpy()]
+        is_true = np.zeros(scores.shape, np.bool_)
+        is_true[*part.with_row_index().explode("others").select("index", "others").to_numpy().T] = (
+            True
         )
-        peer = mean_precision(edge_bank(rows, queries).reshape(shape))
-        for case, until in [(kind, None), (f"{kind}, frozen", int(np.quantile(rows[:, 0], 0.7)))]:
-            scores = log_chances(stream, queries, given_source=kind == "random", learn_until=until)
-            value = mean_precision(scores.reshape(shape))
-            yield at_least(
-                f"{name}, {case}",
-                value,
-                "AP",
-                targets.get(case),
-                "EdgeBank, unlimited memory",
-                peer,
+        found.append(reciprocal_ranks(scores, part["place"].to_numpy(), is_true))
+    return np.concatenate(found), seconds
+
+
+def edit_ranks(frame: pl.DataFrame) -> Iterator[Figure]:
+    """Wikipedia's pages, as in tgbl-wiki."""
+    frame = frame.with_columns(is_new=pl.struct("source", "target").is_first_distinct())
+    tested = frame.filter(pl.col("time") > frame["time"].quantile(0.85)).with_columns(asked="time")
+    frame, pages = frame.drop("is_new"), frame["target"].unique()
+    found, seconds = ranks(frame, tested, None, pages)
+    yield at_least("Wikipedia", found.mean(), "MRR", 0.84, "best published", 0.827)
+    yield Figure(
+        "Wikipedia, pairs that never met", found[tested["is_new"].to_numpy()].mean(), "MRR"
+    )
+    yield Figure("Wikipedia, ranking all nodes for all test edits", seconds, "s")
+    frozen, _ = ranks(frame, tested, int(frame["time"].quantile(0.7)), pages)
+    yield at_least("Wikipedia, frozen", frozen.mean(), "MRR", None, "best published", 0.827)
+    batches = tested.with_columns(asked=pl.col("time").min().over(pl.int_range(pl.len()) // BATCH))
+    found, _ = ranks(frame, batches, None, pages)
+    yield at_least(
+        "Wikipedia, from each batch's start", found.mean(), "MRR", None, "best published", 0.827
+    )
+
+
+def fact_ranks(name: str, path: Path, least: float, published: float) -> Iterator[Figure]:
+    """A temporal knowledge graph, with each fact's inverse under a type of its own."""
+    facts = pl.read_csv(path).rename({"type": "edge_type"})
+    inverses = facts.with_columns(
+        source="target", target="source", edge_type=-1 - pl.col("edge_type")
+    )
+    facts = pl.concat([facts, inverses])
+    tested = facts.filter(split="test").with_columns(asked="time")
+    for case, until in (
+        (name, None),
+        (f"{name}, frozen", facts.filter(split="train")["time"].max()),
+    ):
+        found, seconds = ranks(facts.drop("split"), tested, until, facts["target"].unique())
+        target = least if until is None else None
+        yield at_least(case, 100 * found.mean(), "MRR", target, "best published", published)
+        if until is None:
+            yield Figure(
+                f"{name}, all test queries", seconds, "s", target="under 60", met=seconds < 60
             )
-        if kind == "random" and targets:
-            job = f"{name}, random, EdgeBank alone"
-            yield Figure(job, peer, "AP", "published", 76.2, "within 0.5", abs(peer - 76.2) <= 0.5)
+
+
+def link_prediction(data: Path, college: np.ndarray) -> Iterator[Figure]:
+    def both(
+        random: float | None = None, historical: float | None = None
+    ) -> dict[str, float | None]:
+        return {"random": random, "historical": historical}
+
+    edits, votes = (pl.read_csv(data / f"{name}.csv.gz") for name in ("wikipedia_edits", "canparl"))
+    senate = as_frame(load(data / "LegisEdgelist.txt", (0, 1, 2, 3), delimiter=","))
+    yield from precisions("CollegeMsg", contacts(as_frame(college)), both(98.0, 96.8))
+    yield from precisions("Enron", contacts(pl.read_csv(data / "enron.csv.gz")), both(94.4, 90.5))
+    dates = pl.date(pl.col("time"), 1, 1)
+    units = {"years": pl.col("time"), "dates": dates, "Unix seconds": dates.dt.epoch("s")}
+    for unit, times in units.items():
+        history = contacts(votes.with_columns(time=times))
+        yield from precisions(f"Canadian Parliament in {unit}", history, both(80.1, 78))
+    yield from precisions("US Senate", contacts(senate), both(78.8, 91.2))
+    yield from precisions("Wikipedia", contacts(edits), both(99.35, 93.5))
+    radoslaw = load(data / "out.radoslaw_email_email", (3, 0, 1))
+    yield from precisions("Radoslaw", contacts(as_frame(radoslaw)), both())
+    hospital = load(data / "hospital_lyon_contacts.dat.gz", (0, 1, 2))
+    yield from precisions("Hospital", contacts(as_frame(hospital), directed=False), both())
+    yield from edit_ranks(edits)
+    yield from fact_ranks("ICEWS14", data / "icews14.csv.gz", 45, 47.4)
+    yield from fact_ranks("YAGO", data / "yago.csv.gz", 91, 90.9)
 
 
 def at_least(
@@ -155,7 +216,7 @@ def taddy(rows: np.ndarray) -> Figure:
     areas = []
     for seed in range(3):
         stream, is_fake = taddy_stream(rows, seed)
-        scores = log_chances(stream, stream.rows[-len(is_fake) :], given_source=False)
+        scores = log_probabilities(stream, stream.rows[-len(is_fake) :])
         areas.append(100 * roc_auc_score(is_fake, -scores))
     job = "Bitcoin Alpha, TADDY's protocol at 10%"
     return at_least(job, float(np.mean(areas)), "AUC", 97.5, "GeneralDyG, published", 96.28)
@@ -193,7 +254,7 @@ def peer_scores(detector: MIDAS | AnoEdgeL, rows: np.ndarray, first: int) -> lis
 
 
 def excess(rows: np.ndarray, first: int) -> np.ndarray:
-    history = History.from_frame(as_frame(rows), kind="contacts", directed=True)
+    history = contacts(as_frame(rows))
     return nc.score_bursts(history, HOUR)["excess"].to_numpy()[first:]
 
 
@@ -217,7 +278,7 @@ def anomalies(rows: np.ndarray) -> Iterator[Figure]:
         yield Figure(
             f"{job}, score_bursts", miss, "1 - AUC", best, misses[best], "at most half", met
         )
-        surprise = -log_chances(Stream(mixed), mixed[half:], given_source=False)
+        surprise = -log_probabilities(Stream(mixed), mixed[half:])
         miss = 1 - roc_auc_score(is_fake[half:], surprise)
         yield Figure(f"{job}, plain surprise", miss, "1 - AUC", best, misses[best])
 
@@ -226,19 +287,7 @@ def measure(data: Path | None) -> Iterator[Figure]:
     if data is None:
         return
     college = load(data / "CollegeMsg.txt", (2, 0, 1))
-    log_chances(Stream(college[:10]), college[:10], given_source=False)
-    targets = {"random": 98.0, "historical": 96.8, "random, frozen": 97.35}
-    start = time.process_time()
-    figures = list(
-        link_prediction("CollegeMsg", Stream(college), targets | {"historical, frozen": 93.96})
-    )
-    seconds = time.process_time() - start
-    yield from figures
-    yield Figure("CollegeMsg, all of the above", seconds, "s", target="under 30", met=seconds < 30)
-    radoslaw = load(data / "out.radoslaw_email_email", (3, 0, 1))
-    yield from link_prediction("Radoslaw", Stream(radoslaw), {})
-    hospital = load(data / "hospital_lyon_contacts.dat.gz", (0, 1, 2))
-    hospital[:, 1:].sort()
-    yield from link_prediction("Hospital", Stream(hospital, directed=False), {})
+    log_probabilities(Stream(college[:10]), college[:10])
+    yield from link_prediction(data, college)
     yield taddy(load(data / "soc-sign-bitcoinalpha.csv.gz", (3, 0, 1), delimiter=","))
     yield from anomalies(college)

@@ -168,6 +168,20 @@ def test_probabilities_sum_to_one(nodes, directed):
     assert joint.sum() == pytest.approx(1, abs=1e-5)
 
 
+def test_among_very_many_nodes_they_nearly_do():
+    nodes = 34_000
+    ring = pl.DataFrame({"source": np.arange(2 * nodes) % nodes}).with_columns(
+        time=pl.int_range(2 * nodes) // nodes, target=(pl.col("source") + 1) % nodes
+    )
+    # Untrained, the model leaves a good share to the nodes that are not candidates.
+    kept = nc.Adaptive(learn_until=-1).link_predictor(contacts(ring))
+    queries = pl.DataFrame({"target": kept.labels}).with_columns(time=2, source=0)
+    table = kept.score_targets(queries.head(1))
+    np.testing.assert_array_equal(table[0], kept.score_pairs(queries))
+    new = kept.score_pairs({"time": [2], "source": [0], "target": [-1]})
+    assert np.exp2(table, dtype=float).sum() + 2 ** new[0] == pytest.approx(1, abs=1e-3)
+
+
 def test_unseen_nodes_share_the_rest_by_chaos_estimate():
     rows = random_rows(8, nodes=600).select("time", "source", "target").unique().sort("time")
     counts = np.bincount(rows.select("source", "target").to_numpy().ravel())

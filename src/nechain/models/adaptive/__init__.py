@@ -5,5 +5,5 @@
 1: their arithmetic defines the bytes of archives, and `version_1` holds their stored defaults.
 
 The other modules are free to change. `model` and `settings` define `Adaptive`, `clock` turns times
-into whole numbers, and `predictor` and `continuations` go on from the end of a history.
+into whole numbers, and `outlook` and `continuations` go on from the end of a history.
 """

@@ -7,7 +7,7 @@ import polars as pl
 from numpy.typing import NDArray
 
 from nechain.history.history import History
-from nechain.models.adaptive.predictor import Outlook
+from nechain.models.adaptive.outlook import Outlook
 from nechain.models.adaptive.settings import AdaptiveSettings
 from nechain.models.score import Score
 from nechain.support.arrays import Floats

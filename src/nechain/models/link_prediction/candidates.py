@@ -17,6 +17,7 @@ from nechain.models.link_prediction.state import (
     AS_SOURCE,
     DIMENSIONS,
     EMBEDDING_KINDS,
+    MOST_CANDIDATES,
     OF_TYPE,
     RECENT_PARTNERS,
     SOURCE,
@@ -26,10 +27,13 @@ from nechain.models.link_prediction.state import (
 from nechain.models.relational.statistics import focus_on, partner_count
 from nechain.support.arrays import Record
 
-# In a network of up to so many nodes, all are candidates.
+# In a network of up to so many nodes, all are candidates. So they are in one of up to
+# MOST_CANDIDATES, after a step with more links than there are nodes.
 _FEW_NODES = 256
 # How far each list is read. Together they stay within MOST_CANDIDATES.
-_SOURCES, _TYPED_TARGETS, _PARTNERS, _SUCCESSORS, _TARGETS, _ACTIVE = 64, 128, 160, 16, 24, 24
+_SOURCES, _TYPED_TARGETS, _PARTNERS, _SUCCESSORS, _TARGETS, _ACTIVE = 48, 128, 192, 16, 16, 24
+# Past the latest so many partners, only those with so many links are listed, unless by type.
+_LATEST_PARTNERS, _REGULAR_LINKS = 10, 10
 QUERY_PARTS = RECENT_PARTNERS + 2
 
 
@@ -54,7 +58,7 @@ def focus_on_choice(state: State, role: int, moment: Record, source: int, edge_t
             focus.partners[rank] = state.statistics.partners[source, rank] if is_there else UNSEEN
         _sum_query(state)
         _list(state, find_head(lists, TYPED_TARGETS, source, edge_type), _TYPED_TARGETS)
-        _list(state, find_head(lists, PARTNERS, source, 0), _PARTNERS)
+        _list_partners(state, find_head(lists, PARTNERS, source, 0))
         for rank in range(2):
             focus.successors[rank] = find_head(lists, SUCCESSORS, focus.partners[rank], 0)
             _list(state, focus.successors[rank], _SUCCESSORS)
@@ -62,8 +66,8 @@ def focus_on_choice(state: State, role: int, moment: Record, source: int, edge_t
         _list(state, find_head(lists, TARGETS, 0, edge_type), _TARGETS)
         if source != UNSEEN:
             _add(state, source)
-    if stream.nodes <= _FEW_NODES:
-        _list(state, active, _FEW_NODES)
+    if stream.nodes <= max(_FEW_NODES, min(stream.step_size, MOST_CANDIDATES)):
+        _list(state, active, stream.nodes)
 
 
 @inline
@@ -100,6 +104,19 @@ def _list(state: State, head: int, most: int) -> None:
     for _ in range(min(entries[head].node, most)):
         index = entries[index].older
         _add(state, entries[index].node)
+
+
+@inline
+def _list_partners(state: State, head: int) -> None:
+    entries, index = state.lists.entries, head
+    for rank in range(min(entries[head].node, _PARTNERS)):
+        index = entries[index].older
+        if (
+            rank < _LATEST_PARTNERS
+            or entries[index].count >= _REGULAR_LINKS
+            or state.focus.edge_type
+        ):
+            _add(state, entries[index].node)
 
 
 @inline

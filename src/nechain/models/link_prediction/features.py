@@ -4,8 +4,9 @@ The counters, links and paths are those of the relational event model. Its own r
 logarithm of each value, which an estimate needs and a network does not. Here values are written
 raw, and become an approximate log2(1 + x) sixteen at a time, which is several times as fast.
 
-A row has blocks of sixteen: the node's two counters; its trace; other facts; the pair's two
-counters; its trace; other facts; and, if used, the counters by type; and types and attributes.
+A row has blocks of sixteen: the node's two counters; its trace of decayed counts; other facts; the
+pair's two counters; its trace; other facts; and, if used, the counters by type; and transitions
+between types, with the attributes.
 """
 
 import math
@@ -37,6 +38,7 @@ from nechain.models.link_prediction.recency_lists import (
 from nechain.models.link_prediction.state import (
     AS_TARGET,
     ATTRIBUTE_SLOTS,
+    DIMENSIONS,
     EMBEDDING_KINDS,
     LEVEL_ROWS,
     NODE_FEATURES,
@@ -58,8 +60,9 @@ TRACE_LANES = len(_HALF_LIVES)
 _NODE_TRACE, _NODE_FACTS, _PAIR, _PAIR_TRACE, _PAIR_FACTS, _TYPED, _RULES = range(16, 128, 16)
 # The second half of the node's facts is for what takes no logarithm.
 _DAILY, _LIKENESS, _LAST_WEIGHT, _TOTAL_WEIGHT, _IS_LOOP, _IS_REST, _IS_NEW = range(41, 48)
+_SHARED_TARGETS, _LIKE_ITS_SOURCES = _NODE_FACTS + 8, _PAIR_FACTS + 15
 _ATTRIBUTES = _RULES + 4
-_STREAM, _TYPE, _TYPE_EMBEDDING = 48, 64, 80
+_STREAM, _TYPE, _HABITS, _TYPE_EMBEDDING = 48, 64, 72, 80
 _LONG_AGO = 2.0**20
 _LARGEST = 1e12
 # A cell of a contingency table is shrunk towards independence by so many observations.
@@ -82,7 +85,15 @@ def folded(number: int, rows: int) -> int:
 def likeness(state: State, node: int) -> np.float32:
     """The inner product of the source in focus with a target's embedding."""
     key, query = state.embeddings.values[node * EMBEDDING_KINDS + AS_TARGET], state.embeddings.query
-    return horizontal_sum(load(key, 0) * load(query, 0) + load(key, WIDTH) * load(query, WIDTH))
+    return inner_product(key, query)
+
+
+@inline
+def inner_product(first: Buffer, second: Buffer) -> np.float32:
+    """The inner product of two vectors of DIMENSIONS numbers."""
+    return horizontal_sum(
+        load(first, 0) * load(second, 0) + load(first, WIDTH) * load(second, WIDTH)
+    )
 
 
 @inline
@@ -157,6 +168,9 @@ def describe_candidates(state: State, rows: int, features: int) -> None:
         row[_DAILY] = _daily_fit(state, number)
         if not is_source:
             row[_LIKENESS], row[_IS_LOOP] = likeness(state, number), number == source
+            own = state.sketches[source, 0]
+            row[_SHARED_TARGETS] = 4 * _cosine(own, state.sketches[number, 0])
+            row[_LIKE_ITS_SOURCES] = 4 * _cosine(own, state.sketches[number, 1])
             if focus.edge_type and link != ABSENT:
                 _write_type_rules(state, link, row)
             _write_attributes(state, source, number, row)
@@ -194,12 +208,19 @@ def describe_context(state: State, rows: int, features: int) -> int:
         _write_type_context(state, choice)
     _take_logs(choice, _STREAM, _TYPE_EMBEDDING)
     choice[_STREAM + 14], choice[_STREAM + 15] = focus.cosine, focus.sine
+    for index in range(8):
+        choice[_HABITS + index] = stream.habits[index // 4, index % 4]
     choice[OFFSET] = 0.0
     for flag in range(_IS_NEW, _IS_NEW - 1 - (unlisted > 0), -1):
         rows += 1
         _clear(choice[rows * ROW :], 0, ROW)
         choice[rows * ROW + flag] = 1.0
     return rows
+
+
+@inline
+def _cosine(first: Buffer, second: Buffer) -> float:
+    return float(inner_product(first, second) * first[DIMENSIONS] * second[DIMENSIONS])
 
 
 @inline
@@ -267,7 +288,6 @@ def _write_paths(state: State, number: int, row: Buffer) -> None:
         entry = entries[find_entry(state.lists, head, number)]
         row[_PAIR_FACTS + 11 + rank] = 256 * entry.count / (entries[head].count + 4)
         row[_PAIR_FACTS + 13 + rank] = _recency(entry.clock, state.stream.clock)
-        row[_PAIR_FACTS + 15] += entry.count
 
 
 @inline

@@ -30,8 +30,10 @@ from nechain.models.link_prediction.recording import record_step, refresh_priors
 from nechain.models.link_prediction.retrieval import (
     LOG2_E,
     learn_retrieval,
+    log_normaliser,
+    spread_unlisted,
+    unlisted_score,
     update_embeddings,
-    weigh_unlisted,
 )
 from nechain.models.link_prediction.state import (
     REPLAY_SLOT,
@@ -46,10 +48,11 @@ from nechain.models.relational.sequence import INTERACT
 from nechain.support.arrays import Codes, Floats, Ints, Record, Records
 
 # An example has up to so many chosen nodes, the first so many candidates, and a sample of the rest.
-_MOST_CHOSEN, _ALWAYS_LEARNT, _SAMPLED = 8, 8, 16
+_MOST_CHOSEN, _ALWAYS_LEARNT, _SAMPLED = 8, 8, 20
 # So many typed links are learnt without their type, for the queries that give none.
 _UNTYPED_SHARE = 0.1
-_CROWD_EXPONENT = 0.5
+# Links that come together are far from independent, so no example counts for more than so many.
+_HEAVIEST_EXAMPLE = 32.0
 # Retrieval is for the unlisted nodes, so it learns from only some of the other choices.
 _LISTED_SOURCE_SHARE, _LISTED_TARGET_SHARE = 0.1, 0.5
 # Each example brings _FIRST_REPLAYS / (1 + examples / _REPLAY_PATIENCE) replays. The store is a
@@ -122,7 +125,7 @@ def _answer(
 ) -> None:
     """Answer queries that are sorted by time, source and type, weighing each choice once."""
     known, log_probabilities = state.stream.nodes, state.log_probabilities
-    rows, has_unlisted = 0, False
+    rows, is_normalised, is_spread, shift = 0, False, False, 0.0
     for index in range(len(queries)):
         query, before = queries[index], queries[max(index - 1, 0)]
         is_same = index > 0 and query.time == before.time and query.angle == before.angle
@@ -134,15 +137,25 @@ def _answer(
             else:
                 focus_on_choice(state, role, query, UNSEEN, 0)
             rows = _rank(state, learner)
-            has_unlisted = known == state.focus.candidates
+            is_normalised, is_spread = known == state.focus.candidates, False
         node = query.target if role == TARGET else query.source
         node = node if node <= known else UNSEEN
         # Most single pairs are candidates, and then the other nodes need not be looked at.
-        if not has_unlisted and (len(columns) or (node and not is_candidate(state, node))):
-            weigh_unlisted(state, learner, np.float64(state.choice[rows * ROW + SCORE]))
-            _spread_candidates(state)
-            has_unlisted = True
-        query.bits += log_probabilities[node]
+        is_unlisted = node != UNSEEN and not is_candidate(state, node)
+        if not is_normalised and (len(columns) or is_unlisted):
+            shift = state.choice[rows * ROW + SCORE] - log_normaliser(state, learner)
+            is_normalised = True
+        if len(columns) and not is_spread:
+            spread_unlisted(state, learner, shift)
+            is_spread = True
+            for place in range(state.focus.candidates):
+                log_probabilities[state.candidates[place]] = state.choice[(place + 1) * ROW + SCORE]
+        if node == UNSEEN:
+            query.bits += log_probabilities[UNSEEN]
+        elif is_unlisted:
+            query.bits += unlisted_score(state, learner, node) + np.float32(shift)
+        else:
+            query.bits += state.choice[(state.nodes[node].place + 1) * ROW + SCORE]
         for column in range(len(columns)):
             number = columns[column]
             table[query.row, column] = log_probabilities[
@@ -168,14 +181,7 @@ def _rank(state: State, learner: Learner) -> int:
         choice[row] = (choice[row] - highest - math.log(total)) * LOG2_E
     new = choice[(candidates + 1) * ROW + SCORE]
     state.log_probabilities[UNSEEN] = new - math.log2(_unseen_nodes(state.stream))
-    _spread_candidates(state)
     return rows
-
-
-@inline
-def _spread_candidates(state: State) -> None:
-    for place in range(state.focus.candidates):
-        state.log_probabilities[state.candidates[place]] = state.choice[(place + 1) * ROW + SCORE]
 
 
 @inline
@@ -246,9 +252,8 @@ def _learn_choice(state: State, learner: Learner, size: int, workspace: Workspac
         for index in range(first, stop):
             total += counts[index]
             is_listed &= chosen[index] > state.stream.nodes or is_candidate(state, chosen[index])
-        # Links that come together are far from independent, so they count as fewer.
         for index in range(first, stop):
-            counts[index] /= total**_CROWD_EXPONENT
+            counts[index] /= max(total / _HEAVIEST_EXAMPLE, 1.0)
         rows = _write_example(state, learner, chosen[first:stop], counts[first:stop])
         learner.ranker.progress.features = feature_count(state)
         observe(learner.ranker, state.choice, rows)

@@ -3,7 +3,10 @@
     score = v · relu(W x + U c + b)
 
 for an alternative's standardised features x and the choice's context c. It minimises the softmax
-cross-entropy by RMSProp. Queries use a running (Polyak) average of the weights.
+cross-entropy. Many features say nearly the same thing, which slows plain gradient descent. So the
+gradients of W and U are multiplied by (C + λI)⁻¹, where C is the second moment of their inputs:
+the input half of K-FAC. Each hidden unit's step is then scaled as in RMSProp. Queries use a running
+(Polyak) average of the weights.
 
 A choice is one flat buffer of rows. Row 0 is the context, and each other row is an alternative.
 """
@@ -18,6 +21,7 @@ from nechain.engine.jit import inline, routine
 from nechain.engine.simd import (
     WIDTH,
     Buffer,
+    Vector,
     aligned_zeros,
     broadcast,
     horizontal_sum,
@@ -43,16 +47,22 @@ _CONTEXT = MOST_FEATURES * _HIDDEN
 _BIAS = 2 * _CONTEXT
 _OUTPUT = _BIAS + _HIDDEN
 _WEIGHT_COUNT = _OUTPUT + _HIDDEN
-_LEAST_VARIANCE = 0.1
+_LEAST_VARIANCE, _FORGETTING = 0.1, 0.01
+# It keeps unused values from becoming subnormal numbers, which are slow.
+_TINY = 1e-8
 # The learning rate is _FINAL_RATE + _EARLY_RATE / sqrt(1 + updates / 100).
-_EARLY_RATE, _FINAL_RATE, _WEIGHT_DECAY = 0.003, 0.001, 0.05
-_BATCH = 4
+_EARLY_RATE, _FINAL_RATE, _WEIGHT_DECAY = 0.003, 0.002, 0.1
+_BATCH = 16
+# λ; the choices that C remembers; and the updates between its inversions, once there are many.
+_DAMPING, _MOMENT_MEMORY, _INVERSION_PERIOD = 3.0, 4096, 128
+_SQUARE = MOST_FEATURES * MOST_FEATURES
 # The averaged weights follow the last eighth of the updates, or the last so many.
-_LONGEST_AVERAGE = 1024
+_LONGEST_AVERAGE = 128
 _NEGLIGIBLE_ERROR = 0.004
 _PROGRESS = np.dtype(
     [(name, np.int64) for name in ("features", "context_features", "choices", "updates")]
 )
+type _Units = tuple[Vector, Vector, Vector, Vector]
 
 
 class Network(NamedTuple):
@@ -65,6 +75,10 @@ class Network(NamedTuple):
     mean_squares: Buffer
     # For the context and then for a row: each feature's mean, variance and inverse deviation.
     moments: Buffer
+    # For a row and then for the context: C, and (C + λI)⁻¹.
+    second_moments: Buffer
+    inverses: Buffer
+    steps: Buffer
     inputs: Buffer
     hidden: Buffer
 
@@ -72,7 +86,7 @@ class Network(NamedTuple):
 def new_network(features: int, context_features: int, seed: int) -> Network:
     """An untrained network, which gives all alternatives about the same score."""
     rng = np.random.default_rng(seed)
-    weights, averaged, gradient, mean_squares = (aligned_zeros(_WEIGHT_COUNT) for _ in range(4))
+    weights, averaged, gradient = (aligned_zeros(_WEIGHT_COUNT) for _ in range(3))
     weights[:_BIAS] = rng.normal(0, 0.04, _BIAS)
     weights[_OUTPUT:] = np.resize([0.15, -0.15], _HIDDEN)
     averaged[:] = weights
@@ -82,8 +96,11 @@ def new_network(features: int, context_features: int, seed: int) -> Network:
         weights,
         averaged,
         gradient,
-        mean_squares,
+        aligned_zeros(4 * _HIDDEN),
         moments,
+        aligned_zeros(2 * _SQUARE),
+        aligned_zeros(2 * _SQUARE),
+        aligned_zeros(_CONTEXT),
         aligned_zeros((MOST_LEARNT_ROWS + 1) * MOST_FEATURES),
         aligned_zeros((MOST_LEARNT_ROWS + 1) * _HIDDEN),
     )
@@ -126,6 +143,7 @@ def learn(network: Network, choice: Buffer, rows: int, anchoring: float) -> None
     _forward(network, network.weights, choice, rows, True)
     _write_errors(choice, rows, anchoring)
     _backward(network, choice, rows)
+    _note_inputs(network, choice, rows)
     progress.choices += 1
     if progress.choices % _BATCH == 0:
         _update(network)
@@ -146,15 +164,9 @@ def _forward(network: Network, weights: Buffer, choice: Buffer, rows: int, keep:
         start, line = (hidden, 0) if row else (weights, _BIAS)
         a, b = load(start, line), load(start, line + WIDTH)
         c, d = load(start, line + 2 * WIDTH), load(start, line + 3 * WIDTH)
-        line = 0 if row else _CONTEXT
-        for place in range(first, first + count):
-            value = load_broadcast(inputs, place)
-            a, b = a + value * load(weights, line), b + value * load(weights, line + WIDTH)
-            c = c + value * load(weights, line + 2 * WIDTH)
-            d = d + value * load(weights, line + 3 * WIDTH)
-            line += _HIDDEN
+        sums = _weighted_sum((a, b, c, d), inputs, first, count, weights, 0 if row else _CONTEXT)
         total = zero
-        for index, units in enumerate((a, b, c, d)):
+        for index, units in enumerate(sums):
             store(hidden, slot * _HIDDEN + index * WIDTH, units)
             total = total + maximum(units, zero) * load(weights, _OUTPUT + index * WIDTH)
         choice[row * ROW + SCORE] = horizontal_sum(total) + choice[row * ROW + OFFSET]
@@ -221,27 +233,119 @@ def _backward(network: Network, choice: Buffer, rows: int) -> None:
 
 
 @inline
+def _note_inputs(network: Network, choice: Buffer, rows: int) -> None:
+    """Add one input to C: by turns the context, and the rows most over- and underrated."""
+    progress, moments = network.progress, network.second_moments
+    turn, row = progress.choices % 3, 0
+    if turn:
+        sign, row = 2 * turn - 3, 1
+        for other in range(2, rows + 1):
+            if sign * choice[other * ROW + ERROR] > sign * choice[row * ROW + ERROR]:
+                row = other
+    count = progress.features if row else progress.context_features
+    rate = (1.5 if row else 3.0) / min(progress.choices + 3, _MOMENT_MEMORY)
+    inputs, kept = network.inputs[row * MOST_FEATURES :], broadcast(1.0 - rate)
+    for feature in range(count):
+        line = (0 if row else _SQUARE) + feature * MOST_FEATURES
+        value = broadcast(rate * inputs[feature])
+        for place in range(0, count, WIDTH):
+            added = value * load(inputs, place) + broadcast(_TINY)
+            store(moments, line + place, kept * load(moments, line + place) + added)
+
+
+@routine
+def _invert(moments: Buffer, inverse: Buffer, count: int, damping: float) -> None:
+    """Gauss-Jordan elimination, which needs no pivoting on a positive definite matrix."""
+    for feature in range(count):
+        line = feature * MOST_FEATURES
+        for place in range(line, line + count, WIDTH):
+            store(inverse, place, load(moments, place))
+        inverse[line + feature] += damping
+    for pivot in range(count):
+        pivot_line = pivot * MOST_FEATURES
+        scale = broadcast(1.0 / max(inverse[pivot_line + pivot], damping))
+        inverse[pivot_line + pivot] = 1.0
+        for place in range(pivot_line, pivot_line + count, WIDTH):
+            store(inverse, place, scale * load(inverse, place))
+        for line in range(0, count * MOST_FEATURES, MOST_FEATURES):
+            if line != pivot_line:
+                factor = broadcast(inverse[line + pivot])
+                inverse[line + pivot] = 0.0
+                for place in range(0, count, WIDTH):
+                    change = factor * load(inverse, pivot_line + place)
+                    store(inverse, line + place, load(inverse, line + place) - change)
+
+
+@routine
 def _update(network: Network) -> None:
-    progress = network.progress
-    _, weights, averaged, gradient, mean_squares, _, _, _ = network
+    progress, gradient, steps = network.progress, network.gradient, network.steps
     progress.updates += 1
-    rate = _FINAL_RATE + _EARLY_RATE / math.sqrt(1.0 + progress.updates / 100)
-    forgetting = broadcast(max(1.0 / progress.updates, 0.002))
-    following = broadcast(max(8.0 / (progress.updates + 7), 1.0 / _LONGEST_AVERAGE))
-    for first, stop in (
-        (0, progress.features * _HIDDEN),
-        (_CONTEXT, _CONTEXT + progress.context_features * _HIDDEN),
-        (_BIAS, _WEIGHT_COUNT),
-    ):
-        for place in range(first, stop, WIDTH):
-            slope, squares = load(gradient, place), load(mean_squares, place)
-            # The small constant keeps unused weights' squares from becoming subnormal, and slow.
-            squares = squares + forgetting * (slope * slope + broadcast(1e-8) - squares)
-            weight, mean = load(weights, place), load(averaged, place)
-            shrinking = where_positive(weight * weight - broadcast(1e-12), weight)
-            step = slope * rsqrt(squares) + shrinking * broadcast(_WEIGHT_DECAY)
-            weight = weight - broadcast(rate) * step
-            store(weights, place, weight)
-            store(averaged, place, mean + following * (weight - mean))
-            store(mean_squares, place, squares)
-            store(gradient, place, broadcast(0.0))
+    forgetting = broadcast(max(1.0 / progress.updates, _FORGETTING))
+    for part in range(2):
+        count = progress.context_features if part else progress.features
+        first, inverse = part * _CONTEXT, network.inverses[part * _SQUARE :]
+        if progress.updates % min(1 + progress.updates // 8, _INVERSION_PERIOD) == 0:
+            _invert(network.second_moments[part * _SQUARE :], inverse, count, _DAMPING)
+        zero = broadcast(0.0)
+        for feature in range(count):
+            sums = _weighted_sum(
+                (zero, zero, zero, zero), inverse, feature * MOST_FEATURES, count, gradient, first
+            )
+            for index, units in enumerate(sums):
+                store(steps, feature * _HIDDEN + index * WIDTH, units)
+        for unit in range(0, _HIDDEN if count else 0, WIDTH):
+            total = zero
+            for place in range(unit, count * _HIDDEN, _HIDDEN):
+                total = total + load(steps, place) * load(gradient, first + place)
+            scale = _rescaling(network, part * _HIDDEN + unit, total / broadcast(count), forgetting)
+            for place in range(unit, count * _HIDDEN, _HIDDEN):
+                store(steps, place, load(steps, place) * scale)
+        _descend(network, first, count * _HIDDEN)
+    for place in range(0, 2 * _HIDDEN, WIDTH):
+        slope = load(gradient, _BIAS + place)
+        store(
+            steps,
+            place,
+            slope * _rescaling(network, 2 * _HIDDEN + place, slope * slope, forgetting),
+        )
+    _descend(network, _BIAS, 2 * _HIDDEN)
+
+
+@inline
+def _rescaling(network: Network, place: int, squares: Vector, forgetting: Vector) -> Vector:
+    """Update a mean square, and return its inverse root."""
+    mean = load(network.mean_squares, place)
+    updated = mean + forgetting * (maximum(squares, broadcast(_TINY)) - mean)
+    store(network.mean_squares, place, updated)
+    return rsqrt(updated)
+
+
+@inline
+def _descend(network: Network, first: int, count: int) -> None:
+    """Move some weights by `steps`, let their averages follow, and clear their gradients."""
+    updates, weights, averaged = network.progress.updates, network.weights, network.averaged
+    rate = broadcast(_FINAL_RATE + _EARLY_RATE / math.sqrt(1.0 + updates / 100))
+    following = broadcast(max(8.0 / (updates + 7), 1.0 / _LONGEST_AVERAGE))
+    for place in range(first, first + count, WIDTH):
+        weight, mean = load(weights, place), load(averaged, place)
+        shrinking = where_positive(weight * weight - broadcast(_TINY), weight)
+        step = load(network.steps, place - first) + shrinking * broadcast(_WEIGHT_DECAY)
+        moved = weight - rate * step
+        store(weights, place, moved)
+        store(averaged, place, mean + following * (moved - mean))
+        store(network.gradient, place, broadcast(0.0))
+
+
+@inline
+def _weighted_sum(
+    start: _Units, factors: Buffer, first: int, count: int, lines: Buffer, line: int
+) -> _Units:
+    """`start`, plus so many lines of _HIDDEN numbers from `line`, times factors from `first`."""
+    a, b, c, d = start
+    for place in range(first, first + count):
+        value = load_broadcast(factors, place)
+        a, b = a + value * load(lines, line), b + value * load(lines, line + WIDTH)
+        c = c + value * load(lines, line + 2 * WIDTH)
+        d = d + value * load(lines, line + 3 * WIDTH)
+        line += _HIDDEN
+    return a, b, c, d

@@ -9,7 +9,13 @@ from nechain.engine.jit import inline, routine
 from nechain.engine.random import scramble
 from nechain.engine.simd import Buffer, broadcast, maximum, store
 from nechain.models.adaptive.parts.pairs import ABSENT
-from nechain.models.link_prediction.features import TRACE_LANES, decayed, folded, signed_log
+from nechain.models.link_prediction.features import (
+    TRACE_LANES,
+    decayed,
+    folded,
+    inner_product,
+    signed_log,
+)
 from nechain.models.link_prediction.recency_lists import (
     ACTIVE,
     PARTNERS,
@@ -41,6 +47,8 @@ _TENTH = 1.28
 # An idle node is scored afresh after so many events, and each time that its age has doubled.
 _FIRST_REFRESH = 32
 _FIRST_SPREAD = 0.1
+_SKETCH_MEMORY = 0.98
+_HABIT_RATES = (1 / 8, 1 / 128)
 _NOVELTY_RATE, _GAP_RATE, _DAILY_DECAY = 1 / 256, 1 / 16, 0.98
 
 
@@ -61,6 +69,14 @@ def record_step(state: State, step: Record, events: Records, links: int) -> None
             _record_link(state, step, event)
         else:
             apply_event(state.statistics, event)
+    for index in range(links):
+        sources, own = (
+            state.sketches[events[index].target, 1],
+            state.sketches[events[index].source, 0],
+        )
+        for place in range(DIMENSIONS):
+            sources[place] = _SKETCH_MEMORY * sources[place] + own[place] * own[DIMENSIONS]
+        _normalise(sources)
     stream.steps, stream.time, stream.step_size = stream.steps + 1, step.time, links
     if step.learns:
         _follow_pace(state)
@@ -132,6 +148,16 @@ def _record_link(state: State, step: Record, event: Record) -> None:
     is_reply = not is_new and statistics.links[link ^ 1].is_latest
     for index, is_novel in enumerate((is_new, source > stream.nodes, target > stream.nodes)):
         stream.novelty[index] += _NOVELTY_RATE * (is_novel - stream.novelty[index])
+    for speed, rate in enumerate(_HABIT_RATES):
+        for index, value in enumerate(
+            (
+                _log_idleness(state, source),
+                _log_idleness(state, target),
+                4.0 * is_new,
+                4.0 * is_reply,
+            )
+        ):
+            stream.habits[speed, index] += rate * (value - stream.habits[speed, index])
     while stream.nodes < max(source, target):
         stream.nodes += 1
         state.nodes[stream.nodes].first = clock
@@ -146,6 +172,11 @@ def _record_link(state: State, step: Record, event: Record) -> None:
         age = clock - max(node.last[0], node.last[1])
         _add_to_trace(state.node_traces[number], age, end, (is_new, is_reply, weight))
         _record_end(state, step, number, end)
+    sketch, signs = state.sketches[source, 0], scramble(np.uint64(target))
+    for place in range(DIMENSIONS):
+        sign = 1.0 if signs >> np.uint64(place) & np.uint64(1) else -1.0
+        sketch[place] = _SKETCH_MEMORY * sketch[place] + sign
+    _normalise(sketch)
     apply_event(statistics, event)
 
     link = find_link(statistics, source, target)
@@ -168,6 +199,17 @@ def _record_link(state: State, step: Record, event: Record) -> None:
         if first and second and is_new:
             table = state.level_tables[attribute]
             _tabulate(table, folded(first, LEVEL_ROWS), folded(second, LEVEL_ROWS), 1.0)
+
+
+@inline
+def _normalise(sketch: Buffer) -> None:
+    sketch[DIMENSIONS] = 1.0 / math.sqrt(inner_product(sketch, sketch) + 0.01)
+
+
+@inline
+def _log_idleness(state: State, number: int) -> float:
+    node = state.nodes[number]
+    return math.log(1.0 + state.stream.clock - max(node.last[0], node.last[1]))
 
 
 @inline

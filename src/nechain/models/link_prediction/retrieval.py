@@ -24,7 +24,7 @@ from nechain.engine.simd import (
 )
 from nechain.models.adaptive.parts.pairs import ABSENT
 from nechain.models.link_prediction.candidates import QUERY_PARTS, is_candidate, query_part
-from nechain.models.link_prediction.features import describe_node, likeness
+from nechain.models.link_prediction.features import describe_node, inner_product, likeness
 from nechain.models.link_prediction.network import (
     CHOSEN,
     ERROR,
@@ -58,57 +58,60 @@ _RECENT_SHARE, _FREQUENT_SHARE = 0.25, 0.25
 _ANCHORING = 0.002
 _TERM_RATE, _EMBEDDING_RATE, _EMBEDDING_DECAY = 0.2, 0.6, 0.001
 _ADAGRAD_MEMORY, _ADAGRAD_FLOOR = 0.999, 0.1
-# The linear terms. Those from _IS_CANDIDATE on keep a candidate's past from distorting the rest.
+# The linear terms. Those from _IS_CANDIDATE on keep candidates from distorting the other terms.
 _COMMON, _LATELY, _WALK, _SAME_LEVEL = range(4)
 _IS_CANDIDATE, _HAS_MET, _PAIR_COUNT = range(_SAME_LEVEL + ATTRIBUTE_SLOTS, 10)
 _NO_SCORE = -1e30
+_MOST_SUMMED = 1 << 15
+
+
+@inline
+def unlisted_score(state: State, learner: Learner, node: int) -> np.float32:
+    """The log2 of the weight of a node that is not a candidate."""
+    total, weights = learner.priors[node], learner.term_weights
+    if state.focus.role == TARGET:
+        total += likeness(state, node)
+        if state.statistics.paths[node].stamp == state.statistics.totals.stamp:
+            common, lately, walk = _closure_terms(state, node)
+            total += common * weights[_COMMON] + lately * weights[_LATELY] + walk * weights[_WALK]
+        for attribute in range(state.levels.shape[1]):
+            level = state.levels[state.focus.source, attribute]
+            if level and level == state.levels[node, attribute]:
+                total += weights[_SAME_LEVEL + attribute % ATTRIBUTE_SLOTS]
+    return np.float32(total * np.float32(LOG2_E))
 
 
 @routine
-def weigh_unlisted(state: State, learner: Learner, log_share: float) -> None:
-    """Divide a probability, given as its log2, among the nodes that are not candidates."""
-    focus, scores, stop = state.focus, state.log_probabilities, state.stream.nodes + 1
-    weights, paths, stamp = (
-        learner.term_weights,
-        state.statistics.paths,
-        state.statistics.totals.stamp,
-    )
-    if focus.role == TARGET:
-        for node in range(1, stop):
-            total = learner.priors[node] + likeness(state, node)
-            if paths[node].stamp == stamp:
-                common, lately, walk = _closure_terms(state, node)
-                total += (
-                    common * weights[_COMMON] + lately * weights[_LATELY] + walk * weights[_WALK]
-                )
-            scores[node] = total
-        for attribute in range(state.levels.shape[1]):
-            level = state.levels[focus.source, attribute]
-            weight = weights[_SAME_LEVEL + attribute % ATTRIBUTE_SLOTS]
-            for node in range(1, stop if level else 0):
-                scores[node] += weight * (state.levels[node, attribute] == level)
-    else:
-        for node in range(1, stop):
-            scores[node] = learner.priors[node]
+def log_normaliser(state: State, learner: Learner) -> float:
+    """The log2 of the sum of those weights: among very many nodes, from a systematic sample."""
+    scores, stride = state.log_probabilities, _stride(state)
+    stop = state.stream.nodes // stride + 1
+    for index in range(1, stop):
+        scores[index] = unlisted_score(state, learner, index * stride)
     store(scores, stop, broadcast(_NO_SCORE))
-    for place in range(focus.candidates):
-        scores[state.candidates[place]] = _NO_SCORE
-
+    for place in range(state.focus.candidates):
+        if state.candidates[place] % stride == 0:
+            scores[state.candidates[place] // stride] = _NO_SCORE
     peaks = broadcast(_NO_SCORE)
-    for node in range(1, stop, WIDTH):
-        peaks = maximum(peaks, load(scores, node))
+    for index in range(1, stop, WIDTH):
+        peaks = maximum(peaks, load(scores, index))
     store(state.embeddings.query, DIMENSIONS, peaks)
-    highest = _NO_SCORE
+    highest, mass = _NO_SCORE, np.float64(0.0)
     for lane in range(WIDTH):
         highest = max(highest, state.embeddings.query[DIMENSIONS + lane])
-    mass = np.float64(0.0)
+    for index in range(1, stop, WIDTH):
+        mass += horizontal_sum(_exp2(load(scores, index) - broadcast(highest)))
+    return highest + math.log2(stride * mass)
+
+
+@routine
+def spread_unlisted(state: State, learner: Learner, shift: float) -> None:
+    """After `log_normaliser`, write each unlisted node's score plus a shift."""
+    scores, stop = state.log_probabilities, state.stream.nodes + 1
+    for node in range(1, stop if _stride(state) > 1 else 0):
+        scores[node] = unlisted_score(state, learner, node)
     for node in range(1, stop, WIDTH):
-        exponents = (load(scores, node) - broadcast(highest)) * broadcast(LOG2_E)
-        store(scores, node, exponents)
-        mass += float(horizontal_sum(_exp2(exponents)))
-    shift = broadcast(log_share - math.log2(mass))
-    for node in range(1, stop, WIDTH):
-        store(scores, node, load(scores, node) + shift)
+        store(scores, node, load(scores, node) + broadcast(shift))
 
 
 @routine
@@ -166,8 +169,9 @@ def update_embeddings(state: State) -> None:
     values, gradients, squares, is_changed, changed, _ = state.embeddings
     for index in range(state.focus.changed_embeddings):
         row = changed[index]
-        low, high = load(gradients[row], 0), load(gradients[row], WIDTH)
-        squares[row] = _ADAGRAD_MEMORY * squares[row] + horizontal_sum(low * low + high * high)
+        squares[row] = _ADAGRAD_MEMORY * squares[row] + inner_product(
+            gradients[row], gradients[row]
+        )
         rate = broadcast(_EMBEDDING_RATE / math.sqrt(squares[row] + _ADAGRAD_FLOOR))
         for place in range(0, DIMENSIONS, WIDTH):
             kept = load(values[row], place) * broadcast(1.0 - _EMBEDDING_DECAY)
@@ -175,6 +179,11 @@ def update_embeddings(state: State) -> None:
             store(gradients[row], place, broadcast(0.0))
         is_changed[row] = False
     state.focus.changed_embeddings = 0
+
+
+@inline
+def _stride(state: State) -> int:
+    return int((state.stream.nodes - 1) // _MOST_SUMMED + 1)
 
 
 @inline

@@ -25,7 +25,7 @@ from nechain.support.arrays import Codes, Floats, Record, Records, grown, record
 SOURCE, TARGET = 0, 1
 UNSEEN = 0
 NODE_FEATURES, PLAIN_FEATURES, CONTEXT_FEATURES = 48, 96, 96
-MOST_CANDIDATES = 384
+MOST_CANDIDATES = 1024
 # Each node has three embeddings: as a source, as a source's recent partner, and as a target. The
 # fourth of number i belongs to edge type i.
 AS_SOURCE, AS_PARTNER, AS_TARGET, OF_TYPE, EMBEDDING_KINDS = range(5)
@@ -66,6 +66,9 @@ _STREAM = _fields(
     # shares of events with a new pair, a new source and a new target.
     log_gap=_F8,
     novelty=(_F8, 3),
+    # Quick and slow moving averages of the log event-clock ages of sources and of targets, and of
+    # the shares of new pairs and of replies.
+    habits=(_F8, (2, 4)),
     # The count, sum and sum of squares of the logs of the waits between a node's events.
     waits=(_F8, 3),
     # How many nodes have been in exactly one link, and in exactly two.
@@ -137,6 +140,9 @@ class State(NamedTuple):
     # Sixteen decayed counts for each node and each pair: eight for either direction.
     node_traces: NDArray[np.float32]
     pair_traces: NDArray[np.float32]
+    # For each node, random projections of its targets, and of its sources' targets; each is
+    # followed by its inverse length.
+    sketches: NDArray[np.float32]
     # Each node's attributes: as a level from 1 up, or 0; and as a number, or NaN.
     levels: Codes
     numbers: Floats
@@ -187,6 +193,7 @@ def empty_state(attributes: int) -> State:
         records(1, _LINK),
         np.zeros((1, WIDTH), np.float32),
         np.zeros((1, WIDTH), np.float32),
+        np.zeros((1, 2, DIMENSIONS + 1), np.float32),
         np.zeros((1, attributes), np.int32),
         np.full((1, attributes), np.nan),
         np.zeros((2, TYPE_ROWS, TYPE_ROWS), np.float32),
@@ -214,6 +221,7 @@ def with_room(state: State, nodes: int, types: int, events: int) -> State:
         nodes=grown(state.nodes, nodes + 1),
         links=grown(state.links, links),
         node_traces=grown(state.node_traces, nodes + 1),
+        sketches=grown(state.sketches, nodes + 1),
         pair_traces=grown(state.pair_traces, links // 2),
         embeddings=Embeddings._make([*(grown(table, vectors) for table in tables), query]),
         log_probabilities=grown(state.log_probabilities, nodes + 1 + WIDTH),
