@@ -28,11 +28,12 @@ from nechain.archive.tables.rows import joined_tables
 from nechain.formats import files, registry, writing
 from nechain.formats.options import ReadOptions
 from nechain.formats.source import Built, RowPlaces, Source
+from nechain.formats.tables.cell_types import joined, restored_frame
 from nechain.formats.tables.delimited import Cells
-from nechain.formats.tables.originals import joined, restored_frame
 from nechain.formats.tables.parsing import table_of
 from nechain.formats.tables.table import Table, joined_events
-from nechain.history.history import History, Stored
+from nechain.history.content import Stored
+from nechain.history.history import History
 from nechain.history.shaping import Shaping
 from nechain.support.errors import InputError
 

@@ -10,11 +10,12 @@ from nechain.archive.container import Record, Tag, damaged
 from nechain.archive.node_attributes import StoredAttributes
 from nechain.formats.options import ReadOptions
 from nechain.formats.source import Source
+from nechain.formats.tables.cell_types import Origin
 from nechain.formats.tables.dialect import SEPARATOR_NAMES, Dialect
 from nechain.formats.tables.layout import Layout
-from nechain.formats.tables.originals import Origin
 from nechain.formats.tables.table import Table
-from nechain.history.history import History, Kind, Stored
+from nechain.history.content import Kind, Stored
+from nechain.history.history import History
 from nechain.history.times import Times, format_duration, format_time, parse_duration, parse_time
 from nechain.support.errors import InputError
 

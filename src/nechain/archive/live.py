@@ -18,8 +18,8 @@ from nechain.archive.container import Record, RecordReader, RecordWriter, Tag, d
 from nechain.archive.header import Header
 from nechain.history.building import frames
 from nechain.history.building.live import Batch, LiveHistory
+from nechain.history.content import Kind, Stored
 from nechain.history.events import EventTable, joined
-from nechain.history.history import Kind, Stored
 from nechain.history.times import TimeGrid, Times, from_series, is_dated
 from nechain.models.adaptive.model import Adaptive
 from nechain.support.errors import InputError

@@ -8,7 +8,8 @@ from typing import Any
 from nechain.archive.container import MAGIC, SUFFIX
 from nechain.formats import files, reading
 from nechain.formats.options import ReadOptions
-from nechain.history.history import History, Kind
+from nechain.history.content import Kind
+from nechain.history.history import History
 from nechain.history.shaping import Shaping
 lazy from nechain.archive.decompression import read_archive
 

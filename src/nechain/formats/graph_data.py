@@ -32,7 +32,7 @@ _PARSERS = (
 
 
 @dataclass
-class Graph:
+class AttributedGraph:
     """Nodes by id, and edges, with the values of their attributes."""
 
     format: str

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 lazy import networkx as nx
 
 from nechain.formats.files import File, checked_text
-from nechain.formats.graph_data import ID, Graph, Values, typed
+from nechain.formats.graph_data import ID, AttributedGraph, Values, typed
 from nechain.formats.xml import Element, elements, required, xml_format
 from nechain.support.errors import InputError
 from nechain.support.wording import first_line
@@ -31,7 +31,7 @@ def is_graph_file(file: File) -> bool:
     return xml_format(file) == "graphml" or _is_gml(file)
 
 
-def read_graph(file: File) -> Graph:
+def read_graph(file: File) -> AttributedGraph:
     """The graph in a GraphML or GML file."""
     return _graphml(file) if xml_format(file) else _gml(file)
 
@@ -40,8 +40,8 @@ def _is_gml(file: File) -> bool:
     return file.suffix == ".gml" or _GML.search(file.data, 0, _GML_OPENING_BYTES) is not None
 
 
-def _graphml(file: File) -> Graph:
-    graph = Graph("GraphML")
+def _graphml(file: File) -> AttributedGraph:
+    graph = AttributedGraph("GraphML")
     keys: dict[str, _Key] = {}
     defaults: dict[str, Values] = {"node": {}, "edge": {}}
 
@@ -108,7 +108,7 @@ def _shown_label(drawing: Element) -> str | None:
     return next(filter(None, texts), None)
 
 
-def _gml(file: File) -> Graph:
+def _gml(file: File) -> AttributedGraph:
     # NetworkX refuses parallel edges that the file did not announce, and many files do not.
     text = re.sub(rb"\bmultigraph\s+[01]\b", b"", checked_text(file.name, file.data))
     text = re.sub(rb"\bgraph\s*\[", b"graph [ multigraph 1 ", text, count=1)
@@ -123,7 +123,7 @@ def _gml(file: File) -> Graph:
         ValueError,
     ) as error:
         raise InputError(f"{file.name}: is not valid GML ({first_line(error)})") from None
-    return Graph(
+    return AttributedGraph(
         "GML",
         parsed.is_directed(),
         {str(node): data for node, data in parsed.nodes(data=True)},

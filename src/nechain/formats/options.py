@@ -6,8 +6,7 @@ from dataclasses import dataclass, replace
 from typing import Any, Literal
 
 from nechain.formats.columns.roles import GivenColumns
-from nechain.history.content import KINDS
-from nechain.history.history import Kind
+from nechain.history.content import KINDS, Kind
 from nechain.support.errors import InputError
 
 

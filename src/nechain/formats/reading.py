@@ -22,7 +22,8 @@ from nechain.formats.tables.node_attributes import with_attribute_table
 from nechain.formats.tables.node_spells import with_node_spells
 from nechain.formats.tables.parsing import cells_of, table_of
 from nechain.formats.tables.table import Table
-from nechain.history.history import History, Kind
+from nechain.history.content import Kind
+from nechain.history.history import History
 from nechain.history.shaping import Shaping
 from nechain.support.errors import InputError
 from nechain.support.wording import listed, printable

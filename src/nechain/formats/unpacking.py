@@ -20,7 +20,7 @@ from nechain.support.errors import InputError, TooLargeError
 from nechain.support.wording import first_line
 
 
-class Codec(NamedTuple):
+class CompressionFormat(NamedTuple):
     """A compression format: the pattern of its first bytes, and how to open a stream through it."""
 
     magic: bytes
@@ -30,11 +30,13 @@ class Codec(NamedTuple):
 
 CODECS = {
     # By default gzip would record the temporary file's name and the time of writing.
-    ".gz": Codec(rb"\x1f\x8b", gzip.open, lambda raw: gzip.GzipFile("", "wb", 6, raw, mtime=0)),
-    ".bz2": Codec(rb"BZh[1-9]1AY", bz2.open, partial(bz2.open, mode="wb")),
-    ".xz": Codec(rb"\xfd7zXZ\x00", lzma.open, partial(lzma.open, mode="wb")),
+    ".gz": CompressionFormat(
+        rb"\x1f\x8b", gzip.open, lambda raw: gzip.GzipFile("", "wb", 6, raw, mtime=0)
+    ),
+    ".bz2": CompressionFormat(rb"BZh[1-9]1AY", bz2.open, partial(bz2.open, mode="wb")),
+    ".xz": CompressionFormat(rb"\xfd7zXZ\x00", lzma.open, partial(lzma.open, mode="wb")),
     # The second pattern is a skippable frame, with which pzstd begins.
-    ".zst": Codec(
+    ".zst": CompressionFormat(
         rb"\x28\xb5\x2f\xfd|[\x50-\x5f]\x2a\x4d\x18",
         zstd.open,
         partial(zstd.open, mode="wb", options={zstd.CompressionParameter.checksum_flag: 1}),

@@ -12,9 +12,7 @@ lazy from numpy.typing import NDArray
 from nechain.history import contacts, graphs, node_attributes, shaping
 from nechain.history.base import BaseHistory
 from nechain.history.building import frames
-from nechain.history.content import KINDS, same_content
-from nechain.history.content import Kind as Kind
-from nechain.history.content import Stored as Stored
+from nechain.history.content import KINDS, Kind, Stored, same_content
 from nechain.history.edge_data import EDGE_TYPE, WEIGHT
 from nechain.history.properties.tracking import PROPERTIES, Property, track
 from nechain.history.times import DurationLike, TimeLike, format_duration, to_series
@@ -165,7 +163,7 @@ class History(BaseHistory):
         """The part from one time to another, both included. It opens with the state at `start`."""
         return shaping.between(self, start, end, with_end=True)
 
-    def exclude(self, *stretches: shaping.Stretch) -> History:
+    def exclude(self, *stretches: shaping.TimeRange) -> History:
         """This history without the steps in some stretches: "FROM..TO" or pairs, ends included.
 
         The net change across a hole lands on the next step, and the contacts in it are dropped.

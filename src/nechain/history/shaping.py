@@ -35,7 +35,7 @@ from nechain.support.arrays import Flags, Ints
 from nechain.support.errors import InputError, TooLargeError
 from nechain.support.wording import counted
 
-type Stretch = str | tuple[TimeLike | None, TimeLike | None]
+type TimeRange = str | tuple[TimeLike | None, TimeLike | None]
 
 _MOST_WINDOWS = 50_000_000
 _A_MONDAY = np.datetime64("1970-01-05")
@@ -59,7 +59,7 @@ class Shaping:
 
     start: TimeLike | None = None
     end: TimeLike | None = None
-    exclude: Sequence[Stretch] | Stretch = ()
+    exclude: Sequence[TimeRange] | TimeRange = ()
     every: DurationLike | None = None
     nodes: Collection[Any] | None = None
     rename: Mapping[Any, Any] | tuple[str, str] | str | None = None
@@ -89,7 +89,7 @@ class Shaping:
         """Which of some rising times `start`, `end` and `exclude` keep."""
         return _inside(times, [(self.start, self.end)]) & ~_inside(times, _stretches(self.exclude))
 
-    def _in_range[H: BaseHistory](self, history: H, holes: Sequence[Stretch]) -> H:
+    def _in_range[H: BaseHistory](self, history: H, holes: Sequence[TimeRange]) -> H:
         if len(history.times) == 0 or (self.start is None and self.end is None and not holes):
             return history
         kept = between(exclude(history, holes), self.start, self.end, with_end=True)
@@ -230,7 +230,7 @@ def between[H: BaseHistory](
     return _derived(history, table, times, data)
 
 
-def exclude[H: BaseHistory](history: H, stretches: Sequence[Stretch]) -> H:
+def exclude[H: BaseHistory](history: H, stretches: Sequence[TimeRange]) -> H:
     """The history without the steps in some ranges of time."""
     return _without_steps(history, _inside(history.times, stretches))
 
@@ -299,7 +299,7 @@ def _without_steps[H: BaseHistory](history: H, dropped: Flags) -> H:
     return _resuming(kept, np.append(after_holes, _resumed_steps(history, steps)))
 
 
-def _inside(times: Times, stretches: Sequence[Stretch]) -> Flags:
+def _inside(times: Times, stretches: Sequence[TimeRange]) -> Flags:
     """Which times lie in some stretches, each a pair or "FROM..TO" with both ends included."""
     flags = np.zeros(len(times), np.bool_)
     for stretch in stretches:
@@ -384,7 +384,7 @@ def _ends(stretch: str) -> tuple[str | None, str | None]:
     return start or None, (end or None) if dots else start
 
 
-def _stretches(given: Any) -> Sequence[Stretch]:
+def _stretches(given: Any) -> Sequence[TimeRange]:
     """Several stretches, or one: "FROM..TO", or a tuple of its two ends."""
     is_pair = isinstance(given, tuple) and len(given) == 2
     are_ends = is_pair and not any(isinstance(end, tuple) or ".." in str(end) for end in given)

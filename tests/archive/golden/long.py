@@ -1,4 +1,4 @@
-"""Histories long enough to reach what the small golden tables do not: pools, baskets and sweeps.
+"""Histories long enough to reach pools, co-recipient sets and sweeps, unlike the small tables.
 
 They come from `random.random` alone, whose sequence Python promises to keep.
 """

@@ -39,7 +39,7 @@ LONG_CASES = {
     "long-samples": (long.samples, "full.json"),
     "long-snapshots": (long.snapshots, "full.json"),
 }
-# Name: a chain. Each history is long enough for the seats to be compacted.
+# Name: a chain. Each history is long enough for the birth-order index to be compacted.
 LAW_CASES = {f"laws/{name}": chain for name, chain in CHAINS.items()}
 
 

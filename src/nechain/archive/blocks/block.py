@@ -17,10 +17,10 @@ from nechain.archive.coders.structs import Named, Part, pack_part, unpack_part
 from nechain.archive.container import Whole, damaged
 from nechain.archive.header import Header
 from nechain.history.building.net_changes import LiveGraph
-from nechain.history.content import Content
+from nechain.history.content import Content, Stored
 from nechain.history.edge_data import concatenated
 from nechain.history.events import EventTable, inverse, joined
-from nechain.history.history import History, Stored
+from nechain.history.history import History
 from nechain.history.labels import LabelCoder
 from nechain.history.times import TimeGrid, Times, is_dated
 from nechain.models.adaptive.clock import TIME_TYPES

@@ -12,8 +12,9 @@ from nechain.archive.coders.permutation import Hints, pack_permutation, unpack_p
 from nechain.archive.coders.structs import Part
 from nechain.archive.coders.text import pack_texts, unpack_texts
 from nechain.archive.container import Count, Whole, damaged
+from nechain.history.content import Stored
 from nechain.history.events import inverse
-from nechain.history.history import History, Stored
+from nechain.history.history import History
 from nechain.support.arrays import Bytes, Ints
 
 # Then every gap between two numbers fits in 63 bits.

@@ -12,9 +12,9 @@ from nechain.archive.coders.rows import sort_order
 from nechain.history import edge_data
 from nechain.history.building.frames import EVENT_TYPE
 from nechain.history.building.net_changes import LiveGraph
-from nechain.history.content import renumbered
+from nechain.history.content import Stored, renumbered
 from nechain.history.events import ADD_EDGE, CONTACT, EVENT_NAMES, EventTable, joined
-from nechain.history.history import History, Stored
+from nechain.history.history import History
 from nechain.history.times import Times
 
 # A block holds at least this many times the rows that restate its graph.

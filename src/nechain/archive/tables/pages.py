@@ -40,8 +40,8 @@ from nechain.archive.tables import cells, expected_rows
 from nechain.archive.tables.columns import Basis, Column, ColumnCoder
 from nechain.archive.tables.order import Order, apply_order, pack_order
 from nechain.archive.tables.rows import TableRows
+from nechain.formats.tables.cell_types import Original, Tags
 from nechain.formats.tables.delimited import Comments
-from nechain.formats.tables.originals import Original, Tags
 from nechain.formats.tables.table import Table
 from nechain.history.history import History
 from nechain.support.errors import ArchiveError, TooLargeError

@@ -8,9 +8,9 @@ from typing import NamedTuple
 import polars as pl
 
 from nechain.formats.source import RowPlaces
-from nechain.formats.tables import originals
+from nechain.formats.tables import cell_types
+from nechain.formats.tables.cell_types import ABSENT, Origin, Original
 from nechain.formats.tables.delimited import Comments
-from nechain.formats.tables.originals import ABSENT, Origin, Original
 from nechain.formats.tables.table import Table
 from nechain.history.times import Times, from_series
 from nechain.support.errors import InputError
@@ -35,7 +35,7 @@ class TableRows(NamedTuple):
     def joined(cls, parts: Sequence[TableRows]) -> TableRows:
         """Consecutive rows as one."""
         frames = [part.cells for part in parts]
-        cells, original = originals.joined([(part.cells, part.original) for part in parts])
+        cells, original = cell_types.joined([(part.cells, part.original) for part in parts])
         meanings = pl.concat([part.meanings for part in parts], how="diagonal_relaxed")
         return cls(cells, meanings, _joined_comments(frames, [p.comments for p in parts]), original)
 
@@ -59,7 +59,7 @@ class TableRows(NamedTuple):
 
 def joined_tables(tables: Sequence[Table]) -> Table:
     """Consecutive tables of one layout as one, whose rows keep their numbers."""
-    frame, original = originals.joined([(table.frame, table.original) for table in tables])
+    frame, original = cell_types.joined([(table.frame, table.original) for table in tables])
     numbers = pl.concat([table.rows.numbers(len(table.frame)) for table in tables])
     return replace(
         tables[0],
@@ -85,7 +85,7 @@ def continuing(old: Table, addition: Table) -> Table | None:
         for name in set(old.frame.columns) - set(frame.columns):
             frame = frame.with_columns(pl.lit(None).alias(name))
             if origin.format == "json":
-                tags[name] = originals.no_tags(frame[name]).fill_null(ABSENT)
+                tags[name] = cell_types.no_tags(frame[name]).fill_null(ABSENT)
         frame = frame[old.frame.columns]
         # As a label, 2 would turn into 2.0 in a column of decimals.
         for name in (str(old.layout.roles.source), str(old.layout.roles.target)):

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from nechain.formats.files import File
-from nechain.formats.graph_data import ID, Graph, Values, typed
+from nechain.formats.graph_data import ID, AttributedGraph, Values, typed
 from nechain.formats.xml import Element, elements, required
 from nechain.support.errors import InputError
 
@@ -47,7 +47,7 @@ class _Declaration(NamedTuple):
 class Document:
     """A parsed file. `settings` are the XML attributes of its `graph` element."""
 
-    graph: Graph = field(default_factory=lambda: Graph("GEXF"))
+    graph: AttributedGraph = field(default_factory=lambda: AttributedGraph("GEXF"))
     settings: dict[str, str] = field(default_factory=dict)
     facts: dict[str, str] = field(default_factory=dict)
     spells: list[Spell] = field(default_factory=list)

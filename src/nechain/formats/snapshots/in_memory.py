@@ -11,7 +11,7 @@ lazy from scipy.sparse import csr_array
 
 from nechain.formats import limits
 from nechain.formats.columns.time_cells import as_times
-from nechain.formats.graph_data import ID, Graph
+from nechain.formats.graph_data import ID, AttributedGraph
 from nechain.formats.options import ReadOptions
 from nechain.formats.snapshots.series import SnapshotSeries
 from nechain.formats.snapshots.snapshot import Snapshot, of_graph, of_matrix
@@ -126,7 +126,9 @@ def _of_networkx(graph: Any, name: str, options: ReadOptions) -> Snapshot:
     if len(nodes) < len(graph):
         raise InputError(f"{name}: two nodes have the same label as text, such as 1 and '1'")
     edges = [(str(source), str(target), data) for source, target, data in graph.edges(data=True)]
-    described = Graph("NetworkX", graph.is_directed(), nodes, edges, other_data=set(graph.graph))
+    described = AttributedGraph(
+        "NetworkX", graph.is_directed(), nodes, edges, other_data=set(graph.graph)
+    )
     key = options.node_key or ID
     snapshot = of_graph(described, name, key, options)
     is_numbered = key == ID and all(isinstance(node, int | np.integer) for node in graph)

@@ -11,7 +11,7 @@ from nechain.formats.columns import cells, edge_values, roles
 from nechain.formats.files import File
 from nechain.formats.gexf.document import read_document
 from nechain.formats.gexf.spells import parse_times
-from nechain.formats.graph_data import Graph, Values
+from nechain.formats.graph_data import AttributedGraph, Values
 from nechain.formats.graphml import is_graph_file, read_graph
 from nechain.formats.options import ReadOptions, first_given
 from nechain.formats.source import RowPlaces, naming
@@ -65,7 +65,7 @@ def parse_snapshot(file: File, options: ReadOptions) -> Snapshot:
     return _edge_list(file, options)
 
 
-def _of_file(graph: Graph, name: str, options: ReadOptions) -> Snapshot:
+def _of_file(graph: AttributedGraph, name: str, options: ReadOptions) -> Snapshot:
     key = options.node_key or (graph.default_key() if graph.nodes else None)
     return of_graph(graph, name, key, options)
 
@@ -213,7 +213,7 @@ def _weights(frame: pl.DataFrame, found: dict[str, str], rows: RowPlaces) -> pl.
     return weights
 
 
-def of_graph(graph: Graph, name: str, key: str | None, options: ReadOptions) -> Snapshot:
+def of_graph(graph: AttributedGraph, name: str, key: str | None, options: ReadOptions) -> Snapshot:
     """A graph as a snapshot whose labels are its nodes' ids, or their values of one attribute."""
     labels = graph.labels(key, name)
     directed, two_way = graph.direction(options, name)

@@ -10,8 +10,8 @@ lazy import pyarrow as pa
 from nechain.formats.files import File
 from nechain.formats.source import RowPlaces
 from nechain.formats.tables import arrow
+from nechain.formats.tables.cell_types import Origin, Original, typed_column
 from nechain.formats.tables.delimited import Cells, column_names
-from nechain.formats.tables.originals import Origin, Original, typed_column
 from nechain.support.errors import InputError
 from nechain.support.wording import first_line
 

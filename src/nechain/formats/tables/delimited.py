@@ -10,9 +10,9 @@ import polars as pl
 
 from nechain.formats.columns.cells import digit_count
 from nechain.formats.source import RowPlaces
+from nechain.formats.tables.cell_types import Original
 from nechain.formats.tables.dialect import SPACES, Dialect, has_cells_of_row, is_comment
 from nechain.formats.tables.known_layouts import OPEN_ENDED_NAME
-from nechain.formats.tables.originals import Original
 from nechain.formats.tables.quotes import without_stray_quotes
 from nechain.support.wording import first_line, quoted
 

@@ -11,9 +11,9 @@ import polars as pl
 
 from nechain.formats.files import File, checked_text
 from nechain.formats.source import RowPlaces
-from nechain.formats.tables import originals
+from nechain.formats.tables import cell_types
+from nechain.formats.tables.cell_types import ABSENT, JSON, Origin, Original
 from nechain.formats.tables.delimited import Cells, without_blank_rows
-from nechain.formats.tables.originals import ABSENT, JSON, Origin, Original
 from nechain.support.errors import InputError
 from nechain.support.wording import first_line, quoted
 
@@ -50,13 +50,13 @@ def json_cells(text: bytes, rows: RowPlaces) -> Cells:
     try:
         records = _records(text, rows)
         for key in dict.fromkeys(chain.from_iterable(records)):
-            column, types = originals.typed_column(key, [record.get(key) for record in records])
+            column, types = cell_types.typed_column(key, [record.get(key) for record in records])
             absent = column.is_null()
             if has_nulls and column.has_nulls():
                 absent = pl.Series([key not in record for record in records])
             columns[key] = column
             if absent.any():
-                types = originals.no_tags(column) if types is None else types
+                types = cell_types.no_tags(column) if types is None else types
                 types = types.set(absent, ABSENT)
             if types is not None:
                 tags[key] = types
@@ -90,7 +90,7 @@ def json_text(column: pl.Series) -> pl.Series:
 
 def _records(text: bytes, rows: RowPlaces) -> list[dict[str, Any]]:
     is_precise = pl.Series([text]).cast(pl.String).str.contains(_MORE_DIGITS_THAN_A_FLOAT).item()
-    hook = originals.exact_number if is_precise else None
+    hook = cell_types.exact_number if is_precise else None
     if is_json_array(text):
         return msgspec.json.Decoder(list[dict[str, Any]], float_hook=hook).decode(text)
     decoder = msgspec.json.Decoder(dict[str, Any], float_hook=hook)

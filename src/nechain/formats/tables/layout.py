@@ -21,8 +21,8 @@ from nechain.formats.tables.delimited import column_names
 from nechain.formats.tables.dialect import SEPARATOR_NAMES, Dialect
 from nechain.formats.tables.known_layouts import implied_names, known_facts, known_roles
 from nechain.formats.tables.metadata import marked_facts
+from nechain.history.content import Kind
 from nechain.history.events import TICK_NAME
-from nechain.history.history import Kind
 from nechain.support.errors import InputError
 from nechain.support.wording import listed, quoted
 

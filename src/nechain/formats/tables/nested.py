@@ -7,7 +7,7 @@ from typing import Any
 import msgspec
 import polars as pl
 
-from nechain.formats.tables.originals import JSON, Original, typed_column, values_of
+from nechain.formats.tables.cell_types import JSON, Original, typed_column, values_of
 from nechain.support.errors import InputError
 from nechain.support.wording import listed, quoted
 

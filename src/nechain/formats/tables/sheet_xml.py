@@ -30,7 +30,7 @@ _LOST_CELLS = {
 _LOST_MEMBERS = {"notes on cells": r"xl/(threaded)?comments", "macros": r"xl/vbaProject"}
 
 
-class Scan(NamedTuple):
+class SheetScan(NamedTuple):
     """What a sheet holds that cannot be restored, and its negative numbers as dates, by cell."""
 
     lost: tuple[str, ...] = ()
@@ -59,7 +59,7 @@ class SheetScanner:
         """The bytes of a sheet's XML."""
         return self._zip.getinfo(self._members[sheet]).file_size
 
-    def scan(self, sheet: str) -> Scan:
+    def scan(self, sheet: str) -> SheetScan:
         """Scan a sheet. Its parser takes a date before 1900, a negative number, for a time."""
         xml = pl.Series([self._zip.read(self._members[sheet]).decode(errors="replace")])
         self._check_area(sheet, xml)
@@ -77,7 +77,7 @@ class SheetScanner:
         lost += [
             f"the {what}" for what, start in _LOST_MEMBERS.items() if re.search(start, members)
         ]
-        return Scan(tuple(lost), self._early_dates(xml))
+        return SheetScan(tuple(lost), self._early_dates(xml))
 
     def _check_area(self, sheet: str, xml: pl.Series) -> None:
         """Refuse a sheet whose cells lie so far apart that the rectangle round them is vast."""

@@ -13,11 +13,11 @@ import polars as pl
 from nechain.formats.columns import attributes, cells, clocks, edge_values, time_cells, timesets
 from nechain.formats.columns.roles import ENDS, as_option, attribute_of, is_unnamed
 from nechain.formats.source import RowPlaces, described, naming
+from nechain.formats.tables.cell_types import Original
 from nechain.formats.tables.delimited import Comments
 from nechain.formats.tables.dialect import SEPARATOR_NAMES, Dialect
 from nechain.formats.tables.direction import are_undirected
 from nechain.formats.tables.layout import Layout, declared_names
-from nechain.formats.tables.originals import Original
 from nechain.formats.warnings import may_be_snapshots
 from nechain.history.building.frames import EVENT_TYPE
 from nechain.history.building.snapshots import from_snapshots

@@ -13,11 +13,11 @@ lazy from python_calamine import CalamineError, CalamineWorkbook, SheetTypeEnum,
 from nechain.formats.columns.roles import roles_by_name
 from nechain.formats.files import ZIP_MAGIC, File
 from nechain.formats.source import RowPlaces
-from nechain.formats.tables import originals
+from nechain.formats.tables import cell_types
+from nechain.formats.tables.cell_types import PADDED, Origin, Original, Sheet
 from nechain.formats.tables.delimited import Cells, column_names, without_blank_rows
 from nechain.formats.tables.dialect import HeaderFinder, header_row
-from nechain.formats.tables.originals import PADDED, Origin, Original, Sheet
-from nechain.formats.tables.sheet_xml import Scan, SheetScanner
+from nechain.formats.tables.sheet_xml import SheetScan, SheetScanner
 from nechain.formats.unpacking import reporting_damage
 from nechain.support.errors import InputError
 from nechain.support.wording import first_line, listed, quoted
@@ -33,7 +33,7 @@ class _Grid:
     """One sheet's values, row by row from its first filled row and column."""
 
     def __init__(self, book: CalamineWorkbook, scanner: SheetScanner | None, name: str) -> None:
-        self.lost, early_dates = Scan() if scanner is None else scanner.scan(name)
+        self.lost, early_dates = SheetScan() if scanner is None else scanner.scan(name)
         sheet = book.get_sheet_by_name(name, load_merged_cells=False)
         self.top, self.left = sheet.start or (0, 0)
         self.rows: list[list[Any]] = sheet.to_python(empty_as_none=True)
@@ -115,12 +115,12 @@ def _cells(
 ) -> Cells:
     padded, trimmed, tags = {}, {}, {}
     for name, cells in values.items():
-        column, types = originals.sheet_column(name, cells)
+        column, types = cell_types.sheet_column(name, cells)
         padded[name] = trimmed[name] = column
         if column.dtype == pl.String:
             trimmed[name] = (column.str.strip_chars() if trim else column).replace("", None)
             if (has_spaces := trimmed[name].ne_missing(column)).any():
-                types = originals.no_tags(column) if types is None else types
+                types = cell_types.no_tags(column) if types is None else types
                 types = (PADDED + column).zip_with(has_spaces, types)
         if types is not None:
             tags[name] = types
@@ -130,4 +130,4 @@ def _cells(
 
 
 def _text(value: Any) -> tuple[str, str | None]:
-    return originals.tagged_text(originals.whole_as_int(value))
+    return cell_types.tagged_text(cell_types.whole_as_int(value))

@@ -10,9 +10,9 @@ import polars as pl
 lazy import xlsxwriter
 
 from nechain.formats.columns.time_cells import as_text
-from nechain.formats.tables import originals
+from nechain.formats.tables import cell_types
+from nechain.formats.tables.cell_types import PADDED, Original, Sheet
 from nechain.formats.tables.json_rows import json_text
-from nechain.formats.tables.originals import PADDED, Original, Sheet
 from nechain.formats.tables.sheet_xml import EPOCH
 from nechain.formats.tables.workbook import VERBATIM_SHEET
 from nechain.support.errors import InputError, TooLargeError
@@ -53,7 +53,7 @@ def as_workbook(frame: pl.DataFrame, original: Original) -> bytes:
         for each in sheets:
             sheet = book.add_worksheet(each.name)
             for row, column, text, tag in each.cells:
-                _put(sheet, row, column, originals.value_of(text, tag), styles)
+                _put(sheet, row, column, cell_types.value_of(text, tag), styles)
             if each.hidden:
                 sheet.hide()
         sheet = book.worksheets()[place]
@@ -78,7 +78,7 @@ def _plain_values(column: pl.Series) -> Iterable[Any]:
 def _restored_values(column: pl.Series, original: Original) -> Iterable[Any]:
     """Each value in its own type if a cell can hold it so, and else its text."""
     if (tags := original.tags.get(column.name)) is not None:
-        values = originals.values_of(column, original.tags)
+        values = cell_types.values_of(column, original.tags)
         return (
             tag[1:] if tag and tag[0] == PADDED else value if _fits(value) else text
             for value, tag, text in zip(values, tags, _as_text(column), strict=True)

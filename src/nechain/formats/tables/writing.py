@@ -24,11 +24,11 @@ from nechain.formats.registry import (
     WORKBOOK,
     named_by,
 )
-from nechain.formats.tables import originals
+from nechain.formats.tables import cell_types
 from nechain.formats.tables.arrow import to_arrow
+from nechain.formats.tables.cell_types import Original
 from nechain.formats.tables.dialect import SPACES, Dialect
 from nechain.formats.tables.json_rows import as_json_lines
-from nechain.formats.tables.originals import Original
 from nechain.formats.tables.workbook_writing import SHEET_ROWS, as_workbook
 from nechain.support.atomic import atomic_write
 from nechain.support.errors import InputError, TooLargeError
@@ -76,7 +76,7 @@ class TableWriter:
         """Write what has to wait for the last row."""
         if self._held:
             with self._naming_errors():
-                self._stream.write(as_workbook(*originals.joined(self._held)))
+                self._stream.write(as_workbook(*cell_types.joined(self._held)))
 
     @contextmanager
     def _naming_errors(self) -> Iterator[None]:
@@ -109,7 +109,7 @@ class TableWriter:
         return opening + text
 
     def _write_parquet(self, frame: pl.DataFrame, original: Original) -> None:
-        rows = to_arrow(originals.restored_frame(frame, original), original.origin.arrow_types)
+        rows = to_arrow(cell_types.restored_frame(frame, original), original.origin.arrow_types)
         if self._parquet is None:
             writer = ParquetWriter(
                 self._stream, rows.schema, compression="zstd", write_page_checksum=True

@@ -44,7 +44,7 @@ class Parsed(NamedTuple):
     zoned: bool
 
 
-class Built(NamedTuple):
+class BuiltEvents(NamedTuple):
     """What a frame describes."""
 
     content: Stored
@@ -108,7 +108,7 @@ def parse(frame: pl.DataFrame, code: Callable[[pl.Series], Codes]) -> Parsed:
     return Parsed(table, times[offsets[:-1]], zoned)
 
 
-def build(frame: pl.DataFrame, *, directed: bool, multigraph: bool, strict: bool) -> Built:
+def build(frame: pl.DataFrame, *, directed: bool, multigraph: bool, strict: bool) -> BuiltEvents:
     """The content that a frame describes, without the rows that contradict the state."""
     coder = LabelCoder()
     parsed = parse(frame, coder.codes)
@@ -147,7 +147,7 @@ def build(frame: pl.DataFrame, *, directed: bool, multigraph: bool, strict: bool
         net_table=None if net is None else net.recoded(codes).oriented(directed),
         edge_data=edge_data.without_empty_columns(data),
     )
-    return Built(content, parsed.zoned, multigraph, notes)
+    return BuiltEvents(content, parsed.zoned, multigraph, notes)
 
 
 def count_contradictions(frame: pl.DataFrame, parsed: Parsed, rows: Ints, *, strict: bool) -> Ints:

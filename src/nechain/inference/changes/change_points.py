@@ -125,14 +125,14 @@ def find_changes(
     """
     seed = settle_seed(seed)
     stream = Stream.of(history, seed)
-    scan = Scan(stream, stream.sequence.step_times, seed, executor)
+    scan = ChangeScan(stream, stream.sequence.step_times, seed, executor)
     points = search(scan.series, scan.least_span)
     ends = [-math.inf, *(point.time for point in points), math.inf]
     changes = map(scan.described, points, ends, ends[2:], strict=False)
     return Changes(filter(None, changes), scan.traces())
 
 
-def change_points(scans: Sequence[Scan], further: Sequence[Series]) -> list[ChangePoint]:
+def change_points(scans: Sequence[ChangeScan], further: Sequence[Series]) -> list[ChangePoint]:
     """The changes in some histories that share a clock, or in further series on that clock."""
     series = [each for scan in scans for each in scan.series]
     least_span = max((scan.least_span for scan in scans), default=0.0)
@@ -147,7 +147,7 @@ def change_points(scans: Sequence[Scan], further: Sequence[Series]) -> list[Chan
 
 
 @dataclass(frozen=True)
-class Scan:
+class ChangeScan:
     """The series of a history's mechanisms and groups, on a clock with a value for each step."""
 
     stream: Stream

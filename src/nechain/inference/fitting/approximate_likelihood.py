@@ -284,7 +284,7 @@ def _cost_choices(
 
 
 @dataclass(frozen=True, eq=False)
-class Choices:
+class ReplayedChoices:
     """Transitions that are replayed in one decision, with the number of choices in each."""
 
     observations: Observations

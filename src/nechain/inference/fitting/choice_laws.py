@@ -1,6 +1,6 @@
 """Ranking the laws by which a node or an edge is chosen.
 
-A `Comparison` fits rival families to a sample of one role's choices, and then the leaders to all of
+A `Rivals` fits rival families to a sample of one role's choices, and then the leaders to all of
 them. A `FamilySet` lists the standard families, and mixtures are built by forward selection.
 """
 
@@ -12,7 +12,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from nechain.inference.fitting import families, optimiser
-from nechain.inference.fitting.approximate_likelihood import Choices, ChoiceTable
+from nechain.inference.fitting.approximate_likelihood import ChoiceTable, ReplayedChoices
 from nechain.inference.fitting.candidates import Candidate, candidate_of, ranked
 from nechain.inference.fitting.families import UNIFORM, Family
 from nechain.inference.fitting.likelihood import Request, Search, at_once, together
@@ -45,13 +45,13 @@ class _Attempt(NamedTuple):
         return float(self.optimum.bits[:-1].sum()) * self.objective.weight
 
 
-class Comparison:
+class Rivals:
     """Rival families for one role. `wrap` completes a law for the decision that is replayed."""
 
     def __init__(
         self,
         role: str,
-        choices: Choices,
+        choices: ReplayedChoices,
         spec: Specification,
         wrap: Callable[[Any], Any] = lambda law: law,
     ) -> None:
@@ -249,7 +249,7 @@ class FamilySet:
         closing = [families.with_closure(UNIFORM, closure) for closure in self.closures]
         return [group for group in (list(self.by_degree), list(self.by_age), closing) if group]
 
-    def affordable(self, choices: Choices) -> FamilySet:
+    def affordable(self, choices: ReplayedChoices) -> FamilySet:
         """Without closure, if a hub or a dense graph makes it too slow to replay."""
         return replace(self, closures=()) if self.closures and not choices.affords_closure else self
 
@@ -287,7 +287,7 @@ def _mixed(weights: list[Family], closure: str | None) -> Family:
 
 
 def enter_singles(
-    comparison: Comparison, family_set: FamilySet, options: tuple[Option, ...]
+    comparison: Rivals, family_set: FamilySet, options: tuple[Option, ...]
 ) -> Search[None]:
     """Try the options, with the standard families that have one ingredient."""
     groups = (
@@ -301,7 +301,7 @@ def enter_singles(
 
 
 def enter_all(
-    comparison: Comparison, family_set: FamilySet, options: tuple[Option, ...]
+    comparison: Rivals, family_set: FamilySet, options: tuple[Option, ...]
 ) -> Search[None]:
     """Try the options, and mixtures of the standard ingredients that beat the uniform law."""
     yield from enter_singles(comparison, family_set, options)
@@ -348,7 +348,7 @@ def _additions(parts: list[str], groups: list[list[str]]) -> list[tuple[str, ...
     return [(*parts, names[0]) for names in groups if not set(names) & set(parts)]
 
 
-def _blend(comparison: Comparison, family_set: FamilySet, names: tuple[str, ...]) -> Family:
+def _blend(comparison: Rivals, family_set: FamilySet, names: tuple[str, ...]) -> Family:
     """The mixture of some ingredients, each starting from its own fit."""
     in_order = [
         each.name for group in family_set.standard() for each in group if each.name in names

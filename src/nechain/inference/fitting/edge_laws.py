@@ -11,9 +11,9 @@ from typing import Any
 import numpy as np
 
 from nechain.inference.fitting import choice_laws
-from nechain.inference.fitting.approximate_likelihood import Choices
+from nechain.inference.fitting.approximate_likelihood import ReplayedChoices
 from nechain.inference.fitting.candidates import Candidate, Gradients, ranked
-from nechain.inference.fitting.choice_laws import Comparison
+from nechain.inference.fitting.choice_laws import Rivals
 from nechain.inference.fitting.families import UNIFORM, Family
 from nechain.inference.fitting.likelihood import Request, Search
 from nechain.inference.fitting.null_models import without_artefacts
@@ -63,16 +63,16 @@ def _behind(uniform: Candidate, ranking: list[Candidate]) -> list[Candidate]:
     return without_artefacts(ranked([uniform, *rivals]), np.inf)
 
 
-def _comparison(problem: Problem, choices: Choices, end: str, other: Any) -> Comparison:
+def _comparison(problem: Problem, choices: ReplayedChoices, end: str, other: Any) -> Rivals:
     """A comparison for one end, given the other's law."""
 
     def wrap(law: Any) -> laws.NewEdge:
         return laws.NewEdge(law, other) if end == "source" else laws.NewEdge(other, law)
 
-    return Comparison(end, choices, problem.spec, wrap)
+    return Rivals(end, choices, problem.spec, wrap)
 
 
-def _settled(problem: Problem, comparison: Comparison) -> Search[list[Candidate]]:
+def _settled(problem: Problem, comparison: Rivals) -> Search[list[Candidate]]:
     """Closing a triangle scans all nodes two steps away, which only a law asked for is worth."""
 
     def is_slow(law: laws.Law) -> bool:
@@ -84,14 +84,14 @@ def _settled(problem: Problem, comparison: Comparison) -> Search[list[Candidate]
     return comparison.ranking
 
 
-def _ranked_end(problem: Problem, comparison: Comparison) -> Search[list[Candidate]]:
+def _ranked_end(problem: Problem, comparison: Rivals) -> Search[list[Candidate]]:
     yield from choice_laws.enter_all(
         comparison, problem.family_set(comparison.role), problem.spec.of(comparison.role)
     )
     return (yield from _settled(problem, comparison))
 
 
-def _directed(problem: Problem, choices: Choices) -> Search[_BothEnds]:
+def _directed(problem: Problem, choices: ReplayedChoices) -> Search[_BothEnds]:
     sources = yield from _ranked_end(
         problem, _comparison(problem, choices, "source", laws.Uniform())
     )
@@ -101,7 +101,7 @@ def _directed(problem: Problem, choices: Choices) -> Search[_BothEnds]:
     return sources, targets
 
 
-def _undirected(problem: Problem, choices: Choices) -> Search[_BothEnds]:
+def _undirected(problem: Problem, choices: ReplayedChoices) -> Search[_BothEnds]:
     spec, family_set = problem.spec, problem.family_set("target")
     first = _comparison(problem, choices, "target", laws.Uniform())
     yield from choice_laws.enter_all(first, family_set, spec.of("target"))
@@ -123,7 +123,7 @@ def _undirected(problem: Problem, choices: Choices) -> Search[_BothEnds]:
     rivals = [(sources.fitted(source.name), targets.fitted(target.name))]
     if UNIFORM.name in sources.families:
         rivals.append((UNIFORM, first.fitted(first.ranking[0].name)))
-    both = Comparison("new_edge", choices, spec)
+    both = Rivals("new_edge", choices, spec)
     yield from both.enter(_paired(*ends) for ends in rivals)
     pairs = yield from _settled(problem, both)
     best = pairs[0]
@@ -133,7 +133,7 @@ def _undirected(problem: Problem, choices: Choices) -> Search[_BothEnds]:
     return refitted, [_one_end(best, targets, target.name), *targets.ranking[1:]]
 
 
-def _targets_again(problem: Problem, earlier: Comparison, source: Any) -> Search[Comparison]:
+def _targets_again(problem: Problem, earlier: Rivals, source: Any) -> Search[Rivals]:
     """The targets beside another source, each starting from its earlier fit."""
     targets = _comparison(problem, earlier.choices, "target", source)
     yield from targets.enter(map(earlier.fitted, earlier.families))
@@ -144,8 +144,8 @@ def _targets_again(problem: Problem, earlier: Comparison, source: Any) -> Search
 
 
 def _or_source_first(
-    problem: Problem, sources: Comparison, targets: Comparison
-) -> Search[tuple[Comparison, Comparison]]:
+    problem: Problem, sources: Rivals, targets: Rivals
+) -> Search[tuple[Rivals, Rivals]]:
     """These comparisons, or those that begin with the source if they do better.
 
     A target that is fitted first can take up the source's law, and no small step undoes that.
@@ -181,7 +181,7 @@ def _paired(source: Family, target: Family) -> Family:
     return Family(law, parameters, source.name)
 
 
-def _one_end(pair: Candidate, comparison: Comparison, name: str) -> Candidate:
+def _one_end(pair: Candidate, comparison: Rivals, name: str) -> Candidate:
     """One of a comparison's candidates, with its part of a fit of both ends."""
     prefix = f"{comparison.role}."
     is_own = np.array([each.parameter.startswith(prefix) for each in pair.estimates], np.bool_)

@@ -6,7 +6,7 @@ from typing import Any, Literal
 import numpy as np
 
 from nechain.history.history import History
-from nechain.history.shaping import Stretch
+from nechain.history.shaping import TimeRange
 from nechain.history.times import DurationLike, TimeLike, is_dated, parse_duration, parse_time
 from nechain.inference.fitting.likelihood import Replayer
 from nechain.inference.fitting.observations import Observations
@@ -41,7 +41,7 @@ def fit(
     candidates: Sequence[Definition] = (),
     priors: Mapping[str, Any] | None = None,
     n_max: int | None = None,
-    exclude: Sequence[Stretch] | str = (),
+    exclude: Sequence[TimeRange] | str = (),
     changes: Literal["auto"] | Sequence[TimeLike] = (),
     period: DurationLike | None = None,
     quick: bool = False,

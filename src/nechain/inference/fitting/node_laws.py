@@ -18,7 +18,7 @@ from nechain.inference.fitting.candidates import (
     proportion,
     ranked,
 )
-from nechain.inference.fitting.choice_laws import Comparison, as_family, fit_directly
+from nechain.inference.fitting.choice_laws import Rivals, as_family, fit_directly
 from nechain.inference.fitting.families import Family
 from nechain.inference.fitting.likelihood import Request, Search, together
 from nechain.inference.fitting.null_models import without_artefacts
@@ -110,7 +110,7 @@ def _rank_wholes(arrivals: _Arrivals, options: tuple[Option, ...]) -> Search[lis
     if "barabasi_albert" in options:
         rivals.append(families.barabasi_albert(min(int(arrivals.links.max()), laws.MOST_LINKS)))
     if rivals:
-        comparison = Comparison(
+        comparison = Rivals(
             role, problem.choices(role, arrivals.transitions, arrivals.links.clip(1)), problem.spec
         )
         yield from comparison.enter(rivals)
@@ -137,7 +137,7 @@ def _rank_choices(
         Request(role, laws.Uniform(), arrivals.transitions[introduces], summed=True)
     ]
     transitions, links = arrivals.transitions[has_choice], arrivals.links[has_choice]
-    comparison = Comparison(role, problem.choices(role, transitions, links), problem.spec)
+    comparison = Rivals(role, problem.choices(role, transitions, links), problem.spec)
     yield from choice_laws.enter_all(comparison, problem.family_set(role), options)
     yield from comparison.settle()
     ranking = without_artefacts(
@@ -272,7 +272,7 @@ def rank_removals(problem: Problem, role: str) -> Search[Rankings]:
     family_set.given(options)
     if not len(transitions):
         return {}
-    comparison = Comparison(role, problem.choices(role, transitions), problem.spec)
+    comparison = Rivals(role, problem.choices(role, transitions), problem.spec)
     yield from choice_laws.enter_all(comparison, family_set, options)
     yield from comparison.settle()
     null_model = problem.null_model

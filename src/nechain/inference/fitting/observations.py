@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from nechain.history.content import Stored
 from nechain.history.events import run_starts
 from nechain.history.history import History
-from nechain.history.shaping import Stretch
+from nechain.history.shaping import TimeRange
 from nechain.models.chain.definition import Definition, Timeline, as_numbers
 from nechain.models.chain.kernel.loop import PART_NAMES
 from nechain.models.chain.replay import Replay, within_bounds
@@ -25,7 +25,10 @@ class Observations:
     """Every array is by transition. A fit is to those that a mask, `counted`, selects."""
 
     def __init__(
-        self, histories: Sequence[History], holes: Sequence[Stretch] = (), n_max: int | None = None
+        self,
+        histories: Sequence[History],
+        holes: Sequence[TimeRange] = (),
+        n_max: int | None = None,
     ) -> None:
         if not histories or not all(isinstance(history, History) for history in histories):
             raise InputError("fit takes a History or a list of them; nc.read makes one from a file")

@@ -22,7 +22,7 @@ from nechain.models.chain.definition import as_numbers
 from nechain.models.chain.schedule import STEP_NAMES, Schedule
 from nechain.support.arrays import Floats, Ints
 from nechain.support.errors import InputError
-lazy from nechain.inference.changes.change_points import Scan, change_points
+lazy from nechain.inference.changes.change_points import ChangeScan, change_points
 lazy from nechain.inference.changes.search import ChangePoint, Series
 lazy from nechain.inference.changes.windows import Stream
 
@@ -68,7 +68,7 @@ class PhaseFitter:
         for replay in observations.replays if self.period is None else ():
             stream = Stream.of(replay.history, seed=0)
             clock = as_numbers(stream.sequence.history_times).astype(np.float64)
-            scans.append(Scan(stream, clock, seed=0))
+            scans.append(ChangeScan(stream, clock, seed=0))
         points = change_points(scans, list(self._series(whole.selections[0])))
         changes = [float(point.time) for point in points]
         rough = quick.between(changes) if changes else whole

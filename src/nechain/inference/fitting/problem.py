@@ -6,7 +6,7 @@ from functools import cached_property
 import numpy as np
 
 from nechain.inference.fitting import choice_laws, families
-from nechain.inference.fitting.approximate_likelihood import Choices
+from nechain.inference.fitting.approximate_likelihood import ReplayedChoices
 from nechain.inference.fitting.candidates import Candidate
 from nechain.inference.fitting.choice_laws import FamilySet
 from nechain.inference.fitting.families import Family
@@ -47,14 +47,16 @@ class Problem:
         """The counted transitions of one kind."""
         return np.flatnonzero(self.counted & (self.observations.kind == kind))
 
-    def choices(self, decision: str, transitions: Ints, counts: Ints | None = None) -> Choices:
+    def choices(
+        self, decision: str, transitions: Ints, counts: Ints | None = None
+    ) -> ReplayedChoices:
         """Some transitions as choices: one each, unless `counts` says otherwise."""
         counts = np.ones_like(transitions) if counts is None else counts
         budget, roles = self.spec.budget, ENDS if decision == "new_edge" else (decision,)
         is_standard = all(STANDARD in self.spec.of(role) for role in roles)
         if budget == DEFAULT and is_standard and self.observations.work[-1] > LONG:
             budget = SAMPLED
-        return Choices(self.observations, decision, transitions, counts, budget)
+        return ReplayedChoices(self.observations, decision, transitions, counts, budget)
 
     def family_set(self, role: str) -> FamilySet:
         """The standard families for a role."""
