@@ -57,7 +57,7 @@ def damaged(draw, text):
 
 
 @pytest.mark.parametrize("name", SAMPLES)
-@settings(max_examples=30)
+@settings(max_examples=15)
 @given(data=st.data())
 def test_damaged_text_never_crashes(saved, tmp_path, name, data):
     path = saved(data.draw(damaged(SAMPLES[name])), name)

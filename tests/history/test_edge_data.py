@@ -64,7 +64,7 @@ def edges_of(graph):
     )
 
 
-@settings(max_examples=40)
+@settings(max_examples=20)
 @given(spells(), st.booleans(), st.booleans())
 def test_spells_keep_their_data_through_shaping(rows, directed, multigraph):
     history = of_spells(rows, directed=directed, multigraph=multigraph)

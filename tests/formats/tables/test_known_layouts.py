@@ -169,7 +169,7 @@ def test_ids_that_look_numbered_apart_are_refused_under_a_header(saved, monkeypa
     path = saved(pl.DataFrame(ids).with_row_index("time").write_csv().encode())
     for size in (1 << 30, 1):
         monkeypatch.setattr(large, "LARGE_BYTES", size)
-        monkeypatch.setattr(large, "BATCH_BYTES", 500)
+        monkeypatch.setattr(large, "BATCH_BYTES", rows // 3)
         with pytest.raises(nc.InputError, match="--bipartite"):
             nc.read(path)
 

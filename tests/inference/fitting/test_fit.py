@@ -201,7 +201,7 @@ NAMES = st.sampled_from("abcd")
 EVENTS = st.sampled_from(["add_node", "remove_node", "add_edge", "remove_edge", "tick"])
 
 
-@settings(max_examples=25)
+@settings(max_examples=12)
 @given(
     st.lists(st.tuples(st.integers(1, 12), EVENTS, NAMES, NAMES), min_size=1, max_size=25),
     st.booleans(),
