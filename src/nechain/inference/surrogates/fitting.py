@@ -16,7 +16,7 @@ import polars as pl
 from nechain.history.events import oriented
 from nechain.history.history import History
 from nechain.inference.explanation.groups import NO_GROUP, find_groups
-from nechain.inference.explanation.logit import fit_logit
+from nechain.inference.explanation.logit import LogitFit, fit_logit
 from nechain.inference.explanation.observations import RISK_SET_SIZE, sampled
 from nechain.inference.surrogates.calibration import Moments
 from nechain.inference.surrogates.derived import EXTENDED_WIDTH, derived_terms, extended_effects
@@ -40,6 +40,7 @@ from nechain.support.arrays import Codes, Floats, Ints
 from nechain.support.parallel import run_all
 
 _MOST_FITTED, _MOST_TIES, _FIRST_FITTED = 20_000, 40_000, 2000
+_CLOSURE = "closure"
 _DOUBLINGS, _AGE_STEP_PRIOR = 24, 0.5
 # A covariate with more distinct values than this has them binned.
 _MOST_CLASSES = 1024
@@ -115,13 +116,26 @@ def _fitted_end(
     choices = Choices.of(end, sequence, scales, positions, sampling, seed)
     terms, penalties = quota_terms(choices, template.quotas, mechanisms.with_quotas)
     terms += derived_terms(choices) if end == "target" else []
-    design = choices.design(covariates, terms).restricted(mechanisms.fitted)
+    # The derived statistics can show closure that `explain` does not see, so it is tried again.
+    design = choices.design(covariates, terms).restricted(mechanisms.fitted | {_CLOSURE})
     design = replace(design, log_weights=design.log_weights + penalties)
     # A fit to a few of the choices leaves few steps to take on them all.
     start = fit_logit(design.sample(_FIRST_FITTED, seed)[0], tolerance=5.0).coefficients
     fit = fit_logit(design, start, tolerance=2.0)
+    if _CLOSURE in design.mechanisms - mechanisms.fitted and not _pays(fit, _CLOSURE, len(design)):
+        design = design.restricted(mechanisms.fitted)
+        fit = fit_logit(design, fit.coefficients, tolerance=2.0)
     moments = Moments.of(choices, design, fit) if end == "target" else None
-    return ChoiceFit(fit.coefficients, {*design.restricted(mechanisms.on).effects}, moments)
+    switched_on = design.restricted((mechanisms.fitted | {_CLOSURE}) - mechanisms.off)
+    return ChoiceFit(fit.coefficients, {*switched_on.effects}, moments)
+
+
+def _pays(fit: LogitFit, mechanism: str, choices: int) -> bool:
+    """Whether a mechanism's Wald statistic exceeds the BIC penalty of its coefficients."""
+    own = np.flatnonzero([effect.mechanism == mechanism for effect in fit.effects])
+    covariance = np.linalg.inv(fit.information + np.diag(fit.precisions))[np.ix_(own, own)]
+    wald = fit.estimates[own] @ np.linalg.solve(covariance, fit.estimates[own])
+    return bool(wald > len(own) * np.log(max(choices, 2)))
 
 
 def fitted_hazard(

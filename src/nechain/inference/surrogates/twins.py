@@ -42,7 +42,7 @@ from nechain.support.wording import counted, quoted
 _MOST_EVENTS = 50_000_000
 # With fewer interactions, chance alone gives a fitted mechanism a strength that shows in a twin. So
 # only those that `explain` finds are fitted.
-_FEW_EVENTS = 10_000
+_FEW_EVENTS = 50_000
 _DAY = 86_400
 
 
@@ -83,6 +83,8 @@ class TwinModel:
         filled.sort(key=lambda part: -len(part.start))
         parts = [_only(history, ties, part) for part in filled]
         sequences = [event_sequence(part, seed) for part in parts]
+        # Contacts last for one sample or not at all, whatever lifetime the history was given.
+        as_sampled = replace(history, lifetime=ties.interval or math.inf)
         known = _mechanisms(history, sequences)
         switched_off = _switched_off(without, known, sequences[0].structure)
         if model:
@@ -95,10 +97,8 @@ class TwinModel:
         elif count < _FEW_EVENTS:
             # With too few events after the first step to judge any mechanism, all are kept.
             with suppress(InputError):
-                known = explain(history, seed=seed, executor=executor).present
+                known = explain(as_sampled, seed=seed, executor=executor).present
         mechanisms = fitting.Mechanisms(frozenset(known), switched_off)
-        # The hazard's periods are samples if the contacts were sampled, whatever else was asked.
-        as_sampled = replace(history, lifetime=ties.interval or math.inf)
         layers = [
             fitted_layer(as_sampled, part, sequence, model, mechanisms, seed, executor)
             for part, sequence in zip(parts, sequences, strict=True)

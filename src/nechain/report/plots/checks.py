@@ -13,6 +13,7 @@ from nechain.support.errors import InputError
 from nechain.support.wording import counted
 
 _COLUMNS, _PANEL_INCHES = 3, (3.4, 2.6)
+_LEAST_LOG_RANGE = 20
 
 
 def plot_check(check: Check) -> Figure:
@@ -55,8 +56,8 @@ def _draw(check: Check, curve: str, ax: Axes) -> Axes:
         style.tidy(ax, curve)
         return ax
     style.tidy(ax, "share with at least this")
-    # Shares, such as the size of an outbreak, have no long tail to show.
-    if x.max() > 1:
+    # A narrow range, such as that of a share, has no long tail to show.
+    if x.max() >= _LEAST_LOG_RANGE * max(x.min(), 1):
         ax.set_xscale("symlog", linthresh=1, linscale=0.3)
         ax.set_yscale("log")
         ax.xaxis.set_major_formatter(style.numbers(abbreviated=True))
