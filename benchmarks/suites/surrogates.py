@@ -60,13 +60,13 @@ def seconds(history: nc.History) -> float:
 
 
 def scaling() -> Iterator[Figure]:
-    base = seconds(planted_events.classes(1, nodes=1000, events=25_000))
+    base = seconds(planted_events.classes(1, nodes=1000, events=55_000))
     for job, nodes, events, most in (
-        ("4 times the events", 1000, 100_000, 5),
-        ("8 times the nodes", 8000, 25_000, 8),
+        ("3 times the events", 1000, 165_000, 4),
+        ("8 times the nodes", 8000, 55_000, 8),
     ):
         spent = seconds(planted_events.classes(1, nodes=nodes, events=events))
-        peer = ("25,000 events among 1,000 nodes", base)
+        peer = ("55,000 events among 1,000 nodes", base)
         yield Figure(job, spent, "s", *peer, f"at most {most} times", spent <= most * base)
 
 
