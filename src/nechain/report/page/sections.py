@@ -38,7 +38,7 @@ _WIDE, _NARROW = FigureSize(9.3, 2.2), FigureSize(3.9, 2.2)
 _MATRIX = FigureSize(4.3, 3.8, 0.85, 0.2, 0.3, 0.6)
 _GROUPS = FigureSize(4.3, 3.8, 0.05, 1.0, 0.1, 0.1)
 # A figure with a row for each mechanism has room for their names, and grows with their number.
-_NAMES_INCHES, _ROW_INCHES = 1.2, 0.32
+_NAMES_INCHES, _ROW_INCHES = 1.35, 0.32
 _DRAWING, _BARS = FigureSize(4.3, 3.5, 0.05, 0.05, 0.25, 0.05), FigureSize(4.5, 2.1, left=0.8)
 _NODES_NAMED, _MOST_ESTIMATES, _NODES_IN_A_CLOSE_UP = 6, 8, 40
 TWIN_CURVES = ("wait on a pair", "degree", "clustering")

@@ -61,10 +61,14 @@ def plot_rhythm(
     ax.axhline(1, color=style.INK, linestyle="--", linewidth=0.7)
     # A slot with hardly an event has a vast interval, which would flatten the rest.
     ax.set_ylim(0, min(upper.max(), 1.5 * rates.max()) * 1.05)
-    names = [row.effect[:3] if row.effect.endswith("day") else row.effect for row in rows]
+    # A slot is "07:00" or "Monday" with a calendar, and "hour 7" or "day 3" without one.
+    names = [row.effect.rpartition(" ")[2] for row in rows]
+    unit, whole = ("hour", "day") if cycle == "daily" else ("day", "week")
+    origin = ", counted from the first event" * names[0].isdigit()
+    names = [name[:3] if name.isalpha() else name for name in names]
     stride = -(-len(rows) // 7)
     ax.set_xticks(places[::stride], names[::stride])
-    ax.set_xlabel("hour of the day" if cycle == "daily" else "day of the week")
+    ax.set_xlabel(f"{unit} of the {whole}{origin}")
     style.tidy(ax, "rate over its mean")
     return ax
 
