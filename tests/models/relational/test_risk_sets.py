@@ -106,3 +106,12 @@ def test_sampled_risk_sets_give_the_estimates_and_the_bits_of_whole_ones():
     exact = choice_bits(design(), whole.coefficients).mean()
     sampled = choice_bits(design(Sampling(96, for_bits=True)), whole.coefficients).mean()
     assert sampled == pytest.approx(exact, abs=0.03)
+
+
+def test_contacts_sampled_by_two_clocks_are_ties():
+    # One pair is seen every 20 s, and a stray clock adds a step in between.
+    times = [*range(0, 2000, 20), 1010]
+    history = planted.contacts(times, [1] * 100 + [3], [2] * 100 + [4], directed=False)
+    sequence = event_sequence(history, 0)
+    assert sequence.structure.lasting
+    assert len(sequence.interactions()) == 2

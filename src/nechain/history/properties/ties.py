@@ -42,7 +42,7 @@ def ties_of(history: BaseHistory) -> Ties:
     A run ends one interval after its last contact, so `times` then goes on past the history's.
     """
     ties = recorded_ties(history)
-    interval = None if len(ties.lasting.start) else _usual_interval(history)
+    interval = None if len(ties.lasting.start) else usual_interval(history)
     if interval is None:
         return ties
     expiries = shifted(ties.times, interval)
@@ -59,7 +59,7 @@ def on_times(spans: Spans, old: Times, new: Times) -> Spans:
     return spans._replace(start=steps[spans.start], end=steps[spans.end])
 
 
-def _usual_interval(history: BaseHistory) -> Any:
+def usual_interval(history: BaseHistory) -> Any:
     """The sampling interval, even where a second clock that is out of phase adds some steps."""
     times, table = history.times, history.table
     if history.sampling_interval is not None or not history.has_contacts or len(times) < 3:

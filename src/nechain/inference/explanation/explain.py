@@ -26,7 +26,7 @@ from nechain.models.relational.covariates import (
 from nechain.models.relational.design import Coefficients, Design
 from nechain.models.relational.dissolution import PERSISTENCE
 from nechain.models.relational.model import EventModel
-from nechain.models.relational.sequence import EventSequence, event_sequence
+from nechain.models.relational.sequence import EventSequence, Structure, event_sequence
 from nechain.models.relational.statistics import Effect, target_effects
 from nechain.support.arrays import Ints
 from nechain.support.errors import InputError
@@ -124,17 +124,21 @@ def explain(
     )
 
 
+def applicable_mechanisms(structure: Structure, attributes: Sequence[Covariate]) -> list[str]:
+    """The names of the built-in mechanisms that mean something in a network."""
+    running = {effect.mechanism for effect in target_effects(structure).values()}
+    known = [name for name in BUILT_IN if name in {RHYTHM, "activity", *running}]
+    known += [covariate.mechanism for covariate in attributes]
+    return [*known, GROUPS, *[PERSISTENCE] * structure.lasting]
+
+
 def _mechanisms_to_try(
     sequence: EventSequence,
     attributes: Sequence[Covariate],
     chosen: Collection[str] | None,
     statistics: Collection[str],
 ) -> list[str]:
-    structure = sequence.structure
-    applicable = {RHYTHM, "activity"} | {e.mechanism for e in target_effects(structure).values()}
-    known = [name for name in BUILT_IN if name in applicable]
-    known += [covariate.mechanism for covariate in attributes] + [GROUPS]
-    known += [PERSISTENCE] * structure.lasting
+    known = applicable_mechanisms(sequence.structure, attributes)
     if clashing := {*statistics} & {*known, *BUILT_IN, PERSISTENCE, "baseline"}:
         raise InputError(f"the name {quoted(min(clashing))} is taken; give the statistic another")
     if chosen is None:

@@ -17,7 +17,7 @@ from nechain.history.history import History
 from nechain.history.properties.ties import Ties, on_times, ties_of
 from nechain.history.spans import Spans, chained, merged
 from nechain.history.times import TimeGrid, Times, is_calendar, shifted, unit_seconds
-from nechain.inference.explanation.explain import explain
+from nechain.inference.explanation.explain import applicable_mechanisms, explain
 from nechain.inference.explanation.observations import LEAST_EVENTS
 from nechain.inference.explanation.rhythm import RHYTHM, find_rhythms
 from nechain.inference.surrogates import fitting
@@ -27,14 +27,12 @@ from nechain.inference.surrogates.layers import Layer, drawn_layer, fitted_layer
 from nechain.inference.surrogates.template import Template
 from nechain.models.relational.covariates import ATTRIBUTE, GROUPS, attribute_covariates
 from nechain.models.relational.design import BASELINE
-from nechain.models.relational.dissolution import PERSISTENCE
 from nechain.models.relational.model import EventModel
 from nechain.models.relational.sequence import (
     EventSequence,
     Structure,
     event_sequence,
 )
-from nechain.models.relational.statistics import target_effects
 from nechain.support.arrays import Codes, Ints
 from nechain.support.errors import InputError, ModelError, TooLargeError
 from nechain.support.wording import counted, quoted
@@ -201,11 +199,9 @@ def _only(history: History, ties: Ties, part: Spans) -> History:
 
 
 def _mechanisms(history: History, sequences: Sequence[EventSequence]) -> list[str]:
-    structures = [sequence.structure for sequence in sequences]
-    running = (effect.mechanism for each in structures for effect in target_effects(each).values())
-    known = [RHYTHM, "activity", *dict.fromkeys(running)]
-    known += [covariate.mechanism for covariate in attribute_covariates(history.node_attributes)]
-    return known + [GROUPS] + [PERSISTENCE] * any(each.lasting for each in structures)
+    attributes = attribute_covariates(history.node_attributes)
+    names = [applicable_mechanisms(sequence.structure, attributes) for sequence in sequences]
+    return list(dict.fromkeys(name for each in names for name in each))
 
 
 def _switched_off(names: Collection[str], known: list[str], structure: Structure) -> frozenset[str]:

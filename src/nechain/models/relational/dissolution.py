@@ -17,7 +17,7 @@ from nechain.history.spans import Spans
 from nechain.history.times import FOREVER
 from nechain.models.relational.covariates import Covariate
 from nechain.models.relational.design import BASELINE, Design, Term, single_term
-from nechain.models.relational.sequence import EventSequence
+from nechain.models.relational.sequence import EventSequence, contact_lifetime
 from nechain.models.relational.statistics import Effect
 from nechain.support.arrays import Codes, Flags, Floats, Ints
 
@@ -152,7 +152,7 @@ def sample_periods(history: History, sequence: EventSequence, most_ties: int, se
 def _period_length(history: History, sequence: EventSequence) -> float:
     """A whole number of the least gaps between steps, or 0 where steps are observations."""
     times, ties = sequence.step_times, sequence.ties.take(~sequence.censored)
-    is_sampled = history.has_contacts and history.contact_lifetime != FOREVER
+    is_sampled = history.has_contacts and contact_lifetime(history) != FOREVER
     is_panel = history.kind == "snapshots" or len(ties.end) >= 2 * len(np.unique(ties.end))
     if not len(ties.end) or (is_panel and not is_sampled):
         return 0.0

@@ -1,7 +1,7 @@
 """A history as a sequence of relational events, with the nodes that are at risk of each."""
 
-from dataclasses import dataclass
-from typing import NamedTuple
+from dataclasses import dataclass, replace
+from typing import Any, NamedTuple
 
 import numpy as np
 import polars as pl
@@ -9,6 +9,7 @@ import polars as pl
 from nechain.history.edge_data import EDGE_TYPE, WEIGHT
 from nechain.history.events import ADD_EDGE, CONTACT
 from nechain.history.history import History
+from nechain.history.properties.ties import usual_interval
 from nechain.history.spans import Spans, chained, merged
 from nechain.history.times import FOREVER, Times, is_calendar, unit_seconds
 from nechain.models.chain.replay import label_ranks
@@ -102,12 +103,23 @@ def _elapsed(times: Times) -> Floats:
     return np.asarray((times - times[:1]).astype(np.float64) * unit)
 
 
+def contact_lifetime(history: History) -> Any:
+    """How long a contact lasts as a tie, even where two clocks took the samples."""
+    if history.contact_lifetime != FOREVER or history.lifetime is not None:
+        return history.contact_lifetime
+    interval = usual_interval(history)
+    return FOREVER if interval is None else interval
+
+
 def event_sequence(history: History, seed: int) -> EventSequence:
     """The events of a history. Those of one step come in a random order, never the file's.
 
     An undirected pair gets a random orientation, except that a new node is the source.
     """
-    is_sampled = history.has_contacts and history.contact_lifetime != FOREVER
+    lifetime = contact_lifetime(history)
+    if lifetime != history.contact_lifetime:
+        history = replace(history, known_interval=lifetime)
+    is_sampled = history.has_contacts and lifetime != FOREVER
     # In net form, a tie whose weight changes is still the same tie.
     changes = (history.as_changes() if is_sampled else history).net()
     nodes, edges, contacts = changes.lifespans
