@@ -32,6 +32,7 @@ from nechain.support.arrays import Record
 _FEW_NODES = 256
 # How far each list is read. Together they stay within MOST_CANDIDATES.
 _SOURCES, _TYPED_TARGETS, _PARTNERS, _SUCCESSORS, _TARGETS, _ACTIVE = 48, 128, 192, 16, 16, 24
+_TARGETS_OF_TYPE = 64
 # Past the latest so many partners, only those with so many links are listed, unless by type.
 _LATEST_PARTNERS, _REGULAR_LINKS = 10, 10
 QUERY_PARTS = RECENT_PARTNERS + 2
@@ -63,7 +64,11 @@ def focus_on_choice(state: State, role: int, moment: Record, source: int, edge_t
             focus.successors[rank] = find_head(lists, SUCCESSORS, focus.partners[rank], 0)
             _list(state, focus.successors[rank], _SUCCESSORS)
         _list(state, active, _ACTIVE)
-        _list(state, find_head(lists, TARGETS, 0, edge_type), _TARGETS)
+        _list(
+            state,
+            find_head(lists, TARGETS, 0, edge_type),
+            _TARGETS_OF_TYPE if edge_type else _TARGETS,
+        )
         if source != UNSEEN:
             _add(state, source)
     if stream.nodes <= max(_FEW_NODES, min(stream.step_size, MOST_CANDIDATES)):

@@ -51,7 +51,7 @@ _LEAST_VARIANCE, _FORGETTING = 0.1, 0.01
 # It keeps unused values from becoming subnormal numbers, which are slow.
 _TINY = 1e-8
 # The learning rate is _FINAL_RATE + _EARLY_RATE / sqrt(1 + updates / 100).
-_EARLY_RATE, _FINAL_RATE, _WEIGHT_DECAY = 0.003, 0.002, 0.1
+_EARLY_RATE, _FINAL_RATE, _WEIGHT_DECAY = 0.003, 0.002, 0.02
 _BATCH = 16
 # λ; the choices that C remembers; and the updates between its inversions, once there are many.
 _DAMPING, _MOMENT_MEMORY, _INVERSION_PERIOD = 3.0, 4096, 128

@@ -56,7 +56,7 @@ _NEGATIVE_SAMPLES = 12
 # The proposal for negative samples: an end of a recent link, of any link, or else any node.
 _RECENT_SHARE, _FREQUENT_SHARE = 0.25, 0.25
 _ANCHORING = 0.002
-_TERM_RATE, _EMBEDDING_RATE, _EMBEDDING_DECAY = 0.2, 0.6, 0.001
+_TERM_RATE, _EMBEDDING_RATE, _EMBEDDING_DECAY = 0.2, 0.3, 0.001
 _ADAGRAD_MEMORY, _ADAGRAD_FLOOR = 0.999, 0.1
 # The linear terms. Those from _IS_CANDIDATE on keep candidates from distorting the other terms.
 _COMMON, _LATELY, _WALK, _SAME_LEVEL = range(4)
