@@ -31,6 +31,10 @@ _BLOCKS = 24
 _LEAST_BITS, _LEAST_ERRORS = 0.002, 2.5
 # One that passes that test so many times over is not tested again against fewer controls.
 _BEYOND_DOUBT = 2.0
+# An attribute that gets this far through the test is tested again without repetition.
+_SUGGESTIVE = 0.6
+# What a mechanism adds to all the others must be at least this part of its share.
+_LEAST_OWN_SHARE = 0.02
 # A refit may stop when a step gains fewer nats a choice than this, and the next far fewer.
 _TOLERANCE, _TOLERATED_CHOICES = 0.002, 5000
 # With more mechanisms than this, so many random orders and their reverses stand for them all.
@@ -128,14 +132,24 @@ class Attribution:
         gains = self._gains(sorted(kept), kept, is_whole=False)
         doubtful = [name for name in sorted(kept) if _strength(gains[name]) < _BEYOND_DOUBT]
         while doubtful:
-            gains = self._gains(doubtful, kept, is_whole=True)
+            gains |= self._gains(doubtful, kept, is_whole=True)
             weakest = min(doubtful, key=lambda name: _strength(gains[name]))
             if is_significant(gains[weakest]):
                 break
             verdicts[weakest] = Verdict(False, gains[weakest])
             kept -= {weakest}
             doubtful = [n for n in doubtful if n in kept and _strength(gains[n]) < _BEYOND_DOUBT]
-        return verdicts | {name: Verdict(True, share) for name, share in self._shares(kept).items()}
+        shares = self._shares(kept)
+        # One that hardly adds to the others would be credited with what it only repeats of theirs.
+        least = {name: _LEAST_OWN_SHARE * share.mean() for name, share in shares.items()}
+        if suspects := [name for name in sorted(kept) if gains[name].mean() < least[name]]:
+            gains |= self._gains(suspects, kept, is_whole=True)
+        borrowed = [name for name in suspects if gains[name].mean() < least[name]]
+        if borrowed:
+            weakest = min(borrowed, key=lambda name: gains[name].mean())
+            others = self.verdicts(kept - {weakest})
+            return verdicts | {weakest: Verdict(False, gains[weakest])} | others
+        return verdicts | {name: Verdict(True, share) for name, share in shares.items()}
 
     def nearest(self, part: int, mechanisms: Subset) -> Coefficients:
         """The coefficients of the most similar model that has been fitted, to start a fit from."""
@@ -173,6 +187,10 @@ class Attribution:
             )
             if name not in gains or (without - including).mean() < _LEAST_BITS:
                 gains[name] = without - including
+        # Once most pairs have met, their own past hides the attributes that brought them together.
+        for name in judged if is_whole and "repetition" in kept else ():
+            if name.startswith(ATTRIBUTE) and _SUGGESTIVE <= _strength(gains[name]) < 1:
+                gains |= self._gains([name], kept - {"repetition"}, is_whole=True)
         return gains
 
     def _shares(self, present: Subset) -> dict[str, Floats]:

@@ -30,7 +30,7 @@ from nechain.models.relational.statistics import Effect
 from nechain.support.wording import sentence
 
 _SAMPLED_CHOICES, _SAMPLED_PERIODS = 2000, 30_000
-_LARGEST_RATIO = 1000
+_LARGEST_RATIO, _NEXT_TO_NONE = 1000, 0.03
 _CONTRAST = Effect("contrast", "")
 _SUBJECTS = {
     "activity": "how much or how lately a node has acted",
@@ -92,9 +92,13 @@ def rhythm_sentence(rhythms: Sequence[Seasonality], history: History) -> str:
         names, factors = rhythm.cycle.slot_names, rhythm.factors
         busiest, quietest = int(np.nanargmax(factors)), int(np.nanargmin(factors))
         at, zone = ("at", " UTC" * is_utc) if rhythm.cycle.name == "daily" else ("on", "")
+        idle, slots = int((factors < _NEXT_TO_NONE).sum()), "hours" if at == "at" else "days"
+        trough = f"is lowest {at} {names[quietest]}"
+        if idle > 1:
+            trough = f"is next to none in {idle} of the {len(names)} {slots}"
         clauses.append(
             f"the {rhythm.cycle.name} rate peaks {at} {names[busiest]}{zone}, at "
-            f"{_times(factors[busiest])} its mean, and is lowest {at} {names[quietest]}"
+            f"{_times(factors[busiest])} its mean, and {trough}"
         )
     reading = "" if has_calendar else "taking the times as seconds from the first event, "
     return sentence(reading + "; ".join(clauses))
