@@ -29,6 +29,13 @@ CONTACTS = {
     "workplace": ("workplace_InVS15_tij.dat.gz", 4.1),
     "high school": ("HighSchool2013_proximity_net.csv.gz", 3.05),
 }
+# No setting of the archive was chosen on these.
+UNTUNED = {
+    "high school 2011": "highschool_2011.csv.gz",
+    "Wikipedia": "wikipedia_edits.csv.gz",
+    "Enron": "enron.csv.gz",
+    "ICEWS14": "icews14.csv.gz",
+}
 AS733_BYTES = 120_000
 # xz would take minutes over all of as733's days, so it is timed on one run of them.
 AS733_DAYS_TIMED = 40
@@ -109,11 +116,27 @@ def contacts(data: Path) -> Iterator[Figure]:
         yield from compared(name, data / file, frame.sort(frame.columns), most)
 
 
+def untuned(data: Path) -> Iterator[Figure]:
+    for name, file in UNTUNED.items():
+        history = nc.read(data / file, topology_only=True)
+        table = history.table
+        times = history.times[table.row_steps()].astype("int64")
+        ends = {end: history.labels.gather(getattr(table, end)) for end in ("source", "target")}
+        frame = pl.DataFrame({"time": times, **ends}).sort("time", *ends)
+        with tempfile.TemporaryDirectory() as folder:
+            frame.write_csv(path := Path(folder, "table.csv"))
+            zpaq = zpaq_bytes(path)
+        size, scale = len(nc.compress(history)), 8 / len(frame)
+        yield Figure(
+            f"{name} (untuned), size", size * scale, "bits/event", "zpaq -m5", zpaq * scale
+        )
+
+
 def as733(data: Path) -> Iterator[Figure]:
     history = nc.read(data / "as733.tar.xz")
     edges, labels = history.lifespans.edges, history.labels.cast(pl.Int64)
     ends = pl.col("source"), pl.col("target")
-    spells = pl.DataFrame(edges._asdict()).with_columns(
+    spells = pl.DataFrame([*edges[:4]], edges._fields[:4]).with_columns(
         pl.lit(labels).gather(end).alias(end.meta.output_name()) for end in ends
     )
     spells = spells.with_columns(source=pl.min_horizontal(ends), target=pl.max_horizontal(ends))
@@ -169,3 +192,4 @@ def measure(data: Path | None) -> Iterator[Figure]:
         yield figure
     mean = sum(ratios) / len(ratios)
     yield Figure("mean share of zpaq's size", mean, "", target="0.5", met=mean <= 0.5)
+    yield from untuned(data)

@@ -2,6 +2,7 @@
 
 A peer gets a skilled user's loop: its randomness is drawn in bulk by NumPy, triangles are updated
 incrementally, and it keeps the complete history. Building the start graph is not timed for anyone.
+The chains are timed by the wall clock.
 """
 
 import gc
@@ -108,7 +109,7 @@ def peer_rate(graph_type: type, workload: Workload, *, triangles: bool) -> float
         places = rng.choice(size, rng.binomial(size, chain.q), replace=False) if size else []
         nodes.append(graph.add([nodes[place] for place in places]))
     gc.disable()  # Collecting would scan the growing history again and again.
-    began, history, count = time.process_time(), [], 0
+    began, history, count = time.perf_counter(), [], 0
     most_skips = int(workload.peer_steps * (2 + 0.6 * chain.q * max(workload.start, 8)))
     skip = iter(rng.geometric(chain.q, most_skips).tolist()).__next__
     for kind, pick in zip(*rng.random((2, workload.peer_steps)).tolist(), strict=True):
@@ -131,7 +132,7 @@ def peer_rate(graph_type: type, workload: Workload, *, triangles: bool) -> float
             history.append((node, None, count))
         else:
             history.append(None)
-    seconds = time.process_time() - began
+    seconds = time.perf_counter() - began
     gc.enable()
     return workload.peer_steps / seconds
 
@@ -139,16 +140,16 @@ def peer_rate(graph_type: type, workload: Workload, *, triangles: bool) -> float
 def own_rate(workload: Workload, *, triangles: bool) -> float:
     """Steps a second of nechain."""
     simulation = Simulation(workload.chain, seed=1, start=workload.start)
-    began = time.process_time()
+    began = time.perf_counter()
     history = simulation.history(workload.steps)
     if triangles:
         history.track("triangles")
-    return workload.steps / (time.process_time() - began)
+    return workload.steps / (time.perf_counter() - began)
 
 
 def chain_figures(workload: Workload) -> Iterator[Figure]:
     rates = {}
-    for triangles, times in ((False, 15), (True, 10)):
+    for triangles, times in ((False, 25), (True, 20)):
         # A matrix of 100,000 nodes is slow only for want of memory, and never the fastest.
         fitting = {
             name: peer
