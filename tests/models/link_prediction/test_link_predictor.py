@@ -182,13 +182,15 @@ def test_among_very_many_nodes_they_nearly_do():
     assert np.exp2(table, dtype=float).sum() + 2 ** new[0] == pytest.approx(1, abs=1e-3)
 
 
-def test_unseen_nodes_share_the_rest_by_chaos_estimate():
+@pytest.mark.parametrize("directed", [True, False])
+def test_unseen_nodes_share_the_rest_by_chaos_estimate(directed):
     rows = random_rows(8, nodes=600).select("time", "source", "target").unique().sort("time")
+    rows = rows.filter(pl.col("source") < pl.col("target"))
     counts = np.bincount(rows.select("source", "target").to_numpy().ravel())
     once, twice = (counts == 1).sum(), (counts == 2).sum()
     queries = pl.DataFrame({"target": [*np.flatnonzero(counts), 999]})
     queries = queries.with_columns(time=rows["time"][-1] + 1, source=0)
-    *known, unseen = 2 ** MODEL.score_pairs(contacts(rows), queries)
+    *known, unseen = 2 ** MODEL.score_pairs(contacts(rows, directed), queries)
     estimate = 1 + once * (once - 1) / (2 * twice + 2)
     assert 1 < estimate < len(known)
     assert (1 - sum(known)) / unseen == pytest.approx(estimate, rel=1e-3)

@@ -59,7 +59,7 @@ class LinkPredictor:
         `day` is a day's length, in seconds among dates; 0 for no calendar; or None to infer it.
         """
         self._reader, self._learn_until = StreamReader(like, day), learn_until
-        self._state = empty_state(self._reader.levels.shape[1])
+        self._state = empty_state(self._reader.levels.shape[1], directed=like.directed)
         self._learners = new_learner(SOURCE), new_learner(TARGET)
         self._roles, self._is_kept = _TARGETS if use == "targets" else _BOTH, use == "kept"
 

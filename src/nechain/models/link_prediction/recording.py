@@ -221,7 +221,8 @@ def _record_end(state: State, step: Record, number: int, end: int) -> None:
         log_wait = math.log(wait)
         for power, value in enumerate((1.0, log_wait, log_wait * log_wait)):
             stream.waits[power] += value
-    if node.sightings <= 2:
+    # An undirected link is recorded both ways, and is one sighting of each end.
+    if node.sightings <= 2 and (stream.directed or end == 0):
         stream.rare[node.sightings] -= 1
         node.sightings += 1
         if node.sightings <= 2:

@@ -62,6 +62,7 @@ _STREAM = _fields(
     clock=_I8,
     time=_F8,
     step_size=_I8,
+    directed=np.bool_,
     # Moving averages: the log of the gap between steps; and the
     # shares of events with a new pair, a new source and a new target.
     log_gap=_F8,
@@ -172,14 +173,14 @@ def new_learner(role: int) -> Learner:
     )
 
 
-def empty_state(attributes: int) -> State:
+def empty_state(attributes: int, *, directed: bool) -> State:
     """The state before any event."""
     # An undirected link is recorded both ways. The other flags follow the events as they come.
     structure = Structure(True, True, lasting=False, simple=False, weighted=True, typed=False)
     vectors = [np.zeros((1, DIMENSIONS), np.float32) for _ in range(2)]
     flags, changed = np.zeros(1, np.bool_), np.zeros(1, np.int32)
     state = State(
-        record(_STREAM),
+        record(_STREAM, directed=directed),
         record(_FOCUS),
         empty_statistics(
             structure,
