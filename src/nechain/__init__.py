@@ -23,8 +23,8 @@ lazy from nechain.inference.explanation.result import Explanation, load_explanat
 lazy from nechain.inference.fitting.families import Family, Parameter
 lazy from nechain.inference.fitting.fit import fit
 lazy from nechain.inference.fitting.result import Fit
-lazy from nechain.inference.forecasting.continuations import predict
 lazy from nechain.inference.forecasting.forecast import forecast
+lazy from nechain.inference.forecasting.predictor import predict
 lazy from nechain.inference.link_evaluation import evaluate_prediction
 lazy from nechain.inference.surprise import find_atypical, surprise
 lazy from nechain.inference.surrogates.check import check_surrogates
@@ -38,7 +38,7 @@ lazy from nechain.report.analysis import Analysis, analyze, analyze_each
 lazy from nechain.report.example import example
 lazy from nechain.report.plots.changes import plot_changes, plot_comparison
 lazy from nechain.report.plots.checks import plot_check, plot_goodness
-lazy from nechain.report.plots.costs import plot_costs
+lazy from nechain.report.plots.code_lengths import plot_costs
 lazy from nechain.report.plots.explanations import (
     plot_groups,
     plot_mechanisms,

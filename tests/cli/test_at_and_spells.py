@@ -6,7 +6,7 @@ import polars as pl
 import pytest
 
 import nechain as nc
-from tests.inference.alerts import streams
+from tests.inference.anomalies import streams
 
 
 def table(outcome):

@@ -14,7 +14,7 @@ import pytest
 
 import nechain as nc
 from nechain.cli.app import _COMMANDS
-from nechain.cli.common.inputs import INPUT_PARAMETERS
+from nechain.cli.common.input_protection import INPUT_PARAMETERS
 
 CONTACTS = "time,source,target\n" + "".join(f"{t},n{t % 3},n{t % 4 + 3}\n" for t in range(30))
 # An operating-system command, a one-byte control sequence, and a right-to-left override.

@@ -10,7 +10,7 @@ import nechain as nc
 from nechain import laws
 from nechain.archive import streaming
 from nechain.cli import score
-from tests.inference.alerts import streams
+from tests.inference.anomalies import streams
 
 
 def table(outcome):

@@ -18,7 +18,7 @@ from nechain.cli.watching.session import Session
 from nechain.formats.live import folder as live_folder
 from nechain.formats.live import inputs
 from nechain.inference.watch.journal import Journal
-from tests.inference.alerts import streams
+from tests.inference.anomalies import streams
 
 
 def lines(outcome, kind):

@@ -3,7 +3,7 @@ import polars as pl
 import pytest
 
 import nechain as nc
-from tests.inference.alerts.streams import CHAIN, contacts, events, messages, with_rows
+from tests.inference.anomalies.streams import CHAIN, contacts, events, messages, with_rows
 
 
 @pytest.mark.parametrize("model", [None, CHAIN], ids=["adaptive", "chain"])

@@ -13,9 +13,9 @@ from hypothesis import strategies as st
 import nechain as nc
 from nechain.report.calendar import Calendar
 from nechain.report.chain_fit import ChainFit
-from nechain.report.costs import naive_cost
+from nechain.report.code_lengths import naive_cost
 from nechain.report.example import CHANGE, INCIDENT
-from nechain.report.plots.windows import Windows
+from nechain.report.plots.time_bins import Windows
 from nechain.report.stretch_changes import StretchChanges
 
 STEADY = nc.ErdosRenyiChain(add=[0.5, 0.4, 0.3, 0], remove=[0, 0.3, 0.4, 0.5], q=0.7)

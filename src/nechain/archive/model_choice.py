@@ -14,7 +14,7 @@ from nechain.history.events import ADD_EDGE, ADD_NODE, REMOVE_EDGE, REMOVE_NODE
 from nechain.history.history import History
 from nechain.models.adaptive.counting import Counting
 from nechain.models.adaptive.model import Adaptive
-from nechain.models.chain.definition import Definition
+from nechain.models.chain.definition import ChainDefinition
 from nechain.models.chain.laws import Independent
 from nechain.models.chain.schedule import Schedule
 from nechain.models.chain.simulated import Simulated
@@ -53,7 +53,7 @@ def best_on_sample(history: History, default: Model) -> Model:
     return min(candidates, key=lambda model: len(encode_block(sample, model)))
 
 
-def _estimated_chain(history: History) -> Definition | None:
+def _estimated_chain(history: History) -> ChainDefinition | None:
     """A chain, if each step after the first adds or removes one node, or changes nothing."""
     if history.directed or history.multigraph or len(history.times) < _LEAST_STEPS:
         return None
@@ -72,7 +72,7 @@ def _estimated_chain(history: History) -> Definition | None:
     q = float(f"{(int(links.sum()) + 0.5) / (int(before[added > 0].sum()) + 1):.4g}")
     if q >= 1:
         return None
-    return Definition(_schedule(before, added, removed, int(sizes.max())), Independent(q))
+    return ChainDefinition(_schedule(before, added, removed, int(sizes.max())), Independent(q))
 
 
 def _schedule(before: Ints, added: Ints, removed: Ints, largest: int) -> Schedule:

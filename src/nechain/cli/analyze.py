@@ -7,7 +7,7 @@ from itertools import chain, count
 from pathlib import Path
 from typing import Annotated, Any, NamedTuple
 
-from nechain.cli.common.inputs import check_not_an_input, input_files
+from nechain.cli.common.input_protection import check_not_an_input, input_files
 from nechain.cli.common.options import NO_OPTIONS, DataOptions, DataPath
 from nechain.cli.common.output import OUTPUT, ForceFlag, JsonFlag, Switch, print_json, print_notes
 from nechain.cli.common.workers import ALL_CORES, Workers

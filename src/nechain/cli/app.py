@@ -10,7 +10,7 @@ from typing import NoReturn
 from cyclopts import App, CycloptsPanel
 
 from nechain import __version__
-from nechain.cli.common.inputs import check_not_an_input, input_files
+from nechain.cli.common.input_protection import check_not_an_input, input_files
 from nechain.cli.common.progress_bar import progress_bar
 from nechain.support import progress
 from nechain.support.errors import NechainError

@@ -4,7 +4,7 @@ import sys
 from pathlib import Path
 from typing import Annotated
 
-from nechain.cli.common.inputs import check_not_an_input, input_files
+from nechain.cli.common.input_protection import check_not_an_input, input_files
 from nechain.cli.common.options import NO_OPTIONS, DataOptions, DataPath
 from nechain.cli.common.output import (
     OUTPUT,

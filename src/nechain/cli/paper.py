@@ -10,7 +10,13 @@ from nechain.cli.common.output import (
     print_json,
     print_notes,
 )
-from nechain.report.paper import FIGURE_NAMES, Experiments, Table, draw_figures, run_experiments
+from nechain.report.paper import (
+    FIGURE_NAMES,
+    CaptionedTable,
+    Experiments,
+    draw_figures,
+    run_experiments,
+)
 from nechain.support.atomic import write_together
 from nechain.support.errors import InputError
 from nechain.support.seeds import settle_seed
@@ -67,7 +73,7 @@ def _write(experiments: Experiments, folder: Path, force: bool) -> list[str]:
     return [str(folder / name) for name in _FILES]
 
 
-def _as_text(number: int, table: Table) -> str:
+def _as_text(number: int, table: CaptionedTable) -> str:
     rows = [table.frame.columns, *table.frame.rows()]
     lines = [
         "".join(f"{cell:>12.4f}" if isinstance(cell, float) else f"{cell:>12}" for cell in row)

@@ -29,8 +29,9 @@ from nechain.cli.common.output import (
 )
 from nechain.cli.common.workers import ALL_CORES, Workers
 from nechain.history.history import History
-from nechain.inference.forecasting import continuations
 from nechain.inference.forecasting.forecast import forecast
+from nechain.inference.forecasting.predictor import Predictor
+from nechain.inference.forecasting.predictor import predict as predictor_of
 from nechain.models.adaptive.model import Adaptive
 from nechain.support.errors import InputError
 from nechain.support.wording import counted
@@ -129,7 +130,7 @@ def predict(
             {},
         )
     else:
-        predictor = continuations.predict(history, chosen, seed=seed or 0)
+        predictor = predictor_of(history, chosen, seed=seed or 0)
         (name, frame), facts = _listed(predictor, node, departures, count), {}
     write_table(frame, output, force=force, json=json)
     if json:
@@ -162,7 +163,7 @@ def _note_unknown(queries: pl.DataFrame, history: History) -> None:
 
 
 def _listed(
-    predictor: continuations.Predictor, node: str | None, departures: bool, count: int
+    predictor: Predictor, node: str | None, departures: bool, count: int
 ) -> tuple[str, pl.DataFrame]:
     if node is not None:
         return "partners", predictor.partners(node, count)

@@ -44,7 +44,7 @@ class Process(Protocol):
         """Decode what one `write` gave. Damage raises ArchiveError or gives other valid steps."""
 
 
-class Surprise(NamedTuple):
+class StepCosts(NamedTuple):
     """The prequential code lengths of some steps, in bits, and their expected values."""
 
     # By step. The three parts add up to the step's whole cost.

@@ -9,7 +9,7 @@ from nechain.history.events import NO_NODE, TICK_NAME, EventTable
 from nechain.history.history import History
 from nechain.history.shaping import windows_of
 from nechain.history.times import DurationLike, to_series
-from nechain.models.process import Surprise
+from nechain.models.process import StepCosts
 from nechain.support.arrays import Floats
 from nechain.support.wording import counted
 
@@ -25,7 +25,7 @@ class Score:
     `history` is in net form, and `surprise` holds the model's raw output for all its steps.
     """
 
-    def __init__(self, history: History, surprise: Surprise) -> None:
+    def __init__(self, history: History, surprise: StepCosts) -> None:
         self.history, self.surprise = history, surprise
 
     @cached_property
@@ -136,7 +136,7 @@ class Score:
 
 def surprise_of_steps(
     table: EventTable, *, who: Floats, whom: Floats, saved: Floats, moments: tuple[Floats, Floats]
-) -> Surprise:
+) -> StepCosts:
     """The raw output of a model that costs whole steps, given their times and the first step.
 
     Each array has a value for each step after the first, and `moments` are the mean and variance.
@@ -149,4 +149,4 @@ def surprise_of_steps(
     zeros, sizes = np.zeros(len(who)), np.diff(table.offsets)
     shares = np.column_stack([zeros, who, whom]) / np.maximum(sizes, 1)[:, None]
     by_event = np.repeat(shares, sizes, axis=0)
-    return Surprise(zeros, who, whom, expected, variance, zeros, zeros, by_event)
+    return StepCosts(zeros, who, whom, expected, variance, zeros, zeros, by_event)

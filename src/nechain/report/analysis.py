@@ -21,10 +21,10 @@ from nechain.history.history import History
 from nechain.inference.anomalies.stretches import FALSE_ALARM_RATE, Stretches, checked_rate
 from nechain.inference.changes.change_points import find_changes
 from nechain.inference.explanation.explain import explain
-from nechain.inference.forecasting.continuations import AdaptivePredictor
+from nechain.inference.forecasting.predictor import AdaptivePredictor
 from nechain.inference.surprise import SurpriseTables
 from nechain.models.adaptive.model import Adaptive
-from nechain.report import costs, sentences, summary, terminal
+from nechain.report import code_lengths, sentences, summary, terminal
 from nechain.report.calendar import Calendar
 from nechain.report.chain_fit import ChainFit
 from nechain.report.findings import Findings
@@ -151,7 +151,7 @@ def analyze(
         futures=predictor,
         stretches=stretches,
         chain=chain,
-        naive=costs.naive_cost(history),
+        naive=code_lengths.naive_cost(history),
         calendar=Calendar.of(history),
         sizes=history.track_frame("nodes", "edges"),
         false_alarm_rate=rate,

@@ -11,13 +11,13 @@ from nechain.inference.anomalies.stretches import Stretches
 from nechain.inference.changes.change_points import Changes
 from nechain.inference.explanation.result import Explanation
 from nechain.inference.fitting.result import Fit
-from nechain.inference.forecasting.continuations import AdaptivePredictor
+from nechain.inference.forecasting.predictor import AdaptivePredictor
 from nechain.inference.surprise import SurpriseTables
-from nechain.report import costs
+from nechain.report import code_lengths
 from nechain.report.calendar import Calendar
 from nechain.report.chain_fit import ChainFit
+from nechain.report.code_lengths import Cost, Rates
 from nechain.report.costliest_steps import CostlyStep, costliest
-from nechain.report.costs import Cost, Rates
 from nechain.report.missing import Missing, attempt
 
 
@@ -55,7 +55,7 @@ class Findings:
         fit = self.fit
         if isinstance(fit, Missing):
             return fit
-        return attempt(lambda: costs.entropy_rates(fit, self.surprise))
+        return attempt(lambda: code_lengths.entropy_rates(fit, self.surprise))
 
     @property
     def bits_per_event(self) -> float:
@@ -80,9 +80,9 @@ class Findings:
         """The same, with this as the chain."""
         found = {"naive": self.naive}
         if isinstance(fit, Fit):
-            found["chain"] = costs.chain_cost(fit)
+            found["chain"] = code_lengths.chain_cost(fit)
         if isinstance(self.surprise, SurpriseTables):
-            found["adaptive"] = costs.adaptive_cost(self.surprise)
+            found["adaptive"] = code_lengths.adaptive_cost(self.surprise)
         return found
 
     @property

@@ -35,7 +35,7 @@ _APPROXIMATE = "#009E73"
 _TRANSITION_NAMES = {1: "addition", -1: "deletion", 0: "same"}
 
 
-class Table(NamedTuple):
+class CaptionedTable(NamedTuple):
     """A table with its caption."""
 
     caption: str
@@ -53,7 +53,7 @@ class Experiments(NamedTuple):
     """Tables 1 to 4, and what the figures show."""
 
     seed: int
-    tables: list[Table]
+    tables: list[CaptionedTable]
     size_runs: list[tuple[ErdosRenyiChain, History]]
     example: History
     convergence: list[Typicality]
@@ -81,7 +81,7 @@ def _instances(
     return chain, [chain.simulate(length, seed=each) for each in seeds]
 
 
-def _size_table(chain: ErdosRenyiChain, history: History) -> Table:
+def _size_table(chain: ErdosRenyiChain, history: History) -> CaptionedTable:
     law = chain.size_distribution()
     counts = np.bincount(history.track("nodes"), minlength=len(law) + 1)[1:]
     columns = {
@@ -90,10 +90,10 @@ def _size_table(chain: ErdosRenyiChain, history: History) -> Table:
         "observed": counts / counts.sum(),
     }
     caption = f"Size distribution, n_max = {len(law)}, q = 0.7, 100,000 steps"
-    return Table(caption, pl.DataFrame(columns))
+    return CaptionedTable(caption, pl.DataFrame(columns))
 
 
-def _graph_table(seed: int) -> Table:
+def _graph_table(seed: int) -> CaptionedTable:
     chain, (history,) = _instances(seed, n_max=3, q=0.7, count=1, length=1_000_000)
     law = chain.graph_distribution()
     counts = np.bincount(law.visits(history), minlength=len(law.probabilities))
@@ -108,12 +108,12 @@ def _graph_table(seed: int) -> Table:
                 "observed": counts[law.number(graph)] / visits_to_three,
             }
         )
-    return Table(
+    return CaptionedTable(
         "Three labelled graphs among those of 3 nodes, q = 0.7, 1,000,000 steps", pl.DataFrame(rows)
     )
 
 
-def _rate_table(seed: int) -> Table:
+def _rate_table(seed: int) -> CaptionedTable:
     chain, histories = _instances(seed, n_max=5, q=0.7, count=5, length=200_000)
     rows = []
     for of in ("events", "graphs"):
@@ -129,7 +129,9 @@ def _rate_table(seed: int) -> Table:
                     "p_value": judged.p_value,
                 }
             )
-    return Table("Entropy rate in bits, n_max = 5, q = 0.7, 200,000 steps", pl.DataFrame(rows))
+    return CaptionedTable(
+        "Entropy rate in bits, n_max = 5, q = 0.7, 200,000 steps", pl.DataFrame(rows)
+    )
 
 
 def _triangle_runs(seed: int) -> list[TriangleRun]:

@@ -68,7 +68,7 @@ def percent(share: float) -> str:
     return f"{100 * share:.0f}%" if share >= 0.1 else f"{100 * share:.2g}%"
 
 
-def chance(probability: float) -> str:
+def as_odds(probability: float) -> str:
     """A small probability as odds, which mean little past one in a billion."""
     if probability < 1e-9:
         return "under 1 in a billion"

@@ -16,7 +16,7 @@ lazy import polars as pl
 from nechain.history.history import History
 from nechain.history.properties.tracking import Property
 from nechain.models.chain import files
-from nechain.models.chain.definition import Definition, Timeline
+from nechain.models.chain.definition import ChainDefinition, PhasedDefinition
 from nechain.models.chain.laws import Independent
 from nechain.models.chain.model import ChainModel, PhasedChain
 from nechain.models.chain.schedule import Schedule
@@ -168,7 +168,7 @@ class Chain(ChainModel):
         """The same laws under another schedule."""
         changed = copy.copy(self)
         settings: dict[str, Any] = self.settings() | {"schedule": schedule}
-        Definition.__init__(changed, **settings)
+        ChainDefinition.__init__(changed, **settings)
         return changed
 
     def with_holding_times(
@@ -220,9 +220,9 @@ class ErdosRenyiChain(Chain):
         return self.attachment.q
 
 
-def as_public(model: Definition | Timeline) -> Chain | PhasedChain:
+def as_public(model: ChainDefinition | PhasedDefinition) -> Chain | PhasedChain:
     """Wrap a model in the most specific public class that fits it."""
-    if isinstance(model, Timeline):
+    if isinstance(model, PhasedDefinition):
         return PhasedChain(tuple(map(Chain.of, model.phases)), model.changes, model.period)
     schedule, attachment = model.schedule, model.attachment
     if (

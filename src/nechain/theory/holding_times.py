@@ -8,7 +8,7 @@ import polars as pl
 from numpy.typing import ArrayLike
 from scipy.optimize import lsq_linear
 
-from nechain.models.chain.definition import Definition
+from nechain.models.chain.definition import ChainDefinition
 from nechain.models.chain.schedule import Schedule
 from nechain.support.arrays import Floats
 from nechain.support.errors import ModelError
@@ -21,7 +21,7 @@ _LEAST_SHARE = 0.01
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Retimed[Model: Definition]:
+class Retimed[Model: ChainDefinition]:
     """A chain with new holding times, and what that did. The arrays are by size."""
 
     chain: Model
@@ -50,7 +50,7 @@ class Retimed[Model: Definition]:
         )
 
 
-def retimed[Model: Definition](
+def retimed[Model: ChainDefinition](
     chain: Model,
     with_schedule: Callable[[Schedule], Model],
     times: ArrayLike,

@@ -13,7 +13,7 @@ import numpy as np
 import polars as pl
 
 from nechain.history.history import History
-from nechain.models.chain.definition import Definition
+from nechain.models.chain.definition import ChainDefinition
 from nechain.models.chain.laws import Independent
 from nechain.models.chain.replay import Replay
 from nechain.models.chain.schedule import Schedule
@@ -38,7 +38,9 @@ class _Transition(NamedTuple):
     pairs: tuple[tuple[int, int], ...] = ()
 
 
-def likeliest_paths(chain: Definition, history: History, steps: int, count: int) -> pl.DataFrame:
+def likeliest_paths(
+    chain: ChainDefinition, history: History, steps: int, count: int
+) -> pl.DataFrame:
     """The `count` likeliest sequences of so many steps, as rows of events."""
     if steps < 1 or count < 1:
         raise InputError("steps and count must be at least 1")
@@ -143,7 +145,7 @@ def _erdos_renyi_transitions(
     return sorted(transitions)[:count]
 
 
-def _enumerated_transitions(chain: Definition, count: int, state: _State) -> list[_Transition]:
+def _enumerated_transitions(chain: ChainDefinition, count: int, state: _State) -> list[_Transition]:
     size, code = state
     if size == 0:
         return []
@@ -165,7 +167,7 @@ def _enumerated_transitions(chain: Definition, count: int, state: _State) -> lis
     return transitions
 
 
-def _check_small(chain: Definition, reach: int) -> None:
+def _check_small(chain: ChainDefinition, reach: int) -> None:
     check_enumerable(chain)
     largest = max(n for n in range(12) if GraphCoding(n, chain.directed).bits <= _LONGEST_CODE)
     if min(reach, chain.n_max or reach) > largest:

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 lazy from scipy.special import stdtrit
 
-from nechain.models.chain.definition import Definition
+from nechain.models.chain.definition import ChainDefinition
 from nechain.models.chain.simulation import Simulation
 from nechain.support.arrays import Floats, Ints
 from nechain.support.errors import InputError
@@ -31,13 +31,13 @@ class StationaryRuns:
     Erdős-Rényi chain needs none, since its start graph is G(n, q).
     """
 
-    chain: Definition
+    chain: ChainDefinition
     sizes: SizeChain | None
     law: Floats
     burn_in: int
 
     @classmethod
-    def of(cls, chain: Definition) -> StationaryRuns:
+    def of(cls, chain: ChainDefinition) -> StationaryRuns:
         """Choose a burn-in of several mean lifetimes of a node."""
         sizes = known_sizes(chain)
         if sizes is None:

@@ -8,7 +8,7 @@ from polars.testing import assert_frame_equal
 
 import nechain as nc
 from nechain.inference.forecasting.block_bootstrap import bootstrap_paths
-from tests.inference.alerts import streams
+from tests.inference.anomalies import streams
 
 SMALL = nc.ErdosRenyiChain(add=[0.5, 0.3, 0], remove=[0, 0.3, 0.4], q=0.8)
 SIZES = np.array([[0.5, 0.5, 0], [0.3, 0.4, 0.3], [0, 0.4, 0.6]])
@@ -152,7 +152,7 @@ def test_runs_begin_with_all_of_the_past_that_their_graphs_need(lifetime, multig
         streams.messages(1, 400), kind="contacts", directed=False, multigraph=multigraph
     ).with_lifetime(lifetime)
     outlook = nc.Adaptive().outlook(history)
-    brief, whole = outlook.sequels().draw(30, 1), outlook.simulate(30, seed=1, whole=True)
+    brief, whole = outlook.continuations().draw(30, 1), outlook.simulate(30, seed=1, whole=True)
     assert len(brief.times) < 60
     assert_frame_equal(brief.track_frame()[-31:], whole.track_frame()[-31:])
 

@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 
 import nechain as nc
 from nechain.inference.watch.reordering import ReorderBuffer
-from tests.inference.alerts import streams
+from tests.inference.anomalies import streams
 
 
 def reordered(times, cuts=(), lateness=None):

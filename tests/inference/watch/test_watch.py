@@ -11,7 +11,7 @@ from polars.testing import assert_frame_equal
 import nechain as nc
 from nechain.inference.anomalies import monitor
 from nechain.inference.watch import state_file
-from tests.inference.alerts import streams
+from tests.inference.anomalies import streams
 
 
 def case(kind):

@@ -9,7 +9,12 @@ import pytest
 
 import nechain as nc
 from nechain.models.adaptive.messages import allocation as messages
-from nechain.models.adaptive.parts.storage import PADDING, aligned_records, fields, in_cache_lines
+from nechain.models.adaptive.parts.aligned_records import (
+    PADDING,
+    aligned_records,
+    fields,
+    in_cache_lines,
+)
 from nechain.models.adaptive.ticks import allocation as ticks
 
 VERSION_1 = Path(__file__).parents[2].glob("inference/**/version_1/*.state")

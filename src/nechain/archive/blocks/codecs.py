@@ -16,13 +16,13 @@ from nechain.history.times import TimeGrid, Times
 from nechain.models.adaptive.counting import Counting, CountingProcess
 from nechain.models.adaptive.model import Adaptive
 from nechain.models.adaptive.version_1 import decode_adaptive, decode_counting
-from nechain.models.chain.definition import Definition, Timeline
+from nechain.models.chain.definition import ChainDefinition, PhasedDefinition
 from nechain.models.chain.files import ChainFile, from_file, to_file
 from nechain.models.chain.process import ChainProcess
 from nechain.models.process import Process
 from nechain.support.errors import InputError, ModelError, NewerVersionError, TooLargeError
 
-Chain = Definition | Timeline
+Chain = ChainDefinition | PhasedDefinition
 Model = Adaptive | Counting | Chain
 
 

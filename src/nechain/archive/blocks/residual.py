@@ -13,7 +13,7 @@ from nechain.archive.coders.permutation import Hints, pack_permutation, unpack_p
 from nechain.archive.coders.rows import (
     TICK,
     CodedRows,
-    Difference,
+    RowDifference,
     pack_difference,
     unmatched,
     unpack_difference,
@@ -29,7 +29,7 @@ class Residual(Part, frozen=True):
     """With `departures`, the difference is from net form plus the edges of nodes that leave."""
 
     departures: bool
-    difference: Difference
+    difference: RowDifference
     order: bytes = b""
 
 

@@ -77,7 +77,7 @@ class CodedRows(NamedTuple):
         return EventTable(offsets, self.event, self.source, self.target)
 
 
-class Difference(Part, frozen=True):
+class RowDifference(Part, frozen=True):
     """A flag on each predicted row that is not there, and the rows that were not predicted."""
 
     dropped: bytes = b""
@@ -122,11 +122,11 @@ def unmatched(predicted: CodedRows, actual: CodedRows) -> tuple[Flags, Flags]:
     return _beyond(first, second, both.size), _beyond(second, first, both.size)
 
 
-def pack_difference(predicted: CodedRows, dropped: Flags, extras: CodedRows) -> Difference:
+def pack_difference(predicted: CodedRows, dropped: Flags, extras: CodedRows) -> RowDifference:
     """Code what `unmatched` found."""
     gaps = np.diff(extras.step, prepend=0)
     numbers = np.concatenate([gaps, extras.event, extras.source + 1, extras.target + 1])
-    return Difference(
+    return RowDifference(
         pack_numbers(dropped.astype(np.int64), predicted.event),
         extras.size,
         pack_numbers(numbers, _field_contexts(extras.size)),
@@ -134,7 +134,7 @@ def pack_difference(predicted: CodedRows, dropped: Flags, extras: CodedRows) -> 
 
 
 def unpack_difference(
-    packed: Difference, predicted: CodedRows, step_count: int, node_count: int
+    packed: RowDifference, predicted: CodedRows, step_count: int, node_count: int
 ) -> tuple[CodedRows, CodedRows]:
     """The actual rows, canonical, and the extra ones among them."""
     count = packed.extra_count

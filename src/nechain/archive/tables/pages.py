@@ -20,7 +20,7 @@ from nechain.archive.blocks.labels import in_label_order
 from nechain.archive.blocks.sections import between
 from nechain.archive.coders.rows import (
     CodedRows,
-    Difference,
+    RowDifference,
     pack_difference,
     unmatched,
     unpack_difference,
@@ -72,7 +72,7 @@ class Page(Part, frozen=True):
     digest: int
     columns: list[Column]
     order: Order = Order()
-    difference: Difference = Difference()
+    difference: RowDifference = RowDifference()
     comments: bytes = b""
     named: PageFields = PageFields()
 

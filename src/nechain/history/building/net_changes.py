@@ -57,7 +57,7 @@ PAIR = np.dtype(
 )
 
 
-class State(NamedTuple):
+class GraphState(NamedTuple):
     """A graph between two steps."""
 
     totals: Record
@@ -69,7 +69,7 @@ class State(NamedTuple):
 
 
 @kernel
-def replay(state: State, table: EventTable, verdicts: Bytes, net: EventTable) -> None:
+def replay(state: GraphState, table: EventTable, verdicts: Bytes, net: EventTable) -> None:
     """Apply the steps, and fill in the verdict on each row and the steps in net form."""
     totals = state.totals
     totals.rows_out = 0
@@ -88,7 +88,7 @@ def replay(state: State, table: EventTable, verdicts: Bytes, net: EventTable) ->
 
 
 @kernel
-def link_pairs(state: State) -> None:
+def link_pairs(state: GraphState) -> None:
     """Enter the pairs in use into empty buckets and lists."""
     for pair in range(1, state.totals.pairs_used + 1):
         later = state.pairs[min(pair + _ROWS_AHEAD, state.totals.pairs_used)]
@@ -98,7 +98,7 @@ def link_pairs(state: State) -> None:
 
 
 @inline
-def _look_ahead(state: State, table: EventTable, row: int) -> None:
+def _look_ahead(state: GraphState, table: EventTable, row: int) -> None:
     """Start to fetch the nodes and the bucket of a later row, and the pair of a nearer one."""
     for ahead in (2 * _ROWS_AHEAD, _ROWS_AHEAD):
         if row + ahead < len(table.event) and table.target[row + ahead] != NO_NODE:
@@ -112,14 +112,14 @@ def _look_ahead(state: State, table: EventTable, row: int) -> None:
 
 
 @inline
-def _fetch_ends(state: State, source: int, target: int) -> None:
+def _fetch_ends(state: GraphState, source: int, target: int) -> None:
     prefetch(state.buckets, _bucket(state.buckets, source, target))
     prefetch(state.nodes, source)
     prefetch(state.nodes, target)
 
 
 @inline
-def _apply(state: State, event: int, source: int, target: int) -> int:
+def _apply(state: GraphState, event: int, source: int, target: int) -> int:
     if event == REMOVE_NODE:
         if not state.nodes[source].present:
             return CONTRADICTS
@@ -152,7 +152,7 @@ def _apply(state: State, event: int, source: int, target: int) -> int:
 
 
 @routine
-def _settle(state: State, net: EventTable) -> None:
+def _settle(state: GraphState, net: EventTable) -> None:
     """Write the step's net changes, and make them the state."""
     totals = state.totals
     for index in range(totals.touched_pairs):
@@ -181,7 +181,7 @@ def _settle(state: State, net: EventTable) -> None:
 
 
 @routine
-def _bring(state: State, node: int) -> None:
+def _bring(state: GraphState, node: int) -> None:
     """Make an absent node present, without any edge that it had earlier in the step."""
     _set_present(state, node, True)
     pair, state.nodes[node].first_pair = state.nodes[node].first_pair, 0
@@ -196,7 +196,7 @@ def _bring(state: State, node: int) -> None:
 
 
 @inline
-def _find(state: State, source: int, target: int) -> int:
+def _find(state: GraphState, source: int, target: int) -> int:
     """The number of a pair, or 0. A stale one is taken out of its bucket."""
     bucket = _bucket(state.buckets, source, target)
     earlier, pair = 0, state.buckets[bucket]
@@ -212,13 +212,13 @@ def _find(state: State, source: int, target: int) -> int:
 
 
 @inline
-def _is_stale(state: State, pair: int) -> bool:
+def _is_stale(state: GraphState, pair: int) -> bool:
     source, target = state.nodes[state.pairs[pair].source], state.nodes[state.pairs[pair].target]
     return bool(pair <= max(source.stale_up_to, target.stale_up_to))
 
 
 @inline
-def _hash(state: State, pair: int) -> None:
+def _hash(state: GraphState, pair: int) -> None:
     entry = state.pairs[pair]
     bucket = _bucket(state.buckets, entry.source, entry.target)
     entry.next_in_bucket, state.buckets[bucket] = state.buckets[bucket], pair
@@ -226,7 +226,7 @@ def _hash(state: State, pair: int) -> None:
 
 
 @inline
-def _list(state: State, pair: int) -> None:
+def _list(state: GraphState, pair: int) -> None:
     """Put a pair in the lists of its ends, unless it is there."""
     entry = state.pairs[pair]
     source, target = state.nodes[entry.source], state.nodes[entry.target]
@@ -256,7 +256,7 @@ def _emit(totals: Record, net: EventTable, event: int, source: int, target: int)
 
 
 @inline
-def _set_present(state: State, node: int, present: bool) -> None:
+def _set_present(state: GraphState, node: int, present: bool) -> None:
     entry = state.nodes[node]
     entry.present = present
     if not entry.touched:
@@ -266,7 +266,7 @@ def _set_present(state: State, node: int, present: bool) -> None:
 
 
 @inline
-def _set_copies(state: State, pair: int, copies: int) -> None:
+def _set_copies(state: GraphState, pair: int, copies: int) -> None:
     entry = state.pairs[pair]
     entry.copies = copies
     if not entry.touched:
@@ -312,7 +312,7 @@ class LiveGraph:
 
     def __init__(self, *, directed: bool, multigraph: bool = False) -> None:
         none = np.zeros(0, np.int32)
-        self._state = State(
+        self._state = GraphState(
             record(TOTALS, directed=directed, multigraph=multigraph),
             records(0, NODE),
             records(0, PAIR),

@@ -43,7 +43,7 @@ class _Lists(NamedTuple):
     nodes: Records
     listed: Records  # by a node's start plus a place
     hashed: Records  # the same with twice the room; written only for nodes that are probed
-    common: Records  # what `_find_common` found
+    common: Records  # what `_meet` found
 
 
 def count(links: Spans, step_count: int) -> Ints:

@@ -13,7 +13,7 @@ from nechain.inference.anomalies.scan import Scan, learnable
 from nechain.inference.anomalies.scored_steps import ScoredSteps, alert_id
 from nechain.inference.anomalies.signals import set_gaps, step_statistics
 from nechain.inference.anomalies.stretches import Stretches
-from nechain.models.process import Surprise
+from nechain.models.process import StepCosts
 from nechain.support.arrays import Floats
 
 # With fewer days, a burst would pass for the rhythm of its hour.
@@ -25,7 +25,7 @@ _MOST_GROWTH = 8
 type _Run = tuple[int, int, list[Flag]]
 
 
-def find_stretches(history: History, surprise: Surprise, false_alarm_rate: float) -> Stretches:
+def find_stretches(history: History, surprise: StepCosts, false_alarm_rate: float) -> Stretches:
     """Run the detectors over a history in net form, then scan it against the steps they passed."""
     nodes = keyed(history.table, history.labels)
     detectors = Detectors(false_alarm_rate, directed=history.directed, by_node=history.has_contacts)

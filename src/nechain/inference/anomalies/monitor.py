@@ -25,7 +25,7 @@ from nechain.inference.anomalies.sequential import runs_between_fits, trials
 from nechain.inference.anomalies.signals import Statistic, set_gaps, step_statistics
 from nechain.inference.anomalies.stretches import Stretch
 from nechain.inference.surprise import SurpriseTables
-from nechain.models.process import Surprise
+from nechain.models.process import StepCosts
 from nechain.support.arrays import Floats
 from nechain.support.named_parts import nested, within
 
@@ -88,7 +88,7 @@ class Monitor:
         """Let the next step have any time, since the clock was wrong. Open alerts are dropped."""
         self._detectors.restart(frozen=self.frozen)
 
-    def feed(self, history: History, surprise: Surprise, *, is_sampled: bool = False) -> Judged:
+    def feed(self, history: History, surprise: StepCosts, *, is_sampled: bool = False) -> Judged:
         """Take the next steps, in net form. Their codes need not be those of earlier calls."""
         times, nodes = history.times, keyed(history.table, history.labels)
         table, first = nodes.table, self._detectors.steps
@@ -181,14 +181,14 @@ class Monitor:
         if self._fitted:
             self._fit()
 
-    def _statistics(self, table: EventTable, surprise: Surprise) -> Floats:
+    def _statistics(self, table: EventTable, surprise: StepCosts) -> Floats:
         """A step's entries depend on the step before it."""
         count = len(self._recent.times)
         if not count:
             return step_statistics(table, surprise)
         return step_statistics(
             joined([self._recent.table.between(count - 1, count), table]),
-            Surprise._make(np.insert(part, 0, 0.0, axis=0) for part in surprise),
+            StepCosts._make(np.insert(part, 0, 0.0, axis=0) for part in surprise),
         )[:, 1:]
 
     def _judge(self, first: int, stop_step: int, flags: list[Flag], judged: Judged) -> None:

@@ -19,7 +19,7 @@ from nechain.history.events import (
     run_starts,
 )
 from nechain.inference.anomalies.rhythm import Gaps
-from nechain.models.process import Surprise
+from nechain.models.process import StepCosts
 from nechain.support.arrays import Flags, Floats, Ints
 
 # A step that a chain forbids costs infinitely much, and counts as this.
@@ -90,7 +90,7 @@ SIGNALS = (
 STUCK = Signal(Statistic.REPEATS, Statistic.STEPS, ("stuck",))
 
 
-def step_statistics(table: EventTable, surprise: Surprise) -> Floats:
+def step_statistics(table: EventTable, surprise: StepCosts) -> Floats:
     """A row for each `Statistic` and a column for each step. `set_gaps` fills in the rest."""
     statistics, steps = np.zeros((len(Statistic), table.step_count)), table.row_steps()
 

@@ -13,7 +13,7 @@ from nechain.inference.explanation import sentences
 from nechain.inference.explanation.attribution import Attribution, Verdict, interval
 from nechain.inference.explanation.groups import NO_GROUP, find_groups
 from nechain.inference.explanation.logit import ERROR_BLOCKS, LogitFit, choice_bits, fit_logit
-from nechain.inference.explanation.observations import RISK_SET_SIZE, Observations
+from nechain.inference.explanation.observations import RISK_SET_SIZE, RelationalObservations
 from nechain.inference.explanation.result import Coefficient, Explanation, Mechanism
 from nechain.inference.explanation.rhythm import RHYTHM, Seasonality, find_rhythms
 from nechain.models.relational.choices import Statistic
@@ -62,7 +62,7 @@ def explain(
     attributes = attribute_covariates(history.node_attributes)
     tried = _mechanisms_to_try(sequence, attributes, mechanisms, statistics)
     attributes = [covariate for covariate in attributes if covariate.mechanism in tried]
-    observed = Observations(history, sequence, statistics, risk_set_size, seed, executor)
+    observed = RelationalObservations(history, sequence, statistics, risk_set_size, seed, executor)
 
     def with_groups(stop: int | None) -> tuple[list[Covariate], pl.Series]:
         """The covariates, with any groups that the events before a position show."""

@@ -29,7 +29,7 @@ _REFITTED_CHOICES, _REFITTED_PERIODS = 3000, 50_000
 _LARGER_FOR_BITS = 3
 
 
-class Observations:
+class RelationalObservations:
     """The choices of sources and of targets, and the periods of ties if any are seen to end."""
 
     def __init__(

@@ -21,7 +21,7 @@ from nechain.inference.explanation.contrasts import (
     user_contrast,
 )
 from nechain.inference.explanation.logit import choice_bits, fit_logit
-from nechain.inference.explanation.observations import Observations
+from nechain.inference.explanation.observations import RelationalObservations
 from nechain.inference.explanation.rhythm import RHYTHM, Seasonality
 from nechain.models.relational.covariates import GROUPS, Covariate
 from nechain.models.relational.design import Coefficients, Design, single_term
@@ -44,7 +44,7 @@ _SUBJECTS = {
 
 
 def present_sentences(
-    observed: Observations,
+    observed: RelationalObservations,
     covariates: Sequence[Covariate],
     attribution: Attribution,
     present: Collection[str],

@@ -21,7 +21,7 @@ from nechain.inference.fitting.specification import (
     Specification,
     check_priors,
 )
-from nechain.models.chain.definition import Definition, as_numbers
+from nechain.models.chain.definition import ChainDefinition, as_numbers
 from nechain.support.errors import InputError
 
 
@@ -38,7 +38,7 @@ def fit(
     source: Options = None,
     target: Options = None,
     edge_removal: Options = None,
-    candidates: Sequence[Definition] = (),
+    candidates: Sequence[ChainDefinition] = (),
     priors: Mapping[str, Any] | None = None,
     n_max: int | None = None,
     exclude: Sequence[TimeRange] | str = (),

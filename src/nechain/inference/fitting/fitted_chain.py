@@ -13,7 +13,7 @@ from nechain.inference.fitting.observations import Observations
 from nechain.inference.fitting.phases import Phases, change_bits
 from nechain.inference.fitting.specification import Specification
 from nechain.inference.fitting.stationarity import Stationarity, course
-from nechain.models.chain.definition import Timeline
+from nechain.models.chain.definition import PhasedDefinition
 from nechain.models.chain.model import PhasedChain
 from nechain.models.chain.schedule import STEP_NAMES, Schedule
 from nechain.support.arrays import Floats
@@ -122,7 +122,7 @@ class FittedChain:
         chains = tuple(selection.chain for selection in self.phases.selections)
         if len(chains) == 1:
             return as_public(chains[0])
-        return as_public(Timeline(chains, self.phases.changes, self.period))
+        return as_public(PhasedDefinition(chains, self.phases.changes, self.period))
 
     @cached_property
     def table(self) -> pl.DataFrame:

@@ -23,7 +23,7 @@ from nechain.inference.fitting.model_selection import Selection, select
 from nechain.inference.fitting.node_laws import COUNT_ROLES
 from nechain.inference.fitting.size_limits import SizeLimits
 from nechain.inference.fitting.specification import Specification
-from nechain.models.chain.definition import Definition, Timeline
+from nechain.models.chain.definition import ChainDefinition, PhasedDefinition
 from nechain.models.chain.replay import Replay
 from nechain.models.chain.runner import Runner
 from nechain.models.chain.simulated import Naming, Simulated
@@ -105,7 +105,7 @@ def held_out_bits(fit: FittedChain, share: float) -> HeldOut | None:
             chains.append(select(replayer, seen, _same_laws(fit.spec, selection), limits).chain)
         else:
             chains.append(chains[-1] if chains else select(replayer, early, fit.spec, limits).chain)
-    bits = observations.bits(Timeline(tuple(chains), fit.phases.changes, fit.period), late)
+    bits = observations.bits(PhasedDefinition(tuple(chains), fit.phases.changes, fit.period), late)
     possible: Flags = late & np.isfinite(bits)
     impossible = late & ~possible
     lost = (
@@ -137,7 +137,7 @@ def _same_laws(spec: Specification, selection: Selection) -> Specification:
 class Replicate:
     """A history's start, to be run on under a model. Time is the number of counted transitions."""
 
-    model: Definition | Timeline
+    model: ChainDefinition | PhasedDefinition
     opening: Transitions
     naming: Naming
     length: int
@@ -147,7 +147,9 @@ class Replicate:
     seed: int = 0
 
     @classmethod
-    def of(cls, model: Definition | Timeline, replay: Replay, counted: Flags) -> Replicate:
+    def of(
+        cls, model: ChainDefinition | PhasedDefinition, replay: Replay, counted: Flags
+    ) -> Replicate:
         """A run as long as the counted transitions of a replay, and with the same phases."""
         clock, timeline = np.append(0, np.cumsum(counted)), model.timeline
         ends = clock if replay.offsets is None else clock[replay.offsets]

@@ -15,7 +15,7 @@ import numpy as np
 from nechain.engine.channel import scoring
 from nechain.inference.fitting.observations import Observations, received_links
 from nechain.models.chain import laws
-from nechain.models.chain.definition import Definition
+from nechain.models.chain.definition import ChainDefinition
 from nechain.models.chain.kernel.loop import DECIDE, MAKE
 from nechain.models.chain.replay import Replay
 from nechain.models.chain.runner import Runner
@@ -72,14 +72,14 @@ def at_once[Result](result: Result) -> Search[Result]:
     return result
 
 
-def frame(observations: Observations, **chosen: Any) -> Definition:
+def frame(observations: Observations, **chosen: Any) -> ChainDefinition:
     """A chain that allows every kind of step, with some laws chosen."""
     shape: dict[str, Any] = {
         "directed": observations.directed,
         "multigraph": observations.multigraph,
     }
     settings: dict[str, Any] = shape | {"schedule": _ANY_STEP, "attachment": _NO_LINKS} | chosen
-    return Definition(**settings)
+    return ChainDefinition(**settings)
 
 
 class _ProbedReplay:
@@ -109,7 +109,7 @@ class _ProbedReplay:
         self.uses = np.zeros(len(self.transitions.kind), np.uint8)
         self.uses[self.rows] = MAKE
 
-    def bits(self, chain: Definition, wanted: dict[str, Ints]) -> dict[str, Floats]:
+    def bits(self, chain: ChainDefinition, wanted: dict[str, Ints]) -> dict[str, Floats]:
         """The cost of some transitions for each role."""
         uses, rows = self.uses.copy(), {}
         for role, transitions in wanted.items():

@@ -15,7 +15,7 @@ from nechain.inference.fitting.problem import ENDS, Problem, Rankings
 from nechain.inference.fitting.size_limits import SizeLimits
 from nechain.inference.fitting.specification import Specification
 from nechain.models.chain import laws
-from nechain.models.chain.definition import Definition
+from nechain.models.chain.definition import ChainDefinition
 from nechain.models.chain.transitions import ADD_EDGE, REMOVE_EDGE, REMOVE_NODE
 from nechain.support.arrays import Flags
 from nechain.support.errors import ModelError
@@ -42,7 +42,7 @@ class Selection:
     counted: Flags
     rankings: Rankings
     baselines: dict[str, float]
-    chain: Definition
+    chain: ChainDefinition
 
     @property
     def winners(self) -> dict[str, Candidate]:
@@ -123,7 +123,7 @@ def _baseline(problem: Problem, role: str, rankings: Rankings) -> Search[float]:
     return float(bits[0])
 
 
-def _chain(problem: Problem, rankings: Rankings) -> Definition:
+def _chain(problem: Problem, rankings: Rankings) -> ChainDefinition:
     chosen: dict[str, Any] = {role: ranking[0].law for role, ranking in rankings.items()}
     for role in node_laws.COUNT_ROLES.values():
         chosen.pop(role, None)

@@ -12,7 +12,7 @@ from nechain.history.content import Stored
 from nechain.history.events import run_starts
 from nechain.history.history import History
 from nechain.history.shaping import TimeRange
-from nechain.models.chain.definition import Definition, Timeline, as_numbers
+from nechain.models.chain.definition import ChainDefinition, PhasedDefinition, as_numbers
 from nechain.models.chain.kernel.loop import PART_NAMES
 from nechain.models.chain.replay import Replay, within_bounds
 from nechain.models.chain.scoring import transition_bits
@@ -142,11 +142,11 @@ class Observations:
             for replay, part in self.split(counted)
         )
 
-    def bits(self, model: Definition | Timeline, counted: Flags) -> Floats:
+    def bits(self, model: ChainDefinition | PhasedDefinition, counted: Flags) -> Floats:
         """The cost of each counted transition, and 0 for the others."""
         return np.concatenate([transition_bits(model, *each) for each in self.split(counted)])
 
-    def step_bits(self, chain: Definition, counted: Flags) -> Floats:
+    def step_bits(self, chain: ChainDefinition, counted: Flags) -> Floats:
         """The part of `bits` that says which kind of transition it is."""
         parts = np.zeros((len(counted), len(PART_NAMES)))
         for (replay, mask), (_, rows) in zip(self.split(counted), self.split(parts), strict=True):

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple
 
 from nechain.inference.fitting.families import Family
-from nechain.models.chain.definition import Definition
+from nechain.models.chain.definition import ChainDefinition
 from nechain.models.chain.laws import Law
 from nechain.models.chain.schedule import GraphSchedule, Schedule
 from nechain.support.errors import InputError
@@ -59,9 +59,9 @@ class Specification:
         """This specification, with the effort of a quick fit."""
         return replace(self, budget=QUICK)
 
-    def also_trying(self, chain: Definition) -> Specification:
+    def also_trying(self, chain: ChainDefinition) -> Specification:
         """This specification with each of a chain's laws as one more option for its role."""
-        if not isinstance(chain, Definition):
+        if not isinstance(chain, ChainDefinition):
             raise InputError(f"a candidate must be a chain without phases, not {chain!r}")
         roles = ("schedule", "attachment", "incoming", "removal", "edge_removal")
         given = {role: getattr(chain, role) for role in roles}

@@ -17,7 +17,7 @@ from nechain.history.times import TimeLike, Times, parse_time, to_series
 from nechain.inference.fitting.fit import fit
 from nechain.inference.fitting.result import Fit
 from nechain.inference.forecasting.block_bootstrap import bootstrap_paths, tracked_numbers
-from nechain.inference.forecasting.continuations import (
+from nechain.inference.forecasting.predictor import (
     AdaptivePredictor,
     Predictor,
     Simulator,

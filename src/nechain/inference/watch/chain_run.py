@@ -26,7 +26,7 @@ from nechain.history.times import FOREVER, Times, parse_duration
 from nechain.models.chain.model import ChainModel, PhasedChain
 from nechain.models.chain.replay import Replay
 from nechain.models.chain.scoring import ChainScore, scoring_runner
-from nechain.models.process import Surprise
+from nechain.models.process import StepCosts
 from nechain.models.score import Score
 from nechain.support.arrays import Codes
 
@@ -84,7 +84,7 @@ class ChainRun:
         if self.forgets:
             self._forget_departed(batch.table)
         own_steps = (part[-len(batch.times) :] for part in by_step)
-        return Score(piece, Surprise._make([*own_steps, by_event]))
+        return Score(piece, StepCosts._make([*own_steps, by_event]))
 
     def _first_lifetime(self, batch: Batch) -> Any:
         """`History.contact_lifetime`, which looks only at the first rows of a history."""

@@ -106,7 +106,7 @@ class Outlook:
         continuations = Continuations(self._process, self.model.settled_grid, opening)
         return continuations.draw(checked_count(steps), settle_seed(seed))
 
-    def sequels(self) -> Continuations:
+    def continuations(self) -> Continuations:
         """A small source of many simulations, whose graphs go on from the history's last one."""
         return Continuations(self._process, self.model.settled_grid, lasting_part(self.history))
 

@@ -8,7 +8,7 @@ import numpy as np
 from nechain.engine.jit import kernel
 from nechain.engine.subsets import set_odds
 from nechain.models.chain import laws
-from nechain.models.chain.definition import Definition
+from nechain.models.chain.definition import ChainDefinition
 from nechain.models.chain.kernel import birth_order, state
 from nechain.models.chain.kernel.birth_order import Columns
 from nechain.models.chain.kernel.network import power_weight
@@ -62,7 +62,7 @@ class ColumnList:
 
 
 def compile_rules(
-    chains: list[Definition],
+    chains: list[ChainDefinition],
 ) -> tuple[list[Rules], ColumnList, ColumnList]:
     """Each chain's rules, and the columns of node and of edge weights that they share."""
     of_nodes, of_edges = ColumnList(), ColumnList()
@@ -89,7 +89,7 @@ def _steps(schedule: Schedule) -> Floats:
     return step_rows(np.vstack([_EMPTY_GRAPH_STEPS, schedule.table, beyond]))
 
 
-def _rules(chain: Definition, of_nodes: ColumnList, of_edges: ColumnList) -> Rules:
+def _rules(chain: ChainDefinition, of_nodes: ColumnList, of_edges: ColumnList) -> Rules:
     roles = records(state.ROLE_COUNT, state.ROLE)
     choices = {
         state.LEAVER: chain.removal,

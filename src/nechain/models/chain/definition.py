@@ -18,7 +18,7 @@ _UNIFORM, _ANY_NEW_EDGE = Uniform(), NewEdge()
 
 
 @dataclass(frozen=True, repr=False, eq=False)
-class Definition:
+class ChainDefinition:
     """A schedule, and a law for each choice that its steps make."""
 
     schedule: Schedule | GraphSchedule
@@ -108,16 +108,16 @@ class Definition:
         return rates
 
     @property
-    def timeline(self) -> Timeline:
+    def timeline(self) -> PhasedDefinition:
         """This chain, for all time."""
-        return Timeline((self,))
+        return PhasedDefinition((self,))
 
     def settings(self) -> dict[str, Any]:
         """The arguments that make this chain."""
-        return {field.name: getattr(self, field.name) for field in fields(Definition)}
+        return {field.name: getattr(self, field.name) for field in fields(ChainDefinition)}
 
     def __eq__(self, other: object) -> bool:
-        return isinstance(other, Definition) and self.settings() == other.settings()
+        return isinstance(other, ChainDefinition) and self.settings() == other.settings()
 
     def __hash__(self) -> int:
         return hash(tuple(self.settings().values()))
@@ -125,20 +125,20 @@ class Definition:
     def __repr__(self) -> str:
         changed = [
             f"{field.name}={getattr(self, field.name)!r}"
-            for field in fields(Definition)
+            for field in fields(ChainDefinition)
             if getattr(self, field.name) != field.default
         ]
         return f"{type(self).__name__}({', '.join(changed)})"
 
 
 @dataclass(frozen=True)
-class Timeline:
+class PhasedDefinition:
     """Chains that take over from one another at the times `changes`, and repeat every `period`.
 
     A time is a history's own number, Unix seconds for dates, and the step in a simulation.
     """
 
-    phases: tuple[Definition, ...]
+    phases: tuple[ChainDefinition, ...]
     changes: tuple[float, ...] = ()
     period: float | None = None
 
@@ -158,7 +158,7 @@ class Timeline:
             )
 
     @property
-    def timeline(self) -> Timeline:
+    def timeline(self) -> PhasedDefinition:
         """Itself, so that a chain with or without phases is run the same way."""
         return self
 

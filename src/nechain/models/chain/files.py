@@ -15,7 +15,7 @@ from typing import Any
 import msgspec
 import tomli_w
 
-from nechain.models.chain.definition import Definition, Timeline
+from nechain.models.chain.definition import ChainDefinition, PhasedDefinition
 from nechain.models.chain.laws import Attachment, Choice, Counts, EdgeRemoval, Independent, NewEdge
 from nechain.models.chain.schedule import LARGEST_SIZE, STEP_NAMES, Schedule
 from nechain.support.atomic import atomic_write
@@ -85,9 +85,9 @@ class ChainFile(msgspec.Struct, frozen=True, forbid_unknown_fields=True, omit_de
     period: float | None = None
 
 
-def to_file(model: Definition | Timeline) -> ChainFile:
+def to_file(model: ChainDefinition | PhasedDefinition) -> ChainFile:
     """A chain as plain data."""
-    if isinstance(model, Timeline):
+    if isinstance(model, PhasedDefinition):
         phases = tuple(map(to_file, model.phases))
         version = max(phase.format or 0 for phase in phases) or None
         phases = tuple(msgspec.structs.replace(phase, format=None) for phase in phases)
@@ -115,7 +115,7 @@ def to_file(model: Definition | Timeline) -> ChainFile:
     return ChainFile(**{key: value for key, value in given.items() if value != getattr(blank, key)})
 
 
-def from_file(file: ChainFile) -> Definition | Timeline:
+def from_file(file: ChainFile) -> ChainDefinition | PhasedDefinition:
     """The chain that some plain data describes, checked."""
     _check_format(file.format)
     if file.phases:
@@ -129,11 +129,11 @@ def from_file(file: ChainFile) -> Definition | Timeline:
             raise TooLargeError(
                 f"a chain has at most {_MOST_PHASES} phases, with {LARGEST_SIZE:,} sizes in all"
             )
-        return Timeline(tuple(map(_definition, file.phases)), file.changes, file.period)
+        return PhasedDefinition(tuple(map(_definition, file.phases)), file.changes, file.period)
     return _definition(file)
 
 
-def _definition(file: ChainFile) -> Definition:
+def _definition(file: ChainFile) -> ChainDefinition:
     if not file.add:
         raise ModelError("the model needs add, a list with a probability for each size")
     if file.changes or file.period is not None:
@@ -154,7 +154,7 @@ def _definition(file: ChainFile) -> Definition:
     except (msgspec.ValidationError, RecursionError) as error:
         raise ModelError(_plain_message(error)) from None
     rest = {name: getattr(file, name) for name in _CHAIN_KEYS}
-    return Definition(schedule, **msgspec.structs.asdict(chosen), **rest)
+    return ChainDefinition(schedule, **msgspec.structs.asdict(chosen), **rest)
 
 
 def _with_defaults(data: Any) -> Any:
@@ -187,19 +187,19 @@ def _plain_message(error: Exception) -> str:
     return str(error).replace("`$.", "`")
 
 
-def to_toml(model: Definition | Timeline) -> str:
+def to_toml(model: ChainDefinition | PhasedDefinition) -> str:
     """The text of a model file."""
     return tomli_w.dumps({"format": 1} | msgspec.to_builtins(to_file(model)))
 
 
-def save(model: Definition | Timeline, path: str | os.PathLike[str]) -> None:
+def save(model: ChainDefinition | PhasedDefinition, path: str | os.PathLike[str]) -> None:
     """Write a model file."""
     text = to_toml(model)
     with atomic_write(path) as stream:
         stream.write(text.encode())
 
 
-def load(path: str | os.PathLike[str]) -> Definition | Timeline:
+def load(path: str | os.PathLike[str]) -> ChainDefinition | PhasedDefinition:
     """Read a model file. One without `format` is taken to be version 1."""
     try:
         if Path(path).stat().st_size > _LARGEST_FILE:

@@ -9,7 +9,7 @@ import numpy as np
 
 from nechain.engine.sum_tree import resum
 from nechain.models.chain.compiling import WeightColumn, step_rows
-from nechain.models.chain.definition import Definition
+from nechain.models.chain.definition import ChainDefinition
 from nechain.models.chain.kernel.network import Network
 from nechain.models.chain.kernel.state import Rules
 from nechain.models.chain.laws import OfGraph
@@ -29,7 +29,7 @@ class GraphLaws:
 
     def __init__(
         self,
-        chains: Sequence[Definition],
+        chains: Sequence[ChainDefinition],
         columns: list[WeightColumn],
         label_of: Callable[[int], Any],
     ) -> None:

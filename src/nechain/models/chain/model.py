@@ -5,7 +5,7 @@ from typing import Any, Self
 
 from nechain.history.history import History
 from nechain.models.chain import files
-from nechain.models.chain.definition import Definition, Timeline
+from nechain.models.chain.definition import ChainDefinition, PhasedDefinition
 from nechain.models.chain.process import ChainProcess
 from nechain.models.chain.replay import Replay
 from nechain.models.chain.scoring import ChainScore
@@ -44,16 +44,16 @@ class _Runnable:
         files.save(self, path)
 
 
-class ChainModel(Definition, _Runnable):
+class ChainModel(ChainDefinition, _Runnable):
     """A Network Evolution Chain, without its theory."""
 
     @classmethod
-    def of(cls, definition: Definition, **changes: Any) -> Self:
+    def of(cls, definition: ChainDefinition, **changes: Any) -> Self:
         """A chain of this class with another's laws, some of them replaced."""
         return cls(**definition.settings() | changes)
 
 
-class PhasedChain(Timeline, _Runnable):
+class PhasedChain(PhasedDefinition, _Runnable):
     """Chains that take over from one another: ``PhasedChain([calm, busy], changes=[5000])``.
 
     With `period`, the phases repeat and `changes` lie inside it. A time is a history's own number,

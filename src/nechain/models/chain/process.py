@@ -16,7 +16,7 @@ from nechain.engine import channel as channels
 from nechain.engine.subsets import set_odds
 from nechain.history import events
 from nechain.models.chain import laws
-from nechain.models.chain.definition import Definition, Timeline
+from nechain.models.chain.definition import ChainDefinition, PhasedDefinition
 from nechain.models.chain.kernel.state import INWARD, OUTWARD
 from nechain.models.chain.replay import to_transitions, within_bounds_of
 from nechain.models.chain.runner import Runner
@@ -43,7 +43,7 @@ class _Payload(NamedTuple):
 class ChainProcess:
     """A chain as a `Process`. Its phases go by the steps' stamps."""
 
-    def __init__(self, model: Definition | Timeline) -> None:
+    def __init__(self, model: ChainDefinition | PhasedDefinition) -> None:
         if model.calls_python:
             raise ModelError(
                 "a chain with a function of the whole graph cannot be used to compress"
@@ -144,11 +144,11 @@ class ChainProcess:
         return unseen[np.sort(np.unique(unseen, return_index=True)[1])]
 
 
-def _start_chain(timeline: Timeline) -> Definition:
+def _start_chain(timeline: PhasedDefinition) -> ChainDefinition:
     """Growth that can build any graph which the chain's own steps could lead to."""
     other, half = _START_EDGE_PROBABILITY, laws.Independent(0.5)
     add_edge = other if any(phase.has_edge_steps for phase in timeline.phases) else 0.0
-    return Definition(
+    return ChainDefinition(
         Schedule.constant(1.0 - add_edge, add_edge=add_edge),
         half,
         incoming=half if timeline.directed else None,

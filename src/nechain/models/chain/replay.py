@@ -23,7 +23,7 @@ from nechain.history import events
 from nechain.history.events import EventTable, inverse, run_starts, stable_order
 from nechain.history.history import History
 from nechain.history.times import Times
-from nechain.models.chain.definition import Timeline
+from nechain.models.chain.definition import PhasedDefinition
 from nechain.models.chain.schedule import Schedule
 from nechain.models.chain.simulated import Simulated
 from nechain.models.chain.transitions import (
@@ -68,7 +68,7 @@ class Replay:
         )
         return cls(history, opening, rest, offsets[1:] - offsets[1], changes.times[1:])
 
-    def under(self, timeline: Timeline, earlier_size: int = 0) -> Replay:
+    def under(self, timeline: PhasedDefinition, earlier_size: int = 0) -> Replay:
         """This replay within a chain's bounds. `earlier_size` nodes precede its start graph."""
         if self.offsets is None or self.batch_times is None:
             return self
@@ -188,7 +188,7 @@ def within_bounds(
 
 
 def within_bounds_of(
-    timeline: Timeline, transitions: Transitions, offsets: Ints, size: int, times: Times
+    timeline: PhasedDefinition, transitions: Transitions, offsets: Ints, size: int, times: Times
 ) -> Transitions:
     """The same, under the schedule that is in force at each step's time."""
     if len(offsets) - 1 == len(transitions.kind):

@@ -10,7 +10,7 @@ from nechain.engine import channel as channels
 from nechain.engine.channel import Channel
 from nechain.models.chain import laws
 from nechain.models.chain.compiling import compile_rules
-from nechain.models.chain.definition import Definition
+from nechain.models.chain.definition import ChainDefinition
 from nechain.models.chain.kernel import network as networks
 from nechain.models.chain.kernel.birth_order import with_leaves
 from nechain.models.chain.kernel.loop import (
@@ -37,7 +37,7 @@ class Runner:
 
     def __init__(
         self,
-        chains: Sequence[Definition],
+        chains: Sequence[ChainDefinition],
         *,
         label_of: Callable[[int], Any] = int,
         only_scores: bool = False,
@@ -182,7 +182,7 @@ class Runner:
         return channel, job
 
 
-def _looks_at_edges(chain: Definition) -> bool:
+def _looks_at_edges(chain: ChainDefinition) -> bool:
     return chain.has_edge_steps or any(isinstance(law, laws.Mixture) for law in chain.all_laws())
 
 

@@ -11,25 +11,27 @@ from nechain.engine.channel import scoring
 from nechain.history.history import History
 from nechain.history.times import is_dated, to_series
 from nechain.models.chain import laws
-from nechain.models.chain.definition import Definition, Timeline
+from nechain.models.chain.definition import ChainDefinition, PhasedDefinition
 from nechain.models.chain.kernel.choice import MOST_SUMMED_LINKS
 from nechain.models.chain.kernel.loop import DECIDE, MAKE, PART_NAMES
 from nechain.models.chain.replay import Replay
 from nechain.models.chain.runner import Runner
 from nechain.models.chain.transitions import Transitions
-from nechain.models.process import Surprise
+from nechain.models.process import StepCosts
 from nechain.models.score import Score, surprise_of_steps
 from nechain.support.arrays import Flags, Floats
 from nechain.support.errors import ModelError
 
 
-def scoring_runner(model: Definition | Timeline, label_of: Callable[[int], Any]) -> Runner:
+def scoring_runner(
+    model: ChainDefinition | PhasedDefinition, label_of: Callable[[int], Any]
+) -> Runner:
     """A run that has yet to see its start graph, and that will only score."""
     return Runner(model.timeline.phases, label_of=label_of, only_scores=True)
 
 
 def transition_bits(
-    model: Definition | Timeline,
+    model: ChainDefinition | PhasedDefinition,
     replay: Replay,
     counted: Flags | None = None,
     parts: Floats | None = None,
@@ -62,7 +64,7 @@ def transition_bits(
     return bits
 
 
-def candidate_bits(chain: Definition, transitions: Transitions, made: Flags) -> Floats:
+def candidate_bits(chain: ChainDefinition, transitions: Transitions, made: Flags) -> Floats:
     """From an empty graph, apply the transitions that are `made`, and only cost the others."""
     bits, uses = np.empty(len(transitions.kind)), np.where(made, MAKE, DECIDE).astype(np.uint8)
     Runner([chain]).observe(scoring(), transitions, uses=uses, bits=bits)
@@ -83,7 +85,7 @@ class ChainScore(Score):
 
     def __init__(
         self,
-        model: Definition | Timeline,
+        model: ChainDefinition | PhasedDefinition,
         replay: Replay,
         bits: Floats,
         relabelling: Floats | None = None,
@@ -93,14 +95,14 @@ class ChainScore(Score):
         self.relabelling = relabelling
 
     @classmethod
-    def of(cls, model: Definition | Timeline, replay: Replay) -> ChainScore:
+    def of(cls, model: ChainDefinition | PhasedDefinition, replay: Replay) -> ChainScore:
         """Score a replay."""
         replay = replay.under(model.timeline)
         return cls(model, replay, _step_bits(replay, transition_bits(model, replay)))
 
     @classmethod
     def in_parts(
-        cls, model: Definition | Timeline, replay: Replay, runner: Runner | None = None
+        cls, model: ChainDefinition | PhasedDefinition, replay: Replay, runner: Runner | None = None
     ) -> ChainScore:
         """The same, and its parts from the same pass. See `transition_bits` for `runner`."""
         replay = replay.under(model.timeline, runner.size if runner else 0)
@@ -116,7 +118,7 @@ class ChainScore(Score):
         return self.replay.history.net()
 
     @cached_property
-    def surprise(self) -> Surprise:  # type: ignore[override]
+    def surprise(self) -> StepCosts:  # type: ignore[override]
         """The parts in the form that all models share."""
         saved = self.order if self.relabelling is None else self.order + self.relabelling
         who, moments = self.step + self.node, (self.expected, self.variance)

@@ -9,7 +9,7 @@ import polars as pl
 
 from nechain.history.events import EventTable
 from nechain.history.times import Times
-from nechain.models.chain.definition import Definition, Timeline
+from nechain.models.chain.definition import ChainDefinition, PhasedDefinition
 from nechain.models.chain.transitions import ADD_NODE, Transitions, grouped, to_table
 from nechain.support.arrays import Codes, Floats
 
@@ -46,7 +46,7 @@ class Naming:
 class Simulated:
     """Step 0 is the start graph, which `opening` builds; each later step is one transition."""
 
-    model: Definition | Timeline
+    model: ChainDefinition | PhasedDefinition
     opening: Transitions
     transitions: Transitions
     naming: Naming

@@ -15,7 +15,7 @@ from nechain.history.building.net_changes import LiveGraph
 from nechain.history.events import NO_NODE
 from nechain.history.history import History
 from nechain.models.chain import laws
-from nechain.models.chain.definition import Definition, Timeline
+from nechain.models.chain.definition import ChainDefinition, PhasedDefinition
 from nechain.models.chain.kernel.loop import MAKE
 from nechain.models.chain.replay import Replay, label_ranks, to_transitions
 from nechain.models.chain.runner import Runner
@@ -51,7 +51,7 @@ class Past(NamedTuple):
     naming: Naming
 
     @classmethod
-    def of(cls, history: History, model: Definition) -> Past:
+    def of(cls, history: History, model: ChainDefinition) -> Past:
         """A history as a start for this chain."""
         _check_shape(history.directed, history.multigraph, model)
         shape = {"directed": history.directed, "multigraph": history.multigraph}
@@ -67,7 +67,11 @@ class Simulation:
     """One run of a chain, drawn piece by piece. How it is cut up changes nothing."""
 
     def __init__(
-        self, model: Definition | Timeline, *, seed: int | None = None, start: Start | Past = 1
+        self,
+        model: ChainDefinition | PhasedDefinition,
+        *,
+        seed: int | None = None,
+        start: Start | Past = 1,
     ) -> None:
         self.model, self.seed = model, settle_seed(seed)
         self._timeline, self._steps, self._time = model.timeline, 0, 0.0
@@ -80,7 +84,7 @@ class Simulation:
             self._runner.observe(scoring(), start.transitions, uses=np.array([MAKE], np.uint8))
         elif isinstance(start, Integral):
             self.naming, size = Naming(), _checked_size(int(start), phases[0])
-            growth = replace(Definition(**phases[0].settings()), schedule=_GROWTH, rate=None)
+            growth = replace(ChainDefinition(**phases[0].settings()), schedule=_GROWTH, rate=None)
             self._runner = Runner([*phases, growth], label_of=self.naming.label)
             # An empty graph would gain its first node only at even odds.
             first = _lone_node()
@@ -183,19 +187,21 @@ def _lone_node() -> Transitions:
     return transitions
 
 
-def _checked_size(size: int, chain: Definition) -> int:
+def _checked_size(size: int, chain: ChainDefinition) -> int:
     if not 1 <= size <= (chain.n_max or MOST_STEPS):
         largest = f"{chain.n_max or MOST_STEPS:,}"
         raise ModelError(f"the start has {size:,} nodes, but the chain allows 1 to {largest}")
     return size
 
 
-def _check_shape(directed: bool, multigraph: bool, model: Definition | Timeline) -> None:
+def _check_shape(
+    directed: bool, multigraph: bool, model: ChainDefinition | PhasedDefinition
+) -> None:
     if directed != model.directed or multigraph > model.multigraph:
         raise ModelError("the start graph and the chain must agree on directed and multigraph")
 
 
-def _opening(start: Any, timeline: Timeline) -> tuple[Transitions, Naming]:
+def _opening(start: Any, timeline: PhasedDefinition) -> tuple[Transitions, Naming]:
     """The transitions that build a given graph, or a history's last one."""
     graph = start.at(start.end) if isinstance(start, History) else start
     if not hasattr(graph, "is_directed"):

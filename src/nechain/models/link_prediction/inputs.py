@@ -34,7 +34,7 @@ _DAY_SECONDS = 86_400
 _LONGEST_TIME, _HEAVIEST = 1e24, 1e30
 
 
-class Numbering(dict[str, int]):
+class TextNumbering(dict[str, int]):
     """Numbers texts from 1, as they first appear."""
 
     def numbers(self, texts: pl.Series, *, adding: bool = False) -> Codes:
@@ -53,12 +53,14 @@ class StreamReader:
     """Reads the pieces of one stream in turn, and the queries about it."""
 
     def __init__(self, first: History, day: float | None) -> None:
-        self.directed, self.nodes, self.types = first.directed, Numbering(), Numbering()
+        self.directed, self.nodes, self.types = first.directed, TextNumbering(), TextNumbering()
         # The labels of all pieces so far, and the last time of any.
         self.labels, self.end = first.labels.clear(), first.times[:0]
         self.step_count = 0
         attributes = first.node_attributes.drop("node")
-        self._levels = {part.name: Numbering() for part in attributes if not part.dtype.is_nested()}
+        self._levels = {
+            part.name: TextNumbering() for part in attributes if not part.dtype.is_nested()
+        }
         self.levels = np.zeros((1, len(self._levels)), np.int32)
         self.numbers = np.zeros((1, len(self._levels)))
         self._day, self._first_times = day, first.times[:0]

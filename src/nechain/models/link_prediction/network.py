@@ -65,7 +65,7 @@ _PROGRESS = np.dtype(
 type _Units = tuple[Vector, Vector, Vector, Vector]
 
 
-class Network(NamedTuple):
+class Ranker(NamedTuple):
     """The weights, the optimiser's state, and room to work."""
 
     progress: Record
@@ -83,7 +83,7 @@ class Network(NamedTuple):
     hidden: Buffer
 
 
-def new_network(features: int, context_features: int, seed: int) -> Network:
+def new_network(features: int, context_features: int, seed: int) -> Ranker:
     """An untrained network, which gives all alternatives about the same score."""
     rng = np.random.default_rng(seed)
     weights, averaged, gradient = (aligned_zeros(_WEIGHT_COUNT) for _ in range(3))
@@ -91,7 +91,7 @@ def new_network(features: int, context_features: int, seed: int) -> Network:
     weights[_OUTPUT:] = np.resize([0.15, -0.15], _HIDDEN)
     averaged[:] = weights
     moments = aligned_zeros(6 * MOST_FEATURES)
-    return Network(
+    return Ranker(
         record(_PROGRESS, features=features, context_features=context_features),
         weights,
         averaged,
@@ -107,13 +107,13 @@ def new_network(features: int, context_features: int, seed: int) -> Network:
 
 
 @routine
-def score(network: Network, choice: Buffer, rows: int) -> None:
+def score(network: Ranker, choice: Buffer, rows: int) -> None:
     """Write the SCORE of rows 1 to `rows`, by the averaged weights."""
     _forward(network, network.averaged, choice, rows, False)
 
 
 @routine
-def observe(network: Network, choice: Buffer, rows: int) -> None:
+def observe(network: Ranker, choice: Buffer, rows: int) -> None:
     """Let the means and variances of the features follow those of a new choice."""
     progress, moments = network.progress, network.moments
     rate = 1.0 / (progress.choices + 1)
@@ -134,7 +134,7 @@ def observe(network: Network, choice: Buffer, rows: int) -> None:
 
 
 @routine
-def learn(network: Network, choice: Buffer, rows: int, anchoring: float) -> None:
+def learn(network: Ranker, choice: Buffer, rows: int, anchoring: float) -> None:
     """Take a gradient step on a choice, and write each row's ERROR.
 
     A softmax leaves the level of the scores free. `anchoring` pulls the chosen ones towards zero.
@@ -150,7 +150,7 @@ def learn(network: Network, choice: Buffer, rows: int, anchoring: float) -> None
 
 
 @inline
-def _forward(network: Network, weights: Buffer, choice: Buffer, rows: int, keep: bool) -> None:
+def _forward(network: Ranker, weights: Buffer, choice: Buffer, rows: int, keep: bool) -> None:
     inputs, hidden, moments = network.inputs, network.hidden, network.moments
     zero = broadcast(0.0)
     for row in range(rows + 1):
@@ -195,7 +195,7 @@ def _write_errors(choice: Buffer, rows: int, anchoring: float) -> None:
 
 
 @inline
-def _backward(network: Network, choice: Buffer, rows: int) -> None:
+def _backward(network: Ranker, choice: Buffer, rows: int) -> None:
     gradient, hidden, inputs = network.gradient, network.hidden, network.inputs
     zero, least, carried = broadcast(0.0), _NEGLIGIBLE_ERROR, 0.0
     for place in range(0, _HIDDEN, WIDTH):
@@ -233,7 +233,7 @@ def _backward(network: Network, choice: Buffer, rows: int) -> None:
 
 
 @inline
-def _note_inputs(network: Network, choice: Buffer, rows: int) -> None:
+def _note_inputs(network: Ranker, choice: Buffer, rows: int) -> None:
     """Add one input to C: by turns the context, and the rows most over- and underrated."""
     progress, moments = network.progress, network.second_moments
     turn, row = progress.choices % 3, 0
@@ -277,7 +277,7 @@ def _invert(moments: Buffer, inverse: Buffer, count: int, damping: float) -> Non
 
 
 @routine
-def _update(network: Network) -> None:
+def _update(network: Ranker) -> None:
     progress, gradient, steps = network.progress, network.gradient, network.steps
     progress.updates += 1
     forgetting = broadcast(max(1.0 / progress.updates, _FORGETTING))
@@ -312,7 +312,7 @@ def _update(network: Network) -> None:
 
 
 @inline
-def _rescaling(network: Network, place: int, squares: Vector, forgetting: Vector) -> Vector:
+def _rescaling(network: Ranker, place: int, squares: Vector, forgetting: Vector) -> Vector:
     """Update a mean square, and return its inverse root."""
     mean = load(network.mean_squares, place)
     updated = mean + forgetting * (maximum(squares, broadcast(_TINY)) - mean)
@@ -321,7 +321,7 @@ def _rescaling(network: Network, place: int, squares: Vector, forgetting: Vector
 
 
 @inline
-def _descend(network: Network, first: int, count: int) -> None:
+def _descend(network: Ranker, first: int, count: int) -> None:
     """Move some weights by `steps`, let their averages follow, and clear their gradients."""
     updates, weights, averaged = network.progress.updates, network.weights, network.averaged
     rate = broadcast(_FINAL_RATE + _EARLY_RATE / math.sqrt(1.0 + updates / 100))

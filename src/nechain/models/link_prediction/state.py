@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 
 from nechain.engine.simd import WIDTH, Buffer, aligned_zeros
 from nechain.models.adaptive.parts.pairs import with_room_for
-from nechain.models.link_prediction.network import MOST_LEARNT_ROWS, ROW, Network, new_network
+from nechain.models.link_prediction.network import MOST_LEARNT_ROWS, ROW, Ranker, new_network
 from nechain.models.link_prediction.recency_lists import (
     RecencyLists,
     empty_lists,
@@ -107,9 +107,9 @@ class Learner(NamedTuple):
     """What learns one role's choice: of the source, or of the target."""
 
     progress: Record
-    ranker: Network
+    ranker: Ranker
     # It scores a node by that node's features alone. `priors` holds each node's latest score.
-    prior: Network
+    prior: Ranker
     priors: Buffer
     # The weights of the few terms that `retrieval` adds, and the sums of their squared gradients.
     term_weights: Buffer

@@ -17,7 +17,7 @@ from nechain.report.summary import summary
 from nechain.support import wording
 from nechain.support.wording import counted, printable
 
-_WORDING = ("chance", "percent", "rounded", "sentence")
+_WORDING = ("as_odds", "percent", "rounded", "sentence")
 # The values of these options may name nodes that were renamed or left out.
 _OPTIONS_WITH_LABELS = ("rename", "nodes")
 

@@ -23,7 +23,7 @@ from nechain.report.missing import Missing, attempt, present
 from nechain.report.mixing import Mixing, partitions
 from nechain.report.page.simulations import Twin
 from nechain.report.page.svg import FigureSize, svg_figure
-from nechain.report.plots import changes, checks, costs, explanations, networks, time_series
+from nechain.report.plots import changes, checks, code_lengths, explanations, networks, time_series
 from nechain.report.sentences import LONGEST_LABEL
 from nechain.report.stretch_changes import StretchChanges
 from nechain.support.arrays import Ints
@@ -233,7 +233,7 @@ def roles(analysis: Findings) -> list[LawSection]:
 def bars(analysis: Findings) -> Svg:
     """The bits under each code."""
     fit = analysis.fit if analysis.chain.leads else Missing("its laws are folded away")
-    draw = partial(costs.draw_costs, analysis.history, analysis.costs_with(fit))
+    draw = partial(code_lengths.draw_costs, analysis.history, analysis.costs_with(fit))
     return svg_figure("Bits per event under each code", _BARS, draw)
 
 

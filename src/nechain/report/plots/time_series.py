@@ -17,7 +17,7 @@ from nechain.report.calendar import Calendar
 from nechain.report.findings import Findings
 from nechain.report.missing import present
 from nechain.report.plots import style
-from nechain.report.plots.windows import Windows
+from nechain.report.plots.time_bins import Windows
 from nechain.support.errors import InputError
 
 _MOST_POINTS, _MOST_MARKERS, _LONGEST_LINE = 1600, 30, 24

@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from nechain.models.chain.definition import Definition
+from nechain.models.chain.definition import ChainDefinition
 from nechain.models.chain.scoring import ChainScore
 from nechain.support.errors import InputError, ModelError
 from nechain.theory import continuous_time
@@ -30,7 +30,11 @@ def check_method(method: str | None, methods: tuple[str, ...], subject: str) -> 
 
 
 def check_options(
-    chain: Definition, method: str | None, emissions: str | None, per: str, resolution: float | None
+    chain: ChainDefinition,
+    method: str | None,
+    emissions: str | None,
+    per: str,
+    resolution: float | None,
 ) -> None:
     """Refuse options that do not go together, before any work is done."""
     check_per(per)
@@ -43,7 +47,7 @@ def check_options(
 
 
 def entropy_rate(
-    chain: Definition, *, relabelled: bool, method: str | None, options: MonteCarloOptions
+    chain: ChainDefinition, *, relabelled: bool, method: str | None, options: MonteCarloOptions
 ) -> Estimate:
     """Equation 6.15 where it holds, else equation 3.5: exact if small, else simulated."""
     check_method(method, METHODS, "events or graphs")
@@ -64,7 +68,9 @@ def entropy_rate(
     return simulated_rate(StationaryRuns.of(chain), options, relabelled=relabelled)
 
 
-def typical_set(chain: Definition, *, relabelled: bool, options: MonteCarloOptions) -> TypicalSet:
+def typical_set(
+    chain: ChainDefinition, *, relabelled: bool, options: MonteCarloOptions
+) -> TypicalSet:
     """The rate, with the asymptotic variance of the information."""
     q = erdos_renyi_q(chain)
     if q is not None and not relabelled:
@@ -86,7 +92,7 @@ def typical_set(chain: Definition, *, relabelled: bool, options: MonteCarloOptio
 
 
 def typicality(
-    chain: Definition, score: ChainScore, *, relabelled: bool, options: MonteCarloOptions
+    chain: ChainDefinition, score: ChainScore, *, relabelled: bool, options: MonteCarloOptions
 ) -> Typicality:
     """Test a score for typicality. For Erdős-Rényi events, correct for its first and last size."""
     if score.replay.is_net_change:
@@ -105,7 +111,7 @@ def typicality(
     return replace(judged, p_value=p_value(excess, float(variance[before - 1].sum())))
 
 
-def per_time(chain: Definition, rate: Estimate, resolution: float | None) -> Estimate:
+def per_time(chain: ChainDefinition, rate: Estimate, resolution: float | None) -> Estimate:
     """A rate by step as a rate by unit of time, with the waits' bits if they have a resolution."""
     law = np.exp(log_size_distribution(chain, "step"))
     rates = chain.rate_at(np.arange(1, len(law) + 1))

@@ -14,7 +14,7 @@ from nechain.engine.jit import kernel, routine
 from nechain.history.events import ADD_EDGE, ADD_NODE, REMOVE_EDGE, REMOVE_NODE, EventTable
 from nechain.history.history import History
 from nechain.models.chain import laws
-from nechain.models.chain.definition import Definition
+from nechain.models.chain.definition import ChainDefinition
 from nechain.models.chain.replay import Replay
 from nechain.models.chain.scoring import ChainScore
 from nechain.models.chain.transitions import to_table
@@ -117,14 +117,14 @@ def _shifts(
     return True
 
 
-def score_graphs(chain: Definition, history: History) -> ChainScore:
+def score_graphs(chain: ChainDefinition, history: History) -> ChainScore:
     """Score the events, and give back what only told equivalent deletions apart."""
     events = ChainScore.of(chain, Replay.of(history))
     saved = relabelling_bits(chain, events.replay)
     return ChainScore(chain, events.replay, events.bits - saved, saved)
 
 
-def relabelling_bits(chain: Definition, replay: Replay) -> Floats:
+def relabelling_bits(chain: ChainDefinition, replay: Replay) -> Floats:
     """By step: log2 of the number of deletions that leave the same graph.
 
     Such nodes have one degree, so a law that looks only at degrees makes them equally likely.

@@ -12,7 +12,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from scipy import sparse
 
-from nechain.models.chain.definition import Definition
+from nechain.models.chain.definition import ChainDefinition
 from nechain.models.chain.scoring import candidate_bits
 from nechain.models.chain.transitions import (
     ADD_EDGE,
@@ -50,7 +50,7 @@ class Outcomes(NamedTuple):
     codes: Ints  # of the graph that follows
 
 
-def check_enumerable(chain: Definition) -> None:
+def check_enumerable(chain: ChainDefinition) -> None:
     """Refuse a chain whose states are not just simple graphs."""
     if not chain.is_markov:
         raise ModelError(
@@ -64,12 +64,12 @@ def check_enumerable(chain: Definition) -> None:
         )
 
 
-def has_simple_graphs(chain: Definition) -> bool:
+def has_simple_graphs(chain: ChainDefinition) -> bool:
     """Whether the chain never makes a loop or a parallel edge."""
     return not chain.multigraph and chain.new_edge.loops == 0
 
 
-def outcomes(chain: Definition, coding: GraphCoding, codes: Ints) -> Outcomes:
+def outcomes(chain: ChainDefinition, coding: GraphCoding, codes: Ints) -> Outcomes:
     """Every transition from each graph: the kernel builds the graph, scores them, and clears it."""
     size, nodes = coding.size, np.arange(coding.size)
     starts = np.array([GraphCoding(node, coding.directed).bits for node in range(size + 1)])
@@ -118,7 +118,7 @@ def _as_transitions(kind: Ints, first: Ints, second: Ints, coding: GraphCoding) 
 class Enumeration:
     """Row g of `events` has an entry for each event, even where two lead to the same graph."""
 
-    chain: Definition
+    chain: ChainDefinition
     graphs: Graphs
     events: Matrix
     kinds: Bytes  # by entry
@@ -161,7 +161,7 @@ class Enumeration:
         return parts
 
 
-def can_enumerate(chain: Definition) -> bool:
+def can_enumerate(chain: ChainDefinition) -> bool:
     """Whether `enumerate_chain` would work, and within seconds."""
     most = MOST_GRAPHS_FOR_HEAVY_WORK
     if not (chain.is_markov and has_simple_graphs(chain)):
@@ -175,7 +175,7 @@ def can_enumerate(chain: Definition) -> bool:
     return True
 
 
-def enumerate_chain(chain: Definition, most: int = _MOST_GRAPHS) -> Enumeration:
+def enumerate_chain(chain: ChainDefinition, most: int = _MOST_GRAPHS) -> Enumeration:
     """Enumerate an ergodic chain of at most so many graphs, or refuse at once."""
     check_enumerable(chain)
     known_sizes(chain)
@@ -186,7 +186,7 @@ def enumerate_chain(chain: Definition, most: int = _MOST_GRAPHS) -> Enumeration:
     return _enumerated(chain, chain.n_max or largest, largest)
 
 
-def too_many_graphs(chain: Definition, largest: int, advice: str = _ADVICE) -> TooLargeError:
+def too_many_graphs(chain: ChainDefinition, largest: int, advice: str = _ADVICE) -> TooLargeError:
     """The error for a chain that an exact method cannot hold."""
     size = f"this chain grows past {largest} nodes"
     if chain.n_max is not None:
@@ -194,7 +194,7 @@ def too_many_graphs(chain: Definition, largest: int, advice: str = _ADVICE) -> T
     return TooLargeError(f"{size}, and this exact method stops at n_max = {largest}; {advice}")
 
 
-def _count_in_words(chain: Definition) -> str:
+def _count_in_words(chain: ChainDefinition) -> str:
     n_max = chain.n_max or 0
     bits = GraphCoding(n_max, chain.directed).bits
     if bits > 40:
@@ -202,7 +202,7 @@ def _count_in_words(chain: Definition) -> str:
     return f"{GraphCoding(n_max + 1, chain.directed).first_number:,}"
 
 
-def _largest_size(chain: Definition, most: int) -> int:
+def _largest_size(chain: ChainDefinition, most: int) -> int:
     if chain.has_edge_steps:
         most = min(most, MOST_GRAPHS_FOR_HEAVY_WORK)
     if chain.calls_python:
@@ -211,7 +211,7 @@ def _largest_size(chain: Definition, most: int) -> int:
 
 
 @lru_cache(maxsize=1)
-def _enumerated(chain: Definition, n_max: int, largest: int) -> Enumeration:
+def _enumerated(chain: ChainDefinition, n_max: int, largest: int) -> Enumeration:
     if n_max > largest:
         raise too_many_graphs(chain, largest)
     levels, pieces = [], []
@@ -236,7 +236,9 @@ def _enumerated(chain: Definition, n_max: int, largest: int) -> Enumeration:
     return Enumeration(chain, Graphs.by_size(levels, directed=chain.directed), events, kinds)
 
 
-def _entries(chain: Definition, coding: GraphCoding, codes: np.ndarray) -> tuple[np.ndarray, ...]:
+def _entries(
+    chain: ChainDefinition, coding: GraphCoding, codes: np.ndarray
+) -> tuple[np.ndarray, ...]:
     kinds, probabilities, after = outcomes(chain, coding, codes)
     if coding.size == 1 and probabilities[kinds == REMOVE_NODE].any():
         raise ModelError("exact theory needs a chain whose last node cannot leave")

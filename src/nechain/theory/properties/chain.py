@@ -10,7 +10,7 @@ import polars as pl
 
 from nechain.history.history import History
 from nechain.history.properties.tracking import Property, property_name
-from nechain.models.chain.definition import Definition
+from nechain.models.chain.definition import ChainDefinition
 from nechain.support.arrays import Floats
 from nechain.support.errors import InputError, TooLargeError
 from nechain.theory.entropy import rates
@@ -39,7 +39,7 @@ class PropertyChain:
     the stationary law; a History stands for its tracked values.
     """
 
-    def __init__(self, chain: Definition, of: Property) -> None:
+    def __init__(self, chain: ChainDefinition, of: Property) -> None:
         self.chain, self.of = chain, of if callable(of) else property_name(of)
 
     def entropy_rate(

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from nechain.engine.jit import kernel
 from nechain.history.properties.tracking import Property
-from nechain.models.chain.definition import Definition
+from nechain.models.chain.definition import ChainDefinition
 from nechain.support.arrays import Floats, Ints
 from nechain.theory.enumeration.graph_codes import Graphs
 from nechain.theory.enumeration.isomorphism import LARGEST_LUMPED, lumped_space
@@ -166,7 +166,7 @@ def _forward(
             arriving[state] = 0.0
 
 
-def exact_hmm(chain: Definition, what: Property) -> ExactHMM:
+def exact_hmm(chain: ChainDefinition, what: Property) -> ExactHMM:
     """The HMM over sizes, isomorphism classes or labelled graphs, whichever is smallest.
 
     Raises TooLargeError at once if none fits.

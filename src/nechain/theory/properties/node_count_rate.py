@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from nechain.history.properties.tracking import Property
-from nechain.models.chain.definition import Definition
+from nechain.models.chain.definition import ChainDefinition
 from nechain.support.arrays import Ints
 from nechain.support.errors import InputError, ModelError
 from nechain.support.seeds import split_seed
@@ -24,7 +24,7 @@ _WALKS, _WALK_LENGTH = 128, 20_000
 
 
 def node_count_rate(
-    chain: Definition,
+    chain: ChainDefinition,
     what: Property,
     hidden: ExactHMM | None,
     emissions: str | None,
@@ -57,7 +57,7 @@ def node_count_rate(
 
 
 def node_count_hmm(
-    chain: Definition,
+    chain: ChainDefinition,
     what: Property,
     hidden: ExactHMM | None,
     emissions: str | None,

@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 
 from nechain.history.history import History
 from nechain.history.properties.tracking import Property
-from nechain.models.chain.definition import Definition
+from nechain.models.chain.definition import ChainDefinition
 from nechain.models.chain.replay import Replay
 from nechain.models.chain.simulated import Simulated
 from nechain.models.chain.transitions import (
@@ -132,7 +132,9 @@ def _undone(transitions: Transitions, history: History) -> Transitions:
     return Transitions(_UNDOING[transitions.kind], transitions.first, second, returns.links)
 
 
-def simulated_bounds(chain: Definition, what: Property, options: MonteCarloOptions) -> Estimate:
+def simulated_bounds(
+    chain: ChainDefinition, what: Property, options: MonteCarloOptions
+) -> Estimate:
     """An interval from a simulated lower and upper bound. The value is its middle."""
     sampler, (below, above) = (
         PropertySampler(StationaryRuns.of(chain), what),

@@ -5,14 +5,14 @@ from collections.abc import Iterator
 import numpy as np
 
 from nechain.models.chain import laws
-from nechain.models.chain.definition import Definition
+from nechain.models.chain.definition import ChainDefinition
 from nechain.models.chain.schedule import Schedule
 from nechain.models.chain.transitions import ADD_EDGE, ADD_NODE, REMOVE_NODE, SAME
 from nechain.support.arrays import Floats, Ints
 from nechain.theory.enumeration.labelled_graphs import enumerate_chain
 
 
-def broken_conditions(chain: Definition) -> dict[str, str]:
+def broken_conditions(chain: ChainDefinition) -> dict[str, str]:
     """By name, each condition that the chain breaks, and how."""
     schedule, n_max = chain.schedule, chain.n_max
     if isinstance(schedule, Schedule):

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 lazy import networkx as nx
 
-from nechain.models.chain.definition import Definition
+from nechain.models.chain.definition import ChainDefinition
 from nechain.support.arrays import Floats
 from nechain.support.errors import InputError, ModelError
 from nechain.theory import continuous_time
@@ -23,7 +23,7 @@ def check_per(per: str) -> None:
         raise InputError(f'per is "step" or "time", not {per!r}')
 
 
-def timed_sizes(chain: Definition, per: str = "time") -> SizeChain:
+def timed_sizes(chain: ChainDefinition, per: str = "time") -> SizeChain:
     """The chain of sizes, as rates of growing and shrinking if it runs in continuous time."""
     check_per(per)
     sizes = size_chain(chain)
@@ -32,7 +32,7 @@ def timed_sizes(chain: Definition, per: str = "time") -> SizeChain:
     return continuous_time.flows(sizes, chain.rate_at(np.arange(1, len(sizes.add) + 1)))
 
 
-def log_size_distribution(chain: Definition, per: str) -> Floats:
+def log_size_distribution(chain: ChainDefinition, per: str) -> Floats:
     """Theorem 6.3, or a sum over graphs if the schedule looks at them."""
     if known_sizes(chain) or not chain.calls_python:
         return timed_sizes(chain, per).log_distribution()
@@ -41,7 +41,7 @@ def log_size_distribution(chain: Definition, per: str) -> Floats:
         return np.log(sum_by(law.graphs.sizes - 1, law.probabilities))
 
 
-def relaxation_time(chain: Definition) -> float:
+def relaxation_time(chain: ChainDefinition) -> float:
     """In steps, or in units of time for a chain with a rate."""
     sizes = timed_sizes(chain)
     if chain.rate is None or len(sizes.add) == 1:
@@ -50,14 +50,14 @@ def relaxation_time(chain: Definition) -> float:
     return 1 / gap if gap > 0 else np.inf
 
 
-def sizes_at(chain: Definition, time: float, start: int) -> Floats:
+def sizes_at(chain: ChainDefinition, time: float, start: int) -> Floats:
     """The law of the size at a time."""
     if chain.rate is None:
         raise ModelError("the law at a time needs a chain with a rate")
     return continuous_time.sizes_at(timed_sizes(chain), time, start)
 
 
-def same_probabilities(chain: Definition) -> Floats:
+def same_probabilities(chain: ChainDefinition) -> Floats:
     """The probability s of a "same" step, by size."""
     if chain.has_edge_steps:
         raise ModelError(
@@ -66,7 +66,7 @@ def same_probabilities(chain: Definition) -> Floats:
     return size_chain(chain).stay
 
 
-def graph_law(chain: Definition, per: str) -> GraphLaw:
+def graph_law(chain: ChainDefinition, per: str) -> GraphLaw:
     """The law over all labelled graphs."""
     check_per(per)
     space = enumerate_chain(chain).space
@@ -74,7 +74,7 @@ def graph_law(chain: Definition, per: str) -> GraphLaw:
     return GraphLaw(space.graphs, weights / weights.sum(), space.transitions)
 
 
-def graph_log2_probability(chain: Definition, graph: nx.Graph[Any], per: str) -> float:
+def graph_log2_probability(chain: ChainDefinition, graph: nx.Graph[Any], per: str) -> float:
     """Equation 6.11, or a look-up in the law over all graphs."""
     if graph.is_directed() != chain.directed or graph.is_multigraph():
         raise InputError("the graph must be simple, and directed only if the chain is")

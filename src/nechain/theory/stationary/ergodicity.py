@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from nechain.models.chain.definition import Definition
+from nechain.models.chain.definition import ChainDefinition
 from nechain.models.chain.laws import Independent
 from nechain.models.chain.schedule import LARGEST_SIZE, Schedule
 from nechain.support.errors import ModelError, TooLargeError
@@ -12,7 +12,7 @@ from nechain.theory.stationary.sizes import SizeChain
 _TAIL_DEPTH = 60
 
 
-def known_sizes(chain: Definition) -> SizeChain | None:
+def known_sizes(chain: ChainDefinition) -> SizeChain | None:
     """The chain of sizes from one node up, or None if sizes do not form one.
 
     Raises ModelError if the schedule shows that the chain is not ergodic.
@@ -35,7 +35,7 @@ def known_sizes(chain: Definition) -> SizeChain | None:
     return sizes
 
 
-def size_chain(chain: Definition) -> SizeChain:
+def size_chain(chain: ChainDefinition) -> SizeChain:
     """The chain of sizes, or a ModelError that says why there is none."""
     sizes = known_sizes(chain)
     if sizes is None:
@@ -43,7 +43,7 @@ def size_chain(chain: Definition) -> SizeChain:
     return sizes
 
 
-def erdos_renyi_q(chain: Definition) -> float | None:
+def erdos_renyi_q(chain: ChainDefinition) -> float | None:
     """The probability of a link, if the closed forms of section 6 hold for the chain."""
     if chain.is_erdos_renyi and isinstance(chain.attachment, Independent) and known_sizes(chain):
         return chain.attachment.q

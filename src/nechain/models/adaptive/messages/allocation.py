@@ -22,11 +22,11 @@ from nechain.models.adaptive.messages.state import (
 )
 from nechain.models.adaptive.messages.traces import INITIAL, TRACE_FEATURES, trace_rule
 from nechain.models.adaptive.parts import version_1_records
+from nechain.models.adaptive.parts.aligned_records import aligned_records, grown_records
 from nechain.models.adaptive.parts.network import Architecture, build_networks
 from nechain.models.adaptive.parts.numbers import NUMBER_HEADS
 from nechain.models.adaptive.parts.pairs import can_hold, empty_pairs, with_room_for
 from nechain.models.adaptive.parts.saving import Arrays, as_arrays, from_arrays, mismatch
-from nechain.models.adaptive.parts.storage import aligned_records, grown_records
 from nechain.support.arrays import Record, grown
 from nechain.support.errors import ModelError
 

@@ -35,7 +35,7 @@ from nechain.models.adaptive.messages.kernel import (
 from nechain.models.adaptive.messages.settings import MessageSettings
 from nechain.models.adaptive.messages.state import SOURCE, TARGET
 from nechain.models.adaptive.parts.saving import Arrays, mismatch, packed
-from nechain.models.process import Coded, Steps, Surprise, shared_out
+from nechain.models.process import Coded, StepCosts, Steps, shared_out
 from nechain.support.arrays import Ints, grown, record, records
 from nechain.support.errors import ArchiveError, ModelError, TooLargeError
 from nechain.support.progress import task
@@ -90,11 +90,11 @@ class MessageProcess:
         """Simulate on. New nodes get the codes after the highest seen."""
         return self._produce(channels.drawing(seed), step_count, _MOST_ROWS)
 
-    def score(self, steps: Steps) -> Surprise:
+    def score(self, steps: Steps) -> StepCosts:
         """What the steps cost, learning from them. The very first stamp is taken as given."""
         _, batch = self._observe(channels.scoring(with_moments=True), steps)
         by_step, bits = batch.steps, batch.steps["bits"]
-        return Surprise(
+        return StepCosts(
             when=bits[:, WHEN].copy(),
             who=bits[:, WHO].copy(),
             whom=bits[:, WHOM].copy(),

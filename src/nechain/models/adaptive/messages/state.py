@@ -11,8 +11,8 @@ import numpy as np
 from nechain.engine.simd import WIDTH, Buffer
 from nechain.models.adaptive.messages.settings import MOST_LISTED
 from nechain.models.adaptive.messages.traces import RULE_CELLS
+from nechain.models.adaptive.parts.aligned_records import fields, in_cache_lines
 from nechain.models.adaptive.parts.numbers import BUCKETS
-from nechain.models.adaptive.parts.storage import fields, in_cache_lines
 from nechain.support.arrays import Codes, Floats, Ints, Record, Records
 
 NONE = -1

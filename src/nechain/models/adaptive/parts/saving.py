@@ -12,7 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from nechain.engine.simd import aligned_zeros
-from nechain.models.adaptive.parts.storage import PADDING, aligned_records, records_from
+from nechain.models.adaptive.parts.aligned_records import PADDING, aligned_records, records_from
 from nechain.support.arrays import Record, Records
 from nechain.support.errors import ModelError
 

@@ -9,11 +9,11 @@ from numpy.typing import NDArray
 from nechain.engine.simd import WIDTH
 from nechain.engine.sum_tree import resum
 from nechain.models.adaptive.parts import version_1_records
+from nechain.models.adaptive.parts.aligned_records import aligned_records, grown_records
 from nechain.models.adaptive.parts.network import Architecture, Learning, build_networks
 from nechain.models.adaptive.parts.numbers import NUMBER_HEADS
 from nechain.models.adaptive.parts.pairs import can_hold, empty_pairs, with_room_for
 from nechain.models.adaptive.parts.saving import Arrays, as_arrays, from_arrays, mismatch
-from nechain.models.adaptive.parts.storage import aligned_records, grown_records
 from nechain.models.adaptive.ticks.settings import FEATURE_GROUPS, TickSettings
 from nechain.models.adaptive.ticks.state import (
     BEGIN,

@@ -25,7 +25,7 @@ from nechain.models.adaptive.ticks.next_events import (
 )
 from nechain.models.adaptive.ticks.settings import TickSettings
 from nechain.models.adaptive.ticks.state import BYTES_PER_ITEM, ROW, STEP, TickModel
-from nechain.models.process import NET_PLACES, Coded, Steps, Surprise, shared_out
+from nechain.models.process import NET_PLACES, Coded, StepCosts, Steps, shared_out
 from nechain.support import progress
 from nechain.support.arrays import Records, grown, records
 from nechain.support.errors import ArchiveError, InputError, ModelError
@@ -79,12 +79,12 @@ class TickProcess:
             raise ArchiveError("the coded steps are damaged")
         return steps
 
-    def score(self, steps: Steps) -> Surprise:
+    def score(self, steps: Steps) -> StepCosts:
         """What the steps cost. The process learns from them as `write` would."""
         self._channel = channels.scoring(with_moments=True)
         pieces = [_surprise(done, rows) for done, rows in self._observe(steps)]
         pieces = pieces or [_surprise(records(0, STEP), records(1, ROW))]
-        return Surprise(*(np.concatenate(parts) for parts in zip(*pieces, strict=True)))
+        return StepCosts(*(np.concatenate(parts) for parts in zip(*pieces, strict=True)))
 
     def draw(self, step_count: int, seed: int) -> Steps:
         """Simulate on. No step is larger than those seen, and the weights do not learn from it."""
@@ -224,10 +224,10 @@ def _room_for(table: EventTable) -> int:
     return (3 if table.event.max(initial=0) == CONTACT else 1) * largest + 1
 
 
-def _surprise(steps: Records, rows: Records) -> Surprise:
+def _surprise(steps: Records, rows: Records) -> StepCosts:
     step_bits = np.column_stack([steps["when"], steps["who"], steps["whom"]])
     own_bits = np.column_stack([rows["who"], rows["whom"]])[1:]
-    return Surprise(
+    return StepCosts(
         **{name: steps[name] for name in ("when", "who", "whom", "expected", "variance")},
         expected_additions=steps["forecast"][:, 0],
         expected_removals=steps["forecast"][:, 1],

@@ -13,8 +13,8 @@ from typing import NamedTuple
 import numpy as np
 
 from nechain.engine.simd import WIDTH, Buffer
+from nechain.models.adaptive.parts.aligned_records import fields, in_cache_lines
 from nechain.models.adaptive.parts.numbers import BUCKETS
-from nechain.models.adaptive.parts.storage import fields, in_cache_lines
 from nechain.support.arrays import Codes, Floats, Ints, Record, Records
 
 # Kinds of item, in the order in which a tick decides them.

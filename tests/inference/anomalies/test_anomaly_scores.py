@@ -13,8 +13,8 @@ from polars.testing import assert_frame_equal
 import nechain as nc
 from nechain.inference.anomalies import rates
 from nechain.inference.anomalies.rates import RateTracker, keyed
-from tests.inference.alerts import streams
-from tests.inference.alerts.streams import START, contacts, messages, with_rows
+from tests.inference.anomalies import streams
+from tests.inference.anomalies.streams import START, contacts, messages, with_rows
 
 KEYS = ["time", "source", "target"]
 ROWS = st.lists(st.tuples(st.integers(0, 30), st.integers(0, 5), st.integers(0, 5)), min_size=1)

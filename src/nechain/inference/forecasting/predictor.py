@@ -16,7 +16,7 @@ from nechain.history.times import Times, is_dated, unit_seconds
 from nechain.inference.surprise import Model, SurpriseTables, checked_model
 from nechain.models.adaptive.continuations import Continuations
 from nechain.models.adaptive.model import Adaptive
-from nechain.models.chain.definition import Definition, Timeline
+from nechain.models.chain.definition import ChainDefinition, PhasedDefinition
 from nechain.models.chain.model import ChainModel, PhasedChain
 from nechain.models.chain.simulation import Past, Simulation
 from nechain.models.chain.transitions import to_table
@@ -93,7 +93,7 @@ class AdaptivePredictor(Predictor):
 
     def simulator(self) -> Simulator:
         """Each run draws from its own copy of the model."""
-        return partial(_adaptive_run, self._outlook.sequels())
+        return partial(_adaptive_run, self._outlook.continuations())
 
 
 class _ChainPredictor(Predictor):
@@ -156,7 +156,7 @@ def _adaptive_run(continuations: Continuations, steps: int, seed: int) -> tuple[
 
 
 def _chain_run(
-    chain: Definition, start: Any, now: Times, usual_gap: Any, steps: int, seed: int
+    chain: ChainDefinition, start: Any, now: Times, usual_gap: Any, steps: int, seed: int
 ) -> tuple[History, Times]:
     future = Simulation(chain, seed=seed, start=start).history(steps)
     if chain.rate is None:
@@ -172,7 +172,7 @@ def _first(frame: pl.DataFrame, count: int) -> pl.DataFrame:
     return frame.head(count)
 
 
-def _chain_in_force(timeline: Timeline, history: History) -> Definition:
+def _chain_in_force(timeline: PhasedDefinition, history: History) -> ChainDefinition:
     last = len(timeline.phases) - 1
     if last and (timeline.period or timeline.phase_at(history.times[-1:])[0] < last):
         raise ModelError("the chain has phases still to come; forecast with one of its phases")

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from matplotlib.axes import Axes
 
 from nechain.history.history import History
-from nechain.report.costs import Cost
+from nechain.report.code_lengths import Cost
 from nechain.report.findings import Findings
 from nechain.report.plots import style
 from nechain.report.sentences import CODE_NAMES

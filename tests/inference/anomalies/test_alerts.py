@@ -11,8 +11,8 @@ import pytest
 import nechain as nc
 from benchmarks.incidents import DAY, HOUR, INCIDENTS, START, planted, service_calls, with_calls
 from nechain.inference.anomalies.monitor import Monitor
-from tests.inference.alerts import streams
-from tests.inference.alerts.streams import contacts
+from tests.inference.anomalies import streams
+from tests.inference.anomalies.streams import contacts
 
 # Mid-morning on the fourth day.
 ONSET = START + 3 * DAY + 10 * HOUR

@@ -10,8 +10,8 @@ import nechain as nc
 from nechain.inference.anomalies.null_distribution import HIGH, NullDistribution
 from nechain.inference.anomalies.rates import gaps_between
 from nechain.inference.anomalies.signals import Signal, Statistic
-from tests.inference.alerts import streams
-from tests.inference.alerts.streams import (
+from tests.inference.anomalies import streams
+from tests.inference.anomalies.streams import (
     CHAIN,
     START,
     contacts,
