@@ -14,7 +14,7 @@ import pytest
 
 import nechain as nc
 from nechain.cli.app import _COMMANDS
-from nechain.cli.common.input_protection import INPUT_PARAMETERS
+from nechain.cli.common.input_protection import INPUT_PARAMETERS, OUTPUT_PARAMETERS
 
 CONTACTS = "time,source,target\n" + "".join(f"{t},n{t % 3},n{t % 4 + 3}\n" for t in range(30))
 # An operating-system command, a one-byte control sequence, and a right-to-left override.
@@ -28,6 +28,8 @@ def files(tmp_path, monkeypatch):
     Path("u.csv").write_text(CONTACTS)
     Path("list.csv").write_text("n0\nn3\n")
     Path("soft.csv").symlink_to("t.csv")
+    Path("soft.png").symlink_to("t.csv")
+    Path("1.csv").symlink_to("t.csv")
     Path("hard.csv").hardlink_to("t.csv")
     Path("u.csv.nec").symlink_to("u.csv")
     nc.ErdosRenyiChain(add=[0.5, 0.3, 0], remove=[0, 0.3, 0.4], q=0.8).save("m.toml")
@@ -60,6 +62,9 @@ def contents():
         "convert t.csv --node-table list.csv -o list.csv",
         "convert snapshots -o snapshots/1.csv",
         "compress u.csv",
+        "surrogate t.csv --method shuffled_times -o v.csv --plot soft.png",
+        "surrogate t.csv --method shuffled_times --count 1 -o {}.csv",
+        "predict t.csv --queries u.csv -o u.csv",
         "analyze t.csv u.csv -o pages",
     ],
 )
@@ -87,7 +92,7 @@ def test_redirected_streams_count_and_another_file_does_not(cli, monkeypatch):
 def test_every_path_that_a_writing_command_takes_is_known_as_an_input(name):
     parameters = inspect.signature(getattr(import_module(f"nechain.cli.{name}"), name)).parameters
     paths = {key for key, each in parameters.items() if "pathlib" in str(each.annotation)}
-    assert "output" not in parameters or paths <= {"output", *INPUT_PARAMETERS}
+    assert "output" not in parameters or paths <= {*OUTPUT_PARAMETERS, *INPUT_PARAMETERS}
 
 
 @pytest.fixture

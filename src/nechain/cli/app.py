@@ -10,7 +10,7 @@ from typing import NoReturn
 from cyclopts import App, CycloptsPanel
 
 from nechain import __version__
-from nechain.cli.common.input_protection import check_not_an_input, input_files
+from nechain.cli.common.input_protection import OUTPUT_PARAMETERS, check_not_an_input, input_files
 from nechain.cli.common.progress_bar import progress_bar
 from nechain.support import progress
 from nechain.support.errors import NechainError
@@ -92,7 +92,7 @@ def _dispatch(arguments: list[str]) -> None:
     if command.__name__ not in _COMMANDS:
         command(*bound.args, **bound.kwargs)  # Help is in colour, and holds no user's data.
         return
-    if (output := bound.arguments.get("output")) is not None:
+    for output in filter(None, map(bound.arguments.get, OUTPUT_PARAMETERS)):
         check_not_an_input(output, input_files(bound.arguments))
     with escaping_stdout():
         command(*bound.args, **bound.kwargs)

@@ -8,6 +8,7 @@ from typing import Annotated
 
 from cyclopts import Parameter
 
+from nechain.cli.common.input_protection import check_not_an_input, input_files
 from nechain.cli.common.options import NO_OPTIONS, DataOptions, DataPath, load
 from nechain.cli.common.output import (
     OUTPUT,
@@ -103,9 +104,15 @@ def surrogate(
     }
     drawn, written = settle_seed(seed), list[dict[str, object]]()
 
+    def name_of(number: int) -> str:
+        return output.replace(_NUMBER, f"{number:0{len(str(count))}}") if count else output
+
+    for number in range(1, (count or 0) + 1):
+        check_not_an_input(name_of(number), input_files({"data": data, "options": options}))
+
     def saved(histories: Iterable[History]) -> Iterator[History]:
         for number, made in enumerate(histories, 1):
-            name = output.replace(_NUMBER, f"{number:0{len(str(count))}}") if count else output
+            name = name_of(number)
             write(made, name, overwrite=force)
             written.append(
                 {"output": name, "nodes": made.nodes, "events": made.events, "seed": made.seed}

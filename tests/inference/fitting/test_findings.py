@@ -200,7 +200,7 @@ def test_a_law_that_fails_its_check_is_stated_nowhere(cli, tmp_path):
 
     frame.write_csv(tmp_path / "contacts.csv")
     result = json.loads(
-        cli("fit", tmp_path / "contacts.csv", "--undirected", "--check", "--json").out
+        cli("fit", tmp_path / "contacts.csv", "--undirected", "--check", "--seed", 0, "--json").out
     )
     assert "attachment" in result["failures"]
     assert all(row["fails_check"] for row in result["ranking"] if row["role"] == "attachment")

@@ -14,7 +14,19 @@ lazy from nechain.formats.files import is_incidental
 type Source = str | Path | None
 
 # In every command, a parameter with one of these names gives one or more files to read.
-INPUT_PARAMETERS = ("data", "more", "archive", "history", "start", "model", "models", "against")
+INPUT_PARAMETERS = (
+    "data",
+    "more",
+    "archive",
+    "history",
+    "start",
+    "model",
+    "models",
+    "against",
+    "queries",
+)
+# And these give a file to write.
+OUTPUT_PARAMETERS = ("output", "plot")
 
 
 def input_files(arguments: Mapping[str, Any]) -> Iterator[Source]:
