@@ -7,7 +7,7 @@ run: .venv/installed
 	$(BIN)/nechain analyze $(DATA)
 
 test: .venv/installed-dev
-	$(BIN)/pytest -q -n auto
+	OPENBLAS_NUM_THREADS=1 $(BIN)/pytest -q -n auto
 
 lint: .venv/installed-dev
 	$(BIN)/ruff check .

@@ -105,6 +105,8 @@ def _failure(message: str) -> int:
 
 def main() -> NoReturn:
     """The console script."""
+    # Work is spread over our own threads, with which BLAS's would only compete.
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     # Being told to stop then cleans up unfinished files, as Ctrl-C does.
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     progress.before_compiling.append(lambda: print(_COMPILING, file=sys.stderr))

@@ -30,6 +30,7 @@ from nechain.report.chain_fit import ChainFit
 from nechain.report.findings import Findings
 from nechain.report.missing import NO_CHANGE, Missing, attempt, side_by_side
 from nechain.report.page.files import page_writer
+from nechain.support.blas import one_blas_thread
 from nechain.support.errors import InputError
 from nechain.support.parallel import run_all
 from nechain.support.seeds import settle_seed
@@ -102,6 +103,7 @@ class Analysis(Findings):
     __repr__ = __str__
 
 
+@one_blas_thread()
 def analyze(
     history: History,
     *,

@@ -21,6 +21,7 @@ from nechain.inference.changes.windows import Stream
 from nechain.inference.explanation.observations import sampled
 from nechain.models.relational.covariates import GROUPS
 from nechain.support.arrays import Floats, Ints, Records
+from nechain.support.blas import one_blas_thread
 from nechain.support.seeds import settle_seed
 from nechain.support.wording import counted, printable, sentence
 
@@ -115,6 +116,7 @@ class Changes(list[Change]):
         return f"<p>{html.escape(self.summary())}</p>{table}"
 
 
+@one_blas_thread()
 def find_changes(
     history: History, *, seed: int | None = 0, executor: Executor | None = None
 ) -> Changes:

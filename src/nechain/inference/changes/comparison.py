@@ -15,6 +15,7 @@ from nechain.inference.changes.scores import Runs, Scores, event_scores
 from nechain.inference.changes.search import whitener
 from nechain.inference.changes.windows import Stream
 from nechain.support.arrays import Flags
+from nechain.support.blas import one_blas_thread
 from nechain.support.errors import InputError
 from nechain.support.seeds import settle_seed
 from nechain.support.wording import counted, printable, sentence
@@ -85,6 +86,7 @@ class Comparison:
             return f"<p>{html.escape(self.summary())}</p>{self.mechanisms._repr_html_()}"
 
 
+@one_blas_thread()
 def compare(
     first: History, second: History, *, seed: int | None = 0, executor: Executor | None = None
 ) -> Comparison:

@@ -29,6 +29,7 @@ from nechain.models.relational.model import EventModel
 from nechain.models.relational.sequence import EventSequence, Structure, event_sequence
 from nechain.models.relational.statistics import Effect, target_effects
 from nechain.support.arrays import Ints
+from nechain.support.blas import one_blas_thread
 from nechain.support.errors import InputError
 from nechain.support.parallel import run_all
 from nechain.support.seeds import settle_seed
@@ -38,6 +39,7 @@ BUILT_IN = (RHYTHM, "activity", "popularity", "repetition", "reciprocity", "clos
 _LEAST_RISK_SET_SIZE, _LEAST_GROUP_SIZE = 12, 3
 
 
+@one_blas_thread()
 def explain(
     history: History,
     *,
