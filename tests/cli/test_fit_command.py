@@ -15,7 +15,7 @@ def grown(tmp_path):
 
 
 def test_the_ranking_is_printed_and_the_model_saved(cli, grown, tmp_path):
-    status, out, _ = cli("fit", grown, "--check", "--runs", 3, "-o", tmp_path / "model.toml")
+    status, out, _ = cli("fit", grown, "--check", "--seed", 0, "-o", tmp_path / "model.toml")
     assert status == 0
     for words in ("* preferential", "over Erdős-Rényi", "still growing", "Held out", "triangles"):
         assert words in out
