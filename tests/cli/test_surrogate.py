@@ -25,7 +25,7 @@ def test_the_command_writes_what_the_call_returns(cli, source, tmp_path):
 
 
 def test_many_shuffles_are_numbered_and_checked(cli, source, tmp_path):
-    options = ["--method", "shuffled-times", "--count", 10, "--check", "--seed", 0]
+    options = ["--method", "shuffled-times", "--count", 10, "--check"]
     done = cli("surrogate", source, "-o", tmp_path / "null-{}.csv", *options)
     assert sorted(tmp_path.glob("null-*"))[::9] == [tmp_path / f"null-{n:02}.csv" for n in (1, 10)]
     assert "range of 10 runs" in done.out
