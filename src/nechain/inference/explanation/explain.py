@@ -2,7 +2,6 @@
 
 from collections.abc import Collection, Mapping, Sequence
 from concurrent.futures import Executor
-from functools import partial
 
 import numpy as np
 import polars as pl
@@ -23,7 +22,7 @@ from nechain.models.relational.covariates import (
     attribute_covariates,
     group_covariate,
 )
-from nechain.models.relational.design import Coefficients, Design
+from nechain.models.relational.design import BASELINE, Coefficients, Design
 from nechain.models.relational.dissolution import PERSISTENCE
 from nechain.models.relational.model import EventModel
 from nechain.models.relational.sequence import EventSequence, Structure, event_sequence
@@ -107,16 +106,15 @@ def explain(
         estimates=estimates,
         groups={label: group for label, group in members if group is not None},
     )
-    rows = map(
-        partial(_mechanism, verdicts=verdicts, words=words, has_controls=bool(present)), tried
-    )
+    rows = [_mechanism(name, verdicts, words, has_controls=bool(present)) for name in tried]
+    event_count = len(sequence.interactions())
     return Explanation(
         verdicts=sorted(rows, key=lambda row: -row.bits),
         coefficients=table,
         model=model,
         has_integer_labels=history.labels.dtype.is_integer(),
-        events=len(sequence.interactions()),
-        held_out_events=len(sequence.interactions()) - observed.earlier_count,
+        events=event_count,
+        held_out_events=event_count - observed.earlier_count,
         baseline_bits=sum(
             float(choice_bits(part.later_for_bits, {}).sum()) * part.bits_scale
             for part in submodels
@@ -141,7 +139,7 @@ def _mechanisms_to_try(
     statistics: Collection[str],
 ) -> list[str]:
     known = applicable_mechanisms(sequence.structure, attributes)
-    if clashing := {*statistics} & {*known, *BUILT_IN, PERSISTENCE, "baseline"}:
+    if clashing := {*statistics} & {*known, *BUILT_IN, PERSISTENCE, BASELINE}:
         raise InputError(f"the name {quoted(min(clashing))} is taken; give the statistic another")
     if chosen is None:
         return [*known, *statistics]

@@ -75,13 +75,14 @@ class Choices:
             effects = list(group)
             terms.append(Term(effects, risk_sets.values[:, first : first + len(effects)]))
             first += len(effects)
-        for covariate in covariates:
-            if self.end == "source":
+        if self.end == "source":
+            for covariate in covariates:
                 terms += covariate.end_terms("source", risk_sets.nodes)
-            else:
-                directed = self.sequence.structure.directed
-                is_first = self.statistic(HAS_MET) == 0
-                terms += covariate.pair_terms(self.sources(), risk_sets.nodes, is_first, directed)
+        elif covariates:
+            sources, is_first = self.sources(), self.statistic(HAS_MET) == 0
+            directed = self.sequence.structure.directed
+            for covariate in covariates:
+                terms += covariate.pair_terms(sources, risk_sets.nodes, is_first, directed)
         weights = np.ones(len(risk_sets.positions))
         return Design(risk_sets.offsets, risk_sets.log_weights, weights, terms)
 
